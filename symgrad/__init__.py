@@ -1,0 +1,32 @@
+"""Derive a network's gradient formulas, check them, and train with them."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Each name loads on first use: SymPy and Numba take longer to import than a small fit takes to run.
+_HOMES = {
+    "Dense": "declare.network",
+    "Network": "declare.network",
+    "Graph": "declare.graph",
+    "derive": "show.derivation",
+    "verify": "proof.verify",
+    "check": "proof.check",
+    "compile": "cache",
+    "save": "models.files",
+    "load": "models.files",
+    "tune": "tuning.search",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'symgrad' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"symgrad.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -1,0 +1,160 @@
+"""The one form that every model is put in: `out[free indices] = Σ over bound indices of a scalar`.
+
+Sums and indices are ours. SymPy only ever sees the scalar bodies.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import sympy as sp
+
+Shape = tuple[sp.Expr, ...]
+
+
+class Size(sp.Symbol):
+    """A length given by name, such as K."""
+
+    def __new__(cls, name: str, **_: bool) -> Size:
+        return super().__new__(cls, name, integer=True, positive=True)
+
+
+class Setting(sp.Symbol):
+    """A dropout rate or a penalty given by name."""
+
+    def __new__(cls, name: str, **_: bool) -> Setting:
+        return super().__new__(cls, name, nonnegative=True)
+
+
+class Index(sp.Symbol):
+    """An index that runs from 0 to `size` − 1. Its name need only be unique within one equation."""
+
+    size: sp.Expr
+
+    def __new__(cls, name: str, size: sp.Expr | int, **_: bool) -> Index:
+        index = sp.Symbol.__xnew__(cls, name, integer=True)
+        index.size = sp.Integer(size) if isinstance(size, int) else size
+        return index
+
+    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        return (self.name, self.size), {}
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        return (*super()._hashable_content(), self.size)
+
+
+class Scalar(sp.Symbol):
+    """The one entry of an array without axes."""
+
+    def __new__(cls, name: str, **_: bool) -> Scalar:
+        return super().__new__(cls, name, real=True)
+
+
+def entry(name: str, *indices: sp.Expr | int) -> sp.Expr:
+    """`name[indices]`, where each index is an `Index` or a whole number."""
+    return sp.IndexedBase(name, real=True)[indices] if indices else Scalar(name)
+
+
+def parts(node: sp.Expr) -> tuple[str, tuple[sp.Expr, ...]]:
+    """The name and indices of an entry."""
+    return (node.name, ()) if isinstance(node, Scalar) else (node.base.name, node.indices)
+
+
+def entries(body: sp.Expr) -> list[sp.Expr]:
+    """The distinct entries that a body reads, in a fixed order."""
+    return sorted(body.atoms(sp.Indexed, Scalar), key=sp.default_sort_key)
+
+
+def bar(name: str) -> str:
+    """The name of the cost's derivative with respect to `name`."""
+    return f"{name}_bar"
+
+
+@dataclass(frozen=True)
+class Term:
+    """`body`, summed over the indices `over`."""
+
+    body: sp.Expr
+    over: tuple[Index, ...] = ()
+
+
+@dataclass(frozen=True)
+class Equation:
+    """`name[indices]` = the sum of the terms.
+
+    With another `reduce` there is one term, and its `over` is reduced that way instead of summed.
+    """
+
+    name: str
+    indices: tuple[Index, ...]
+    terms: tuple[Term, ...]
+    reduce: Literal["sum", "logsumexp", "max"] = "sum"
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(index.size for index in self.indices)
+
+    @property
+    def left(self) -> sp.Expr:
+        return entry(self.name, *self.indices)
+
+    @cached_property
+    def reads(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(parts(node)[0] for term in self.terms for node in entries(term.body)))
+
+
+@dataclass(frozen=True)
+class Call:
+    """`name = function(*reads)`, for linear algebra that has no index form."""
+
+    name: str
+    shape: Shape
+    function: str
+    reads: tuple[str, ...]
+
+
+Step = Equation | Call
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Steps in order, each naming a new array. The last is the cost.
+
+    `hidden` names the steps that only hold part of a line that the user wrote; printers fold them back in.
+    """
+
+    inputs: Mapping[str, Shape]
+    steps: tuple[Step, ...]
+    wrt: tuple[str, ...]
+    hidden: frozenset[str] = frozenset()
+
+    @cached_property
+    def shapes(self) -> dict[str, Shape]:
+        return {**self.inputs, **{step.name: step.shape for step in self.steps}}
+
+
+@dataclass(frozen=True)
+class Link:
+    """One factor of the chain rule, ∂output/∂input, with its Kronecker deltas still in place."""
+
+    output: sp.Expr
+    input: sp.Expr
+    terms: tuple[Term, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Reversed:
+    """A program with its backward pass.
+
+    `backward` ends with `bar(name)` defined for every name in `forward.wrt`. A scalar cost's own bar is 1,
+    and is not written; any other cost's bar is an input. `forward` may be a rewriting of the program as it
+    was declared, such as one that works from the logits.
+    """
+
+    forward: Program
+    backward: tuple[Step, ...]
+    links: tuple[Link, ...]
+    hidden: frozenset[str] = frozenset()

@@ -1,0 +1,41 @@
+"""The command line. A command imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+# The module in this package that holds each command, as a function of the command's name.
+COMMANDS = {
+    "demo": "demo",
+    "derive": "derive",
+    "verify": "proof",
+    "check": "proof",
+    "generate": "generate",
+    "train": "train",
+    "predict": "predict",
+    "tune": "tune",
+    "export": "export",
+}
+
+
+def application() -> typer.Typer:
+    app = typer.Typer(
+        help="Derive a network's gradient formulas, check them, and train with them.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    for name, module in COMMANDS.items():
+        app.command(name)(getattr(import_module(f"symgrad.cli.{module}"), name))
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exits with 0 when done, 1 for a wrong formula or a diverged fit, and 2 for bad input."""
+    try:
+        application()(arguments, prog_name="symgrad")
+    except (FloatingPointError, ValueError, OSError, ModuleNotFoundError) as error:
+        named = isinstance(error, OSError) and error.filename
+        print("symgrad:", f"{error.filename}: {error.strerror}" if named else error, file=sys.stderr)  # type: ignore[union-attr]
+        sys.exit(1 if isinstance(error, FloatingPointError) else 2)

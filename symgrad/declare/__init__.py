@@ -1,0 +1,1 @@
+"""What users declare. Importing this loads neither SymPy nor Numba."""
