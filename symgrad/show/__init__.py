@@ -1,0 +1,1 @@
+"""Formulas for people to read: text, LaTeX, Markdown and HTML."""
