@@ -1,0 +1,1 @@
+"""Trained models in their users' units, and their files."""

@@ -1,0 +1,158 @@
+"""A network with what it takes to speak in its user's units and labels.
+
+model = Model.prepare(stack(X.shape[1], (64,)), X, y, rows=training)
+model.inputs.apply(X, out=X)
+model = model.with_fit(model.module.fit(X, model.encode(y), rows=training))
+model.predict(X_new)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from symgrad.models import targets
+from symgrad.models.scaling import Scaling
+from symgrad.models.stacks import bound
+
+
+@dataclass(frozen=True, eq=False)
+class FitRecord:
+    """The data of a generated module's `Fit`, free of that module so that it pickles. `resume=` takes it."""
+
+    theta: np.ndarray
+    history: dict[str, np.ndarray]
+    stopped: str
+    state: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """`network` is the declaration as the user gave it. It sees scaled inputs, and predicts scaled targets.
+
+    `target` is None where the target is not scaled. `classes` holds the labels in the order of their class numbers,
+    and is None for a regression. With `multilabel`, each output is a yes or no of its own.
+    `table` and `estimator` are JSON data that belong to the command line and to the estimators.
+    """
+
+    network: Any
+    inputs: Scaling
+    target: Scaling | None = None
+    classes: np.ndarray | None = None
+    multilabel: bool = False
+    fit: FitRecord | None = None
+    dtype: str = "float32"
+    table: Any = field(default=None, repr=False)
+    estimator: Any = field(default=None, repr=False)
+
+    @classmethod
+    def prepare(
+        cls,
+        network: Any,
+        X: np.ndarray,
+        y: ArrayLike,
+        *,
+        rows: np.ndarray | None = None,
+        sample_weight: np.ndarray | None = None,
+        classes: ArrayLike | None = None,
+        inputs: Scaling | None = None,
+        standardize: bool = True,
+        dtype: str = "float32",
+        table: Any = None,
+    ) -> Model:
+        """An untrained model, with its scalings learnt from these rows. `inputs` is one that is already known."""
+        if inputs is None:
+            inputs = Scaling.learn(X, rows, sample_weight) if standardize else Scaling.identity(X.shape[1])
+        if classes is not None:
+            classes = np.asarray(classes)
+            targets.check_classifier(network, len(classes))
+            return cls(network, inputs, classes=classes, dtype=dtype, table=table)
+        target = targets.scaling(network, _columns(y), rows, sample_weight) if standardize else None
+        return cls(network, inputs, target, dtype=dtype, table=table)
+
+    def with_fit(self, fit: Any) -> Model:
+        """This model with the result of `module.fit`."""
+        return replace(self, fit=FitRecord(fit.theta, dict(fit.history), fit.stopped, dict(fit.state)))
+
+    @property
+    def task(self) -> str:
+        return "regression" if self.classes is None else "classification"
+
+    @cached_property
+    def module(self) -> Any:
+        """The generated functions, which work in scaled units."""
+        return bound(targets.in_scaled_units(self.network, self.target), self.dtype)
+
+    def encode(self, y: ArrayLike) -> np.ndarray:
+        """What `module.fit` takes as y, from targets in the user's units or from class numbers."""
+        if self.classes is None or self.multilabel:
+            return np.asarray(y) if self.target is None else self.target.apply(_columns(y), self.dtype)
+        if self.network.loss == "cross_entropy" or targets.has_one_output(self.network, len(self.classes)):
+            return np.asarray(y)
+        return (np.reshape(y, (-1, 1)) == np.arange(len(self.classes))).astype(self.dtype)
+
+    def outputs(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
+        """The network's f, in scaled units. With `scaled`, X has been through `inputs.apply` already."""
+        if self.fit is None:
+            raise ValueError("the model has not been trained")
+        return self.module.forward(self.fit.theta, X if scaled else self.inputs.apply(self._checked(X), self.dtype))
+
+    def predict(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
+        """Labels, or values in the target's units: one a row, or a row of them for several targets."""
+        f = self.outputs(X, scaled=scaled)
+        if self.multilabel:
+            return (f > 0.5).astype(np.int64)
+        if self.classes is not None:
+            return self.classes.take(f[:, 0] > 0.5 if f.shape[1] == 1 else f.argmax(axis=1))
+        if self.network.loss == "gaussian":
+            f = f[:, :1]
+        values = f.astype(np.float64) if self.target is None else self.target.undo(f)
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    def predict_proba(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
+        """A column for each of `classes`."""
+        if self.classes is None:
+            raise ValueError("a regression has no class probabilities")
+        p = self.outputs(X, scaled=scaled).astype(np.float64)
+        if self.multilabel:
+            return p
+        if p.shape[1] == 1:
+            return np.concatenate([1 - p, p], axis=1)
+        # A sigmoid for each class may give all zeros, and a float32 softmax sums to 1 only roughly.
+        p += np.finfo(np.float64).tiny
+        p /= p.sum(axis=1, keepdims=True)
+        return p
+
+    def predict_spread(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
+        """The standard deviation that the loss `gaussian` learnt for each row, in the target's units."""
+        if self.network.loss != "gaussian":
+            raise ValueError("only a model with the loss gaussian predicts a spread")
+        spread = np.exp(self.outputs(X, scaled=scaled)[:, 1], dtype=np.float64)
+        return spread if self.target is None else spread * self.target.scale
+
+    def _checked(self, X: ArrayLike) -> np.ndarray:
+        X = np.asarray(X)
+        if X.ndim != 2 or X.shape[1] != len(self.inputs.centre):
+            raise ValueError(f"X must be rows × {len(self.inputs.centre)} inputs, and its shape is {X.shape}")
+        if X.dtype.kind in "biuf":
+            return X
+        if X.dtype.kind != "O":
+            raise ValueError(f"X must hold real numbers, not {X.dtype}")
+        try:
+            return X.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"X must hold real numbers: {error}") from None
+
+    def __getstate__(self) -> Mapping[str, Any]:
+        # Not the cached module, which another process loads for itself.
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+
+def _columns(y: ArrayLike) -> np.ndarray:
+    y = np.asarray(y)
+    return y[:, None] if y.ndim == 1 else y
