@@ -1,0 +1,117 @@
+"""`sg.compile`: a model's module, generated once and kept on disk."""
+
+import hashlib
+import importlib.util
+import json
+import os
+import sys
+import threading
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from symgrad.declare.graph import Graph
+from symgrad.declare.sources import resolve
+from symgrad.files import write_text
+
+_PACKAGE = Path(__file__).parent
+_GENERATORS = ("algebra", "codegen", "declare", "runtime", "show", "translate", "templates", "../templates")
+_importing = threading.Lock()
+
+
+def _unlock() -> None:
+    global _importing
+    _importing = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock)  # the thread that held the lock does not exist in the child
+
+
+def _type_name(model: object, dtype: Any) -> str:
+    if dtype is None:
+        return "float64" if isinstance(model, Graph) else "float32"
+    name = "float64" if dtype is float else getattr(dtype, "__name__", str(dtype))
+    if name not in ("float32", "float64"):
+        raise ValueError(f"dtype must be 'float32' or 'float64', not {dtype!r}")
+    return name
+
+
+def source(model: Any, dtype: Any = None) -> str:
+    """The text of the model's module."""
+    from symgrad import translate
+
+    model = resolve(model)
+    if isinstance(model, Graph):
+        from symgrad.codegen import graph
+
+        return graph.source(translate.program(model), _type_name(model, dtype))
+    from symgrad.codegen import network
+
+    return network.source(translate.learner(model), _type_name(model, dtype))
+
+
+@cache
+def _generator() -> bytes:
+    """A digest of the code that writes modules, so that no module outlives a change to it."""
+    digest = hashlib.sha256()
+    for folder in _GENERATORS:
+        for path in sorted([*(_PACKAGE / folder).glob("*.py"), *(_PACKAGE / folder).glob("*.py.j2")]):
+            digest.update(path.read_bytes())
+    return digest.digest()
+
+
+def _folder() -> Path:
+    if chosen := os.environ.get("SYMGRAD_CACHE"):
+        return Path(chosen)
+    import platformdirs
+
+    return platformdirs.user_cache_path("symgrad", appauthor=False)
+
+
+def _write(path: Path, text: str) -> None:
+    import filelock
+
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    # A second write would change the file's date, and so discard what Numba has compiled from it.
+    with filelock.FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            write_text(path, text)
+
+
+def _import(name: str, path: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return sys.modules.setdefault(name, module)
+
+
+def _generate(name: str, path: Path, text: str) -> ModuleType:
+    try:
+        _write(path, text)
+    except OSError:
+        import atexit
+        import tempfile
+
+        scratch = tempfile.TemporaryDirectory(prefix="symgrad-")  # a cache that cannot be written only costs time
+        atexit.register(scratch.cleanup)
+        path = Path(scratch.name, path.name)
+        write_text(path, text)
+    return _import(name, path)
+
+
+def compile(model: Any, *, dtype: Any = None) -> Any:
+    """The model's generated module, imported. Its functions are compiled when first called.
+
+    `dtype` is "float32" (the default for networks) or "float64" (the default for graphs).
+    """
+    model = resolve(model)
+    declared = json.dumps([model.to_dict(), _type_name(model, dtype)]).encode()
+    name = "symgrad_" + hashlib.sha256(_generator() + declared).hexdigest()[:24]
+    with _importing:
+        if name in sys.modules:
+            return sys.modules[name]
+        path = _folder() / f"{name}.py"
+        return _import(name, path) if os.path.exists(path) else _generate(name, path, source(model, dtype))

@@ -1,0 +1,15 @@
+import os
+import tempfile
+
+from hypothesis import HealthCheck, settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Keep compiled modules out of the user's cache. Workers and subprocesses inherit the folder."""
+    if "SYMGRAD_CACHE" not in os.environ:
+        folder = tempfile.TemporaryDirectory(prefix="symgrad-tests-")
+        config.add_cleanup(folder.cleanup)
+        os.environ["SYMGRAD_CACHE"] = folder.name
