@@ -37,6 +37,7 @@ class Model:
 
     `target` is None where the target is not scaled. `classes` holds the labels in the order of their class numbers,
     and is None for a regression. With `multilabel`, each output is a yes or no of its own.
+    `features` names the inputs, where they have names.
     `table` and `estimator` are JSON data that belong to the command line and to the estimators.
     """
 
@@ -47,6 +48,7 @@ class Model:
     multilabel: bool = False
     fit: FitRecord | None = None
     dtype: str = "float32"
+    features: tuple[str, ...] | None = None
     table: Any = field(default=None, repr=False)
     estimator: Any = field(default=None, repr=False)
 
