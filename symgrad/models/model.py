@@ -82,6 +82,12 @@ class Model:
         return replace(self, fit=FitRecord(fit.theta, dict(fit.history), fit.stopped, dict(fit.state)))
 
     @property
+    def trained(self) -> FitRecord:
+        if self.fit is None:
+            raise ValueError("the model has not been trained")
+        return self.fit
+
+    @property
     def task(self) -> str:
         return "regression" if self.classes is None else "classification"
 
@@ -100,9 +106,8 @@ class Model:
 
     def outputs(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
         """The network's f, in scaled units. With `scaled`, X has been through `inputs.apply` already."""
-        if self.fit is None:
-            raise ValueError("the model has not been trained")
-        return self.module.forward(self.fit.theta, X if scaled else self.inputs.apply(self._checked(X), self.dtype))
+        theta = self.trained.theta
+        return self.module.forward(theta, X if scaled else self.inputs.apply(self.checked(X), self.dtype))
 
     def predict(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
         """Labels, or values in the target's units: one a row, or a row of them for several targets."""
@@ -137,7 +142,8 @@ class Model:
         spread = np.exp(self.outputs(X, scaled=scaled)[:, 1], dtype=np.float64)
         return spread if self.target is None else spread * self.target.scale
 
-    def _checked(self, X: ArrayLike) -> np.ndarray:
+    def checked(self, X: ArrayLike) -> np.ndarray:
+        """X as an array of real numbers with a column for each input."""
         X = np.asarray(X)
         if X.ndim != 2 or X.shape[1] != len(self.inputs.centre):
             raise ValueError(f"X must be rows × {len(self.inputs.centre)} inputs, and its shape is {X.shape}")

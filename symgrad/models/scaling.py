@@ -107,7 +107,11 @@ class Scaling:
 
     def undo(self, Z: np.ndarray) -> np.ndarray:
         """Scaled values in their first units, in float64."""
-        return Z * self.scale + self.centre
+        return Z * self._finite_scale + self.centre
+
+    @cached_property
+    def _finite_scale(self) -> np.ndarray:
+        return np.where(np.isinf(self.scale), 0.0, self.scale)
 
 
 def _blocks(X: np.ndarray, rows: np.ndarray | None = None) -> Iterator[slice | np.ndarray]:
