@@ -1,0 +1,210 @@
+"""Each step as one SymPy expression, with the hidden steps that it reads folded back in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import permutations
+
+import sympy as sp
+from sympy.core.symbol import Str
+
+from symgrad.algebra.equations import Call, Equation, Index, Shape, Step, Term, entries, entry, parts
+
+
+class Binder(sp.Expr):
+    """An expression with indices of its own. Their names come from its depth, so equal sums compare equal."""
+
+    is_commutative = True
+    is_real = True
+
+    @property
+    def body(self) -> sp.Expr:
+        return self.args[0]
+
+    @property
+    def over(self) -> tuple[Index, ...]:
+        return self.args[1:]
+
+    @classmethod
+    def of(cls, body: sp.Expr, over: Sequence[Index]) -> Binder:
+        own = {index: Index(f"#{_depth(body) + 1}.{place}", index.size) for place, index in enumerate(over)}
+        return cls(body.xreplace(own), *own.values())
+
+
+class Summed(Binder):
+    pass
+
+
+class LogSumExp(Binder):
+    pass
+
+
+class Largest(Binder):
+    pass
+
+
+class Array(Binder):
+    """The whole array whose entries are `body`."""
+
+
+class Applied(sp.Expr):
+    """One entry of a function of whole arrays, such as (A⁻¹)[i, j]."""
+
+    is_commutative = True
+    is_real = True
+
+    @classmethod
+    def of(cls, function: str, operands: Iterable[sp.Expr], shape: Shape, at: Iterable[sp.Expr]) -> Applied:
+        return cls(Str(function), sp.Tuple(*operands), sp.Tuple(*shape), sp.Tuple(*at))
+
+    @property
+    def function(self) -> str:
+        return self.args[0].name
+
+    @property
+    def operands(self) -> tuple[Array, ...]:
+        return self.args[1].args
+
+    @property
+    def lengths(self) -> Shape:
+        return self.args[2].args
+
+    @property
+    def at(self) -> tuple[sp.Expr, ...]:
+        return self.args[3].args
+
+
+@dataclass(frozen=True)
+class Definition:
+    """`name[indices] = value`."""
+
+    name: str
+    indices: tuple[Index, ...]
+    value: sp.Expr
+
+    def at(self, indices: Sequence[sp.Expr]) -> sp.Expr:
+        return self.value.xreplace({own: new for own, new in zip(self.indices, indices) if own != new})
+
+
+@lru_cache(maxsize=1 << 14)
+def free(expr: sp.Basic) -> frozenset[Index]:
+    if isinstance(expr, Index):
+        return frozenset([expr])
+    if isinstance(expr, Binder):
+        return free(expr.body) - set(expr.over)
+    return frozenset().union(*map(free, expr.args))
+
+
+@lru_cache(maxsize=1 << 14)
+def _depth(expr: sp.Basic) -> int:
+    return isinstance(expr, Binder) + max(map(_depth, expr.args), default=0)
+
+
+@lru_cache(maxsize=1 << 14)
+def length(expr: sp.Basic) -> int:
+    """How many values an expression names when written out."""
+    if isinstance(expr, Binder):
+        return length(expr.body)
+    if isinstance(expr, Applied):
+        return sum(map(length, expr.operands))
+    return 1 if isinstance(expr, sp.Indexed) or not expr.args else sum(map(length, expr.args))
+
+
+def axes(shape: Shape) -> tuple[Index, ...]:
+    return tuple(Index(f"axis{place}", size) for place, size in enumerate(shape))
+
+
+def summed(body: sp.Expr, over: Sequence[Index]) -> sp.Expr:
+    """Σ body, with deltas collapsed and whatever is constant taken outside."""
+    over = list(over)
+    factors = sp.Mul.make_args(body)
+    for delta in factors:
+        if isinstance(delta, sp.KroneckerDelta):
+            for index, other in permutations(delta.args):
+                if index in over and (other.is_Integer or getattr(other, "size", None) == index.size):
+                    return summed(body.xreplace({index: other}), [kept for kept in over if kept != index])
+    inside = [factor for factor in factors if not free(factor).isdisjoint(over)]
+    outside = [factor for factor in factors if factor not in inside]
+    outside += [index.size for index in over if index not in free(body)]
+    over = [index for index in over if index in free(body)]
+    if not inside:
+        return sp.Mul(*outside)
+    if len(inside) == 1 and isinstance(inside[0], Summed):
+        return sp.Mul(*outside, Summed.of(inside[0].body, [*over, *inside[0].over]))
+    return sp.Mul(*outside, Summed.of(sp.Mul(*inside), over))
+
+
+def gathered(terms: Iterable[sp.Expr]) -> sp.Expr:
+    """The sum of the terms, with the factors that they all share taken out."""
+    total = sp.Add(*terms)
+    if not total.is_Add:
+        return total
+    factors = [sp.Mul.make_args(term) for term in total.args]
+    shared = [factor for factor in factors[0] if not factor.is_Number and all(factor in rest for rest in factors)]
+    if not shared:
+        return total
+    return sp.Mul(*shared, sp.Add(*(sp.Mul(*(f for f in rest if f not in shared)) for rest in factors)))
+
+
+def _softmax(power: sp.Expr) -> sp.Expr:
+    """exp(a − logsumexp(a)) under its usual name."""
+    for term in sp.Add.make_args(power.exp):
+        if isinstance(total := -term, LogSumExp):
+            logit = power.exp - term
+            for at in permutations(sorted(free(logit), key=str), len(total.over)):
+                if total.body.xreplace(dict(zip(total.over, at))) == logit:
+                    return Applied.of("softmax", [Array(*total.args)], tuple(k.size for k in total.over), at)
+    return power
+
+
+class Folder:
+    """Turns steps into definitions. What is put in `folded` is written out wherever it is read."""
+
+    def __init__(self, shapes: Mapping[str, Shape]) -> None:
+        self.shapes = shapes
+        self.folded: dict[str, Definition] = {}
+
+    def unfolded(self, body: sp.Expr) -> sp.Expr:
+        known = {
+            node: self.folded[name].at(at)
+            for node in entries(body)
+            for name, at in [parts(node)]
+            if name in self.folded
+        }
+        if not known:
+            return body
+        body = body.xreplace(known)
+        if any(value.has(LogSumExp) for value in known.values()):
+            body = body.xreplace({power: _softmax(power) for power in body.atoms(sp.exp)})
+        return body
+
+    def term(self, term: Term) -> sp.Expr:
+        body = self.unfolded(term.body)
+        return summed(body, term.over) if term.over else body
+
+    def define(self, step: Step, *, gather: bool = False) -> Definition:
+        if isinstance(step, Call):
+            indices = axes(step.shape)
+            return Definition(
+                step.name, indices, Applied.of(step.function, map(self._array, step.reads), step.shape, indices)
+            )
+        if step.reduce != "sum":
+            binder = LogSumExp if step.reduce == "logsumexp" else Largest
+            return Definition(step.name, step.indices, binder.of(self.unfolded(step.terms[0].body), step.terms[0].over))
+        terms = [self.term(term) for term in step.terms]
+        return Definition(step.name, step.indices, gathered(terms) if gather and len(terms) > 1 else sp.Add(*terms))
+
+    def _array(self, name: str) -> Array:
+        indices = axes(self.shapes[name])
+        return Array.of(self.unfolded(entry(name, *indices)), indices)
+
+
+def copied(step: Step, shapes: Mapping[str, Shape]) -> str | None:
+    """The array of which `step` is a plain copy, if there is one."""
+    if isinstance(step, Equation) and len(step.terms) == len(step.reads) == 1 and not step.terms[0].over:
+        name = step.reads[0]
+        if step.terms[0].body == entry(name, *step.indices) and shapes[name] == step.shape:
+            return name
+    return None

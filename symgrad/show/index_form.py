@@ -1,0 +1,148 @@
+"""SymPy scalars as formula trees, and the index form, which names every entry."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain, count
+
+import sympy as sp
+from sympy.logic.boolalg import BooleanFunction
+
+from symgrad.algebra.equations import Index, Scalar, Setting, Shape, Size, parts
+from symgrad.show import tree
+from symgrad.show.folding import Applied, Binder, Largest, LogSumExp, Summed, free
+from symgrad.show.tree import Node
+
+REDUCTIONS = {Summed: "sum", LogSumExp: "logsumexp", Largest: "max"}
+_FUNCTIONS = {"Abs": "abs", "Max": "max", "Min": "min", "maximum": "max", "minimum": "min"}
+
+
+class Form:
+    """What both forms share: arithmetic and functions. A subclass says what an entry and a sum become."""
+
+    def __init__(self, shapes: Mapping[str, Shape]) -> None:
+        self.shapes = shapes
+
+    def leaf(self, expr: sp.Expr) -> Node:
+        raise NotImplementedError
+
+    def operands(self, expr: sp.Basic, args: Iterable[sp.Basic]) -> list[Node]:
+        return [self.node(arg) for arg in args]
+
+    def multiplied(self, expr: sp.Expr) -> Node:
+        return tree.times(*sorted(self.operands(expr, expr.args), key=factor_order))
+
+    def node(self, expr: sp.Basic) -> Node:
+        if isinstance(expr, Size | Setting | Scalar):
+            return tree.symbol(expr.name)
+        if isinstance(expr, Index | sp.Indexed | Binder | Applied | sp.KroneckerDelta):
+            return self.leaf(expr)
+        if expr.is_Rational or expr.is_Float:
+            return tree.number(expr)
+        if expr is sp.E:
+            return tree.entrywise("call", [tree.number(1)], "exp")
+        if not expr.args:
+            return Node("constant", label=expr)
+        if expr.is_Add:
+            return tree.add(*sorted(self.operands(expr, expr.args), key=_term_order))
+        if expr.is_Mul:
+            return self.multiplied(expr)
+        if expr.is_Pow:
+            return tree.entrywise("power", self.operands(expr, expr.args))
+        if isinstance(expr, sp.Piecewise):
+            branches = [part for branch in expr.args for part in branch.args if part is not sp.true]
+            return tree.entrywise("cases", self.operands(expr, branches))
+        if isinstance(expr, sp.ITE):
+            return self.node(expr.to_nnf())
+        if expr.is_Relational:
+            return tree.entrywise("infix", self.operands(expr, expr.args), expr.rel_op)
+        name = type(expr).__name__
+        if isinstance(expr, BooleanFunction):
+            return tree.entrywise("infix", self.operands(expr, expr.args), name.lower())
+        return tree.entrywise("call", self.operands(expr, expr.args), _FUNCTIONS.get(name, name))
+
+
+def factor_order(node: Node) -> tuple[int, int]:
+    """As in c̄·δ·W·x·g(z)·(1 − h)·Σ: the bar that is carried back comes first."""
+    if node.op == "times":
+        return factor_order(node.args[-1])
+    if tree.is_bar(node):
+        return 1, 0
+    if node.op == "power":
+        return factor_order(node.args[0])
+    if node.op == "entry":
+        return (2, 0) if node.args[0].op == "delta" else (3, -len(node.args))
+    if node.op == "symbol":
+        return 3, (0 if node.rank else -9)
+    return {"number": 0, "constant": 0, "call": 5, "cases": 6, "add": 7, "over": 8}.get(node.op, 4), 0
+
+
+def _term_order(node: Node) -> int:
+    """As in Wx + b, x + 1 and 1 + exp(z)."""
+    if node.op == "number":
+        return 2 if node.label == 1 else 4
+    rest = tree.factors(node)[1]
+    if any(part.op in ("over", "product") and "ones" not in {leaf.op for leaf in part.walk()} for part in rest):
+        return 0
+    return 1 if rest[-1].op in ("symbol", "entry", "transpose") else 3
+
+
+class IndexForm(Form):
+    """Writes one line. It gives the indices their letters: `letters` holds those in use."""
+
+    def __init__(self, shapes: Mapping[str, Shape], letters: Mapping[Index, str] | None = None) -> None:
+        super().__init__(shapes)
+        self.letters = dict(letters or {})
+
+    def name(self, indices: Iterable[Index], *, after_sizes: bool = True) -> None:
+        """Letter new indices: k for one that runs to K, if `after_sizes`, and otherwise i, j, k, ..."""
+        for index in indices:
+            own = [index.size.name.lower()] if after_sizes and isinstance(index.size, Size) else []
+            pool = chain(
+                (c for c in own if len(c) == 1 and c in "dijklmnpqrstuv"), "ijklmnpqrst", map("i{}".format, count())
+            )
+            self.letters[index] = next(c for c in pool if self._unused(c, self.letters.values()))
+
+    def _unused(self, letter: str, taken: Collection[str]) -> bool:
+        return (
+            letter not in taken
+            and letter not in self.shapes
+            and not any(Size(letter) in s for s in self.shapes.values())
+        )
+
+    def within(self, indices: Iterable[Index]) -> IndexForm:
+        inner = type(self)(self.shapes, self.letters)
+        inner.name(indices)
+        return inner
+
+    def entry(self, array: Node, at: Sequence[sp.Expr]) -> Node:
+        return Node("entry", (array, *map(self.node, at))) if at else array
+
+    def over(self, kind: str, indices: Sequence[Index], body: Node) -> Node:
+        return Node("over", (body, *map(self.node, indices)), kind) if indices else body
+
+    def leaf(self, expr: sp.Expr) -> Node:
+        if isinstance(expr, Index):
+            return Node("index", label=self.letters[expr])
+        if isinstance(expr, sp.Indexed):
+            name, at = parts(expr)
+            return self.entry(tree.symbol(name), at)
+        if isinstance(expr, sp.KroneckerDelta):
+            return self.entry(
+                Node("delta"), sorted(expr.args, key=lambda at: (at.is_Integer, self.letters.get(at, "")))
+            )
+        if isinstance(expr, Binder):
+            inner = self.within(expr.over)
+            return inner.over(REDUCTIONS[type(expr)], expr.over, inner.node(expr.body))
+        return self._applied(expr)
+
+    def _applied(self, expr: Applied) -> Node:
+        """A function of whole arrays has no index form, so its operands are written whole."""
+        from symgrad.show.matrix_form import MatrixForm
+
+        outer = sorted(frozenset().union(*map(free, expr.operands)), key=self.letters.__getitem__)
+        if expr.function == "softmax" and outer:
+            logits = expr.operands[0]
+            logit = logits.body.xreplace(dict(zip(logits.over, expr.at)))
+            return self.node(sp.exp(logit) / Summed(sp.exp(logits.body), *logits.over))
+        return self.entry(MatrixForm(self.shapes).applied(expr), expr.at)

@@ -1,0 +1,39 @@
+"""One definition as a formula tree, in either form."""
+
+from collections.abc import Mapping
+
+from symgrad.algebra.equations import Shape, bar
+from symgrad.show import matrix_form, tree
+from symgrad.show.folding import Definition
+from symgrad.show.index_form import IndexForm
+from symgrad.show.tree import Node
+
+FORMS = ("index", "matrix")
+
+
+def checked(form: str) -> str:
+    if form not in FORMS:
+        raise ValueError(f"form must be 'index' or 'matrix', not {form!r}")
+    return form
+
+
+def whole(definition: Definition, shapes: Mapping[str, Shape]) -> Node:
+    """The value as an array. Only a gradient is rearranged: a forward line stays as its author wrote it."""
+    node = matrix_form.MatrixForm(shapes).whole(definition.value, definition.indices)
+    return tree.collected(node) if definition.name.endswith(bar("")) else node
+
+
+def lettered(definition: Definition, shapes: Mapping[str, Shape]) -> IndexForm:
+    """As in the second lecture, Z has the indices m, n of its sizes M, N, and a bar has i, j."""
+    form = IndexForm(shapes)
+    form.name(definition.indices, after_sizes=not definition.name.endswith(bar("")))
+    return form
+
+
+def sides(definition: Definition, shapes: Mapping[str, Shape], form: str) -> tuple[Node, Node]:
+    """The left and right of the line. It is in index form where there is no matrix form."""
+    array = tree.symbol(definition.name)
+    if checked(form) == "matrix" and matrix_form.exists(node := whole(definition, shapes)):
+        return array, node
+    index = lettered(definition, shapes)
+    return index.entry(array, definition.indices), index.node(definition.value)

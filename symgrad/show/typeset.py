@@ -1,0 +1,333 @@
+"""From a formula tree to its layout: symbols, scripts, fractions, and just the brackets that are needed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+
+import sympy as sp
+
+from symgrad.algebra.equations import Shape, bar
+from symgrad.show import tree
+from symgrad.show.boxes import (
+    COMMA,
+    DOT,
+    GREEK,
+    MINUS,
+    SPACE,
+    TRANSPOSE,
+    Atom,
+    Bar,
+    Box,
+    Built,
+    Fence,
+    Row,
+    Script,
+    joined,
+    row,
+    script,
+)
+from symgrad.show.index_form import IndexForm
+from symgrad.show.tree import Node
+
+# How tightly a layout holds together, loosest first.
+CONDITION, SUM, BIG, HADAMARD, QUOTIENT, PRODUCT, POWER, ATOM = range(8)
+Placed = tuple[Box, int]
+
+_INFIX = {"<=": "≤", ">=": "≥", "==": "=", "!=": "≠"}
+_CONSTANTS = {sp.pi: "π", sp.oo: "∞", -sp.oo: "−∞"}
+_COLON = Atom(":", "mark")
+
+
+def name(text: str) -> Box:
+    """`W1_bar` as W̄⁽¹⁾, and `beta` as β."""
+    barred = text.endswith(bar("")) and text != bar("")
+    stem = text.removesuffix(bar("")) if barred else text
+    numbered = re.fullmatch(r"([^\W\d_]+)([0-9]+)", stem)
+    layer = None
+    if numbered and len(GREEK.get(numbered[1], numbered[1])) == 1:
+        stem, layer = numbered[1], Fence(Atom(numbered[2], "number"))
+    atom = Atom(GREEK.get(stem, stem))
+    base = Bar(atom) if barred else atom
+    return Script(base, above=layer) if layer else base
+
+
+def _function(text: str) -> Box:
+    """The abstract g and g′ are italic, and named functions upright."""
+    stem = text.rstrip("'")
+    box = name(stem) if re.fullmatch(r"[a-zA-Z][0-9]*", stem) else Atom(stem, "word")
+    primes = Atom("′" * (len(text) - len(stem)), "mark")
+    return script(box, above=primes) if primes.text else box
+
+
+def _fraction(top: Placed, bottom: Placed) -> Placed:
+    flat = row(_held(top, HADAMARD), Atom("/", "mark"), _held(bottom, POWER))
+    return Built("fraction", (top[0], bottom[0]), flat), QUOTIENT
+
+
+def _held(placed: Placed, tightness: int) -> Box:
+    return placed[0] if placed[1] >= tightness else Fence(placed[0])
+
+
+def _decimal(value: sp.Expr) -> Decimal | None:
+    """0.4 and 1e-8 as they were typed. Halves and quarters read better as fractions."""
+    if value.is_Float:
+        return Decimal(repr(float(value)))
+    if value.q in (2, 4) and value < 1:
+        return None
+    places = value.q.bit_length()
+    return Decimal(f"{value.p * 10**places // value.q}e-{places}") if 10**places % value.q == 0 else None
+
+
+def _number(value: sp.Expr) -> Placed:
+    if value < 0:
+        return row(MINUS, _number(-value)[0]), SUM
+    decimal = _decimal(value)
+    if decimal is None:
+        if glyph := {"1/2": "½", "1/3": "⅓", "1/4": "¼", "3/4": "¾"}.get(str(value)):
+            return Built(
+                "fraction", (_number(sp.S(value.p))[0], _number(sp.S(value.q))[0]), Atom(glyph, "number")
+            ), PRODUCT
+        return _fraction(*((Atom(str(part), "number"), ATOM) for part in (value.p, value.q)))
+    if value == 0 or -5 < decimal.adjusted() < 9:
+        digits = f"{decimal:f}"
+        return Atom(digits.rstrip("0").rstrip(".") if "." in digits else digits, "number"), ATOM
+    mantissa = f"{decimal:e}".partition("e")[0]
+    mantissa = mantissa.rstrip("0").rstrip(".") if "." in mantissa else mantissa
+    power = Script(Atom("10", "number"), above=_number(sp.S(decimal.adjusted()))[0])
+    return (power, POWER) if mantissa == "1" else (row(Atom(mantissa, "number"), Atom("×", "mark"), power), QUOTIENT)
+
+
+def _edge(box: Box, end: int) -> Box:
+    """What is met first (0) or last (−1) in reading a box."""
+    match box:
+        case Row(items):
+            return _edge(items[end], end)
+        case Built(flat=flat):
+            return _edge(flat, end)
+        case Script(base, below) if not (end and below):
+            return _edge(base, end)
+        case Bar(base):
+            return base
+    return box
+
+
+def _beside(boxes: Sequence[Box], dots: bool) -> Box:
+    """Factors side by side: 2λW and Z̄Yᵀ touch, words keep apart, and entries with indices have dots between."""
+    items = [boxes[0]]
+    for before, after in zip(boxes, boxes[1:]):
+        last, first = _edge(before, -1), _edge(after, 0)
+        counted = isinstance(before, Atom | Built) and isinstance(last, Atom) and last.kind == "number"
+        wordy = any(
+            isinstance(end, Atom) and end.kind in ("name", "word") and len(end.text) > 1 for end in (last, first)
+        )
+        if isinstance(first, Atom) and first.kind == "number":
+            items.append(Atom("·", "binary"))
+        elif counted:
+            items += [SPACE] if wordy or (isinstance(first, Atom) and first.kind in ("big", "bold")) else []
+        elif dots or isinstance(last, Script):
+            items.append(DOT if dots else SPACE)
+        elif wordy or (
+            isinstance(last, Fence) and not isinstance(first, Fence) and not isinstance(before, Fence | Script)
+        ):
+            items.append(SPACE)
+        items.append(after)
+    return row(*items)
+
+
+class Typesetter:
+    """`names` overrides how some arrays are written."""
+
+    def __init__(self, names: Mapping[str, Box] | None = None) -> None:
+        self.names = names or {}
+
+    def box(self, node: Node, tightness: int = CONDITION) -> Box:
+        return _held(self.placed(node), tightness)
+
+    def scalar(self, expr: sp.Expr) -> Box:
+        return self.box(IndexForm({}).node(expr))
+
+    def shape(self, shape: Shape) -> Box:
+        if not shape:
+            return Atom("scalar", "prose")
+        sizes = (self.box(IndexForm({}).node(size), PRODUCT) for size in (*shape, sp.S.One)[: max(2, len(shape))])
+        return joined(sizes, Atom("×", "binary"))
+
+    def placed(self, node: Node) -> Placed:
+        args, label = node.args, node.label
+        match node.op:
+            case "symbol":
+                return self.names.get(label) or name(label), ATOM
+            case "number":
+                return _number(label)
+            case "index":
+                return Atom(label), ATOM
+            case "constant":
+                return Atom(_CONSTANTS[label], "mark") if label in _CONSTANTS else Atom(str(label), "word"), ATOM
+            case "delta" | "identity":
+                return Atom("δ") if node.op == "delta" else Atom("I", "bold"), ATOM
+            case "ones":
+                return Atom("1", "bold"), ATOM
+            case "unit":
+                return Script(Atom("e", "bold"), Atom(str(label), "number")), ATOM
+            case "add":
+                return self._sum(args), SUM
+            case "times":
+                return self._times(node)
+            case "power":
+                return self._times(node) if tree.is_reciprocal(node) else self._power(*args)
+            case "product":
+                shown = [link for link in args if (link.args[0] if link.is_row else link) != tree.ones(sp.S.One)]
+                return _beside([self.box(link, PRODUCT) for link in shown or args], False), PRODUCT
+            case "transpose":
+                return self._transposed(args[0]), POWER
+            case "inverse":
+                return script(self.box(args[0], ATOM), above=row(MINUS, Atom("1", "number"))), POWER
+            case "call" if label == "abs":
+                return Fence(self.box(args[0]), "|", "|"), ATOM
+            case "call" | "function":
+                return self._call(_function(label), args)
+            case "diag" | "diagonal" | "trace":
+                return self._call(Atom("tr" if node.op == "trace" else "diag", "word"), args)
+            case "norm":
+                kind = Atom("1", "number") if label == 1 else Atom("F") if args[0].rank == 2 else None
+                bars = Fence(self.box(args[0]), "‖", "‖")
+                return Script(bars, kind) if kind else bars, ATOM
+            case "reduce" | "softmax":
+                word = Atom(label[0], "word")
+                lines = label[1] and Atom("rows" if label[1] == (1,) else "columns", "word")
+                return self._call(Script(word, lines) if lines else word, args)
+            case "pick":
+                return self._picked(node)
+            case "entry":
+                return self._entry(args[0], [self.box(index) for index in args[1:]]), ATOM
+            case "over":
+                sign = Atom("Σ", "big") if label == "sum" else Atom(label, "word")
+                below = joined(map(self.box, args[1:]), Atom(",", "mark"))
+                if label != "sum":
+                    return self._call(Script(sign, below), args[:1])
+                return row(Script(sign, below), SPACE, self.box(args[0], BIG)), BIG
+            case "range":
+                first = row(self.box(args[1]), Atom("=", "mark"), Atom("1", "number"))
+                return row(Script(Atom("Σ", "big"), first, self.box(args[2])), SPACE, self.box(args[0], BIG)), BIG
+            case "partial":
+                top, bottom = ((row(Atom("∂", "mark"), self.box(arg, POWER)), ATOM) for arg in args)
+                return _fraction(top, bottom)[0], PRODUCT
+            case "chain":
+                return joined((self.box(arg, PRODUCT) for arg in args), Atom("·", "binary")), HADAMARD
+            case "infix" if label == "not":
+                return row(Atom("not ", "prose"), self.box(args[0], ATOM)), CONDITION
+            case "infix":
+                sign = Atom(f" {label} ", "prose") if label.isalpha() else Atom(_INFIX.get(label, label), "relation")
+                return joined(
+                    (self.box(arg, ATOM if str(arg.label) in ("and", "or") else CONDITION) for arg in args), sign
+                ), CONDITION
+            case "cases":
+                return self._cases(args), ATOM
+        raise NotImplementedError(f"no notation for {node.op}")
+
+    def _call(self, function: Box, args: Sequence[Node]) -> Placed:
+        return row(function, Fence(joined(map(self.box, args), COMMA))), POWER
+
+    def _entry(self, array: Node, at: Sequence[Box]) -> Box:
+        short = all(isinstance(index, Atom) and len(index.text) == 1 for index in at)
+        numbers = sum(isinstance(index, Atom) and index.kind == "number" for index in at)
+        below = row(*at) if short and numbers < 2 and _COLON not in at else joined(at, Atom(",", "mark"))
+        return script(self.box(array, POWER if array.op in ("function", "softmax") else ATOM), below)
+
+    def _picked(self, node: Node) -> Placed:
+        """A row that is picked out is a vector like any other, and so a column."""
+        array = node.args[0]
+        if all(at is None or size == 1 for at, size in zip(node.label, array.shape)):
+            box, tightness = self.placed(array)
+        else:
+            box, tightness = self._entry(array, [_COLON if at is None else self.scalar(at) for at in node.label]), ATOM
+        return (script(_held((box, tightness), ATOM), above=TRANSPOSE), POWER) if _picks_row(node) else (box, tightness)
+
+    def _transposed(self, node: Node) -> Box:
+        if node.op == "inverse":
+            return script(self.box(node.args[0], ATOM), above=row(MINUS, TRANSPOSE))
+        if _picks_row(node):
+            marked = self._picked(node)[0]
+            assert isinstance(marked, Script)
+            above = marked.above.items[0] if isinstance(marked.above, Row) else None
+            return Script(marked.base, marked.below, above) if marked.below or above else marked.base
+        return script(self.box(node, POWER if node.op in ("call", "function", "softmax") else ATOM), above=TRANSPOSE)
+
+    def _sum(self, terms: Sequence[Node]) -> Box:
+        items = [self.box(terms[0], SUM)]
+        for term in terms[1:]:
+            negative = tree.factors(term)[0] < 0
+            size = tree.times(tree.number(-1), term) if negative else term
+            items += [Atom("−" if negative else "+", "binary"), self.box(size, BIG)]
+        return row(*items)
+
+    def _power(self, base: Node, exponent: Node) -> Placed:
+        if exponent == tree.number(sp.S.Half):
+            return Built("root", (self.box(base),), row(Atom("√", "mark"), self.box(base, ATOM))), POWER
+        low = self.box(base, POWER if base.op == "call" else ATOM)
+        high = self.box(exponent)
+        if exponent.op == "number" and isinstance(high, Built) and exponent.label.is_Rational:
+            high = row(Atom(str(exponent.label.p), "number"), Atom("/", "mark"), Atom(str(exponent.label.q), "number"))
+        if base.rank == 2:  # A² would be AA
+            high = row(Atom("⊙", "mark"), high if isinstance(high, Atom) else Fence(high))
+        return script(Fence(low) if isinstance(low, Script) and low.above else low, above=high), POWER
+
+    def _times(self, node: Node) -> Placed:
+        coefficient, rest = tree.factors(node)
+        if coefficient < 0:
+            return row(MINUS, self.box(tree.times(tree.number(-1), node), BIG)), SUM
+        above = [factor for factor in rest if not tree.is_reciprocal(factor)]
+        below = [_reciprocal(factor) for factor in rest if tree.is_reciprocal(factor)]
+        scalars, arrays = [f for f in below if not f.rank], [f for f in below if f.rank]
+        if not scalars:
+            return self._multiplied(coefficient, above, arrays)
+        top, bottom = (coefficient, 1) if coefficient.is_Float or coefficient.q > 9 else (coefficient.p, coefficient.q)
+        # Sums and long products stand beside the fraction, as in (1/N) Σ.
+        after = [f for f in above if f.op in ("over", "range")]
+        if not after:
+            return _fraction(self._multiplied(sp.S(top), above, arrays), self._multiplied(sp.S(bottom), scalars))
+        front = [f for f in above if f not in after]
+        built = _fraction(self._multiplied(sp.S(top), front), self._multiplied(sp.S(bottom), scalars))[0]
+        assert isinstance(built, Built)
+        return row(Built(built.kind, built.parts, Fence(built.flat)), SPACE, self._multiplied(sp.S.One, after)[0]), BIG
+
+    def _multiplied(self, coefficient: sp.Expr, factors: Sequence[Node], divisors: Sequence[Node] = ()) -> Placed:
+        arrays = [factor for factor in factors if factor.rank]
+        scalars = [factor for factor in factors if not factor.rank]
+        if coefficient != 1 or not factors:
+            scalars.insert(0, tree.number(coefficient))
+        if len(scalars) + len(arrays) == 1 and not divisors:
+            return self.placed([*scalars, *arrays][0])
+        several = len(arrays) + len(divisors) > 1 or bool(divisors)
+        # A sum may end a product without brackets; a scalar such as xᵀy needs them before an array.
+        open_ended = not arrays and not divisors and scalars[-1].op in ("over", "range")
+        boxes = [self.box(f, POWER if f.op == "product" and len(factors) > 1 else PRODUCT) for f in scalars]
+        if open_ended:
+            boxes[-1] = self.box(scalars[-1])
+        if arrays:
+            boxes.append(joined((self.box(f, POWER if several else PRODUCT) for f in arrays), Atom("⊙", "binary")))
+        box = _beside(boxes, any(part.op in ("entry", "partial") for f in factors for part in f.walk()))
+        if divisors:
+            return row(box, Atom("⊘", "binary"), self.box(tree.times(*divisors), POWER)), HADAMARD
+        return box, BIG if open_ended else HADAMARD if several else PRODUCT
+
+    def _cases(self, args: Sequence[Node]) -> Box:
+        parts = [
+            row(Atom("if ", "prose"), self.box(arg)) if place % 2 else self.box(arg) for place, arg in enumerate(args)
+        ]
+        flat = [row(value, SPACE, condition) for value, condition in zip(parts[::2], parts[1::2])]
+        if len(parts) % 2:
+            flat.append(parts[-1])
+            parts.append(Atom("otherwise", "prose"))
+        return Built("cases", tuple(parts), Fence(joined(flat, Atom(", else ", "prose"))))
+
+
+def _picks_row(node: Node) -> bool:
+    return node.op == "pick" and len(node.label) == 2 and node.label[1] is None
+
+
+def _reciprocal(power: Node) -> Node:
+    base, exponent = power.args
+    return base if exponent.label == -1 else tree.entrywise("power", [base, tree.number(-exponent.label)])
