@@ -1,0 +1,109 @@
+"""Reading a formula into a checked Python syntax tree. Nothing is ever executed."""
+
+import ast
+import math
+import re
+
+MAX_CHARACTERS = 20_000
+MAX_BRACKETS = 40
+MAX_DEPTH = 250
+
+_TOKEN = re.compile(
+    r"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
+      | (?P<name>[^\W\d]\w*['′]*)
+      | (?P<text>'[A-Za-z,.>\ -]*'|"[A-Za-z,.>\ -]*")
+      | (?P<sign>\*\*|//|[<>=!]=|[-+*/^@<>=()\[\],.:&|−·×≤≥])
+      | (?P<other>\S)""",
+    re.VERBOSE,
+)
+_SIGNS = {"^": "**", "−": "-", "·": "*", "×": "*", "≤": "<=", "≥": ">="}
+_KEYWORDS = {"if", "else", "and", "or", "not", "True", "False", "None"}
+_NODES = (
+    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call, ast.keyword),
+    *(ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Slice, ast.Tuple, ast.List),
+)
+
+
+def marked(message: str, text: str, start: int, end: int | None = None) -> ValueError:
+    """An error that shows `text` with a mark under the characters from `start` to `end`."""
+    first = max(0, start - 40)
+    shown = "".join(character if character.isprintable() else " " for character in text[first : first + 100])
+    width = max(1, min(end or 0, first + 100) - start)
+    return ValueError(f"{message}\n  {shown}\n  {' ' * (start - first)}{'^' * width}")
+
+
+def refusal(message: str, text: str, node: ast.expr | ast.keyword) -> ValueError:
+    """An error that marks a node of `parse(text)`."""
+    return marked(message, text, node.col_offset, node.end_col_offset)
+
+
+def parse(text: str) -> ast.expr:
+    """The tree of one expression. Each node's `col_offset` and `end_col_offset` count characters of `text`.
+
+    A name may be a Python keyword such as `lambda`, and may end in primes: `g'(z)` calls the name `g'`.
+    """
+    if not isinstance(text, str) or not text.strip():
+        raise ValueError(f"expected a formula, not {text!r}")
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"a formula may have at most {MAX_CHARACTERS:,} characters, and this has {len(text):,}")
+    source, places, names = _as_python(text)
+    try:
+        tree = ast.parse(source, mode="eval").body
+    except SyntaxError as error:
+        place = places[(error.offset or 0) - 1] if 0 < (error.offset or 0) <= len(places) else len(text)
+        reason = error.msg if re.search("closed|match|'else'", error.msg) else "is an operator or a value missing?"
+        raise marked(f"cannot read this formula: {reason}", text, place) from None
+    except (RecursionError, MemoryError):
+        raise ValueError(f"a formula may be at most {MAX_DEPTH} operations deep") from None
+    _restore_and_check(tree, text, places, names)
+    return tree
+
+
+def _as_python(text: str) -> tuple[str, list[int], dict[str, str]]:
+    """Python source with a stand-in for each name, the place in `text` of each of its characters, and the names."""
+    pieces: list[str] = []
+    places: list[int] = []
+    names: dict[str, str] = {}
+    brackets = 0
+    for token in _TOKEN.finditer(text):
+        word = token.group()
+        brackets += (word in "([") - (word in ")]")
+        problem = _problem(token.lastgroup, word, brackets)
+        if problem:
+            raise marked(problem, text, *token.span())
+        piece = _SIGNS.get(word, word)
+        if token.lastgroup == "name" and word not in _KEYWORDS:
+            piece = f"_{len(names)}"
+            names[piece] = word.replace("′", "'")
+        pieces.append(piece)
+        places += [token.start()] * len(piece) + [token.end()]
+    return " ".join(pieces), places, names
+
+
+def _problem(kind: str | None, word: str, brackets: int) -> str | None:
+    if brackets > MAX_BRACKETS:
+        return f"brackets may be nested at most {MAX_BRACKETS} deep"
+    if kind == "other":
+        return f"a formula cannot contain {word!r}"
+    if kind == "number" and (len(word) > 400 or math.isinf(float(word))):
+        return "this number is too large"
+    if kind == "name" and (word.startswith("__") or not word.rstrip("'′").isidentifier()):
+        return "this cannot be a name"
+    return None
+
+
+def _restore_and_check(tree: ast.expr, text: str, places: list[int], names: dict[str, str]) -> None:
+    waiting: list[tuple[ast.AST, int]] = [(tree, 1)]
+    while waiting:
+        node, depth = waiting.pop()
+        if not isinstance(node, ast.expr | ast.keyword):
+            continue
+        node.col_offset, node.end_col_offset = places[node.col_offset], places[node.end_col_offset or 0]
+        if depth > MAX_DEPTH:
+            raise refusal(f"a formula may be at most {MAX_DEPTH} operations deep", text, node)
+        if not isinstance(node, _NODES) or (isinstance(node, ast.keyword) and node.arg is None):
+            raise refusal("this has no meaning in a formula", text, node)
+        for field in ("id", "attr", "arg"):
+            if hasattr(node, field):
+                setattr(node, field, names[getattr(node, field)])
+        waiting += [(child, depth + 1) for child in ast.iter_child_nodes(node)]
