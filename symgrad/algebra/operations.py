@@ -8,7 +8,18 @@ from collections.abc import Sequence
 import sympy as sp
 
 from symgrad.algebra.equations import Index, Term
-from symgrad.algebra.tensors import MOST_AXES, Reduce, Sheet, Tensor, axes_for, broadcast, describe, gathered, summed
+from symgrad.algebra.tensors import (
+    MOST_AXES,
+    Mismatch,
+    Reduce,
+    Sheet,
+    Tensor,
+    axes_for,
+    broadcast,
+    describe,
+    gathered,
+    summed,
+)
 
 Axis = int | tuple[int, ...] | None
 MOST_OPERANDS = 12
@@ -65,10 +76,10 @@ def _arrays(tensor: Tensor) -> int:
 def matmul(sheet: Sheet, left: Tensor, right: Tensor) -> Tensor:
     both = f"shapes {describe(left.shape)} and {describe(right.shape)}"
     if not left.axes or not right.axes:
-        raise ValueError(f"@ cannot multiply {both}: a name with no shape is a scalar, which needs *")
+        raise Mismatch(f"@ cannot multiply {both}: a name with no shape is a scalar, which needs *")
     inner = right.shape[-2:][0]
     if left.shape[-1] != inner:
-        raise ValueError(f"@ cannot multiply {both}: {left.shape[-1]} is not {inner}")
+        raise Mismatch(f"@ cannot multiply {both}: {left.shape[-1]} is not {inner}")
     stack = axes_for(broadcast([left.shape[:-2], right.shape[:-2]]))
     row, bound, column = axes_for(left.shape[-2:-1]), axes_for([inner]), axes_for(right.shape[1:][-1:])
 
@@ -110,17 +121,20 @@ def einsum(sheet: Sheet, subscripts: str, operands: Sequence[Tensor]) -> Tensor:
     sizes: dict[str, tuple[sp.Expr, Tensor]] = {}
     for word, operand in zip(words, operands):
         if len(word) != len(operand.axes):
-            raise ValueError(f"einsum's subscripts {word!r} do not fit shape {describe(operand.shape)}")
+            raise Mismatch(f"einsum's subscripts {word!r} do not fit shape {describe(operand.shape)}")
         for letter, size in zip(word, operand.shape):
             known, owner = sizes.setdefault(letter, (size, operand))
             if known == 1:
                 sizes[letter] = size, operand
             elif size not in (known, 1):
                 both = f"{describe(owner.shape)} and {describe(operand.shape)}"
-                raise ValueError(f"einsum's {letter} is both {known} and {size}, in shapes {both}")
+                raise Mismatch(f"einsum's {letter} is both {known} and {size}, in shapes {both}")
     index = dict(zip(sizes, axes_for(size for size, _ in sizes.values())))
     placed = [
-        (operand, [index[letter] if index[letter].size == size else sp.S.Zero for letter, size in zip(word, operand.shape)])
+        (
+            operand,
+            [index[letter] if index[letter].size == size else sp.S.Zero for letter, size in zip(word, operand.shape)],
+        )
         for word, operand in zip(words, operands)
     ]
     axes = [index[letter] for letter in target]
@@ -132,14 +146,14 @@ def einsum(sheet: Sheet, subscripts: str, operands: Sequence[Tensor]) -> Tensor:
 
 def outer(sheet: Sheet, left: Tensor, right: Tensor) -> Tensor:
     if len(left.axes) != 1 or len(right.axes) != 1:
-        raise ValueError(f"outer needs two vectors, not shapes {describe(left.shape)} and {describe(right.shape)}")
+        raise Mismatch(f"outer needs two vectors, not shapes {describe(left.shape)} and {describe(right.shape)}")
     return einsum(sheet, "i,j->ij", [left, right])
 
 
 def square(function: str, tensor: Tensor) -> sp.Expr:
     """The side of a matrix that `function` needs to be square."""
     if len(tensor.axes) != 2 or tensor.shape[0] != tensor.shape[1]:
-        raise ValueError(f"{function} needs a square matrix, not shape {describe(tensor.shape)}")
+        raise Mismatch(f"{function} needs a square matrix, not shape {describe(tensor.shape)}")
     return tensor.shape[0]
 
 
@@ -165,7 +179,7 @@ def chosen_axes(tensor: Tensor, axis: Axis) -> list[Index]:
     numbers = axis if isinstance(axis, tuple) else (axis,)
     rank = len(tensor.axes)
     if not all(-rank <= number < rank for number in numbers):
-        raise ValueError(f"shape {describe(tensor.shape)} has no axis {axis}")
+        raise Mismatch(f"shape {describe(tensor.shape)} has no axis {axis}")
     if len({number % rank for number in numbers}) < len(numbers):
         raise ValueError(f"axis={axis} names an axis twice")
     return [tensor.axes[number] for number in sorted(number % rank for number in numbers)]
@@ -204,7 +218,7 @@ def softmax(sheet: Sheet, tensor: Tensor, axis: Axis = None) -> Tensor:
     return Tensor.of(sp.exp(logits.body - total.body), logits.axes)
 
 
-def matrix_function(sheet: Sheet, function: str, matrix: Tensor) -> Tensor:
+def matrix_function(sheet: Sheet, matrix: Tensor, function: str) -> Tensor:
     if function != "tril" or len(matrix.axes) != 2:
         square(function, matrix)
     return sheet.call(function, [matrix], () if function in ("det", "logdet") else matrix.shape)
@@ -212,7 +226,7 @@ def matrix_function(sheet: Sheet, function: str, matrix: Tensor) -> Tensor:
 
 def solve(sheet: Sheet, matrix: Tensor, right: Tensor) -> Tensor:
     if len(right.axes) not in (1, 2) or right.shape[0] != square("solve", matrix):
-        raise ValueError(f"solve cannot match shapes {describe(matrix.shape)} and {describe(right.shape)}")
+        raise Mismatch(f"solve cannot match shapes {describe(matrix.shape)} and {describe(right.shape)}")
     return sheet.call("solve", [matrix, right], right.shape)
 
 
@@ -220,7 +234,7 @@ def subscript(tensor: Tensor, places: Sequence[int | Index | slice | None]) -> T
     """`tensor[places]`, where a slice is a whole axis and None is a new one."""
     given = sum(place is not None for place in places)
     if given > len(tensor.axes):
-        raise ValueError(f"too many indices for shape {describe(tensor.shape)}")
+        raise Mismatch(f"too many indices for shape {describe(tensor.shape)}")
     sizes = iter(tensor.shape)
     axes: list[Index] = []
     indices: list[sp.Expr] = []
@@ -231,10 +245,10 @@ def subscript(tensor: Tensor, places: Sequence[int | Index | slice | None]) -> T
             indices += axes[-1:] * (place is not None)
         elif isinstance(place, Index):
             if place.size != size:
-                raise ValueError(f"{place} runs over {place.size}, not {size}, in shape {describe(tensor.shape)}")
+                raise Mismatch(f"{place} runs over {place.size}, not {size}, in shape {describe(tensor.shape)}")
             indices.append(place)
         elif size.is_number and not -size <= place < size:
-            raise ValueError(f"index {place} is outside shape {describe(tensor.shape)}")
+            raise Mismatch(f"index {place} is outside shape {describe(tensor.shape)}")
         else:
             indices.append(size + place if place < 0 else sp.Integer(place))
     if len(axes) > MOST_AXES:

@@ -19,6 +19,10 @@ MOST_STEPS = 5000
 LARGEST_BODY = 60
 
 
+class Mismatch(ValueError):
+    """Shapes that do not fit an operation."""
+
+
 def describe(shape: Shape) -> str:
     """A shape as NumPy writes it."""
     return f"({', '.join(map(str, shape))}{',' * (len(shape) == 1)})"
@@ -112,7 +116,7 @@ def broadcast(shapes: Sequence[Shape]) -> Shape:
         rank = max(len(result), len(shape))
         pairs = list(zip(*((sp.S.One,) * (rank - len(s)) + s for s in (result, shape))))
         if any(a != b and 1 not in (a, b) for a, b in pairs):
-            raise ValueError(f"shapes {describe(result)} and {describe(shape)} do not broadcast together")
+            raise Mismatch(f"shapes {describe(result)} and {describe(shape)} do not broadcast together")
         result = tuple(b if a == 1 else a for a, b in pairs)
     return result
 

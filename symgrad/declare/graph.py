@@ -1,0 +1,179 @@
+"""Computations declared as equations: any graph, and a trainable network of any shape."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
+from numbers import Integral
+from typing import Any, Literal
+
+from symgrad.declare.network import MAX_NAME, checked_penalty, checked_size
+
+MAX_EQUATIONS = 1000
+MAX_CHARACTERS = 100_000
+MAX_AXES = 4
+
+Shapes = Mapping[str, Any]
+Penalty = float | str | Mapping[str, float | str]
+
+
+class _Declaration:
+    """Compared and hashed by its standard form."""
+
+    def to_dict(self) -> dict[str, Any]:
+        values = {item.name: getattr(self, item.name) for item in fields(self)}  # type: ignore[arg-type]
+        return json.loads(json.dumps({"kind": "graph" if isinstance(self, Graph) else "equations", **values}))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Declaration) and self.to_dict() == other.to_dict()
+
+    def __hash__(self) -> int:
+        return hash(json.dumps(self.to_dict(), sort_keys=True))
+
+    def _settle(self, **values: object) -> None:
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
+
+
+@dataclass(frozen=True, eq=False)
+class Graph(_Declaration):
+    """Equations with NumPy's meaning, separated by `;` or new lines. The last is the cost.
+
+    A shape is text such as "K,D", or a sequence of numbers and names. An input with no shape is a scalar.
+    `wrt` lists the inputs whose gradients are wanted, and defaults to all.
+    """
+
+    equations: str
+    shapes: Shapes = field(default_factory=dict)
+    wrt: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        self._settle(
+            equations=_checked_equations(self.equations),
+            shapes=_checked_shapes(self.shapes),
+            wrt=None if self.wrt is None else _checked_names("wrt", self.wrt),
+        )
+        from symgrad.declare import lines
+
+        self._settle(wrt=lines.program(self).wrt)
+
+
+@dataclass(frozen=True, eq=False)
+class EquationNetwork(_Declaration):
+    """Equations that take one example from the vector x to the prediction f, which is the last of them.
+
+    `ridge` and `lasso` are one value for every matrix among the `parameters`, or a dict of values by name.
+    """
+
+    equations: str
+    _: KW_ONLY
+    shapes: Shapes
+    parameters: Sequence[str]
+    loss: str
+    reduction: Literal["mean", "sum"] = "mean"
+    ridge: Penalty = 0
+    lasso: Penalty = 0
+
+    def __post_init__(self) -> None:
+        if self.reduction not in ("mean", "sum"):
+            raise ValueError(f"reduction must be 'mean' or 'sum', not {self.reduction!r}")
+        self._settle(
+            equations=_checked_equations(self.equations),
+            shapes=_checked_shapes(self.shapes),
+            parameters=_checked_names("parameters", self.parameters),
+        )
+        self._settle(ridge=self._by_parameter("ridge", self.ridge), lasso=self._by_parameter("lasso", self.lasso))
+        if not isinstance(self.loss, str):
+            raise ValueError(f"loss must be a name or a formula, as text, not {self.loss!r}")
+        from symgrad.declare import prediction
+
+        self._settle(loss=prediction.read(self).loss)
+
+    def penalty(self, kind: Literal["ridge", "lasso"], parameter: str) -> float | str:
+        return getattr(self, kind).get(parameter, 0.0)
+
+    @property
+    def named_sizes(self) -> tuple[str, ...]:
+        from symgrad.declare import prediction
+
+        return prediction.read(self).named_sizes
+
+    @property
+    def named_settings(self) -> tuple[str, ...]:
+        from symgrad.declare import prediction
+
+        return prediction.read(self).named_settings
+
+    def _by_parameter(self, what: str, penalty: Penalty) -> dict[str, float | str]:
+        if not isinstance(penalty, Mapping):
+            value = checked_penalty(what, penalty)
+            penalty = {name: value for name in self.parameters if len(self.shapes.get(name, ())) == 2}
+        for name in penalty:
+            if name not in self.parameters:
+                raise ValueError(f"{what} is given for {name!r}, which is not a parameter")
+        checked = {name: checked_penalty(what, penalty[name]) for name in self.parameters if name in penalty}
+        return {name: value for name, value in checked.items() if value}
+
+
+def checked_name(name: object) -> str:
+    if not isinstance(name, str) or not name.isidentifier() or name.startswith("_") or len(name) > MAX_NAME:
+        raise ValueError(f"{name!r:.60} cannot be a name: use a letter, then up to {MAX_NAME - 1} letters, digits or _")
+    if name.endswith("_bar"):
+        raise ValueError(f"{name} cannot be a name: those that end in _bar are the gradients")
+    return name
+
+
+def _checked_equations(equations: object) -> str:
+    """One equation a line, without comments. As in Python, a line goes on while a bracket is open."""
+    if isinstance(equations, list | tuple) and all(isinstance(line, str) for line in equations):
+        equations = "\n".join(equations)
+    if not isinstance(equations, str):
+        raise ValueError(f"equations must be text, such as 'c = sum(x**2)', not {equations!r:.60}")
+    if len(equations) > MAX_CHARACTERS:
+        raise ValueError(f"the equations may have at most {MAX_CHARACTERS:,} characters, not {len(equations):,}")
+    lines: list[list[str]] = []
+    unclosed = 0
+    for piece in re.split("[;\n\r]", re.sub("#[^\n\r]*", "", equations)):
+        if unclosed <= 0:
+            lines.append([])
+            unclosed = 0
+        lines[-1] += piece.split()
+        unclosed += sum(map(piece.count, "([")) - sum(map(piece.count, ")]"))
+    texts = [" ".join(words) for words in lines if words]
+    if not 1 <= len(texts) <= MAX_EQUATIONS:
+        raise ValueError(f"there must be from 1 to {MAX_EQUATIONS:,} equations, not {len(texts):,}")
+    return "\n".join(texts)
+
+
+def _checked_shapes(shapes: object) -> dict[str, tuple[int | str, ...]]:
+    if not isinstance(shapes, Mapping | None):
+        raise ValueError(f"shapes must be a dict such as {{'W': 'K,D'}}, not {shapes!r:.60}")
+    return dict(sorted((checked_name(name), _checked_shape(name, shape)) for name, shape in (shapes or {}).items()))
+
+
+def _checked_shape(name: str, shape: object) -> tuple[int | str, ...]:
+    sizes: list[object]
+    if isinstance(shape, str):
+        text = shape.strip().removeprefix("(").removesuffix(")").strip().removesuffix(",")
+        words = [word.strip() for word in re.split("[,×]", text)] if text else []
+        sizes = [int(word) if re.fullmatch("-?[0-9]{1,18}", word) else word for word in words]
+    elif isinstance(shape, Integral):
+        sizes = [shape]
+    elif isinstance(shape, list | tuple):
+        sizes = list(shape)
+    else:
+        raise ValueError(f"the shape of {name} must be like 'K,D' or (3, 'D'), not {shape!r:.60}")
+    if len(sizes) > MAX_AXES:
+        raise ValueError(f"{name} has {len(sizes)} axes, and an array may have at most {MAX_AXES}")
+    return tuple(checked_size(f"each size of {name}", size) for size in sizes)
+
+
+def _checked_names(what: str, names: object) -> tuple[str, ...]:
+    if isinstance(names, str):
+        names = names.replace(",", " ").split()
+    listed = [checked_name(name) for name in names] if isinstance(names, Iterable) else []
+    if not listed:
+        raise ValueError(f"{what} must list one or more names, not {names!r:.60}")
+    return tuple(dict.fromkeys(listed))

@@ -1,0 +1,46 @@
+"""A graph's equations, and one more expression in the context of any program."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import sympy as sp
+
+from symgrad.algebra import syntax
+from symgrad.algebra.equations import Index, Program, Setting, Shape, Size
+from symgrad.algebra.tensors import Sheet, Tensor
+from symgrad.declare import lines
+from symgrad.declare.expressions import Reader
+from symgrad.declare.graph import Graph
+
+
+def program(graph: Graph) -> Program:
+    return lines.program(graph)
+
+
+def expression(
+    context: Program,
+    text: str,
+    name: str = "_answer",
+    *,
+    inputs: Mapping[str, Shape] | None = None,
+    indices: Sequence[Index] = (),
+    functions: Mapping[str, Callable[[sp.Expr], sp.Expr]] | None = None,
+) -> Program:
+    """`context`, with further steps that end in `name = text`.
+
+    The text may use every name of the context that is not hidden, its sizes and settings, the further `inputs`
+    (such as bars), and the further element-wise `functions` (such as g and g'). It may subscript with `indices`,
+    which become the first axes of the result. Shapes that do not fit raise `tensors.Mismatch`, a ValueError.
+    """
+    given = {**context.inputs, **{key: shape for key, shape in (inputs or {}).items() if key not in context.shapes}}
+    visible = {key: shape for key, shape in {**context.shapes, **given}.items() if key not in context.hidden}
+    sheet = Sheet(visible, taken=[*context.hidden, name], outer=indices)
+    symbols = {size for shape in visible.values() for size in shape if isinstance(size, Size)}
+    for step in context.steps:
+        symbols.update(*(term.body.atoms(Setting) for term in getattr(step, "terms", ())))
+    try:
+        values = {symbol.name: symbol for symbol in (*symbols, *indices)}
+        tensor = Reader(sheet, text, values, functions).array(syntax.parse(text))
+    except RecursionError:
+        raise ValueError("this formula is nested too deeply") from None
+    sheet.define(name, Tensor((*indices, *tensor.axes), tensor.terms))
+    return Program(given, (*context.steps, *sheet.steps), context.wrt, context.hidden | sheet.hidden)
