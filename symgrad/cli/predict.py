@@ -1,0 +1,38 @@
+"""`symgrad predict`"""
+
+# ruff: noqa: B008 (the groups of options are frozen)
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from symgrad.cli.table_options import Data, check_outputs, grouped, say
+from symgrad.files import replacing
+from symgrad.tables.options import Dialect
+
+
+@grouped
+def predict(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A saved model.", show_default=False)],
+    data: Data,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to standard output.")
+    ] = None,
+    dialect: Dialect = Dialect(),
+) -> None:
+    """Write a saved model's prediction for each row of a table, as CSV."""
+    check_outputs([output], [file, data])
+    from symgrad.models.files import load_model
+    from symgrad.tables.prediction import Predictor
+
+    predictor = Predictor(load_model(file), file, dialect)
+    pieces = (piece.encode() for piece in predictor.text(data))
+    if output is None:
+        sys.stdout.buffer.writelines(pieces)
+        sys.stdout.buffer.flush()
+    else:
+        with replacing(output) as draft, draft.open("wb") as stream:
+            stream.writelines(pieces)
+    say(*predictor.notes)

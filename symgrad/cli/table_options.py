@@ -1,0 +1,77 @@
+"""The options, checks and output that the commands on tables share."""
+
+import inspect
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from symgrad.extras import require
+from symgrad.tables.options import Options
+
+Data = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV, TSV or Parquet file.", show_default=False)]
+Target = Annotated[str, typer.Option("--target", "-t", metavar="COLUMN", help="The column to predict.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Where to save the model.")]
+Plot = Annotated[Path | None, typer.Option("--plot", metavar="FILE", help="Draw the run, as .png, .svg or .pdf.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Show each parameter that is a group of `Options` as one option a field, under the group's heading."""
+    parameters = inspect.signature(command).parameters
+    groups = {name: type(each.default) for name, each in parameters.items() if isinstance(each.default, Options)}
+    shown = [each for name, each in parameters.items() if name not in groups]
+    for group in groups.values():
+        for field in fields(group):
+            option = Annotated[field.type, typer.Option(**field.metadata, rich_help_panel=group.__doc__)]  # type: ignore[name-defined]
+            shown.append(inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option))
+
+    @wraps(command)
+    def expanded(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+        command(**values)
+
+    expanded.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+    expanded.__annotations__ = {each.name: each.annotation for each in shown}
+    return expanded
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
+    """Fail now, not after the work, if a result could not be written or would take an input's place."""
+    taken = {Path(path).resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise ValueError(f"cannot write {path}: this command uses that file for something else")
+        taken.add(path.resolve())
+        if path.is_dir() or not path.resolve().parent.is_dir():
+            raise ValueError(
+                f"cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}"
+            )
+        if not os.access(path.resolve().parent, os.W_OK):
+            raise ValueError(f"cannot write {path}: its folder is read-only")
+
+
+def check_plot(plot: Path | None) -> None:
+    if plot:
+        require("matplotlib", "plot")
+        from symgrad.tables import plots
+
+        plots.check_format(plot)
+
+
+def say(*messages: str) -> None:
+    for message in messages:
+        print(message, file=sys.stderr)
+
+
+def show(result: dict[str, Any], as_json: bool) -> None:
+    from symgrad.tables import report
+
+    print(json.dumps(result, indent=2) if as_json else report.text(result))

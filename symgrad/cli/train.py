@@ -1,0 +1,62 @@
+"""`symgrad train`"""
+
+# ruff: noqa: B008 (the groups of options are frozen)
+
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from symgrad.cli.table_options import Data, Json, Output, Plot, Target, check_outputs, check_plot, grouped, say, show
+from symgrad.tables.options import Dialect, FitOptions, NetworkOptions, TableOptions
+
+Resume = Annotated[bool, typer.Option("--resume", help="Go on training the model that -o names.")]
+
+
+@grouped
+def train(
+    data: Data,
+    target: Target,
+    output: Output = None,
+    plot: Plot = None,
+    resume: Resume = False,
+    as_json: Json = False,
+    table: TableOptions = TableOptions(),
+    design: NetworkOptions = NetworkOptions(),
+    fit: FitOptions = FitOptions(),
+    dialect: Dialect = Dialect(),
+) -> None:
+    """Train a network on a table, and score it beside a linear model."""
+    check_outputs([output, plot], [data, table.test, fit.validation])
+    check_plot(plot)
+    from symgrad.models import files
+    from symgrad.tables import choices, problem, report, training
+
+    earlier = None
+    if resume:
+        if output is None or not output.exists():
+            raise ValueError("--resume goes on from a saved model; name it with -o")
+        earlier = files.load_model(output)
+        posed = problem.resumed(earlier, output, data, target, table, dialect)
+        network = earlier.network
+        if design.given() and choices.network(posed, design) != network:
+            raise ValueError(f"{output} holds another network than these options give; to resume, leave them out")
+    else:
+        posed = problem.prepare(data, target, replace(table, task=table.task or choices.task(design)), dialect)
+        network = choices.network(posed, design)
+    say(*posed.notes)
+    try:
+        model = training.train(posed, network, choices.fit(posed, fit, design.model), earlier)
+    except KeyboardInterrupt as interrupt:
+        if output and hasattr(interrupt, "model"):
+            files.save(interrupt.model, output)
+            say(f"Interrupted. The best model so far is in {output}; add --resume to go on.")
+        raise
+    if output:
+        files.save(model, output)
+    say(f"Saved the model in {output}." if output else "The model is not saved; -o FILE would keep it.")
+    show(report.summary(posed, model), as_json)
+    if plot:
+        from symgrad.tables import plots
+
+        plots.draw(plot, posed, model)

@@ -1,0 +1,79 @@
+"""The linear models that a network has to beat. Both pass over X a block at a time, and never copy it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import linalg, optimize, special
+from scipy.sparse.linalg import LinearOperator, lsqr
+
+# Up to this many inputs, XᵀX is cheap to form and to factor.
+_NARROW = 2000
+
+
+def least_squares(X: np.ndarray, y: np.ndarray, X_new: np.ndarray) -> np.ndarray:
+    """Predictions for `X_new`. Of equally good weights, the shortest are taken."""
+    mean, centre = X.mean(axis=0, dtype=np.float64), y.mean()
+    if X.shape[1] <= _NARROW:
+        # X is rounded to float32, so a direction below a millionth of the largest is noise.
+        w = np.linalg.lstsq(_gram(X, mean), _back(X, mean, y - centre), rcond=1e-12)[0]
+    else:
+        centred = LinearOperator(X.shape, lambda w: _times(X, mean, w), lambda r: _back(X, mean, r), dtype=np.float64)
+        w = lsqr(centred, y - centre, atol=1e-10, btol=1e-10)[0]
+    return _times(X_new, mean, w) + centre
+
+
+def logistic(X: np.ndarray, y: np.ndarray, classes: int, X_new: np.ndarray) -> np.ndarray:
+    """Class probabilities for `X_new`, from the weights that minimise Σ −log p + ½‖w‖²."""
+    mean, (n, p) = X.mean(axis=0, dtype=np.float64), X.shape
+    outputs = 1 if classes == 2 else classes
+    # The search runs in coordinates where the inputs are uncorrelated, and so takes tens of steps, not thousands.
+    curvature = 0.05
+    root = linalg.cholesky((curvature * _gram(X, mean) + np.eye(p)) / n) if p <= _NARROW else None
+
+    def unmixed(v: np.ndarray, transposed: int) -> np.ndarray:
+        return v if root is None else linalg.solve_triangular(root, v, trans=transposed)
+
+    def weights(v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return unmixed(v[outputs:].reshape(p, outputs), 0), v[:outputs] / np.sqrt(curvature)
+
+    def objective(v: np.ndarray) -> tuple[float, np.ndarray]:
+        W, b = weights(v)
+        cost, W_slope, b_slope = (W**2).sum() / 2, W.copy(), np.zeros(outputs)
+        for rows, block in _blocks(X, mean):
+            log_p = _log_probabilities(block @ W + b)
+            chosen = np.arange(len(block)), y[rows]
+            cost -= log_p[chosen].sum()
+            residual = np.exp(log_p)
+            residual[chosen] -= 1
+            W_slope += block.T @ residual[:, -outputs:]
+            b_slope += residual[:, -outputs:].sum(axis=0)
+        return cost / n, np.concatenate([b_slope / np.sqrt(curvature), unmixed(W_slope, 1).ravel()]) / n
+
+    limits = {"gtol": 1e-7, "ftol": 1e-14, "maxiter": 20_000, "maxfun": 40_000, "maxcor": 20}
+    best = optimize.minimize(objective, np.zeros((p + 1) * outputs), jac=True, method="L-BFGS-B", options=limits)
+    W, b = weights(best.x)
+    return np.exp(_log_probabilities(_times(X_new, mean, W) + b))
+
+
+def _log_probabilities(logits: np.ndarray) -> np.ndarray:
+    if logits.shape[1] == 1:
+        return special.log_expit(logits * [-1, 1])
+    return special.log_softmax(logits, axis=1)
+
+
+def _blocks(X: np.ndarray, mean: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    step = max(256, 2**17 // X.shape[1])
+    for start in range(0, len(X), step):
+        yield slice(start, start + step), X[start : start + step] - mean
+
+
+def _gram(X: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    return np.asarray(sum(block.T @ block for _, block in _blocks(X, mean)))
+
+
+def _times(X: np.ndarray, mean: np.ndarray, w: np.ndarray) -> np.ndarray:
+    return np.concatenate([block @ w for _, block in _blocks(X, mean)])
+
+
+def _back(X: np.ndarray, mean: np.ndarray, r: np.ndarray) -> np.ndarray:
+    return np.asarray(sum(block.T @ r[rows] for rows, block in _blocks(X, mean)))

@@ -1,0 +1,95 @@
+"""What one cell's text means: nothing, a number, a date or a label."""
+
+import re
+import unicodedata
+from datetime import UTC, date, datetime, time, timedelta
+
+# A column of labels has fewer ways to say nothing than a column of numbers: "None" and "-" are fair labels.
+NO_LABEL = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N"})
+_NO_NUMBER = re.compile(r"[-–—.?]*|#?n[./]?a\.?|n\.d\.|na[nt]|none|null|nil|missing|unknown|#[a-z/0]+[!?]", re.I)
+
+_CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪]"
+_NUMBER = re.compile(
+    rf"(?P<sign>[-+]?)(?:(?P<before>{_CURRENCY}|[A-Z]{{3}}(?= )) ?(?P<inner_sign>[-+]?))?"
+    r"(?P<digits>[0-9](?:[0-9.,' ]*[0-9])?\.?|[.,][0-9]+)(?P<exponent>[eE][-+]?[0-9]+)?(?P<last_sign>-?)"
+    rf" ?(?P<after>{_CURRENCY}|[%‰]|°[CF]?|[^\W\d_]{{1,12}}(?:/[^\W\d_]{{1,5}})?|[kcm]?m[23])?"
+)
+# The digits of a number under each decimal mark. Groups of two are the Indian 1,23,456.
+_DIGITS = {
+    mark: re.compile(rf"(?:\d*|[1-9]\d{{0,2}}([{other}' ])(?:\d{{2,3}}\1)*\d{{3}})(?:[{mark}]\d*)?")
+    for mark, other in [(".", ","), (",", ".")]
+}
+
+_MONTHS = ["january", "february", "march", "april", "may", "june", "july"]
+_MONTHS += ["august", "september", "october", "november", "december"]
+_CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
+_DAYS = [
+    r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+    r"(?P<year>19\d\d|20\d\d)-(?P<month>\d\d)",
+    r"(?P<first>\d\d?)(?P<mark>[-/.])(?P<next>\d\d?)(?P=mark)(?P<year>\d{4}|\d\d)",
+    r"(?P<day>\d\d?)\.?[- ](?P<name>[a-z]{3,9})\.?,?[- ](?P<year>\d{4}|\d\d)",
+    r"(?P<name>[a-z]{3,9})\.? (?P<day>\d\d?),? (?P<year>\d{4})",
+]
+_DATES = [re.compile(rf"{day}(?:,?[ t]{_CLOCK})?") for day in _DAYS] + [re.compile(_CLOCK)]
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def tidy(cell: str) -> str:
+    """The cell with one spelling of accents and of spaces, and no padding."""
+    return " ".join(unicodedata.normalize("NFC", cell).replace("\0", "").split())
+
+
+def identity(label: str) -> str:
+    """What stays the same when a spreadsheet saves a label again: TRUE is true, and 1.0 is 1."""
+    if label.lower() in ("true", "false"):
+        return label.lower()
+    return label[:-2] if label.endswith((".0", ",0")) and label[:-2].lstrip("-").isdecimal() else label
+
+
+def is_blank(cell: str) -> bool:
+    """Whether a cell in a column of numbers or dates says that it has no value."""
+    return cell in NO_LABEL or _NO_NUMBER.fullmatch(cell) is not None
+
+
+def number(cell: str, decimal: str) -> tuple[float, str] | None:
+    """The cell's value and the unit written beside it, or None if it is not a number with this decimal mark."""
+    text = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("’", "'")
+    if text.startswith("(") and text.endswith(")"):
+        text = "-" + text[1:-1]
+    match = _NUMBER.fullmatch(text)
+    if not match or not _DIGITS[decimal].fullmatch(match["digits"]) or (match["before"] and match["after"]):
+        return None
+    sign = match["sign"] + (match["inner_sign"] or "") + match["last_sign"]
+    if len(sign) > 1:
+        return None
+    digits = re.sub(f"[^0-9{decimal}]", "", match["digits"]).replace(",", ".")
+    return float(sign + digits + (match["exponent"] or "")), match["before"] or match["after"] or ""
+
+
+def days(cell: str, order: str) -> float | None:
+    """Days since 1970 began, in UTC if the cell has a zone. `order`, "dmy" or "mdy", settles 01/02/2024."""
+    try:
+        iso = len(cell) >= 10 and cell[4] == cell[7] == "-"
+        moment = datetime.fromisoformat(cell) if iso else _moment(cell.lower(), order)
+    except ValueError:
+        return None
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) / timedelta(days=1)
+
+
+def _moment(cell: str, order: str) -> datetime:
+    match = next(filter(None, (pattern.fullmatch(cell) for pattern in _DATES)), None)
+    if not match:
+        raise ValueError(cell)
+    parts = {"year": "1970", "month": "1", "day": "1", "hour": "0", "minute": "0", "second": "0"}
+    parts |= {name: part for name, part in match.groupdict().items() if part}
+    if "first" in parts:
+        parts["day"], parts["month"] = (parts["first"], parts["next"])[:: 1 if order == "dmy" else -1]
+    if "name" in parts:
+        parts["month"] = str([month.startswith(parts["name"]) for month in _MONTHS].index(True) + 1)
+    year, hour = int(parts["year"]), int(parts["hour"])
+    if len(parts["year"]) == 2:
+        year += 2000 if year < 69 else 1900  # as POSIX has it
+    if "half" in parts:
+        hour = hour % 12 + 12 * (parts["half"] == "pm")
+    day = date(year, int(parts["month"]), int(parts["day"]))
+    return datetime.combine(day, time(hour, int(parts["minute"]))) + timedelta(seconds=float(parts["second"]))

@@ -1,0 +1,86 @@
+"""The network and the arguments of `fit` that the user's options and the defaults add up to."""
+
+# ruff: noqa: B008 (the groups of options are frozen)
+
+from dataclasses import replace
+from typing import Any, Literal
+
+from symgrad.declare import sources
+from symgrad.declare.network import Network
+from symgrad.models.stacks import stack
+from symgrad.tables import defaults
+from symgrad.tables.options import FitOptions, NetworkOptions
+from symgrad.tables.problem import Problem
+
+_REGRESSION_LOSSES = ("poisson", "gaussian", "huber", "pinball", "absolute", "half_squared", "squared")
+
+
+def task(options: NetworkOptions) -> Literal["regression", "classification"] | None:
+    """The task that the network or its loss implies, if it implies one."""
+    declared = sources.resolve(options.model, loss=options.loss) if options.model else None
+    loss = getattr(declared, "loss", options.loss) or ""
+    if isinstance(declared, Network) and declared.layers[-1].activation in ("softmax", "sigmoid"):
+        return "classification" if declared.layers[-1].activation == "softmax" else None
+    if loss == "cross_entropy":
+        return "classification"
+    return "regression" if loss.partition("(")[0].strip() in _REGRESSION_LOSSES else None
+
+
+def network(problem: Problem, options: NetworkOptions = NetworkOptions()) -> Any:
+    chosen = defaults.network(len(problem.X), problem.encoder.width, problem.classes)
+    if options.hidden is not None:
+        chosen["hidden"] = [] if options.hidden.strip() in ("", "0") else _numbers(options.hidden, int, "--hidden")
+    if options.model:
+        return _declared(problem, options, chosen["hidden"])
+    for name in ("dropout", "ridge", "lasso"):
+        if (text := getattr(options, name)) is not None:
+            values = _numbers(text, float, f"--{name}")
+            chosen[name] = values[0] if len(values) == 1 else values
+    chosen["activation"] = options.activation or chosen["activation"]
+    return stack(problem.encoder.width, classes=problem.classes, loss=options.loss, **chosen)
+
+
+def _declared(problem: Problem, options: NetworkOptions, hidden: list[int]) -> Any:
+    """The user's own network. Sizes that it only names are filled in from the table and from --hidden."""
+    if extra := [name for name in ("dropout", "ridge", "lasso") if getattr(options, name) is not None]:
+        raise ValueError(f"--{extra[0]} does not go with --model; set it in the model's TOML file")
+    declared = sources.resolve(options.model, loss=options.loss, activation=options.activation)
+    if not hasattr(declared, "loss"):
+        raise ValueError(f"{options.model} is a graph, and training needs a network")
+    if not isinstance(declared, Network):
+        return declared
+    open_sizes = [layer.units for layer in declared.layers[:-1] if isinstance(layer.units, str)]
+    if options.hidden is not None and len(hidden) != len(open_sizes):
+        raise ValueError(f"with --model, --hidden gives just the widths that it leaves open: {len(open_sizes)} here")
+    outputs = 1 if problem.classes == 2 and declared.layers[-1].activation == "sigmoid" else problem.classes or 1
+    sizes = {declared.layers[-1].units: outputs, declared.inputs: problem.encoder.width}
+    sizes |= dict(zip(open_sizes, [*hidden, *hidden[-1:] * len(open_sizes)]))
+    if isinstance(declared.inputs, int) and declared.inputs != problem.encoder.width:
+        raise ValueError(f"the network takes {declared.inputs} inputs, and the table gives {problem.encoder.width}")
+    layers = [
+        replace(each, units=sizes[each.units]) if isinstance(each.units, str) else each for each in declared.layers
+    ]
+    if problem.classes is None and layers[-1].units != (2 if declared.loss == "gaussian" else 1):
+        raise ValueError(f"the network has {layers[-1].units} outputs, and a regression on one target needs 1")
+    return replace(declared, inputs=problem.encoder.width, layers=layers)
+
+
+def fit(problem: Problem, options: FitOptions = FitOptions(), model: str | None = None) -> dict[str, Any]:
+    """JSON data for `training.train`. Options outrank a TOML file's `[training]`, which outranks the defaults."""
+    given = (sources.training_options(model) if model and model.lower().endswith(".toml") else {}) | options.given()
+    if options.batch_size is not None:
+        whole = options.batch_size.lower() in ("all", "full", "none")
+        given["batch_size"] = None if whole else _numbers(options.batch_size, int, "--batch-size", most=1)[0]
+    earlier = problem.description.fit or defaults.fit(len(problem.X), given.get("optimizer", "adam"))
+    return earlier | given
+
+
+def _numbers(text: str, kind: type, flag: str, most: int = 101) -> list[Any]:
+    try:
+        values = [kind(part) for part in text.split(",")]
+    except ValueError:
+        values = []
+    if not 0 < len(values) <= most:
+        what = "whole number" if kind is int else "number"
+        raise ValueError(f"{flag} takes a {what}{', or several with commas between' * (most > 1)}, not {text!r}")
+    return values

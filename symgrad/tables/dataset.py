@@ -1,0 +1,115 @@
+"""A table with a target, and its division into training and test rows."""
+
+# ruff: noqa: B008 (the groups of options are frozen)
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from symgrad.tables import names, reading
+from symgrad.tables.columns import Column, absent
+from symgrad.tables.formats import Format
+from symgrad.tables.options import Dialect, TableOptions
+from symgrad.tables.target import Target, choose
+
+TEST_SHARE = 0.2
+FEWEST_ROWS = 3
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Some `rows` of a file's columns. Subsets share the columns, so they cost no memory."""
+
+    columns: dict[str, Column]  # the inputs
+    formats: dict[str, Format]
+    target: Target
+    targets: np.ndarray  # for every row of the file
+    rows: np.ndarray
+    keep: frozenset[str] = frozenset()  # columns that are not to be taken for identifiers
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, positions: np.ndarray) -> "Dataset":
+        return replace(self, rows=self.rows[positions])
+
+    def column(self, name: str) -> Column:
+        return self.columns[name][self.rows]
+
+    @property
+    def y(self) -> np.ndarray:
+        """Amounts in the user's units, or class numbers."""
+        return self.targets[self.rows] if self.target.classes is None else self.targets[self.rows].astype(np.int32)
+
+
+def load(path: Path, target: str, options: TableOptions = TableOptions(), dialect: Dialect = Dialect()) -> Dataset:
+    """The rows of a file that have a target."""
+    with reading.opened(path, [target], dialect) as reader:
+
+        def spelled(lists: Sequence[str] | None) -> list[str]:
+            return [reader.names[i] for i in reader.find(names.split(lists or [], reader.names)).values()]
+
+        target = reader.names[reader.find([target])[target]]
+        # A name that two columns share can be ignored, though it could not be used.
+        unique = list(dict.fromkeys(reader.names))
+        ignored = {unique[i] for i in names.find(names.split(options.ignore or [], unique), unique, str(path)).values()}
+        if target in ignored:
+            raise ValueError(f"{names.quoted(target)} is the target, so it cannot be ignored")
+        categories, keep = spelled(options.categories), frozenset(spelled(options.keep))
+        labelled = [*categories, target] if options.task == "classification" else categories
+        inputs = [name for name in unique if name != target and name not in ignored]
+        columns = reader.whole(inputs, target, {name: Format("text") for name in labelled if name not in ignored})
+    column = columns.pop(target)
+    if absent(column).all():
+        raise ValueError(f"the target {names.quoted(target)} is empty in every row")
+    chosen, reason = choose(target, column, reader.formats[target], reader.samples[target], options.task)
+    data = _dataset(path, columns, reader.formats, chosen, column)
+    task = f"{chosen.task.capitalize()}: {names.quoted(target)} {reason}."
+    return replace(data, keep=keep, notes=(task, *data.notes))
+
+
+def load_like(path: Path, formats: Mapping[str, Format], target: Target, dialect: Dialect) -> Dataset:
+    """A file whose columns are known already, such as a file of test rows."""
+    with reading.opened(path, [*formats, target.name], dialect) as reader:
+        columns = reader.whole(list(formats), target.name, {**formats, target.name: target.format})
+    return _dataset(path, columns, reader.formats, target, columns.pop(target.name))
+
+
+def _dataset(path: Path, columns: dict[str, Column], formats: dict[str, Format], target: Target, y: Column) -> Dataset:
+    targets = target.values(y, str(path))
+    rows = np.flatnonzero(~np.isnan(targets))
+    if not len(rows):
+        raise ValueError(f"{path} has no row with a value for {names.quoted(target.name)}")
+    dropped = len(targets) - len(rows)
+    notes = (f"Dropped {dropped:,} row{'s' * (dropped > 1)} of {path.name} with no target.",) if dropped else ()
+    return Dataset(columns, formats, target, targets, rows, notes=notes)
+
+
+def share_or_file(option: str, flag: str) -> float | Path:
+    try:
+        share = float(option)
+    except ValueError:
+        if not Path(option).exists():
+            raise ValueError(f"{flag} takes a share, such as 0.2, or a file; there is no file {option}") from None
+        return Path(option)
+    if not 0 <= share < 1:
+        raise ValueError(f"{flag} takes a share from 0 up to 1, such as 0.2, not {option}")
+    return share
+
+
+def split(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
+    """Training and test rows. Each class is divided in the same proportion, and keeps a row for training."""
+    if seed < 0:
+        raise ValueError(f"--seed must be 0 or more, not {seed}")
+    if len(data) < FEWEST_ROWS:
+        raise ValueError(f"training needs at least {FEWEST_ROWS} rows with a target, and the table has {len(data)}")
+    order = np.random.default_rng(seed).permutation(len(data))
+    groups = np.zeros(len(data), np.int32) if data.target.classes is None else data.y[order]
+    held = np.zeros(len(data), bool)
+    for group in np.unique(groups):
+        members = order[groups == group]
+        held[members[: min(len(members) - 1, max(share > 0, round(share * len(members))))]] = True
+    return data.take(~held), data.take(held)

@@ -1,0 +1,150 @@
+"""Choosing a table's inputs from its training rows, and turning any rows into a matrix of them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from symgrad.models.scaling import Scaling
+from symgrad.tables.cells import identity
+from symgrad.tables.columns import Column, Labels, absent
+from symgrad.tables.dataset import Dataset
+from symgrad.tables.features import PERIODS, Feature
+from symgrad.tables.formats import Format
+from symgrad.tables.names import listed
+
+MOST_LABELS = 1000
+MOST_INPUTS = 50_000
+_CELLS_A_COLUMN = 2**26  # a long table gives each text column fewer 0/1 columns
+_CELLS_AT_ONCE = 2**20
+_ID = re.compile(r"(?i:(^|[\W_])(id|uid|key|idx|index|no|nr|number)$|^(id|unnamed)([\W_]|$)|^(row|#)\w*$)|[a-z]I[dD]$")
+_TIME = re.compile(r"(^|[\W_])(t|x|time|step|year|month|week|day|hour|age)s?$", re.I)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    features: tuple[Feature, ...]
+    scaling: Scaling
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def learn(cls, data: Dataset) -> "Encoder":
+        """The inputs, fills and scales that these rows alone suggest."""
+        features, scalings = [], []
+        remarks: dict[str, list[str]] = {}
+        varied = [name for name in data.columns if not _constant(data.column(name))]
+        for name in varied:
+            column, form = data.column(name), data.formats[name]
+            if name not in data.keep and _identifies(name, column, form, len(data.targets), len(varied) == 1):
+                remarks.setdefault("Dropped, as they only identify a row (--keep uses them)", []).append(name)
+                continue
+            feature = _text(name, column, form) if isinstance(column, Labels) else _amount(name, column, form)
+            features.append(feature)
+            scalings.append(_scaling(feature, column))
+            for remark in _remarks(feature, column):
+                remarks.setdefault(remark, []).append(name)
+        if constant := [name for name in data.columns if name not in data.formats or name not in set(varied)]:
+            remarks["Dropped, as they never vary"] = constant
+        notes = tuple(f"{remark}: {listed(names)}." for remark, names in remarks.items())
+        if not features:
+            raise ValueError(" ".join(["no column is left to predict from.", *notes]))
+        encoder = cls(tuple(features), Scaling.joined(scalings), notes)
+        if encoder.width > MOST_INPUTS:
+            raise ValueError(f"the columns give {encoder.width:,} inputs; the limit is {MOST_INPUTS:,}")
+        return encoder
+
+    @property
+    def width(self) -> int:
+        return len(self.scaling.centre)
+
+    @property
+    def formats(self) -> dict[str, Format]:
+        return {feature.column: feature.format for feature in self.features}
+
+    def names(self) -> list[str]:
+        return [name for feature in self.features for name in feature.names()]
+
+    def matrix(self, columns: Mapping[str, Column], rows: np.ndarray) -> np.ndarray:
+        """The rows' inputs, filled and scaled, in float32."""
+        X = np.empty((len(rows), self.width), np.float32)
+        step = max(256, _CELLS_AT_ONCE // self.width)
+        for start in range(0, len(rows), step):
+            chosen = rows[start : start + step]
+            parts = [feature.inputs(columns[feature.column][chosen]).T for feature in self.features]
+            with np.errstate(over="ignore"):
+                block = self.scaling.apply(np.vstack(parts).T, out=X[start : start + step])
+            if not np.isfinite(block).all():
+                name = self.names()[np.argwhere(~np.isfinite(block))[0, 1]]
+                raise ValueError(f"column {listed([name])} has a value too far from any seen in training")
+        return X
+
+    def __call__(self, data: Dataset) -> np.ndarray:
+        return self.matrix(data.columns, data.rows)
+
+
+def _constant(column: Column) -> bool:
+    """A column that is either one value or empty is not constant: it says which."""
+    values = column.codes if isinstance(column, Labels) else column
+    return bool(absent(column).all() or (values == values[0]).all())
+
+
+def _identifies(name: str, column: Column, form: Format, file_rows: int, alone: bool) -> bool:
+    if isinstance(column, Labels):
+        counts = column.counts()
+        return counts.sum() > 2 and np.count_nonzero(counts == 1) >= 0.9 * counts.sum()
+    if form.kind == "date" or alone or (column[:100] != np.round(column[:100])).any():
+        return False
+    ordered = np.sort(column)
+    if (ordered != np.round(ordered)).any() or not np.diff(ordered).all():
+        return False
+    counts_rows = len(column) >= 10 and ordered[-1] - ordered[0] < 1.1 * file_rows
+    return bool(_ID.search(name) or (counts_rows and not _TIME.search(name)))
+
+
+def _text(name: str, column: Labels, form: Format) -> Feature:
+    counts, gaps = column.counts(), bool(absent(column).any())
+    most = min(MOST_LABELS, max(32, _CELLS_A_COLUMN // len(column)))
+    commonest = np.argsort(-counts, kind="stable")[:most]
+    labels = sorted((column.labels[code] for code in commonest if counts[code]), key=identity)
+    if len(labels) == 2:
+        return Feature(name, form, gaps, (labels[1],), reference=labels[0])
+    return Feature(name, form, gaps, tuple(labels))
+
+
+def _amount(name: str, column: np.ndarray, form: Format) -> Feature:
+    values = column[~np.isnan(column)]
+    cycles = []
+    if form.kind == "date":
+        # A cycle that the rows do not go round tells nothing new, and misleads beyond them.
+        span = np.ptp(values)
+        cycles += ["year"] * bool(span >= 0.9 * PERIODS["year"] and len(np.unique(values % PERIODS["year"] // 15)) > 2)
+        cycles += ["day"] * bool(span >= 0.5 and np.ptp(values % 1) > 1e-6)
+        cycles += ["week"] * bool(span >= 7 and np.ptp(np.floor(values) % 7) > 0)
+    return Feature(name, form, len(values) < len(column), cycles=tuple(cycles))
+
+
+def _scaling(feature: Feature, column: Column) -> Scaling:
+    """Amounts are standardised. A 0/1 stays as it is, and where it is not known it gets its mean."""
+    parts = []
+    if not isinstance(column, Labels):
+        parts.append(Scaling.learn(feature.inputs(column)[:, : feature.amounts], keep_binary=False))
+    if flags := len(feature.names()) - feature.amounts:
+        ones, known = np.zeros((2, flags))
+        step = _CELLS_AT_ONCE // flags
+        for start in range(0, len(column), step):
+            block = feature.inputs(column[start : start + step])[:, feature.amounts :]
+            ones, known = ones + (block == 1).sum(axis=0), known + (block >= 0).sum(axis=0)
+        parts.append(Scaling(ones / known, np.zeros(flags), np.ones(flags)))
+    return Scaling.joined(parts)
+
+
+def _remarks(feature: Feature, column: Column) -> list[str]:
+    capped = isinstance(column, Labels) and np.count_nonzero(column.counts()) > max(2, len(feature.labels))
+    remarks = {
+        "Read as dates": feature.format.kind == "date",
+        "Read as labels, though they mix numbers with text": feature.format.mixed,
+        "Filled the empty cells of": feature.gaps,
+        f"Kept the {len(feature.labels):,} commonest labels of": capped,
+    }
+    return [remark for remark, applies in remarks.items() if applies]

@@ -1,0 +1,73 @@
+"""The network's inputs that one column gives."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from symgrad.tables.cells import identity
+from symgrad.tables.columns import Column, Labels
+from symgrad.tables.formats import Format
+
+# Each period, in days, is given as a point on a circle, so that its end lies beside its start.
+PERIODS = {"year": 365.2425, "day": 1.0}
+WEEKDAYS = ["Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday"]  # from 1 January 1970
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A number gives itself. A date gives itself and its place in `cycles`. Text gives a 0/1 for each of `labels`.
+
+    With `gaps`, a last 0/1 says that the cell was empty. Any other value that is not known is NaN.
+    """
+
+    column: str
+    format: Format
+    gaps: bool = False
+    labels: tuple[str, ...] = ()
+    cycles: tuple[str, ...] = ()
+    reference: str | None = None  # of just two labels, the one that the other's 0 stands for
+
+    def names(self) -> list[str]:
+        parts = [f"={label}" for label in self.labels] if self.format.kind == "text" else [""]
+        parts += [
+            f": {wave} of the {cycle}" for cycle in self.cycles if cycle in PERIODS for wave in ("sine", "cosine")
+        ]
+        parts += [f": {weekday}" for weekday in WEEKDAYS if "week" in self.cycles]
+        return [self.column + part for part in parts + [": empty"] * self.gaps]
+
+    @property
+    def amounts(self) -> int:
+        """How many of the first inputs are amounts. The rest are zeros and ones."""
+        return 0 if self.format.kind == "text" else 1 + 2 * sum(cycle in PERIODS for cycle in self.cycles)
+
+    def inputs(self, column: Column) -> np.ndarray:
+        """A row for each cell, and a column for each of `names`."""
+        if isinstance(column, Labels):
+            codes = self.codes(column)
+            unknown = (codes == -2) | ((codes == -1) & (not self.gaps))
+            parts, empty = [_one_hot(codes, len(self.labels), unknown)], codes == -1
+        else:
+            values, empty = column.astype(np.float64)[:, None], np.isnan(column)
+            angles = [2 * np.pi * (values / PERIODS[cycle] % 1) for cycle in self.cycles if cycle in PERIODS]
+            parts = [values, *(wave(angle) for angle in angles for wave in (np.sin, np.cos))]
+            if "week" in self.cycles:
+                parts.append(_one_hot(np.floor(column) % 7, 7, empty))
+        return np.hstack([*parts, empty[:, None]] if self.gaps else parts)
+
+    def codes(self, column: Labels) -> np.ndarray:
+        """Each cell's position among the labels; -1 if it is empty, and -2 if its label is new."""
+        present, codes = np.unique(column.codes, return_inverse=True)
+        keys = [identity(column.labels[code]) if code >= 0 else None for code in present]
+        exact, folded = self._positions
+        return np.array([-1 if key is None else exact.get(key, folded.get(key.casefold(), -2)) for key in keys])[codes]
+
+    @cached_property
+    def _positions(self) -> tuple[dict[str, int], dict[str, int]]:
+        known = self.labels if self.reference is None else (*self.labels, self.reference)
+        exact = {identity(label): position for position, label in enumerate(known)}
+        return exact, {key.casefold(): position for key, position in exact.items()}
+
+
+def _one_hot(codes: np.ndarray, count: int, unknown: np.ndarray) -> np.ndarray:
+    return np.where(unknown[:, None], np.nan, codes[:, None] == np.arange(count))

@@ -1,0 +1,114 @@
+"""A table made ready for training: divided, encoded and described for the model file."""
+
+# ruff: noqa: B008 (the groups of options are frozen)
+
+import zlib
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from symgrad.models.model import Model
+from symgrad.tables import dataset
+from symgrad.tables.dataset import Dataset
+from symgrad.tables.encoding import Encoder
+from symgrad.tables.features import Feature
+from symgrad.tables.names import quoted
+from symgrad.tables.options import Dialect, TableOptions
+from symgrad.tables.target import Target
+
+
+@dataclass(frozen=True)
+class Description:
+    """What a model file keeps of its table, to read others like it and to resume."""
+
+    features: tuple[Feature, ...]
+    target: Target
+    dialect: Dialect
+    test: str
+    seed: int
+    digest: int  # of the encoded training rows
+    fit: dict[str, Any] = field(default_factory=dict)
+
+    @staticmethod
+    def of(model: Model, path: Path) -> "Description":
+        try:
+            described = msgspec.convert(model.table, Description)
+        except msgspec.ValidationError as error:
+            raise ValueError(f"{path} is not a valid model file: {error}") from None
+        if sum(len(feature.names()) for feature in described.features) != len(model.inputs.centre):
+            raise ValueError(f"{path} is not a valid model file: its columns do not match its inputs")
+        return described
+
+
+@dataclass(frozen=True)
+class Problem:
+    """X is filled and scaled, and y is in the user's units or class numbers. The test rows are for the score alone."""
+
+    encoder: Encoder
+    description: Description
+    X: np.ndarray
+    y: np.ndarray
+    X_test: np.ndarray
+    y_test: np.ndarray
+    rows: int  # of the table, with a target
+    notes: tuple[str, ...]
+
+    @property
+    def target(self) -> Target:
+        return self.description.target
+
+    @property
+    def classes(self) -> int | None:
+        return None if self.target.classes is None else len(self.target.classes)
+
+    def model(self, network: Any, fit: dict[str, Any]) -> Model:
+        """An untrained model of this table. `fit` is kept with it, for `--resume`."""
+        table = msgspec.to_builtins(replace(self.description, fit=fit))
+        model = Model.prepare(network, self.X, self.y, classes=self.target.classes, inputs=self.encoder.scaling)
+        return replace(model, table=table, features=tuple(self.encoder.names()))
+
+    def encoded(self, path: Path) -> tuple[np.ndarray, np.ndarray]:
+        """The X and y of another file with the same columns."""
+        data = dataset.load_like(path, self.encoder.formats, self.target, self.description.dialect)
+        return self.encoder(data), data.y
+
+
+def prepare(path: Path, target: str, options: TableOptions = TableOptions(), dialect: Dialect = Dialect()) -> Problem:
+    test = options.test or str(dataset.TEST_SHARE)
+    dataset.share_or_file(test, "--test")  # a slip here should not wait for a long read
+    return of(dataset.load(path, target, options, dialect), test, options.seed or 0, dialect)
+
+
+def of(data: Dataset, test: str, seed: int, dialect: Dialect = Dialect(), encoder: Encoder | None = None) -> Problem:
+    """The problem that a loaded table poses. Its encoder is learnt from the training rows, unless one is given."""
+    held = dataset.share_or_file(test, "--test")
+    training, testing = dataset.split(data, 0 if isinstance(held, Path) else held, seed)
+    encoder = encoder or Encoder.learn(training)
+    notes = data.notes + encoder.notes
+    if isinstance(held, Path):
+        testing = dataset.load_like(held, encoder.formats, data.target, dialect)
+        notes += testing.notes
+    X, y = encoder(training), training.y
+    description = Description(
+        encoder.features, data.target, dialect, test, seed, zlib.crc32(y.data, zlib.crc32(X.data))
+    )
+    return Problem(encoder, description, X, y, encoder(testing), testing.y, len(data), notes)
+
+
+def resumed(model: Model, saved: Path, path: Path, target: str, options: TableOptions, dialect: Dialect) -> Problem:
+    """The problem that a saved model was being trained on. Other rows would leak into its test score."""
+    if model.table is None:
+        raise ValueError(f"{saved} was not made from a table, so train cannot resume it")
+    earlier = Description.of(model, saved)
+    if target.strip().casefold() != earlier.target.name.casefold():
+        raise ValueError(f"{saved} predicts {quoted(earlier.target.name)}, not {quoted(target)}")
+    encoder, dialect = Encoder(earlier.features, model.inputs), dialect.over(earlier.dialect.given())
+    data = dataset.load_like(path, encoder.formats, earlier.target, dialect)
+    options = options.over({"test": earlier.test, "seed": earlier.seed})
+    problem = of(data, str(options.test), options.seed or 0, dialect, encoder)
+    if problem.description.digest != earlier.digest:
+        raise ValueError(f"{saved} was trained on other rows; --resume needs the same table, --test and --seed")
+    return replace(problem, description=replace(problem.description, fit=earlier.fit))
