@@ -8,11 +8,13 @@ from datetime import UTC, date, datetime, time, timedelta
 NO_LABEL = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N"})
 _NO_NUMBER = re.compile(r"[-–—.?]*|#?n[./]?a\.?|n\.d\.|na[nt]|none|null|nil|missing|unknown|#[a-z/0]+[!?]", re.I)
 
+# Full-width characters, and the typographer's minus signs, apostrophe and spaces. NFKC would turn 10² into 102.
+_PLAIN = {0xFEE0 + code: code for code in range(0x21, 0x7F)} | str.maketrans("−–’\xa0\u202f", "--'  ")
 _CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪]"
 _NUMBER = re.compile(
     rf"(?P<sign>[-+]?)(?:(?P<before>{_CURRENCY}|[A-Z]{{3}}(?= )) ?(?P<inner_sign>[-+]?))?"
     r"(?P<digits>[0-9](?:[0-9.,' ]*[0-9])?\.?|[.,][0-9]+)(?P<exponent>[eE][-+]?[0-9]+)?(?P<last_sign>-?)"
-    rf" ?(?P<after>{_CURRENCY}|[%‰]|°[CF]?|[^\W\d_]{{1,12}}(?:/[^\W\d_]{{1,5}})?|[kcm]?m[23])?"
+    rf" ?(?P<after>{_CURRENCY}|[%‰]|°[CF]?|(?![²³¹⁰-⁹¼-¾⅐-⅞])[^\W\d_]{{1,12}}(?:/[^\W\d_]{{1,5}})?|[kcm]?m[23])?"
 )
 # The digits of a number under each decimal mark. Groups of two are the Indian 1,23,456.
 _DIGITS = {
@@ -53,7 +55,7 @@ def is_blank(cell: str) -> bool:
 
 def number(cell: str, decimal: str) -> tuple[float, str] | None:
     """The cell's value and the unit written beside it, or None if it is not a number with this decimal mark."""
-    text = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("’", "'")
+    text = cell.translate(_PLAIN)
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
     match = _NUMBER.fullmatch(text)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from symgrad.runtime import holdout
 from symgrad.tables import names, reading
 from symgrad.tables.columns import Column, absent
 from symgrad.tables.formats import Format
@@ -106,10 +107,5 @@ def split(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
         raise ValueError(f"--seed must be 0 or more, not {seed}")
     if len(data) < FEWEST_ROWS:
         raise ValueError(f"training needs at least {FEWEST_ROWS} rows with a target, and the table has {len(data)}")
-    order = np.random.default_rng(seed).permutation(len(data))
-    groups = np.zeros(len(data), np.int32) if data.target.classes is None else data.y[order]
-    held = np.zeros(len(data), bool)
-    for group in np.unique(groups):
-        members = order[groups == group]
-        held[members[: min(len(members) - 1, max(share > 0, round(share * len(members))))]] = True
-    return data.take(~held), data.take(held)
+    training, test = holdout.split(len(data), share, seed, None if data.target.classes is None else data.y)
+    return data.take(training), data.take(test)

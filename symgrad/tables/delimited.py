@@ -59,7 +59,6 @@ class DelimitedFile:
             following = self._read(size)
             if not following:
                 text = self._ending(text, line)
-            self.scratch.write_text(text, encoding="utf-8", newline="")
             yield _Lines(self, text, line)
             line += text.count("\n") if following else 0
             text = following
@@ -91,17 +90,26 @@ class _Lines(Block):
     text: str
     first_line: int
 
+    def __post_init__(self) -> None:
+        # DuckDB would take a quote after two spaces for part of the cell.
+        if '"' in self.text and '  "' in self.text:
+            self._write_tidily()
+        else:
+            self.file.scratch.write_text(self.text, encoding="utf-8", newline="")
+
+    def _write_tidily(self) -> None:
+        with self.file.scratch.open("w", encoding="utf-8", newline="") as scratch:
+            writer = csv.writer(scratch, delimiter=self.file.delimiter, lineterminator="\n")
+            writer.writerows(cells for _, cells in self._rows())
+
     def query(self, select: str) -> dict[str, np.ndarray]:
         try:
             return self._query(select)
         except duckdb.InvalidInputException:
-            # DuckDB stops at a line of spaces, or at padding round quotes. `_rows` forgives those, and names the rest.
-            with self.file.scratch.open("w", encoding="utf-8", newline="") as scratch:
-                writer = csv.writer(scratch, delimiter=self.file.delimiter, lineterminator="\n")
-                writer.writerows(cells for _, cells in self._rows())
+            self._write_tidily()  # this forgives a line of spaces, and names the line of any other fault
         try:
             return self._query(select)
-        except duckdb.Error as error:
+        except duckdb.InvalidInputException as error:
             raise ValueError(f"cannot read {self.file.path}: {str(error).splitlines()[0]}") from None
 
     def _query(self, select: str) -> dict[str, np.ndarray]:
