@@ -77,6 +77,35 @@ class Model:
         target = targets.scaling(network, _columns(y), rows, sample_weight) if standardize else None
         return cls(network, inputs, target, dtype=dtype, table=table)
 
+    @classmethod
+    def of(cls, network: Any, fit: Any) -> Model:
+        """A network that its own module trained: nothing is scaled, and any classes are class numbers."""
+        inputs, outputs = targets.sizes(network)
+        model = cls(
+            network,
+            Scaling.identity(inputs),
+            classes=np.arange(max(outputs, 2)) if network.loss in targets.CLASS_LOSSES else None,
+            multilabel=network.loss == "binary_cross_entropy" and outputs > 1,
+            dtype=fit.theta.dtype.name,
+        )
+        return model.with_fit(fit)
+
+    def check(self) -> None:
+        """Refuse parts that do not fit together, as in a file that another program wrote."""
+        inputs, outputs = targets.sizes(self.network)
+        theta = self.trained.theta
+        if self.dtype not in ("float32", "float64") or theta.dtype != self.dtype:
+            raise ValueError(f"the weights are {theta.dtype}, and the model's type is {self.dtype}")
+        if theta.shape != (count := targets.parameter_count(self.network),):
+            raise ValueError(f"the network has {count} parameters, and the weights have the shape {theta.shape}")
+        for scaling, width in (self.inputs, inputs), (self.target, 1 if self.network.loss == "gaussian" else outputs):
+            if scaling and not scaling.fill.shape == scaling.centre.shape == scaling.scale.shape == (width,):
+                raise ValueError(f"a scaling does not have the network's {width} columns")
+        if self.features is not None and len(self.features) != inputs:
+            raise ValueError(f"there are {len(self.features)} names for {inputs} inputs")
+        if self.classes is not None:
+            targets.check_classifier(self.network, len(self.classes))
+
     def with_fit(self, fit: Any) -> Model:
         """This model with the result of `module.fit`."""
         return replace(self, fit=FitRecord(fit.theta, dict(fit.history), fit.stopped, dict(fit.state)))
@@ -100,7 +129,7 @@ class Model:
         """What `module.fit` takes as y, from targets in the user's units or from class numbers."""
         if self.classes is None or self.multilabel:
             return np.asarray(y) if self.target is None else self.target.apply(_columns(y), self.dtype)
-        if self.network.loss == "cross_entropy" or targets.has_one_output(self.network, len(self.classes)):
+        if self.network.loss == "cross_entropy" or targets.sizes(self.network)[1] == 1:
             return np.asarray(y)
         return (np.reshape(y, (-1, 1)) == np.arange(len(self.classes))).astype(self.dtype)
 

@@ -1,0 +1,42 @@
+"""`symgrad export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def export(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A saved model.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL.onnx", help="The ONNX file to write.")],
+    dtype: Annotated[
+        str | None,
+        typer.Option(
+            metavar="float32|float64",
+            help="The type of the input and outputs. By default float32, unless a column needs more digits.",
+        ),
+    ] = None,
+) -> None:
+    """Write a trained model as ONNX, with its numeric preprocessing."""
+    from symgrad.extras import require
+
+    require("onnx", "onnx")
+    import onnx
+
+    from symgrad.models.export import export
+    from symgrad.models.files import load_model
+
+    model = load_model(file)
+    if output.exists() and output.samefile(file):
+        raise ValueError(f"{output} is the model itself; choose another name for the ONNX file")
+    graph = export(model, output, dtype=dtype).graph
+    print(f"Wrote {output}", file=sys.stderr)
+    for role, values in ("input ", graph.input), ("output", graph.output):
+        for value in values:
+            tensor = value.type.tensor_type
+            dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name.replace("object", "text")
+            shape = " × ".join(size.dim_param or str(size.dim_value) for size in tensor.shape.dim)
+            print(f"{role}  {value.name}: {dtype}, {shape}")
+    for column, name in enumerate(model.features or ()):
+        print(f"column  {column}: {name!r}")

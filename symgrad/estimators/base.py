@@ -1,0 +1,272 @@
+"""What the two estimators share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from symgrad.declare.network import Network
+from symgrad.estimators import parameters
+from symgrad.models.model import FitRecord, Model
+from symgrad.models.scaling import Scaling
+from symgrad.models.stacks import stack
+
+# Parameters that go to the generated `fit` as they are.
+OPTIONS = (
+    *("epochs", "batch_size", "shuffle", "restarts", "threads", "progress", "callback"),
+    *("optimizer", "learning_rate", "momentum", "decay", "betas", "epsilon"),
+    *("validation", "patience", "check_every", "on_plateau", "reduce_factor", "min_learning_rate"),
+)
+ARRAYS = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
+
+
+# The dataclass only writes `__init__`. Equality and printing stay scikit-learn's.
+@dataclass(eq=False, repr=False)
+class NetEstimator(BaseEstimator):
+    hidden_layer_sizes: int | Sequence[int] = (100,)
+    activation: str | Sequence[str] = "relu"
+    _: KW_ONLY
+    dropout: float | Sequence[float] = 0.0
+    input_dropout: float = 0.0
+    ridge: float | Sequence[float] = 0.0
+    lasso: float | Sequence[float] = 0.0
+    loss: str | None = None
+    standardize: bool = True
+    epochs: int | None = None
+    batch_size: int | None = 32
+    optimizer: str = "adam"
+    learning_rate: float = 1e-3
+    momentum: float = 0.9
+    decay: float = 0.99
+    betas: tuple[float, float] = (0.9, 0.999)
+    epsilon: float = 1e-8
+    validation: float | tuple[Any, ...] = 0.1
+    patience: int = 20
+    check_every: int | None = None
+    on_plateau: str = "stop"
+    reduce_factor: float = 0.1
+    min_learning_rate: float | None = None
+    augment: Callable[..., Any] | None = None
+    shuffle: bool = True
+    restarts: int = 1
+    warm_start: bool = False
+    random_state: int | np.random.RandomState | None = None
+    dtype: str = "float32"
+    threads: int | None = None
+    progress: bool | None = False
+    callback: Callable[..., Any] | None = None
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train from new weights, or with `warm_start` go on from where the last fit ended."""
+        if not self.warm_start:
+            # A fit that fails must not leave the last model behind, under new feature names.
+            for name in ("model_", "n_features_in_", "feature_names_in_"):
+                vars(self).pop(name, None)
+        return self._train(X, y, sample_weight)
+
+    def _train(self, X: Any, y: Any, sample_weight: Any, *, partial: bool = False, classes: Any = None) -> Self:
+        fresh = not self.__sklearn_is_fitted__()
+        X, y, weights = self._rows(X, y, sample_weight, reset=fresh)
+        model = self._start(X, y, weights, classes, partial) if fresh else self._continued()
+        options = {name: getattr(self, name) for name in OPTIONS}
+        if partial:
+            options.update(epochs=1, validation=0, restarts=1, check_every=None, progress=False)
+        elif isinstance(self.validation, tuple | list):
+            if len(self.validation) not in (2, 3):
+                raise ValueError("validation must be a share, (X, y) or (X, y, sample_weight)")
+            options["validation"] = self._encoded(model, *self._rows(*self.validation))
+        if self.augment is not None:
+            options["augment"] = _in_scaled_units(self.augment, model)
+        options.update({"seed": self._seed()} if fresh else {"resume": _from_best(model.trained) if partial else model.fit})
+        X, y, weights = self._encoded(model, X, y, weights)
+        try:
+            self.model_ = model.with_fit(model.module.fit(X, y, sample_weight=weights, **options))
+        except KeyboardInterrupt as interrupt:
+            if (best := getattr(interrupt, "fit", None)) is not None:
+                self.model_ = model.with_fit(best)
+            raise
+        return self
+
+    def _start(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None, classes: Any, partial: bool) -> Model:
+        if self.dtype not in ("float32", "float64", np.float32, np.float64):
+            raise ValueError(f"dtype must be 'float32' or 'float64', not {self.dtype!r}")
+        if self.standardize:
+            # A column that is constant in the first batch may vary in the next.
+            inputs = Scaling.learn(X, None, weights, fill=False, silence_constant=not partial)
+        else:
+            inputs = Scaling.identity(X.shape[1])
+        features = tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+        model = self._untrained(inputs, X, y, weights, classes)
+        return replace(model, dtype=np.dtype(self.dtype).name, features=features)
+
+    def _continued(self) -> Model:
+        """The fitted model, with any dropout and penalties that were set since."""
+        old = self.model_.network
+        new = self._network(self.model_)
+        if new == old:
+            return self.model_
+        if _outline(new) != _outline(old):
+            raise ValueError("cannot go on training after a change of hidden_layer_sizes, activation or loss")
+        return replace(self.model_, network=new)
+
+    def _stack(self, inputs: int, **outputs: Any) -> Network:
+        return stack(
+            inputs,
+            self.hidden_layer_sizes,
+            activation="sigmoid" if self.activation == "logistic" else self.activation,
+            dropout=self.dropout,
+            input_dropout=self.input_dropout,
+            ridge=self.ridge,
+            lasso=self.lasso,
+            **outputs,
+        )
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _rows(self, X: Any, y: Any, sample_weight: Any = None, *, reset: bool = False) -> tuple[Any, Any, Any]:
+        """Checked arrays, in the user's units and labels."""
+        X, y = validate_data(self, X, y, reset=reset, multi_output=True, **ARRAYS)
+        return _dense(X), self._checked_target(_dense(y)), _checked_weights(sample_weight, len(y))
+
+    def _answer(self, method: Callable[[Model, Any], np.ndarray], X: Any) -> np.ndarray:
+        """`method(model, X)`. scikit-learn's checks cost many times a prediction, so plain input goes round them."""
+        model = vars(self).get("model_")
+        if model is not None and (rows := _plain(X, model.features)) is not None:
+            # The model makes its own checks. If they fail, scikit-learn's give the message that its users know.
+            try:
+                return method(model, rows)
+            except ValueError:
+                pass
+        check_is_fitted(self)
+        return method(self.model_, _dense(validate_data(self, X, reset=False, **ARRAYS)))
+
+    def _untrained(self, inputs: Scaling, X: np.ndarray, y: np.ndarray, weights: Any, classes: Any) -> Model:
+        raise NotImplementedError
+
+    def _network(self, model: Model) -> Network:
+        """The network that today's parameters declare for this model's inputs and outputs."""
+        raise NotImplementedError
+
+    def _checked_target(self, y: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _encoded(self, model: Model, X: np.ndarray, y: np.ndarray, weights: Any) -> tuple[Any, Any, Any]:
+        """X, y and the sample weights as the generated `fit` takes them."""
+        return model.inputs.apply(X, model.dtype), model.encode(y), weights
+
+    @property
+    def network_(self) -> Network:
+        """The declaration, for `symgrad.derive` and `symgrad.verify`."""
+        return self.model_.network
+
+    @property
+    def history_(self) -> dict[str, np.ndarray]:
+        """`epoch`, `train`, `validation` and `learning_rate` at each check. Costs are in scaled units."""
+        return self.model_.trained.history
+
+    @property
+    def stopped_(self) -> str:
+        return self.model_.trained.stopped
+
+    @property
+    def n_iter_(self) -> int:
+        """The epochs begun."""
+        return int(np.ceil(self.history_["epoch"].max(initial=0)))
+
+    @property
+    def coefs_(self) -> list[np.ndarray]:
+        """Each layer's weights, inputs × outputs as in scikit-learn, for scaled inputs and targets."""
+        return [W.T for W in self._weights("W")]
+
+    @property
+    def intercepts_(self) -> list[np.ndarray]:
+        return self._weights("b")
+
+    def _weights(self, letter: str) -> list[np.ndarray]:
+        named = self.model_.module.unpack(self.model_.trained.theta)
+        return [named[f"{letter}{k + 1}"] for k in range(len(self.network_.layers))]
+
+    def to_model(self) -> Model:
+        """The fitted model with this estimator's parameters, as `symgrad.save` writes it."""
+        check_is_fitted(self)
+        settings = self.get_params(deep=False) | {"dtype": self.model_.dtype}
+        return replace(self.model_, estimator={"parameters": parameters.to_json(settings)})
+
+    @classmethod
+    def from_model(cls, model: Model) -> Self:
+        try:
+            estimator = cls(**parameters.from_json(model.estimator["parameters"]))
+        except (TypeError, KeyError, ValueError, AttributeError) as error:
+            raise ValueError(f"the saved parameters are not those of a {cls.__name__}: {error}") from None
+        estimator.model_ = replace(model, estimator=None)
+        estimator.n_features_in_ = len(model.inputs.centre)
+        if model.features is not None:
+            estimator.feature_names_in_ = np.array(model.features, dtype=object)
+        return estimator
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _plain(X: Any, features: tuple[str, ...] | None) -> np.ndarray | None:
+    """X as an array, if scikit-learn would have nothing to say of its type or its column names."""
+    if features is None:
+        return X if type(X) is np.ndarray and X.dtype.kind in "fiu" and X.size else None
+    if tuple(getattr(X, "columns", ())) != features or not hasattr(X, "to_numpy"):
+        return None
+    return _plain(X.to_numpy(), None)
+
+
+def _dense(array: Any) -> np.ndarray:
+    return array.toarray() if issparse(array) else array
+
+
+def _checked_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(rows, sample_weight)
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, ensure_non_negative=True, input_name="sample_weight"
+    )
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight has the shape {weights.shape}, and there are {rows} rows")
+    if not weights.any():
+        raise ValueError("every sample weight is zero")
+    return weights
+
+
+def _from_best(fit: FitRecord) -> FitRecord:
+    """A fit that resumes from the weights that predict, not from those that early stopping turned down."""
+    return replace(fit, state=fit.state | {"last": fit.theta})
+
+
+def _outline(network: Network) -> tuple[Any, ...]:
+    return network.loss, [(layer.units, layer.activation) for layer in network.layers]
+
+
+def _in_scaled_units(augment: Callable[..., Any], model: Model) -> Callable[..., Any]:
+    """The user's function sees the user's units: a shifted image must not be a shift of standardised pixels."""
+
+    def scaled(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> tuple[Any, Any]:
+        if model.target is not None:
+            y = model.target.undo(y)
+        X, y = augment(model.inputs.undo(X), y, rng)
+        return model.inputs.apply(model.checked(X), model.dtype), y if model.target is None else model.encode(y)
+
+    return scaled

@@ -1,0 +1,119 @@
+"""NetClassifier."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags, column_or_1d
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+
+from symgrad.declare.network import Network
+from symgrad.estimators.base import NetEstimator
+from symgrad.models.model import Model
+from symgrad.models.scaling import Scaling
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class NetClassifier(ClassifierMixin, NetEstimator):
+    """A dense network for two or more classes, or for several yes-or-no labels, trained by generated code.
+
+    `dropout` and `activation` are one value or one a hidden layer; `ridge` and `lasso` are one value or one a layer.
+    `loss` is cross-entropy by default; another loss, or a formula in f and y, compares softmax outputs with one-hot
+    targets. `class_weight` is "balanced" or a dict by label. `standardize` scales the inputs.
+    The other parameters are those of a generated module's `fit`.
+
+    Fitting sets `classes_`, `history_`, `stopped_`, `n_iter_`, `network_`, `coefs_`, `intercepts_` and `model_`.
+    """
+
+    class_weight: dict[Any, float] | str | None = None
+
+    def partial_fit(
+        self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """One more epoch on these rows, with no validation. The first call fixes `classes` and the standardisation."""
+        if self.class_weight == "balanced":
+            raise ValueError("class_weight='balanced' needs all the rows at once; give partial_fit a dict of weights")
+        if not self.__sklearn_is_fitted__():
+            if classes is None:
+                raise ValueError("classes must be passed on the first call to partial_fit")
+        elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
+            raise ValueError(f"classes={classes!r} is not the same as before: {self.classes_!r}")
+        return self._train(X, y, sample_weight, partial=True, classes=classes)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        return self._answer(Model.predict, X)
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """A column for each of `classes_`."""
+        return self._answer(Model.predict_proba, X)
+
+    def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    @property
+    def classes_(self) -> Any:
+        return self.model_.classes
+
+    def _untrained(self, inputs: Scaling, X: np.ndarray, y: np.ndarray, weights: Any, classes: Any) -> Model:
+        multilabel = y.ndim == 2
+        classes = np.arange(y.shape[1]) if multilabel else np.unique(y if classes is None else classes)
+        network = self._declared(X.shape[1], len(classes), multilabel)
+        return Model(network, inputs, classes=classes, multilabel=multilabel)
+
+    def _network(self, model: Model) -> Network:
+        return self._declared(model.network.inputs, len(self.classes_), model.multilabel)
+
+    def _declared(self, inputs: int, classes: int, multilabel: bool) -> Network:
+        loss = None if self.loss == "log_loss" else self.loss
+        if not multilabel:
+            return self._stack(inputs, classes=classes, loss=loss)
+        if loss not in (None, "binary_cross_entropy"):
+            raise ValueError(f"several labels a row need the loss binary_cross_entropy, not {loss}")
+        return self._stack(inputs, targets=classes, loss="binary_cross_entropy")
+
+    def _checked_target(self, y: np.ndarray) -> np.ndarray:
+        if y.ndim == 1 or y.shape[1] == 1:
+            y = column_or_1d(y, warn=True)
+            check_classification_targets(y)
+        elif not np.isin(y, (0, 1)).all():
+            raise ValueError("Unknown label type: a y of several columns must hold only zeros and ones")
+        return y
+
+    def _encoded(self, model: Model, X: np.ndarray, y: np.ndarray, weights: Any) -> tuple[Any, Any, Any]:
+        if (y.ndim == 2) != model.multilabel:
+            raise ValueError(f"y has the shape {y.shape}, unlike the y of the first fit")
+        if model.multilabel:
+            if self.class_weight is not None:
+                raise ValueError("class_weight does not apply to several labels a row; use sample_weight")
+            return super()._encoded(model, X, y.astype(model.dtype), weights)
+        numbers = _class_numbers(y, model.classes)
+        if self.class_weight is not None:
+            by_class = self._class_weights(model.classes, numbers, weights)[numbers]
+            weights = by_class if weights is None else by_class * weights
+        return super()._encoded(model, X, numbers, weights)
+
+    def _class_weights(self, classes: Any, numbers: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        if isinstance(self.class_weight, dict):
+            return compute_class_weight(self.class_weight, classes=classes, y=classes)
+        if self.class_weight != "balanced":
+            raise ValueError(f"class_weight must be 'balanced', a dict or None, not {self.class_weight!r}")
+        totals = np.bincount(numbers, weights, len(classes))
+        return np.divide(totals.mean(), totals, out=np.zeros(len(classes)), where=totals > 0)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = self.class_weight is None and self.loss in (None, "binary_cross_entropy")
+        return tags
+
+
+def _class_numbers(y: np.ndarray, classes: Any) -> np.ndarray:
+    present, positions = np.unique(y, return_inverse=True)
+    numbers = {label: number for number, label in enumerate(classes.tolist())}
+    try:
+        return np.array([numbers[label] for label in present.tolist()])[positions]
+    except KeyError as error:
+        raise ValueError(f"y holds the label {error}, which is not among the classes {classes.tolist()}") from None

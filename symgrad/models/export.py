@@ -1,0 +1,159 @@
+"""A trained model as ONNX: its scalings round the forward equations that its trainer was generated from."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import onnx
+
+from symgrad import __version__
+from symgrad.algebra.equations import Equation, Step, entries, parts
+from symgrad.algebra.learner import Learner
+from symgrad.algebra.stable import without_logsumexp
+from symgrad.files import replacing
+from symgrad.models import targets
+from symgrad.models.container import Path
+from symgrad.models.model import Model
+from symgrad.models.onnx_equations import ROWS, Nodes, Translation
+from symgrad.models.scaling import Scaling
+from symgrad.translate import learner
+
+OPSET = 18
+MAX_PARAMETERS = 500_000_000  # an ONNX file holds at most 2 GiB
+
+
+def export(model: Model, path: Path, *, dtype: str | None = None) -> onnx.ModelProto:
+    """Write the model as ONNX. `dtype` is that of its input and outputs: by default float32, where that suffices."""
+    exported = to_onnx(model, dtype=dtype)
+    with replacing(path) as draft:
+        draft.write_bytes(exported.SerializeToString())
+    return exported
+
+
+def to_onnx(model: Model, *, dtype: str | None = None) -> onnx.ModelProto:
+    if dtype not in (None, "float32", "float64"):
+        raise ValueError(f"dtype must be 'float32' or 'float64', not {dtype!r}")
+    if len(model.trained.theta) > MAX_PARAMETERS:
+        raise ValueError(f"an ONNX file holds at most {MAX_PARAMETERS:,} parameters")
+    real = np.dtype(dtype or ("float32" if _fits_float32(model.inputs) and _fits_float32(model.target) else "float64"))
+    inputs, width = targets.sizes(model.network)
+    nodes = Nodes()
+    x = nodes.add("Cast", _scaled(nodes, "X", model.inputs, real), to=onnx.TensorProto.FLOAT)
+    f = nodes.add("Cast", _forward(nodes, model, x), to=_type(real))
+    answers = (_values if model.classes is None else _classes)(nodes, model, f, width, real)
+    outputs = []
+    for name, (value, kind, shape) in answers.items():
+        nodes.add("Identity", value, output=name)
+        outputs.append(onnx.helper.make_tensor_value_info(name, _type(kind), [ROWS, *shape]))
+    given = onnx.helper.make_tensor_value_info("X", _type(real), [ROWS, inputs])
+    exported = onnx.helper.make_model_gen_version(
+        onnx.helper.make_graph(nodes.nodes, "symgrad", [given], outputs, nodes.constants),
+        opset_imports=[onnx.helper.make_opsetid("", OPSET)],
+        producer_name="symgrad",
+        producer_version=__version__,
+    )
+    notes = {
+        "network": model.network.to_dict(),
+        "features": model.features,
+        "classes": None if model.classes is None else _labels(model.classes).tolist(),
+    }
+    onnx.helper.set_model_props(exported, {name: json.dumps(note) for name, note in notes.items() if note is not None})
+    return exported
+
+
+def _type(dtype: np.dtype) -> int:
+    return onnx.helper.np_dtype_to_tensor_dtype(dtype)
+
+
+def _fits_float32(scaling: Scaling | None) -> bool:
+    """Whether float32 holds each column to a thousandth of its spread. It does not hold a timestamp so."""
+    if scaling is None:
+        return True
+    offsets = abs(scaling.centre)
+    spreads = scaling.scale[np.isfinite(scaling.scale)]
+    return bool((offsets < np.minimum(2**14 * scaling.scale, 1e30)).all() and (abs(np.log10(spreads)) < 30).all())
+
+
+def _scaled(nodes: Nodes, x: str, scaling: Scaling, real: np.dtype) -> str:
+    centre = scaling.centre.astype(real)
+    # The second subtraction takes off what the rounding of the centre left.
+    for part in centre, scaling.centre - centre:
+        if part.any():
+            x = nodes.add("Sub", x, nodes.constant(part, real, "centre"))
+    if (scaling.scale != 1).any():
+        x = nodes.add("Div", x, nodes.constant(scaling.scale, real, "scale"))
+    if scaling.fills:
+        fill = nodes.constant((scaling.fill - scaling.centre) / scaling.scale, real, "fill")
+        x = nodes.add("Where", nodes.add("IsNaN", x), fill, x)
+    return x
+
+
+def _forward(nodes: Nodes, model: Model, x: str) -> str:
+    equations = learner(model.network)
+    translation = Translation(nodes)
+    translation.arrays["x"] = x, True
+    for name, values in model.module.unpack(model.trained.theta).items():
+        translation.arrays[name] = nodes.constant(values, name=name), False
+    for step in _prediction(equations):
+        translation.step(step)
+    f, has_rows = translation.arrays["f"]
+    if not has_rows:
+        raise ValueError("the network's prediction does not depend on its inputs")
+    return f
+
+
+def _prediction(equations: Learner) -> list[Step]:
+    """The steps that lead to f, without dropout."""
+    needed, steps = {"f"}, []
+    for step in reversed(without_logsumexp(equations.row.steps)):
+        if step.name in needed:
+            needed.update(step.reads)
+            steps.append(step)
+    # A mask appears as m / (1 − rate), so its mean leaves nothing behind.
+    means = {mask.name: 1 - mask.rate for mask in equations.masks}
+
+    def unmasked(step: Equation) -> Equation:
+        read = [node for term in step.terms for node in entries(term.body)]
+        masks = {node: means[name] for node in read if (name := parts(node)[0]) in means}
+        return replace(step, terms=tuple(replace(term, body=term.body.xreplace(masks)) for term in step.terms))
+
+    return [unmasked(step) if isinstance(step, Equation) else step for step in reversed(steps)]
+
+
+Answers = dict[str, tuple[str, np.dtype, tuple[int, ...]]]
+
+
+def _column(nodes: Nodes, matrix: str, column: int) -> str:
+    return nodes.add("Gather", matrix, nodes.whole(column), axis=1)
+
+
+def _values(nodes: Nodes, model: Model, f: str, width: int, real: np.dtype) -> Answers:
+    gaussian = model.network.loss == "gaussian"
+    shape = () if width == 1 or gaussian else (width,)
+    values = f if shape else _column(nodes, f, 0)
+    spread = nodes.add("Exp", _column(nodes, f, 1)) if gaussian else None
+    if model.target is not None:
+        scale, centre = nodes.constant(model.target.scale, real), nodes.constant(model.target.centre, real)
+        values = nodes.add("Add", nodes.add("Mul", values, scale), centre)
+        spread = spread and nodes.add("Mul", spread, scale)
+    return {"prediction": (values, real, shape)} | ({"spread": (spread, real, ())} if spread else {})
+
+
+def _classes(nodes: Nodes, model: Model, f: str, width: int, real: np.dtype) -> Answers:
+    if model.multilabel:
+        chosen = nodes.add("Cast", nodes.add("Greater", f, nodes.constant(0.5, real)), to=onnx.TensorProto.INT64)
+        return {"prediction": (chosen, np.dtype(np.int64), (width,)), "probabilities": (f, real, (width,))}
+    if width == 1:
+        p = nodes.add("Concat", nodes.add("Sub", nodes.constant(1, real), f), f, axis=1)
+    else:
+        p = nodes.add("Add", f, nodes.constant(np.finfo(real).tiny, real))
+        p = nodes.add("Div", p, nodes.add("ReduceSum", p, nodes.whole([1])))
+    labels = _labels(np.asarray(model.classes))
+    chosen = nodes.add("Gather", nodes.constant(labels, None, "classes"), nodes.add("ArgMax", p, axis=1, keepdims=0))
+    return {"prediction": (chosen, labels.dtype, ()), "probabilities": (p, real, (len(labels),))}
+
+
+def _labels(classes: np.ndarray) -> np.ndarray:
+    """Numbers and booleans as they are, and any other label as text."""
+    labels = np.array(classes.tolist()) if classes.dtype == object else classes
+    return labels if labels.dtype.kind in "biuf" else labels.astype(str).astype(object)
