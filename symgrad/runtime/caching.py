@@ -17,7 +17,12 @@ def fingerprint(filename: str) -> str:
 
 def jit(function: Callable[..., Any]) -> Any:
     """`function`, compiled when first called. It releases the GIL, and keeps IEEE's infinities and NaNs."""
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+    options: dict[str, Any] = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": {"contract"},
+        "no_cfunc_wrapper": True,
+    }
     # Numba finds cached code by module and name. Two files of one name would share their code, and
     # a file that is missing from sys.modules would not load its own.
     function.__module__ = "builtins"

@@ -1,0 +1,124 @@
+"""What `fit` gives back, and how a later call picks it up again."""
+
+import math
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from symgrad.runtime.declaration import declared
+from symgrad.runtime.epochs import HISTORY
+from symgrad.runtime.inputs import checked_theta, real_number, whole_number
+from symgrad.runtime.layout import BEST, FIRST_MOMENT, SECOND_MOMENT, THETA
+from symgrad.runtime.options import ON_PLATEAU, Options
+from symgrad.runtime.session import Session
+
+# The keys of `Fit.state` are part of the model file format.
+PLANES = {"last": THETA, "m": FIRST_MOMENT, "v": SECOND_MOMENT}
+COUNTS = ("epoch", "batch_start", "updates", "since_check", "train_rows", "checking", "waited")
+SUMS = ("train_cost", "epoch_cost", "beta1_t", "beta2_t")
+CARRIED = ("learning_rate", "momentum", "decay", "betas", "epsilon", "patience", "reduce_factor", "shuffle")
+CARRIED_OR_NONE = ("batch_size", "check_every", "min_learning_rate")
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """`theta` is the best validated weights, or without validation the last. `state` is all that `resume` needs."""
+
+    theta: np.ndarray
+    history: dict[str, np.ndarray] = field(repr=False)
+    stopped: str
+    state: dict[str, np.ndarray] = field(repr=False)
+
+    @property
+    def updates(self) -> int:
+        return int(self.state["updates"].item())
+
+    @property
+    def best(self) -> int:
+        """The place in the history of the check that gave `theta`, or −1 if there was none."""
+        return int(self.state["best"].item())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The process that unpickles a fit may never have imported this module.
+        return SimpleNamespace, (), {**vars(self), "updates": self.updates, "best": self.best}
+
+
+def history_of(session: Session) -> dict[str, np.ndarray]:
+    return dict(zip(HISTORY, session.history[:, : session.s["checks"]]))
+
+
+def saved_options(options: Options) -> dict[str, Any]:
+    return {
+        **{name: getattr(options, name) for name in CARRIED},
+        **{name: getattr(options, name) or 0 for name in CARRIED_OR_NONE},
+        "optimizer": list(declared().optimizers).index(options.optimizer),
+        "on_plateau": ON_PLATEAU.index(options.on_plateau),
+        "validation": options.validation if isinstance(options.validation, float) else -1.0,
+        "seed": np.uint64(options.seed or 0),
+    }
+
+
+def carried_options(given: dict[str, Any]) -> dict[str, Any]:
+    """The options of the run that is resumed, under those that are given afresh."""
+    if given.get("resume") is None:
+        return given
+    if given.get("theta") is not None:
+        raise ValueError("give theta or resume, not both")
+    try:
+        state = given["resume"].state
+        missing = {*PLANES, *COUNTS, *SUMS, "eta", "best", "held", "n", "validated"} - state.keys()
+        carried = {
+            **{name: state[name].squeeze().tolist() for name in (*CARRIED, "validation")},
+            **{name: state[name].item() or None for name in CARRIED_OR_NONE},
+            "optimizer": list(declared().optimizers)[state["optimizer"].item()],
+            "on_plateau": ON_PLATEAU[state["on_plateau"].item()],
+        }
+        seed = state["seed"].item()
+    except (AttributeError, LookupError, TypeError):
+        missing = {"state"}
+    if missing:
+        raise ValueError("resume must be what an earlier call of fit returned")
+    if carried["validation"] < 0 and "validation" not in given:
+        raise ValueError("the run that is resumed had its own validation set: pass it again, or pass validation=0")
+    return {**carried, **given, "seed": seed, "restarts": 1}
+
+
+def save_run(session: Session, options: Options, stopped: str, held: np.ndarray, n: int) -> Fit:
+    s = session.s
+    validated = bool(s["held_n"] and s["best_cost"] < math.inf)
+    state = {name: s[name] for name in (*COUNTS, *SUMS, "eta", "best")} | saved_options(options)
+    state |= {"held": held, "n": n, "validated": validated}
+    state |= {name: session.get(plane) for name, plane in PLANES.items()}
+    theta = session.get(BEST) if validated or stopped == "diverged" else state["last"].copy()
+    history = {name: values.copy() for name, values in history_of(session).items()}
+    return Fit(theta, history, stopped, {name: np.asarray(value) for name, value in state.items()})
+
+
+def restore_run(session: Session, options: Options, same_rows: bool) -> None:
+    fit, layout = options.resume, session.layout
+    state = {name: value.item() for name, value in fit.state.items() if name not in (*PLANES, "held", "betas")}
+    session.put(checked_theta(layout, fit.theta), BEST)
+    history = np.array([fit.history[name] for name in HISTORY], np.float64)
+    session.history = np.concatenate([history, session.history], axis=1)
+    session.set(checks=history.shape[1], best=whole_number("resume's best", state["best"], -1, history.shape[1] - 1))
+    if fit.stopped == "diverged":  # the last weights and the moments are of no use
+        session.put(checked_theta(layout, fit.theta))
+        session.set(epoch=whole_number("resume's epoch", state["epoch"], 0), updates=state["updates"])
+        return
+    session.set(**{name: whole_number(f"resume's {name}", state[name], 0) for name in COUNTS})
+    session.set(train_cost=state["train_cost"], epoch_cost=state["epoch_cost"])
+    if not same_rows or state["batch_start"] >= session.s["n"]:
+        session.set(batch_start=0, epoch_cost=0)
+    session.set(position=session.s["batch_start"])
+    if fit.stopped in ("patience", "no decrease"):
+        session.set(waited=0)
+    if options.learning_rate == state["learning_rate"]:
+        session.set(eta=real_number("resume's rate", state["eta"]))
+    same_optimizer = session.s["optimizer"] == state["optimizer"]
+    for name, plane in PLANES.items():
+        if same_optimizer or plane == THETA:
+            session.put(checked_theta(layout, fit.state[name]), plane)
+    if same_optimizer:
+        session.set(beta1_t=state["beta1_t"], beta2_t=state["beta2_t"])
