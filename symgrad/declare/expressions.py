@@ -16,6 +16,7 @@ from symgrad.declare.catalogue import ACTIVATIONS, unknown
 from symgrad.declare.network import checked_size
 
 MOST_ARGUMENTS = 20
+MATRIX_FUNCTIONS = ("inv", "det", "logdet", "cholesky", "tril", "cofactor")
 
 # Each takes the sheet and this many arrays, and then these options.
 _ARRAY_FUNCTIONS: dict[str, tuple[Callable[..., Tensor], int, tuple[str, ...]]] = {
@@ -27,10 +28,7 @@ _ARRAY_FUNCTIONS: dict[str, tuple[Callable[..., Tensor], int, tuple[str, ...]]] 
     "diag": (operations.diag, 1, ()),
     "outer": (operations.outer, 2, ()),
     "solve": (operations.solve, 2, ()),
-    **{
-        name: (partial(operations.matrix_function, function=name), 1, ())
-        for name in ("inv", "det", "logdet", "cholesky", "tril", "cofactor")
-    },
+    **{name: (partial(operations.matrix_function, function=name), 1, ()) for name in MATRIX_FUNCTIONS},
 }
 # With these, whatever a derivation prints can be read back.
 _ELEMENTWISE: dict[str, tuple[Callable[..., sp.Expr], int]] = {

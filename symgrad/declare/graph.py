@@ -7,9 +7,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
 from numbers import Integral
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from symgrad.declare.network import MAX_NAME, checked_penalty, checked_size
+from symgrad.declare.network import MAX_NAME, checked_loss, checked_penalty, checked_size
+
+if TYPE_CHECKING:
+    from symgrad.declare.prediction import Prediction
 
 MAX_EQUATIONS = 1000
 MAX_CHARACTERS = 100_000
@@ -85,26 +88,32 @@ class EquationNetwork(_Declaration):
             parameters=_checked_names("parameters", self.parameters),
         )
         self._settle(ridge=self._by_parameter("ridge", self.ridge), lasso=self._by_parameter("lasso", self.lasso))
-        if not isinstance(self.loss, str):
-            raise ValueError(f"loss must be a name or a formula, as text, not {self.loss!r}")
+        prediction = self.prediction
+        outputs = prediction.program.shapes["f"][0]
+        self._settle(loss=checked_loss(self.loss, prediction.last, int(outputs) if outputs.is_number else str(outputs)))
+        for name in set(self.named_sizes) & set(self.named_settings):
+            raise ValueError(f"{name} cannot name both a size and a rate or penalty")
+
+    @property
+    def prediction(self) -> Prediction:
         from symgrad.declare import prediction
 
-        self._settle(loss=prediction.read(self).loss)
-
-    def penalty(self, kind: Literal["ridge", "lasso"], parameter: str) -> float | str:
-        return getattr(self, kind).get(parameter, 0.0)
+        return prediction.read(self.equations, tuple(self.shapes.items()), tuple(self.parameters))
 
     @property
     def named_sizes(self) -> tuple[str, ...]:
-        from symgrad.declare import prediction
-
-        return prediction.read(self).named_sizes
+        sizes = (size for shape in self.prediction.program.inputs.values() for size in shape)
+        return tuple(dict.fromkeys(size.name for size in sizes if not size.is_number))
 
     @property
     def named_settings(self) -> tuple[str, ...]:
-        from symgrad.declare import prediction
+        rates = [mask.rate.name for mask in self.prediction.masks if not mask.rate.is_number]
+        penalties = [value for name in self.parameters for value in self.penalties(name) if isinstance(value, str)]
+        return tuple(dict.fromkeys(rates + penalties))
 
-        return prediction.read(self).named_settings
+    def penalties(self, parameter: str) -> tuple[float | str, float | str]:
+        """The ridge and the lasso of one parameter."""
+        return self.ridge.get(parameter, 0.0), self.lasso.get(parameter, 0.0)  # type: ignore[union-attr]
 
     def _by_parameter(self, what: str, penalty: Penalty) -> dict[str, float | str]:
         if not isinstance(penalty, Mapping):

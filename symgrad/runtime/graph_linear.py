@@ -169,3 +169,12 @@ def cholesky(A: np.ndarray) -> np.ndarray:
         if failed[0] or not L[i, i] ** 2 > 2 * len(A) * 2.0**-52 * A[i, i]:
             L[0, 0] = -1
     return L
+
+
+@jit
+def tril(A: np.ndarray) -> np.ndarray:
+    lower = np.zeros(A.shape)
+    for i in range(A.shape[0]):
+        for j in range(min(i + 1, A.shape[1])):
+            lower[i, j] = A[i, j]
+    return lower

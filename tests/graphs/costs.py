@@ -1,9 +1,10 @@
-"""Costs with an outside opinion on each: the same function written for `jax.numpy`.
+"""Costs with an outside opinion on each: the same function written for `numpy` or `jax.numpy`.
 
-Import it as `graphs.costs`. It needs only NumPy until a `peer` is called.
+Import it as `graphs.costs`.
 """
 
 from dataclasses import dataclass
+from importlib import import_module
 
 import numpy as np
 
@@ -73,10 +74,8 @@ def logdet(n, A):
     return n.log(n.linalg.det(A))
 
 
-def erf(z):
-    from jax.scipy.special import erf
-
-    return erf(z)
+def erf(n, z):
+    return import_module("scipy.special" if n is np else "jax.scipy.special").erf(z)
 
 
 def gaussian_process(n, X, y, s, l, noise):
@@ -184,7 +183,7 @@ cost("lecture scalar", "z = exp(sin(u^2) * log(u^2))", lambda n, u: n.exp(n.sin(
 cost("quotient", "w = u / v", lambda n, u, v: u / v)
 cost("powers", "c = sum(x ** y)", lambda n, x, y: n.sum(x**y), "x")
 cost("functions", "c = sum(cos(x) * tan(y) + sinh(x) / cosh(y) + erf(x) * softplus(y) + min(x, y))",
-     lambda n, x, y: n.sum(n.cos(x) * n.tan(y) + n.sinh(x) / n.cosh(y) + erf(x) * n.logaddexp(0, y) + n.minimum(x, y)))
+     lambda n, x, y: n.sum(n.cos(x) * n.tan(y) + n.sinh(x) / n.cosh(y) + erf(n, x) * n.logaddexp(0, y) + n.minimum(x, y)))
 cost("scaled rows", "C = diag(a) @ X", lambda n, a, X: a[:, None] * X)
 cost("named diagonal", "E = diag(x); C = X @ E @ Y", lambda n, x, X, Y: X * x @ Y)
 cost("diagonal of a product", "v = diag(X @ U.T)", lambda n, X, U: n.sum(X * U, axis=1))

@@ -1,0 +1,73 @@
+"""Running a graph's generated source, and asking JAX for the same answer."""
+
+import importlib.util
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import numba
+import numpy as np
+
+
+from symgrad.codegen.graph import source
+from symgrad.translate.graph import program
+
+
+def interpreted(graph, dtype="float64"):
+    """The graph's `value_and_grad`, run by Python, which spares compiling it and checks every index."""
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(numba.config, "DISABLE_JIT", True):
+        path = Path(folder, "graph.py")
+        path.write_text(source(program(graph), dtype), encoding="utf-8")
+        spec = importlib.util.spec_from_file_location("graph", path)
+        module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        module.compiled()
+    return module.value_and_grad
+
+
+def with_bar(graph, inputs, value):
+    """The arguments, with a random bar for a cost that is not a scalar, and that bar."""
+    if not np.ndim(value):
+        return inputs, 1.0
+    bar = np.random.default_rng(1).normal(size=np.shape(value))
+    return {**inputs, program(graph).steps[-1].name + "_bar": bar}, bar
+
+
+def assert_close(actual, expected, tolerance=1e-9):
+    assert np.shape(actual) == np.shape(expected)
+    assert np.isfinite(expected).all()
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * max(1, np.abs(expected).max()))
+
+
+def assert_matches_jax(value_and_grad, graph, peer, inputs, tolerance=1e-9):
+    import jax
+
+    def function(named):
+        return peer(jax.numpy, **named)
+
+    with jax.enable_x64():
+        arguments, bar = with_bar(graph, inputs, jax.eval_shape(function, inputs))
+
+        def both(named):
+            value, pull_back = jax.vjp(function, named)
+            return value, pull_back(bar)[0]
+
+        expected, gradients = jax.tree.map(np.asarray, jax.jit(both)(inputs))
+    value, grads = value_and_grad(**arguments)
+    assert_close(value, expected, tolerance)
+    assert list(grads) == list(graph.wrt)
+    for name in grads:
+        assert_close(grads[name], gradients[name], tolerance)
+
+
+def assert_matches_differences(value_and_grad, graph, peer, inputs, tolerance=1e-6):
+    """The value against NumPy's, and each gradient against a central difference in a random direction."""
+    expected = peer(np, **inputs)
+    arguments, bar = with_bar(graph, inputs, expected)
+    value, grads = value_and_grad(**arguments)
+    assert_close(value, expected, tolerance)
+    for name in graph.wrt:
+        assert np.shape(grads[name]) == np.shape(inputs[name])
+        way = np.random.default_rng(2).normal(size=np.shape(inputs[name]))
+        up, down = (np.sum(bar * peer(np, **{**inputs, name: inputs[name] + h * way})) for h in (1e-6, -1e-6))
+        assert_close(np.sum(grads[name] * way), (up - down) / 2e-6, tolerance * max(1, np.abs(expected).max()))
