@@ -5,9 +5,9 @@ Sums and indices are ours. SymPy only ever sees the scalar bodies.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import sympy as sp
@@ -53,6 +53,7 @@ class Scalar(sp.Symbol):
         return super().__new__(cls, name, real=True)
 
 
+@lru_cache(maxsize=4096)
 def entry(name: str, *indices: sp.Expr | int) -> sp.Expr:
     """`name[indices]`, where each index is an `Index` or a whole number."""
     return sp.IndexedBase(name, real=True)[indices] if indices else Scalar(name)
@@ -71,6 +72,15 @@ def entries(body: sp.Expr) -> list[sp.Expr]:
 def bar(name: str) -> str:
     """The name of the cost's derivative with respect to `name`."""
     return f"{name}_bar"
+
+
+def unused(stem: str, taken: Container[str]) -> str:
+    """`stem`, with a number after it if need be."""
+    name, number = stem, 1
+    while name in taken:
+        number += 1
+        name = f"{stem}{number}"
+    return name
 
 
 @dataclass(frozen=True)
@@ -101,6 +111,15 @@ class Equation:
     def left(self) -> sp.Expr:
         return entry(self.name, *self.indices)
 
+    @property
+    def elementwise(self) -> sp.Expr | None:
+        """The right-hand side as one scalar, if it has no bound index."""
+        return None if any(term.over for term in self.terms) else sp.Add(*(term.body for term in self.terms))
+
+    def mapped(self, change: Callable[[sp.Expr], sp.Expr]) -> Equation:
+        """This equation with `change` applied to each body."""
+        return replace(self, terms=tuple(Term(change(term.body), term.over) for term in self.terms))
+
     @cached_property
     def reads(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(parts(node)[0] for term in self.terms for node in entries(term.body)))
@@ -124,12 +143,14 @@ class Program:
     """Steps in order, each naming a new array. The last is the cost.
 
     `hidden` names the steps that only hold part of a line that the user wrote; printers fold them back in.
+    `sums_to_one` names the input vectors whose entries are known to add up to 1.
     """
 
     inputs: Mapping[str, Shape]
     steps: tuple[Step, ...]
     wrt: tuple[str, ...]
     hidden: frozenset[str] = frozenset()
+    sums_to_one: frozenset[str] = frozenset()
 
     @cached_property
     def shapes(self) -> dict[str, Shape]:
@@ -158,3 +179,10 @@ class Reversed:
     backward: tuple[Step, ...]
     links: tuple[Link, ...]
     hidden: frozenset[str] = frozenset()
+
+    @cached_property
+    def shapes(self) -> dict[str, Shape]:
+        """The shape of every array of both passes."""
+        cost = self.forward.steps[-1]
+        given = {bar(cost.name): cost.shape} if cost.shape else {}
+        return {**self.forward.shapes, **given, **{step.name: step.shape for step in self.backward}}
