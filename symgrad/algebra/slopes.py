@@ -37,5 +37,5 @@ def _with_one_sigmoid(found: sp.Expr) -> sp.Expr:
     }
     if not mirrored or sp.count_ops(found) > 30:
         return found
-    candidate = sp.expand_mul(found.xreplace(mirrored), deep=False)
+    candidate = sp.Add(*(sp.expand_mul(term, deep=False) for term in sp.Add.make_args(found.xreplace(mirrored))))
     return candidate if sp.count_ops(candidate) < sp.count_ops(found) else found
