@@ -11,8 +11,9 @@ from dataclasses import dataclass
 class Atom:
     """Characters of one `kind`.
 
-    The kinds: `name` (italic), `word` (an upright function name), `prose`, `number`, `bold`, `binary` and
-    `relation` (both spaced), `mark` (not spaced), `big` (Σ) and `gap` (a thin space, written as `text` in plain text).
+    The kinds: `name` (italic), `word` (an upright function name), `prose`, `number`, `label` (digits that belong
+    to a name), `bold`, `binary` and `relation` (both spaced), `mark` (not spaced), `big` (Σ), and `gap` (a thin space,
+    written as `text` in plain text).
     """
 
     text: str
@@ -104,3 +105,15 @@ def width(box: Box | None) -> int:
         case Built(_, parts):
             return max(map(width, parts)) + 1
     return 0
+
+
+def is_tall(box: Box) -> bool:
+    """Whether brackets round a box need to be larger than a letter."""
+    match box:
+        case Atom(_, kind):
+            return kind == "big"
+        case Row(items):
+            return any(map(is_tall, items))
+        case Script(base=inner) | Fence(inner=inner) | Built("root", (inner,)):
+            return is_tall(inner)
+    return isinstance(box, Built) and not isinstance(box.flat, Atom)

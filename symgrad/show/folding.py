@@ -78,11 +78,12 @@ class Applied(sp.Expr):
 
 @dataclass(frozen=True)
 class Definition:
-    """`name[indices] = value`."""
+    """`name[indices] = value`. `words` are the names in the order that its author wrote them, if there is one."""
 
     name: str
     indices: tuple[Index, ...]
     value: sp.Expr
+    words: tuple[str, ...] = ()
 
     def at(self, indices: Sequence[sp.Expr]) -> sp.Expr:
         return self.value.xreplace({own: new for own, new in zip(self.indices, indices) if own != new})
@@ -123,7 +124,7 @@ def summed(body: sp.Expr, over: Sequence[Index]) -> sp.Expr:
     for delta in factors:
         if isinstance(delta, sp.KroneckerDelta):
             for index, other in permutations(delta.args):
-                if index in over and (other.is_Integer or getattr(other, "size", None) == index.size):
+                if index in over and (not free(other) or getattr(other, "size", None) == index.size):
                     return summed(body.xreplace({index: other}), [kept for kept in over if kept != index])
     inside = [factor for factor in factors if not free(factor).isdisjoint(over)]
     outside = [factor for factor in factors if factor not in inside]
@@ -143,6 +144,8 @@ def gathered(terms: Iterable[sp.Expr]) -> sp.Expr:
         return total
     factors = [sp.Mul.make_args(term) for term in total.args]
     shared = [factor for factor in factors[0] if not factor.is_Number and all(factor in rest for rest in factors)]
+    # A vector taken out of a matrix would have to be written as a diagonal matrix.
+    shared = [factor for factor in shared if free(factor) in (set(), free(total))]
     if not shared:
         return total
     return sp.Mul(*shared, sp.Add(*(sp.Mul(*(f for f in rest if f not in shared)) for rest in factors)))
@@ -165,6 +168,7 @@ class Folder:
     def __init__(self, shapes: Mapping[str, Shape]) -> None:
         self.shapes = shapes
         self.folded: dict[str, Definition] = {}
+        self._determinants: dict[tuple[str, ...], str] = {}
 
     def unfolded(self, body: sp.Expr) -> sp.Expr:
         known = {
@@ -186,15 +190,21 @@ class Folder:
 
     def define(self, step: Step, *, gather: bool = False) -> Definition:
         if isinstance(step, Call):
-            indices = axes(step.shape)
-            return Definition(
-                step.name, indices, Applied.of(step.function, map(self._array, step.reads), step.shape, indices)
-            )
+            return self._called(step)
         if step.reduce != "sum":
             binder = LogSumExp if step.reduce == "logsumexp" else Largest
             return Definition(step.name, step.indices, binder.of(self.unfolded(step.terms[0].body), step.terms[0].over))
         terms = [self.term(term) for term in step.terms]
         return Definition(step.name, step.indices, gathered(terms) if gather and len(terms) > 1 else sp.Add(*terms))
+
+    def _called(self, call: Call) -> Definition:
+        indices, operands = axes(call.shape), [self._array(name) for name in call.reads]
+        if call.function == "det":
+            self._determinants[call.reads] = call.name
+        if call.function == "cofactor" and call.reads in self._determinants:
+            determinant = self.unfolded(entry(self._determinants[call.reads]))
+            return Definition(call.name, indices, determinant * Applied.of("inv", operands, call.shape, indices[::-1]))
+        return Definition(call.name, indices, Applied.of(call.function, operands, call.shape, indices))
 
     def _array(self, name: str) -> Array:
         indices = axes(self.shapes[name])

@@ -2,19 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import chain, count
 
 import sympy as sp
 from sympy.logic.boolalg import BooleanFunction
 
+from symgrad.algebra import primitives
 from symgrad.algebra.equations import Index, Scalar, Setting, Shape, Size, parts
 from symgrad.show import tree
 from symgrad.show.folding import Applied, Binder, Largest, LogSumExp, Summed, free
 from symgrad.show.tree import Node
 
 REDUCTIONS = {Summed: "sum", LogSumExp: "logsumexp", Largest: "max"}
-_FUNCTIONS = {"Abs": "abs", "Max": "max", "Min": "min", "maximum": "max", "minimum": "min"}
+
+
+def _call(name: str, *operands: Node) -> Node:
+    return tree.entrywise("call", operands, name)
+
+
+# Primitives that exist for the sake of the arithmetic, in the words that a reader knows.
+_SPELT_OUT: dict[str, Callable[..., Node]] = {
+    "maximum": lambda a, b: _call("max", a, b),
+    "minimum": lambda a, b: _call("min", a, b),
+    "log1p": lambda z: _call("log", tree.add(tree.number(1), z)),
+    "expm1": lambda z: tree.add(_call("exp", z), tree.number(-1)),
+    "logcosh": lambda z: _call("log", _call("cosh", z)),
+    "logsoftplus": lambda z: _call("log", _call("softplus", z)),
+    "logaddexp": lambda a, b: _call("log", tree.add(_call("exp", a), _call("exp", b))),
+    "group": lambda z: z,
+}
 
 
 class Form:
@@ -26,6 +43,9 @@ class Form:
     def leaf(self, expr: sp.Expr) -> Node:
         raise NotImplementedError
 
+    def term_order(self, node: Node) -> int:
+        return _term_order(node)
+
     def operands(self, expr: sp.Basic, args: Iterable[sp.Basic]) -> list[Node]:
         return [self.node(arg) for arg in args]
 
@@ -33,8 +53,10 @@ class Form:
         return tree.times(*sorted(self.operands(expr, expr.args), key=factor_order))
 
     def node(self, expr: sp.Basic) -> Node:
-        if isinstance(expr, Size | Setting | Scalar):
+        if isinstance(expr, Scalar):
             return tree.symbol(expr.name)
+        if isinstance(expr, Size | Setting):
+            return Node("setting", label=expr.name)
         if isinstance(expr, Index | sp.Indexed | Binder | Applied | sp.KroneckerDelta):
             return self.leaf(expr)
         if expr.is_Rational or expr.is_Float:
@@ -44,14 +66,13 @@ class Form:
         if not expr.args:
             return Node("constant", label=expr)
         if expr.is_Add:
-            return tree.add(*sorted(self.operands(expr, expr.args), key=_term_order))
+            return tree.add(*sorted(self.operands(expr, expr.args), key=self.term_order))
         if expr.is_Mul:
             return self.multiplied(expr)
         if expr.is_Pow:
-            return tree.entrywise("power", self.operands(expr, expr.args))
-        if isinstance(expr, sp.Piecewise):
-            branches = [part for branch in expr.args for part in branch.args if part is not sp.true]
-            return tree.entrywise("cases", self.operands(expr, branches))
+            return tree.power(*self.operands(expr, expr.args))
+        if isinstance(expr, primitives.Where):
+            return self._cases(expr)
         if isinstance(expr, sp.ITE):
             return self.node(expr.to_nnf())
         if expr.is_Relational:
@@ -59,7 +80,24 @@ class Form:
         name = type(expr).__name__
         if isinstance(expr, BooleanFunction):
             return tree.entrywise("infix", self.operands(expr, expr.args), name.lower())
-        return tree.entrywise("call", self.operands(expr, expr.args), _FUNCTIONS.get(name, name))
+        label, operands = getattr(expr, "label", name), self.operands(expr, expr.args)
+        return _SPELT_OUT[label](*operands) if label in _SPELT_OUT else _call(label, *operands)
+
+    def _cases(self, expr: sp.Expr) -> Node:
+        """The arguments are value, condition, value, condition, ..., value."""
+        test, value, otherwise = self.operands(expr, expr.args)
+        rest = otherwise.args if otherwise.op == "cases" and not otherwise.label else (otherwise,)
+        return tree.entrywise("cases", [value, test, *rest], "guard" if _is_guard(expr) else None)
+
+
+def _is_guard(where: sp.Expr) -> bool:
+    """Whether a choice only keeps the slope of a**b finite at 0, which a textbook would leave unsaid."""
+    test, zero, slope = where.args
+    if not (isinstance(test, sp.Eq) and test.rhs == zero == 0 and slope.is_Mul):
+        return False
+    return any(not power.exp.is_number for power in slope.atoms(sp.Pow)) and (
+        test.lhs in slope.args or sp.log(test.lhs) in slope.args
+    )
 
 
 def factor_order(node: Node) -> tuple[int, int]:
@@ -74,7 +112,7 @@ def factor_order(node: Node) -> tuple[int, int]:
         return (2, 0) if node.args[0].op == "delta" else (3, -len(node.args))
     if node.op == "symbol":
         return 3, (0 if node.rank else -9)
-    return {"number": 0, "constant": 0, "call": 5, "cases": 6, "add": 7, "over": 8}.get(node.op, 4), 0
+    return {"number": 0, "constant": 0, "setting": 0, "call": 5, "cases": 6, "add": 7, "over": 8}.get(node.op, 4), 0
 
 
 def _term_order(node: Node) -> int:
@@ -84,7 +122,7 @@ def _term_order(node: Node) -> int:
     rest = tree.factors(node)[1]
     if any(part.op in ("over", "product") and "ones" not in {leaf.op for leaf in part.walk()} for part in rest):
         return 0
-    return 1 if rest[-1].op in ("symbol", "entry", "transpose") else 3
+    return 1 if rest[-1].op in ("symbol", "setting", "entry", "transpose") else 3
 
 
 class IndexForm(Form):
@@ -128,20 +166,17 @@ class IndexForm(Form):
             name, at = parts(expr)
             return self.entry(tree.symbol(name), at)
         if isinstance(expr, sp.KroneckerDelta):
-            return self.entry(
-                Node("delta"), sorted(expr.args, key=lambda at: (at.is_Integer, self.letters.get(at, "")))
-            )
+            return self.entry(Node("delta"), sorted(expr.args, key=lambda at: (not free(at), self.letters.get(at, ""))))
         if isinstance(expr, Binder):
             inner = self.within(expr.over)
             return inner.over(REDUCTIONS[type(expr)], expr.over, inner.node(expr.body))
         return self._applied(expr)
 
     def _applied(self, expr: Applied) -> Node:
-        """A function of whole arrays has no index form, so its operands are written whole."""
+        """An inverse and its like have no index form, so their operands are written whole."""
         from symgrad.show.matrix_form import MatrixForm
 
-        outer = sorted(frozenset().union(*map(free, expr.operands)), key=self.letters.__getitem__)
-        if expr.function == "softmax" and outer:
+        if expr.function == "softmax":
             logits = expr.operands[0]
             logit = logits.body.xreplace(dict(zip(logits.over, expr.at)))
             return self.node(sp.exp(logit) / Summed(sp.exp(logits.body), *logits.over))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from symgrad.algebra.equations import Shape, bar
 from symgrad.show import matrix_form, tree
+from symgrad.show.arranging import as_written, collected
 from symgrad.show.folding import Definition
 from symgrad.show.index_form import IndexForm
 from symgrad.show.tree import Node
@@ -20,7 +21,7 @@ def checked(form: str) -> str:
 def whole(definition: Definition, shapes: Mapping[str, Shape]) -> Node:
     """The value as an array. Only a gradient is rearranged: a forward line stays as its author wrote it."""
     node = matrix_form.MatrixForm(shapes).whole(definition.value, definition.indices)
-    return tree.collected(node) if definition.name.endswith(bar("")) else node
+    return collected(node) if definition.name.endswith(bar("")) else as_written(node, definition.words)
 
 
 def lettered(definition: Definition, shapes: Mapping[str, Shape]) -> IndexForm:
@@ -36,4 +37,4 @@ def sides(definition: Definition, shapes: Mapping[str, Shape], form: str) -> tup
     if checked(form) == "matrix" and matrix_form.exists(node := whole(definition, shapes)):
         return array, node
     index = lettered(definition, shapes)
-    return index.entry(array, definition.indices), index.node(definition.value)
+    return index.entry(array, definition.indices), as_written(index.node(definition.value), definition.words)

@@ -82,7 +82,7 @@ class MatrixForm(Form):
             return (
                 Node("identity", shape=shape)
                 if len(axes) == 2
-                else Node("unit", (), next(at for at in expr.args if at.is_Integer), shape)
+                else Node("unit", (), next(at for at in expr.args if not free(at)), shape)
             )
         if isinstance(expr, Applied):
             if expr.function == "softmax" and (outer := self.axes(expr.operands[0])):
@@ -137,22 +137,35 @@ def _selected(array: Node, at: Sequence[sp.Expr]) -> Piece:
 
 
 def _einsum(pieces: Sequence[Piece], axes: Axes) -> Node:
-    present = {axis for piece in pieces for axis in piece.axes}
-    arrays = [piece for piece in pieces if piece.axes]
+    arrays = [_unturned(piece) for piece in pieces if piece.axes]
+    present = [axis for piece in arrays for axis in piece.axes]
     arrays += [Piece(tree.ones(axis.size), (axis,)) for axis in axes if axis not in present]
-    letters = dict(
-        zip(dict.fromkeys(axis for piece in arrays for axis in piece.axes), ascii_letters[8:] + ascii_letters[:8])
-    )
+    letters = dict(zip(dict.fromkeys([*axes, *present]), ascii_letters[8:] + ascii_letters[:8]))
     *inputs, output = ("".join(letters[axis] for axis in own) for own in [*(piece.axes for piece in arrays), axes])
-    node = Node(
-        "einsum", tuple(piece.node for piece in arrays), f"{','.join(inputs)}->{output}", tuple(a.size for a in axes)
-    )
+    shape = tuple(axis.size for axis in axes)
+    node = Node("einsum", tuple(piece.node for piece in arrays), f"{','.join(inputs)}->{output}", shape)
     return tree.times(*(piece.node for piece in pieces if not piece.axes), node)
+
+
+def _unturned(piece: Piece) -> Piece:
+    """Subscripts can put axes in any order, so an operand need not."""
+    node, axes = piece
+    if node.op == "transpose":
+        return Piece(node.args[0], axes[::-1])
+    if node.op == "einsum" and len(node.args) == 1:
+        before, after = node.label.split("->")
+        if set(before) == set(after):
+            return Piece(node.args[0], tuple(axes[after.index(letter)] for letter in before))
+    return piece
 
 
 def _factors(pieces: Iterable[Piece], axes: Axes) -> list[Node]:
     """Those of the pieces that have just these axes."""
     return sorted((piece.along(axes) for piece in pieces if set(piece.axes) == set(axes)), key=factor_order)
+
+
+def _effort(nodes: Sequence[Node]) -> int:
+    return sum(map(tree.transposes, nodes))
 
 
 def _hadamard(nodes: Sequence[Node]) -> Node:
@@ -191,7 +204,7 @@ def _contracted(pieces: list[Piece], over: list[Index], axes: Axes) -> Node:
         gone: Axes = next(pairs, None) or (min(over, key=lambda index: len(neighbours(index))),)
         used = touching(*gone)
         if len(gone) == 2:
-            new = Piece(_total(_factors(used, used[0].axes)), ())
+            new = Piece(_total(min((_factors(used, way) for way in (gone, gone[::-1])), key=_effort)), ())
         elif len(others := neighbours(gone[0])) > 2 or any(len(piece.axes) > 2 for piece in used):
             return _einsum(pieces, axes)
         else:
@@ -213,24 +226,23 @@ def _summed_out(pieces: Sequence[Piece], index: Index, others: Axes) -> Node:
 
 def _total(arrays: Sequence[Node]) -> Node:
     """The sum of all entries of an entrywise product of vectors, or of matrices."""
+    if all(array.op == "power" and array.args[1] == tree.number(2) for array in arrays):
+        return tree.power(Node("norm", (_upright(_hadamard([array.args[0] for array in arrays])),), 2), tree.number(2))
     first, *rest = sorted(arrays, key=tree.is_bar)
     if rest and not any(map(tree.is_reciprocal, arrays)):
         other = _hadamard(rest)
         if first.rank == 1:
             return tree.dot(first, other)
-        return tree.trace(
-            min(
-                tree.product(tree.transpose(first), other),
-                tree.product(first, tree.transpose(other)),
-                key=tree.transposes,
-            )
-        )
-    array = _hadamard(arrays)
-    array = array.args[0] if array.op == "transpose" else array
+        ways = tree.product(tree.transpose(first), other), tree.product(first, tree.transpose(other))
+        return tree.trace(min(ways, key=tree.transposes))
+    array = _upright(_hadamard(arrays))
     if array.op == "diagonal":
         return tree.trace(array.args[0])
-    if array.op == "power" and array.args[1] == tree.number(2):
-        return tree.entrywise("power", [Node("norm", array.args[:1], 2), tree.number(2)])
     if array.op == "call" and array.label == "abs":
         return Node("norm", array.args, 1)
     return tree.product(tree.transpose(tree.ones(array.shape[0])), array, *map(tree.ones, array.shape[1:]))
+
+
+def _upright(array: Node) -> Node:
+    """An array or its transpose, where it makes no difference which."""
+    return min(array, tree.transpose(array), key=tree.transposes) if array.rank == 2 else array

@@ -1,13 +1,18 @@
 """Unicode text."""
 
 import unicodedata
+from itertools import groupby
+from textwrap import fill
+from typing import Any
 
 from symgrad.algebra.equations import Call, Step
 from symgrad.show import lines, matrix_form, tree
 from symgrad.show.boxes import Atom, Bar, Box, Built, Fence, Row, Script
+from symgrad.show.document import Document, Line, Prose
 from symgrad.show.folding import Folder
 from symgrad.show.typeset import Typesetter
 
+_WIDTH = 100
 _RAISED = dict(zip("0123456789−()ᵀ′", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁽⁾ᵀ′"))
 
 
@@ -37,6 +42,8 @@ def render(box: Box) -> str:
 
 def _lowered(box: Box | None) -> str:
     text = render(box) if box else ""
+    if isinstance(box, Atom) and box.kind == "label":
+        return "".join("₀₁₂₃₄₅₆₇₈₉"[int(digit)] for digit in text)
     return text and (f"_{text}" if text.isalnum() else f"_{{{text}}}")
 
 
@@ -56,3 +63,43 @@ def line(step: Step, form: str = "matrix") -> str:
     else:
         left, right = lines.sides(Folder({}).define(step, gather=True), {}, form)
     return " = ".join(render(Typesetter().box(side)) for side in (left, right))
+
+
+def page(document: Document) -> str:
+    blocks = [f"{document.title}\n{'=' * len(document.title)}"]
+    for section in document.sections:
+        blocks.append(f"{section.heading}\n{'-' * len(section.heading)}")
+        for is_line, run in groupby(section.blocks, key=lambda block: isinstance(block, Line)):
+            found: list[Any] = list(run)
+            blocks += [_table(found)] if is_line else map(_paragraph, found)
+    return "\n\n".join(blocks) + "\n"
+
+
+def _paragraph(prose: Prose) -> str:
+    # A formula stays on one line: its spaces do not break while the words are wrapped.
+    text = "".join(part if isinstance(part, str) else render(part).replace(" ", "\u00a0") for part in prose.parts)
+    return fill(text, _WIDTH, break_long_words=False, break_on_hyphens=False).replace("\u00a0", " ")
+
+
+def _table(formulas: list[Line]) -> str:
+    """Formulas under one another, with their notes in columns."""
+    rows: list[list[str]] = []
+    for formula in formulas:
+        left = render(formula.left)
+        rows += [[""]] * (len(formula.parts) > 1 and rows[-1:] not in ([], [[""]]))
+        rows += [[(" " * _columns(left) if place else left) + render(part)] for place, part in enumerate(formula.parts)]
+        rows[-1] += map(render, formula.notes)
+        rows += [[""]] * (len(formula.parts) > 1)
+    widths = [
+        max(
+            (_columns(row[place]) for row in rows if len(row) > place + 1 and _columns(row[place]) <= _WIDTH - 20),
+            default=0,
+        )
+        for place in range(max(map(len, rows)))
+    ]
+    padded = ("    ".join(cell + " " * (width - _columns(cell)) for cell, width in zip(row, widths)) for row in rows)
+    return "\n".join(f"  {row}".rstrip() for row in padded).rstrip()
+
+
+def _columns(text: str) -> int:
+    return sum(not unicodedata.combining(character) for character in text)

@@ -1,7 +1,7 @@
 """A formula as a tree of operations on whole arrays, kept tidy as it is built. Vectors are columns.
 
 The operations:
-- leaves: `number`, `symbol`, `ones`, `identity`, `unit` (a column of the identity);
+- leaves: `number`, `constant`, `symbol`, `setting` (a named size or rate), `ones`, `identity`, `unit` (a column of the identity);
 - entry by entry, on arrays of one shape and scalars: `add`, `times`, `power`, `call`, `cases`, `infix`;
 - linear algebra: `product`, `transpose`, `inverse`, `diag`, `diagonal`, `trace`, `norm`, `pick`, `reduce`, `softmax`,
   `function`, and `einsum` for what none of these can say;
@@ -10,7 +10,7 @@ The operations:
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -65,6 +65,10 @@ def is_reciprocal(node: Node) -> bool:
     return node.op == "power" and node.args[1].op == "number" and bool(node.args[1].label < 0)
 
 
+def reciprocal(node: Node) -> Node:
+    return power(node.args[0], number(-node.args[1].label))
+
+
 def entrywise(op: str, args: Iterable[Node], label: Any = None) -> Node:
     args = tuple(args)
     return Node(op, args, label, max((arg.shape for arg in args), key=len, default=()))
@@ -83,6 +87,12 @@ def times(*nodes: Node) -> Node:
         own, others = factors(node)
         coefficient *= own
         rest += others
+    for place, root in enumerate(rest):
+        # SymPy writes 1/√2 as √2/2.
+        of_number = root.op == "power" and root.args[0].op == "number" and root.args[1] == number(sp.S.Half)
+        if of_number and coefficient.is_Rational and coefficient.q % root.args[0].label == 0:
+            coefficient *= root.args[0].label
+            rest[place] = power(root.args[0], number(-sp.S.Half))
     rest.sort(key=lambda node: node.rank > 0)
     if coefficient != 1 or not rest:
         rest.insert(0, number(coefficient))
@@ -90,28 +100,39 @@ def times(*nodes: Node) -> Node:
 
 
 def add(*nodes: Node) -> Node:
-    """The sum, with a number or sign that all the terms share taken out, and a positive term first."""
-    terms = [term for node in nodes for term in (node.args if node.op == "add" else [node])]
+    """The sum, with like terms joined, a number or sign that they all share taken out, and a positive term first."""
+    weights: dict[Node, sp.Expr] = {}
+    for term in (term for node in nodes for term in (node.args if node.op == "add" else [node])):
+        coefficient, rest = factors(term)
+        # Two numbers stay apart, as in 1 − 0.4.
+        core = times(*rest) if rest else number(abs(coefficient))
+        weights[core] = weights.get(core, sp.S.Zero) + (coefficient if rest else sp.sign(coefficient))
+    terms = [times(number(weight), core) for core, weight in weights.items()]
     if len(terms) == 1:
         return terms[0]
     coefficients = [factors(term)[0] for term in terms]
-    shared = abs(coefficients[0]) if len(set(map(abs, coefficients))) == 1 else sp.S.One
+    shared = (len(set(map(abs, coefficients))) == 1 and abs(coefficients[0])) or sp.S.One
     shared *= -1 if all(coefficient < 0 for coefficient in coefficients) else 1
     terms = [times(number(1 / shared), term) for term in terms]
+    if len(terms) == 2 and terms[0].op == "transpose" and terms[0].args[0] == terms[1]:
+        terms.reverse()
     first = next(place for place, term in enumerate(terms) if factors(term)[0] >= 0)
     terms.insert(0, terms.pop(first))
     return times(number(shared), entrywise("add", terms))
 
 
-def _scaled(node: Node) -> tuple[list[Node], Node]:
+def power(base: Node, exponent: Node) -> Node:
+    """√(‖x‖²) is ‖x‖."""
+    if base.op == "power" and base.args[0].op == "norm" and exponent.op == base.args[1].op == "number":
+        base, exponent = base.args[0], number(base.args[1].label * exponent.label)
+    return base if exponent == number(1) else entrywise("power", [base, exponent])
+
+
+def scaled(node: Node) -> tuple[list[Node], Node]:
     """An array as its scalar factors and the rest."""
     if node.op != "times":
         return [], node
     return [arg for arg in node.args if not arg.rank], times(*(arg for arg in node.args if arg.rank))
-
-
-def links(node: Node) -> tuple[Node, ...]:
-    return node.args if node.op == "product" else (node,)
 
 
 def product(*nodes: Node) -> Node:
@@ -119,9 +140,19 @@ def product(*nodes: Node) -> Node:
     scalars: list[Node] = []
     chain: list[Node] = []
     for node in nodes:
-        own, array = _scaled(node)
+        own, array = scaled(node)
         scalars += own
-        chain += links(array)
+        for link in array.args if array.op == "product" else [array]:
+            undoes = (
+                chain
+                and link.rank == chain[-1].rank == 2
+                and link.shape == chain[-1].shape
+                and inverse(link) == chain[-1]
+            )
+            if undoes:
+                chain[-1] = Node("identity", shape=link.shape)
+            else:
+                chain.append(link)
     chain = [link for link in chain if link.op != "identity"] or chain[:1]
     if len(chain) == 1:
         return times(*scalars, chain[0])
@@ -131,17 +162,26 @@ def product(*nodes: Node) -> Node:
 
 
 def transposes(node: Node) -> int:
-    """How many transposed matrices there are to read."""
-    return sum(part.op == "transpose" and part.rank == 2 for part in node.walk())
+    """How hard a formula's transposes make it to read. They are easiest on the factors of a product."""
+    total = sum(map(transposes, node.args))
+    if node.op == "transpose" and node.rank == 2:
+        linear = all(scaled(term)[1].op in ("symbol", "product", "inverse", "transpose") for term in node.args[0].args)
+        return total + (8 if node.args[0].op == "add" and linear else 1)
+    if node.op in ENTRYWISE:
+        arrays = [arg for arg in node.args if arg.rank]
+        crowded = 1 if node.op == "add" else 0 if node.op == "times" and len(arrays) == 1 else 5
+        return total + crowded * sum(scaled(arg)[1].op == "transpose" for arg in arrays)
+    return total
 
 
 def transpose(node: Node) -> Node:
     """The transpose, written with as few ᵀ as may be."""
     if node.op == "transpose":
         return node.args[0]
-    if not node.rank or node.op in ("identity", "diag"):
+    symmetric = node.op == "inverse" and node.args[0].op == "product" and transpose(node.args[0]) == node.args[0]
+    if not node.rank or node.op in ("identity", "diag") or symmetric:
         return node
-    scalars, array = _scaled(node)
+    scalars, array = scaled(node)
     if scalars:
         return times(*scalars, transpose(array))
     shape = node.shape[::-1]
@@ -151,54 +191,27 @@ def transpose(node: Node) -> Node:
     if node.rank == 2 and node.op in ENTRYWISE:
         inside = replace(node, args=tuple(map(transpose, node.args)), shape=shape)
         if node.op == "add":
-            inside = replace(inside, args=_plain_first(inside.args))
+            inside = add(*inside.args)
         return min(outside, inside, key=transposes)
     return outside
-
-
-def _plain_first(terms: Sequence[Node]) -> tuple[Node, ...]:
-    """A + Aᵀ rather than Aᵀ + A."""
-    swap = len(terms) == 2 and terms[0].op == "transpose" and terms[0].args[0] == terms[1]
-    return tuple(reversed(terms) if swap else terms)
 
 
 def inverse(node: Node) -> Node:
     if node.op == "transpose":
         return transpose(inverse(node.args[0]))
-    return Node("inverse", (node,), shape=node.shape)
+    return node.args[0] if node.op == "inverse" else Node("inverse", (node,), shape=node.shape)
 
 
 def diag(vector: Node) -> Node:
-    scalars, array = _scaled(vector)
+    scalars, array = scaled(vector)
     shape = vector.shape * 2
     return times(*scalars, Node("identity", shape=shape) if array.op == "ones" else Node("diag", (array,), shape=shape))
 
 
 def trace(matrix: Node) -> Node:
-    scalars, array = _scaled(matrix)
+    scalars, array = scaled(matrix)
     return times(*scalars, Node("trace", (min(array, transpose(array), key=transposes),)))
 
 
 def dot(left: Node, right: Node) -> Node:
     return min(product(transpose(left), right), product(transpose(right), left), key=transposes)
-
-
-def collected(node: Node) -> Node:
-    """Ax + Aᵀx as (A + Aᵀ)x: a sum of products, with the factors that they share at either end taken out."""
-    if node.op == "times":
-        return times(*map(collected, node.args))
-    if node.op != "add" or not node.rank:
-        return node
-    for end, rest in ((-1, slice(-1)), (0, slice(1, None))):
-        groups: dict[Node, list[tuple[Node, Node]]] = {}
-        for term in node.args:
-            scalars, array = _scaled(term)
-            if array.op == "product" and not array.args[rest][0].is_row:
-                groups.setdefault(array.args[end], []).append((term, times(*scalars, product(*array.args[rest]))))
-        for shared, members in groups.items():
-            if len(members) > 1:
-                inner = collected(add(*_plain_first([remainder for _, remainder in members])))
-                merged = product(inner, shared) if end else product(shared, inner)
-                taken = [term for term, _ in members]
-                return collected(add(merged, *(term for term in node.args if term not in taken)))
-    return replace(node, args=_plain_first(node.args))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from itertools import pairwise
 
 import sympy as sp
 
@@ -40,17 +41,19 @@ _CONSTANTS = {sp.pi: "π", sp.oo: "∞", -sp.oo: "−∞"}
 _COLON = Atom(":", "mark")
 
 
-def name(text: str) -> Box:
-    """`W1_bar` as W̄⁽¹⁾, and `beta` as β."""
+def name(text: str, *, lowered: bool = False) -> Box:
+    """`W1_bar` as W̄⁽¹⁾, and `beta` as β. What never has indices may have its number `lowered`, as in H₁."""
     barred = text.endswith(bar("")) and text != bar("")
     stem = text.removesuffix(bar("")) if barred else text
     numbered = re.fullmatch(r"([^\W\d_]+)([0-9]+)", stem)
     layer = None
     if numbered and len(GREEK.get(numbered[1], numbered[1])) == 1:
-        stem, layer = numbered[1], Fence(Atom(numbered[2], "number"))
+        stem, layer = numbered.groups()
     atom = Atom(GREEK.get(stem, stem))
     base = Bar(atom) if barred else atom
-    return Script(base, above=layer) if layer else base
+    if not layer:
+        return base
+    return Script(base, Atom(layer, "label")) if lowered else Script(base, above=Fence(Atom(layer, "number")))
 
 
 def _function(text: str) -> Box:
@@ -116,7 +119,7 @@ def _edge(box: Box, end: int) -> Box:
 def _beside(boxes: Sequence[Box], dots: bool) -> Box:
     """Factors side by side: 2λW and Z̄Yᵀ touch, words keep apart, and entries with indices have dots between."""
     items = [boxes[0]]
-    for before, after in zip(boxes, boxes[1:]):
+    for before, after in pairwise(boxes):
         last, first = _edge(before, -1), _edge(after, 0)
         counted = isinstance(before, Atom | Built) and isinstance(last, Atom) and last.kind == "number"
         wordy = any(
@@ -159,10 +162,14 @@ class Typesetter:
         match node.op:
             case "symbol":
                 return self.names.get(label) or name(label), ATOM
+            case "setting":
+                return self.names.get(label) or name(label, lowered=True), ATOM
             case "number":
                 return _number(label)
             case "index":
                 return Atom(label), ATOM
+            case "word":
+                return Atom(label, "word"), ATOM
             case "constant":
                 return Atom(_CONSTANTS[label], "mark") if label in _CONSTANTS else Atom(str(label), "word"), ATOM
             case "delta" | "identity":
@@ -170,7 +177,7 @@ class Typesetter:
             case "ones":
                 return Atom("1", "bold"), ATOM
             case "unit":
-                return Script(Atom("e", "bold"), Atom(str(label), "number")), ATOM
+                return Script(Atom("e", "bold"), self.scalar(label)), ATOM
             case "add":
                 return self._sum(args), SUM
             case "times":
@@ -191,7 +198,7 @@ class Typesetter:
             case "diag" | "diagonal" | "trace":
                 return self._call(Atom("tr" if node.op == "trace" else "diag", "word"), args)
             case "norm":
-                kind = Atom("1", "number") if label == 1 else Atom("F") if args[0].rank == 2 else None
+                kind = Atom("1", "label") if label == 1 else Atom("F") if args[0].rank == 2 else None
                 bars = Fence(self.box(args[0]), "‖", "‖")
                 return Script(bars, kind) if kind else bars, ATOM
             case "reduce" | "softmax":
@@ -224,7 +231,7 @@ class Typesetter:
                     (self.box(arg, ATOM if str(arg.label) in ("and", "or") else CONDITION) for arg in args), sign
                 ), CONDITION
             case "cases":
-                return self._cases(args), ATOM
+                return self.placed(args[-1]) if label == "guard" else (self._cases(args), ATOM)
         raise NotImplementedError(f"no notation for {node.op}")
 
     def _call(self, function: Box, args: Sequence[Node]) -> Placed:
@@ -266,20 +273,26 @@ class Typesetter:
     def _power(self, base: Node, exponent: Node) -> Placed:
         if exponent == tree.number(sp.S.Half):
             return Built("root", (self.box(base),), row(Atom("√", "mark"), self.box(base, ATOM))), POWER
+        if base.rank == 2 and base.op == "symbol" and exponent == tree.number(2):
+            return self._multiplied(sp.S.One, [base, base])
         low = self.box(base, POWER if base.op == "call" else ATOM)
         high = self.box(exponent)
-        if exponent.op == "number" and isinstance(high, Built) and exponent.label.is_Rational:
+        if exponent.op == "number" and exponent.label.is_Rational and 1 < exponent.label.q < 5:
             high = row(Atom(str(exponent.label.p), "number"), Atom("/", "mark"), Atom(str(exponent.label.q), "number"))
         if base.rank == 2:  # A² would be AA
             high = row(Atom("⊙", "mark"), high if isinstance(high, Atom) else Fence(high))
-        return script(Fence(low) if isinstance(low, Script) and low.above else low, above=high), POWER
+        return script(
+            Fence(low) if isinstance(low, Script) and low.above else low, above=high
+        ), HADAMARD if exponent.rank else POWER
 
     def _times(self, node: Node) -> Placed:
         coefficient, rest = tree.factors(node)
+        if coefficient == 0:
+            return Atom("0", "bold" if node.rank else "number"), ATOM
         if coefficient < 0:
             return row(MINUS, self.box(tree.times(tree.number(-1), node), BIG)), SUM
         above = [factor for factor in rest if not tree.is_reciprocal(factor)]
-        below = [_reciprocal(factor) for factor in rest if tree.is_reciprocal(factor)]
+        below = [tree.reciprocal(factor) for factor in rest if tree.is_reciprocal(factor)]
         scalars, arrays = [f for f in below if not f.rank], [f for f in below if f.rank]
         if not scalars:
             return self._multiplied(coefficient, above, arrays)
@@ -318,16 +331,9 @@ class Typesetter:
             row(Atom("if ", "prose"), self.box(arg)) if place % 2 else self.box(arg) for place, arg in enumerate(args)
         ]
         flat = [row(value, SPACE, condition) for value, condition in zip(parts[::2], parts[1::2])]
-        if len(parts) % 2:
-            flat.append(parts[-1])
-            parts.append(Atom("otherwise", "prose"))
-        return Built("cases", tuple(parts), Fence(joined(flat, Atom(", else ", "prose"))))
+        line = Fence(joined([*flat, parts[-1]], Atom(", else ", "prose")))
+        return Built("cases", (*parts, Atom("otherwise", "prose")), line)
 
 
 def _picks_row(node: Node) -> bool:
     return node.op == "pick" and len(node.label) == 2 and node.label[1] is None
-
-
-def _reciprocal(power: Node) -> Node:
-    base, exponent = power.args
-    return base if exponent.label == -1 else tree.entrywise("power", [base, tree.number(-exponent.label)])

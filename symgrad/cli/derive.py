@@ -1,0 +1,63 @@
+"""symgrad derive"""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from symgrad.cli.model import Activation, Equations, Loss, Model, Shapes, Wrt, chosen
+
+
+class Form(StrEnum):
+    index = "index"  # type: ignore[assignment]
+    matrix = "matrix"
+
+
+class Format(StrEnum):
+    text = "text"
+    latex = "latex"
+    markdown = "markdown"
+    html = "html"
+
+
+class Optimizer(StrEnum):
+    sgd = "sgd"
+    momentum = "momentum"
+    rmsprop = "rmsprop"
+    adam = "adam"
+
+
+_SUFFIXES = {".tex": Format.latex, ".md": Format.markdown, ".html": Format.html, ".htm": Format.html}
+
+
+def derive(
+    model: Model = None,
+    equations: Equations = None,
+    shapes: Shapes = None,
+    wrt: Wrt = None,
+    loss: Loss = None,
+    activation: Activation = None,
+    form: Annotated[
+        Form | None, typer.Option(help="Entry by entry, or whole arrays. By default index for islr, else matrix.")
+    ] = None,
+    format: Annotated[Format | None, typer.Option(help="By default as FILE's suffix says, or else text.")] = None,
+    counts: Annotated[bool, typer.Option("--counts", help="Show each step's number of operations.")] = False,
+    optimizer: Annotated[Optimizer, typer.Option(help="The optimiser whose update is shown.")] = Optimizer.sgd,
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")] = None,
+) -> None:
+    """Print a model's gradient formulas; those of islr by default."""
+    from symgrad.files import write_text
+    from symgrad.show import derivation
+
+    declared = chosen(model, equations, shapes, wrt, loss, activation, default="islr")
+    format = format or _SUFFIXES.get(output.suffix.lower() if output else "", Format.text)
+    write = getattr(derivation.derive(declared), format.value)
+    text = write(form and form.value, counts=counts, optimizer=optimizer.value)
+    if output:
+        write_text(output, text)
+    else:
+        # The formulas need UTF-8, whatever the locale says.
+        sys.stdout.flush()
+        typer.echo(text.encode(), nl=False)

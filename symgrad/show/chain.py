@@ -1,0 +1,103 @@
+"""The chain rule behind each bar: X̄_ij = Σ_mn Z̄_mn ∂Z_mn/∂X_ij, with the local derivative and its deltas."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import count
+
+import sympy as sp
+
+from symgrad.algebra.equations import Call, Index, Link, Shape, Term, bar, entry, parts
+from symgrad.show import tree
+from symgrad.show.folding import Definition, length, summed
+from symgrad.show.index_form import IndexForm
+from symgrad.show.passes import LONGEST, Passes
+from symgrad.show.tree import Node
+
+
+@dataclass(frozen=True)
+class Local:
+    """∂output[out]/∂input[at] as a sum of `terms`. They are None if there is no short index form, as for an inverse."""
+
+    out: tuple[Index, ...]
+    at: tuple[Index, ...]
+    terms: tuple[sp.Expr, ...] | None
+
+    def value(self, out: tuple[sp.Expr, ...], at: tuple[sp.Expr, ...]) -> list[sp.Expr]:
+        return [term.xreplace(dict(zip(self.out + self.at, out + at))) for term in self.terms or ()]
+
+
+class Chain:
+    """Joins the derivation's links across hidden steps, so that each factor is between two arrays that are shown."""
+
+    def __init__(self, passes: Passes) -> None:
+        self.passes = passes
+        self._serial = count()
+        self._links: dict[tuple[str, str], list[Link]] = defaultdict(list)
+        for link in passes.derived.links:
+            self._links[parts(link.output)[0], parts(link.input)[0]].append(link)
+        carried = {step.name for step in passes.derived.backward} | {bar(passes.cost)}
+        # For each array, the derivatives of the nearest shown arrays that are computed from it.
+        self.locals: dict[str, dict[str, Local]] = defaultdict(dict)
+        for step in reversed(passes.program.steps):
+            shown = step.name == passes.cost or bar(step.name) in passes.lines
+            for read in step.reads:
+                if not (self._links.get((step.name, read)) or (isinstance(step, Call) and bar(read) in carried)):
+                    continue
+                direct = self._direct(step.name, read)
+                onward = (
+                    {step.name: direct}
+                    if shown
+                    else {n: self._joined(o, direct) for n, o in self.locals[step.name].items()}
+                )
+                for name, local in onward.items():
+                    self.locals[read][name] = self._added(self.locals[read].get(name), local)
+
+    def fresh(self, shape: Shape) -> tuple[Index, ...]:
+        return tuple(Index(f"chain{next(self._serial)}", size) for size in shape)
+
+    def _direct(self, output: str, read: str) -> Local:
+        out, at = self.fresh(self.passes.shapes[output]), self.fresh(self.passes.shapes[read])
+        terms = []
+        for link in self._links.get((output, read), ()):
+            renamed = dict(zip(parts(link.output)[1] + parts(link.input)[1], out + at))
+            terms += [self.passes.folder.term(Term(term.body.xreplace(renamed), term.over)) for term in link.terms]
+        return Local(out, at, tuple(terms) or None)
+
+    def _joined(self, outer: Local, inner: Local) -> Local:
+        if outer.terms is None or inner.terms is None:
+            return Local(outer.out, inner.at, None)
+        products = (summed(a * b, inner.out) for a in outer.value(outer.out, inner.out) for b in inner.terms)
+        return _short(outer.out, inner.at, tuple(products))
+
+    def _added(self, known: Local | None, more: Local) -> Local:
+        if known is None:
+            return more
+        if known.terms is None or more.terms is None:
+            return Local(known.out, known.at, None)
+        return _short(known.out, known.at, (*known.terms, *more.value(known.out, known.at)))
+
+    def working(self, line: Definition, form: IndexForm) -> list[Node]:
+        """What comes before a bar's result: the chain rule, and then the same with each local derivative put in."""
+        name = line.name.removesuffix(bar(""))
+        users = self.locals.get(name) if line.name == bar(name) else None
+        if not users:
+            return []
+        below = form.entry(tree.symbol(name), line.indices)
+        rule, filled = [], []
+        for user, local in reversed(users.items()):
+            inner = form.within(local.out)
+            partial = Node("partial", (inner.entry(tree.symbol(user), local.out), below))
+            if user == self.passes.cost and not local.out:
+                rule.append(partial)
+                filled.append(inner.node(sp.Add(*local.value((), line.indices))))
+                continue
+            carried = inner.node(entry(bar(user), *local.out))
+            slope = inner.node(sp.Add(*local.value(local.out, line.indices)))
+            rule.append(inner.over("sum", local.out, tree.times(carried, partial)))
+            filled.append(inner.over("sum", local.out, tree.times(carried, slope)))
+        known = all(local.terms for local in users.values())
+        return [tree.add(*rule), *([tree.add(*filled)] if known else [])]
+
+
+def _short(out: tuple[Index, ...], at: tuple[Index, ...], terms: tuple[sp.Expr, ...]) -> Local:
+    return Local(out, at, terms if sum(map(length, terms)) <= LONGEST else None)

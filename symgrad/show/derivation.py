@@ -1,0 +1,172 @@
+"""`derive`: a model's gradient formulas, in any form and format."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import sympy as sp
+
+from symgrad import translate
+from symgrad.algebra.equations import Reversed, bar, unused
+from symgrad.algebra.learner import Learner
+from symgrad.algebra.optimisers import UPDATES
+from symgrad.algebra.reverse import reverse
+from symgrad.declare.catalogue import unknown
+from symgrad.declare.graph import Graph
+from symgrad.declare.sources import resolve
+from symgrad.show import latex, lecture, lines, source, symbolic, text, training
+from symgrad.show.document import Document, Section
+from symgrad.show.drawing import Drawing, Vertex, draw
+from symgrad.show.folding import Definition, length
+from symgrad.show.passes import Passes, reads
+from symgrad.show.sections import Writer
+
+# The most values that one formula or SymPy expression may name.
+LARGEST = 5000
+
+
+def derive(model: Any) -> Derivation:
+    """The gradient formulas of a network or graph, or of a preset, shorthand or file that names one."""
+    return Derivation(resolve(model))
+
+
+class Derivation:
+    """Print it, or ask for a format. Each format takes the same options:
+
+    - `form`: "matrix" or "index". The default is "index" for the first lecture's network, and otherwise "matrix".
+    - `counts`: also show how many operations each step takes.
+    - `optimizer`: whose update a network shows: "sgd", "momentum", "rmsprop" or "adam".
+    """
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self._learner: Learner | None = None if isinstance(model, Graph) else translate.learner(model)
+        self._declared = self._learner.row if self._learner else translate.program(model)
+        self._derived: Reversed = self._learner.reversed if self._learner else reverse(self._declared)
+        # The first lecture's notation has no place for dropout, penalties or a mean.
+        self._is_lecture = (
+            getattr(model, "notation", None) == "islr"
+            and model.reduction == "sum"
+            and not (model.input_dropout or model.layers[0].dropout or model.layers[0].ridge or model.layers[0].lasso)
+            and model.layers[0].bias
+        )
+
+    def text(self, form: str | None = None, *, counts: bool = False, optimizer: str = "sgd") -> str:
+        return text.page(self._document(form, counts, optimizer))
+
+    def latex(self, form: str | None = None, *, counts: bool = False, optimizer: str = "sgd") -> str:
+        """A whole document for pdflatex."""
+        return latex.page(self._document(form, counts, optimizer))
+
+    def markdown(self, form: str | None = None, *, counts: bool = False, optimizer: str = "sgd") -> str:
+        return latex.markdown(self._document(form, counts, optimizer))
+
+    def html(self, form: str | None = None, *, counts: bool = False, optimizer: str = "sgd") -> str:
+        """One page that needs no network: the graph's picture, the formulas, and the checks that they passed."""
+        from symgrad.proof.verify import verify
+        from symgrad.show import mathml
+
+        return mathml.page(self._document(form, counts, optimizer), self._drawing(), verify(self.model, compiled=False))
+
+    def formula(self, name: str) -> str:
+        """The gradient for the array `name` as text that `check` reads, such as `-R_bar @ X.T`."""
+        passes, line = self._gradient(name, False)
+        return source.write(lines.whole(line, passes.shapes))
+
+    def sympy(self, name: str) -> sp.Expr:
+        """Entry [i, j] of the gradient for `name`, in the forward pass's values. For a network it is one row's."""
+        passes, line = self._gradient(name, True)
+        return symbolic.expression(line, passes.shapes)
+
+    def __str__(self) -> str:
+        return self.text().removesuffix("\n")
+
+    __repr__ = __str__
+
+    def _repr_markdown_(self) -> str:
+        return self.markdown()
+
+    @cached_property
+    def _passes(self) -> Passes:
+        if self._is_lecture:
+            return Passes(lecture.view(self._derived))
+        masks = training.scaled_masks(self._learner) if self._learner else ()
+        return Passes(self._derived, given=masks, equations=getattr(self.model, "equations", ""))
+
+    @cached_property
+    def _folded_whole(self) -> Passes:
+        return Passes(self._derived, longest=LARGEST)
+
+    def _gradient(self, name: str, without_bars: bool) -> tuple[Passes, Definition]:
+        plain = name.removesuffix(bar("")) if isinstance(name, str) else repr(name)
+        choices = [self._passes] * self._is_lecture + [self._folded_whole]
+        passes = next((passes for passes in choices if bar(plain) in passes.lines), None)
+        if passes is None:
+            raise unknown("gradient", plain, tuple(line.name.removesuffix(bar("")) for line in choices[0].backward))
+        line = passes.lines[bar(plain)]
+        bars = [line.name for line in passes.backward]
+        if without_bars:
+            line = passes.without(bars, LARGEST)[line.name]
+        unwritten = set(bars) if without_bars else set()
+        if (
+            set(reads(line.value)) & (unwritten | passes.program.hidden | passes.derived.hidden)
+            or length(line.value) > LARGEST
+        ):
+            raise ValueError(
+                f"the gradient for {plain} is too long for one expression; give names to more of its parts"
+            )
+        return passes, line
+
+    def _writer(self, form: str, counts: bool) -> Writer:
+        if self._is_lecture:
+            return Writer(self._passes, lecture.program(self._declared), form, counts, lecture.SYMBOLS)
+        return Writer(self._passes, self._declared, form, counts)
+
+    def _document(self, form: str | None, counts: bool, optimizer: str) -> Document:
+        form = lines.checked(("index" if self._is_lecture else "matrix") if form is None else form)
+        if optimizer not in UPDATES:
+            raise unknown("optimizer", str(optimizer), tuple(UPDATES))
+        writer, learner = self._writer(form, counts), self._learner
+        sections: list[Section]
+        if self._is_lecture and form == "index":
+            title, sections = (
+                "Backpropagation in a network with one hidden layer",
+                lecture.Lecture(self._passes).sections(optimizer),
+            )
+            sections += [writer.forward(), writer.backward()] if counts else []
+        elif self._is_lecture:
+            title, sections = (
+                "Backpropagation in a network with one hidden layer",
+                [writer.forward(), writer.backward(), *writer.gradients(), lecture.total(), lecture.update(optimizer)],
+            )
+        elif learner:
+            forward, objective = writer.forward(), unused("J", training.taken(learner))
+            lasso = any(parameter.lasso != 0 for parameter in learner.parameters)
+            title, sections = (
+                "Backpropagation through a network",
+                [
+                    replace(
+                        forward,
+                        heading="Forward pass for one row",
+                        blocks=(*forward.blocks, *training.dropout(learner, writer)),
+                    ),
+                    writer.backward(),
+                    training.objective(learner, writer, objective),
+                    training.update(optimizer, training.nabla(writer.name(objective)), lasso=lasso),
+                ],
+            )
+        else:
+            title, sections = "Reverse-mode differentiation", [writer.forward(), writer.backward(), *writer.gradients()]
+        return Document(title, (*sections, *writer.totals(), *writer.legend()))
+
+    def _drawing(self) -> Drawing:
+        writer, passes = self._writer("matrix", False), self._passes
+
+        def vertex(name: str, sources: list[str]) -> Vertex:
+            has_bar = name == passes.cost or bar(name) in passes.lines
+            return Vertex(text.render(writer.name(name)), text.render(writer.shape(name)), sources, has_bar)
+
+        inputs = {name: vertex(name, []) for name in passes.program.inputs}
+        return draw(inputs, {line.name: vertex(line.name, reads(line.value)) for line in passes.forward})

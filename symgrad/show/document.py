@@ -1,0 +1,46 @@
+"""A derivation as sections of sentences and formulas, before any format is chosen."""
+
+from dataclasses import dataclass
+
+from symgrad.show.boxes import Atom, Box, row
+
+EQUALS = Atom("=", "relation")
+BECOMES = Atom("←", "relation")
+
+
+@dataclass(frozen=True)
+class Line:
+    """`left = rights[0] = rights[1] ...`, with notes in the margin, such as its shape."""
+
+    left: Box
+    rights: tuple[Box, ...]
+    notes: tuple[Box, ...] = ()
+    relation: Atom = EQUALS
+
+    @property
+    def parts(self) -> list[Box]:
+        """Each right side with the sign before it."""
+        return [row(EQUALS if place else self.relation, right) for place, right in enumerate(self.rights)]
+
+
+@dataclass(frozen=True)
+class Prose:
+    """Our own words, between formulas. What a user named comes only in the formulas, which escape it."""
+
+    parts: tuple[str | Box, ...]
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    blocks: tuple[Line | Prose, ...]
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    sections: tuple[Section, ...]
+
+
+def prose(*parts: str | Box) -> Prose:
+    return Prose(parts)

@@ -1,0 +1,108 @@
+"""Where the boxes and arrows of a graph's picture go: steps from left to right, and inputs above them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+_HEIGHT = 46
+_CHARACTER = 9
+_GAP = 44
+_INPUT_ROW, _STEP_ROW = 30, 135
+# The backward arrow runs this far from the forward one.
+_APART = 5
+
+
+class Vertex(NamedTuple):
+    """An array: how it is written, the arrays that it is computed from, and whether it has a bar."""
+
+    label: str
+    shape: str
+    reads: Sequence[str]
+    has_bar: bool
+
+
+class Card(NamedTuple):
+    vertex: Vertex
+    x: int
+    y: int
+    width: int
+    height: int = _HEIGHT
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """`forward` and `backward` are SVG paths."""
+
+    width: int
+    height: int
+    cards: tuple[Card, ...]
+    forward: tuple[str, ...]
+    backward: tuple[str, ...]
+
+
+def draw(inputs: Mapping[str, Vertex], steps: Mapping[str, Vertex]) -> Drawing:
+    cards: dict[str, Card] = {}
+    free_above = free_below = 8  # where each row has room again
+    for name, step in steps.items():
+        new = [read for read in step.reads if read in inputs and read not in cards]
+        span = sum(_width(inputs[read]) + 12 for read in new) - 12
+        centre = max(free_below + _width(step) // 2, free_above + span // 2 if new else 0)
+        cards[name] = Card(step, centre, _STEP_ROW, _width(step))
+        free_below = centre + _width(step) // 2 + _GAP
+        for read in new:
+            free_above = max(free_above, centre - span // 2)
+            cards[read] = Card(inputs[read], free_above + _width(inputs[read]) // 2, _INPUT_ROW, _width(inputs[read]))
+            free_above += _width(inputs[read]) + 12
+
+    place = {name: number for number, name in enumerate(steps)}
+    forward, backward, lowest = [], [], _STEP_ROW + _HEIGHT // 2
+    for name, step in steps.items():
+        from_above = sorted((read for read in step.reads if read in inputs), key=lambda read: cards[read].x)
+        for read in step.reads:
+            start, end = cards[read], cards[name]
+            if read in inputs:
+                slot = (from_above.index(read) + 0.5) / len(from_above) - 0.5
+                there, back = (_drop(start, end, round(slot * end.width), shift) for shift in (-_APART, _APART))
+            elif place[name] - place[read] == 1:
+                there, back = (_across(start, end, shift) for shift in (-_APART, _APART))
+            else:
+                depth = min(24 + 12 * (place[name] - place[read]), 130)
+                there, back = (_under(start, end, depth, shift) for shift in (-_APART, _APART))
+                lowest = max(lowest, _STEP_ROW + _HEIGHT // 2 + depth)
+            forward.append(_path(there))
+            if start.vertex.has_bar and step.has_bar:
+                backward.append(_path(back[::-1]))
+    width = max(free_above, free_below - _GAP + 8)
+    return Drawing(width, lowest + 8, tuple(cards.values()), tuple(forward), tuple(backward))
+
+
+Curve = list[tuple[int, int]]
+
+
+def _width(vertex: Vertex) -> int:
+    return max(60, _CHARACTER * len(vertex.label) + 20, 7 * len(vertex.shape) + 14)
+
+
+def _drop(start: Card, end: Card, slot: int, shift: int) -> Curve:
+    top, bottom = start.y + _HEIGHT // 2, end.y - _HEIGHT // 2
+    middle = (top + bottom) // 2 - (shift if abs(end.x - start.x) > 80 else 0)
+    return [
+        (start.x + shift, top),
+        (start.x + shift, middle),
+        (end.x + slot + shift, middle),
+        (end.x + slot + shift, bottom),
+    ]
+
+
+def _across(start: Card, end: Card, shift: int) -> Curve:
+    left, right = start.x + start.width // 2, end.x - end.width // 2
+    return [(x, start.y + shift) for x in (left, left + 8, right - 8, right)]
+
+
+def _under(start: Card, end: Card, depth: int, shift: int) -> Curve:
+    y, left, right = start.y + _HEIGHT // 2, start.x + 14 - shift, end.x - 14 + shift
+    return [(left, y), (left, y + depth + shift), (right, y + depth + shift), (right, y)]
+
+
+def _path(curve: Curve) -> str:
+    return "M{} C{} {} {}".format(*(f"{x},{y}" for x, y in curve))

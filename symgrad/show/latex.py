@@ -1,0 +1,152 @@
+"""LaTeX, as a document for pdflatex and as the formulas of a Markdown page."""
+
+import unicodedata
+
+from symgrad.show.boxes import GREEK, Atom, Bar, Box, Built, Fence, Row, Script, is_tall, width
+from symgrad.show.document import Document, Line, Prose
+
+# TeX cannot break a line inside a fraction, so one wider than this is written with a slash.
+_WIDEST = 50
+_LETTERS = {letter: f"\\{word} " for word, letter in GREEK.items()}
+_SIGNS = {
+    "−": "-",
+    "·": r"\cdot ",
+    "×": r"\times ",
+    "⊙": r"\odot ",
+    "⊘": r"\oslash ",
+    "≤": r"\le ",
+    "≥": r"\ge ",
+    "≠": r"\ne ",
+    "←": r"\leftarrow ",
+    "∂": r"\partial ",
+    "∇": r"\nabla ",
+    "∞": r"\infty ",
+    "√": r"\surd ",
+    "‖": r"\Vert ",
+    "|": r"\vert ",
+    "ᵀ": r"\top ",
+    "′": r"\prime ",
+    "½": r"\tfrac{1}{2}",
+    "⅓": r"\tfrac{1}{3}",
+    "¼": r"\tfrac{1}{4}",
+    "¾": r"\tfrac{3}{4}",
+    **{special: "\\" + special for special in "_#$%&{}"},
+}
+_ACCENTS = {
+    "\u0300": "grave",
+    "\u0301": "acute",
+    "\u0302": "hat",
+    "\u0303": "tilde",
+    "\u0308": "ddot",
+    "\u030c": "check",
+}
+
+
+def _character(character: str) -> str:
+    """pdflatex has no glyph for most of Unicode, so a letter that it lacks is written as its code."""
+    if known := _LETTERS.get(character) or _SIGNS.get(character):
+        return known
+    if character.isascii() and character not in "\\^~":
+        return character
+    base, *marks = unicodedata.normalize("NFD", character)
+    if base.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
+        return rf"\{_ACCENTS[marks[0]]}{{{base}}}"
+    return rf"\mathtt{{[U{ord(character):04X}]}}"
+
+
+def _atom(atom: Atom) -> str:
+    if atom.kind == "prose":
+        return rf"\text{{{atom.text}}}"
+    text = "".join(map(_character, atom.text))
+    match atom.kind:
+        case "gap":
+            return r"\,"
+        case "big":
+            return r"\sum"
+        case "word":
+            return rf"\mathrm{{{text}}}"
+        case "bold":
+            return rf"\mathbf{{{text}}}"
+        case "name" if len(atom.text) > 1:
+            return rf"\mathit{{{text}}}"
+        case "binary" | "relation":
+            return f" {text.strip()} "
+        case "mark" if atom.text in "×⊙=":
+            return f"{{{text.strip()}}}"
+    return text
+
+
+def render(box: Box, *, breakable: bool = False) -> str:
+    """Brackets are never \\left and \\right, inside which a line could not break."""
+
+    def inner(part: Box) -> str:
+        return render(part, breakable=breakable)
+
+    match box:
+        case Atom():
+            return _atom(box)
+        case Row(items):
+            return (r"\penalty900 " if breakable and width(box) > _WIDEST else "").join(map(inner, items))
+        case Bar(base):
+            return rf"\{'bar' if len(base.text) == 1 else 'overline'}{{{_atom(base).strip()}}}"
+        case Fence(content, left, right):
+            opening, closing = (r"\Bigl", r"\Bigr") if is_tall(content) else ("", "")
+            return opening + _character(left) + inner(content) + closing + _character(right)
+        case Script(base, below, above):
+            scripts = (f"{sign}{{{render(part).strip()}}}" for sign, part in (("_", below), ("^", above)) if part)
+            return inner(base).rstrip() + "".join(scripts)
+        case Built(flat=flat) if isinstance(flat, Atom) or (breakable and width(box) > _WIDEST):
+            return inner(flat)
+        case Built("fraction", (top, bottom)):
+            return rf"\frac{{{render(top)}}}{{{render(bottom)}}}"
+        case Built("root", (content,)):
+            return rf"\sqrt{{{render(content)}}}"
+        case Built("cases", parts):
+            rows = (f"{render(value)} & {render(condition)}" for value, condition in zip(parts[::2], parts[1::2]))
+            return r"\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}"
+    raise TypeError(box)
+
+
+def _sentence(prose: Prose) -> str:
+    return "".join(part if isinstance(part, str) else f"${render(part).strip()}$" for part in prose.parts)
+
+
+def _notes(line: Line) -> str:
+    return r",\quad ".join(map(render, line.notes))
+
+
+def _formula(line: Line) -> str:
+    left = render(line.left)
+    formulas = [
+        (rf"\hphantom{{{left}}}" if place else left) + render(part, breakable=True)
+        for place, part in enumerate(line.parts)
+    ]
+    notes = [""] * (len(formulas) - 1) + [_notes(line)]
+    return "\n".join(rf"\formula{{{formula.strip()}}}{{{note}}}" for formula, note in zip(formulas, notes))
+
+
+def page(document: Document) -> str:
+    from symgrad.templating import render as fill
+
+    sections = [
+        (section.heading, [_formula(b) if isinstance(b, Line) else f"\n{_sentence(b)}\n" for b in section.blocks])
+        for section in document.sections
+    ]
+    return fill("derivation.tex.j2", title=document.title, sections=sections)
+
+
+def _display(line: Line) -> str:
+    left, parts = render(line.left), [render(part).strip() for part in line.parts]
+    note = rf" \qquad \left[{_notes(line)}\right]" if line.notes else ""
+    if len(parts) == 1:
+        return f"$$\n{left.strip()} {parts[0]}{note}\n$$"
+    rows = " \\\\\n".join(f"&{part}" for part in parts)
+    return f"$$\n\\begin{{aligned}}\n{left.strip()} {rows}{note}\n\\end{{aligned}}\n$$"
+
+
+def markdown(document: Document) -> str:
+    blocks = [f"# {document.title}"]
+    for section in document.sections:
+        blocks.append(f"## {section.heading}")
+        blocks += [_display(block) if isinstance(block, Line) else _sentence(block) for block in section.blocks]
+    return "\n\n".join(blocks) + "\n"

@@ -1,0 +1,176 @@
+"""The sections of a derivation in the second lecture's bar notation."""
+
+from collections.abc import Iterable, Mapping
+
+import sympy as sp
+
+from symgrad.algebra.equations import Program, Reversed, bar
+from symgrad.show import counts, lines, tree
+from symgrad.show.boxes import SPACE, Atom, Box, Fence, joined, row
+from symgrad.show.chain import Chain
+from symgrad.show.document import Line, Prose, Section, prose
+from symgrad.show.folding import Definition, length
+from symgrad.show.passes import Passes, reads
+from symgrad.show.tree import Node
+from symgrad.show.typeset import Typesetter
+
+# A gradient is also shown with no bars in it, if that makes it no longer than this.
+_SHORT = 14
+_LEGEND = {
+    "times": (Atom("⊙", "mark"), " multiplies entry by entry"),
+    "divided": (Atom("⊘", "mark"), " divides entry by entry"),
+    "ones": (Atom("1", "bold"), " is a column of ones"),
+    "unit": (Atom("e", "bold"), " is a column of the identity, counted from 0"),
+    "step": (Atom("step", "word"), " is 1 above zero and otherwise 0"),
+    "tril": (Atom("tril", "word"), " keeps the lower triangle"),
+    "delta": (Atom("δ"), " is 1 where its two indices are equal and otherwise 0"),
+}
+
+
+class Writer:
+    """Writes the passes of one program in one form. `declared` is the program before it was made stable."""
+
+    def __init__(
+        self, passes: Passes, declared: Program, form: str, counted: bool, names: Mapping[str, Box] | None = None
+    ) -> None:
+        self.passes, self.declared, self.form, self.counted = passes, declared, form, counted
+        self.type = Typesetter(names)
+        self._signs: set[str] = set()
+
+    def name(self, name: str) -> Box:
+        return self.type.box(tree.symbol(name))
+
+    def sides(self, line: Definition) -> tuple[Node, Node]:
+        return lines.sides(line, self.passes.shapes, self.form)
+
+    def line(self, left: Node, rights: Iterable[Node], notes: Iterable[Box] = ()) -> Line:
+        """The line, without a side that only repeats another."""
+        rights = list(rights)
+        self._signs.update(sign for right in rights for node in right.walk() for sign in _signs(node))
+        return Line(self.type.box(left), tuple(dict.fromkeys(map(self.type.box, rights))), tuple(notes))
+
+    def shape(self, name: str) -> Box:
+        return self.type.shape(self.passes.shapes[name])
+
+    def _operations(self, names: Iterable[str]) -> sp.Expr:
+        steps = (step for name in names for step in self.passes.parts[name])
+        return sp.Add(*(counts.operations(step, self.passes.shapes) for step in steps))
+
+    def _count(self, count: sp.Expr) -> Box:
+        terms = sorted(sp.Add.make_args(sp.expand(count)), key=lambda term: (-counts.degree(term), str(term)))
+        return joined(map(self.type.scalar, terms), Atom("+", "binary"))
+
+    def _notes(self, name: str) -> list[Box]:
+        if not self.counted:
+            return [self.shape(name)]
+        count = self._operations([name])
+        return [self.shape(name), row(self._count(count), Atom(" op" if count == 1 else " ops", "prose"))]
+
+    def forward(self) -> Section:
+        passes = self.passes
+        same = self.declared.steps == passes.program.steps
+        written = (
+            passes
+            if same
+            else Passes(Reversed(self.declared, (), ()), given=passes.given.values(), equations=passes.equations)
+        )
+        given = [row(self.name(n), SPACE, Fence(self.shape(n))) for n in passes.program.inputs]
+        blocks: list[Line | Prose] = [prose("Given: ", *_listed(given), ".")] if given else []
+        restated = False
+        for line in passes.forward:
+            left, right = self.sides(line)
+            first = self.sides(written.lines.get(line.name, line))
+            blocks.append(self.line(left, [first[1], right] if first[0] == left else [right], self._notes(line.name)))
+            restated |= len(blocks[-1].rights) > 1  # type: ignore[union-attr]
+        if restated:
+            blocks.append(
+                prose("Where a line has two sides, the second is computed and differentiated, as it is more stable.")
+            )
+        return Section("Forward pass", tuple(blocks))
+
+    def backward(self) -> Section:
+        passes, cost = self.passes, self.passes.cost
+        if passes.shapes[cost]:
+            opening = prose(
+                "A bar is the derivative of a later cost, and has its array's shape. ",
+                *(self.name(bar(cost)), " (", self.shape(cost), ") is given."),
+            )
+        else:
+            opening = prose(
+                "A bar is the derivative of ", self.name(cost), " with respect to an array, and has that array's shape."
+            )
+        blocks: list[Line | Prose] = [opening]
+        chain = Chain(passes) if self.form == "index" else None
+        for line in passes.backward:
+            left, right = self.sides(line)
+            working = chain.working(line, lines.lettered(line, passes.shapes)) if chain else []
+            blocks.append(self.line(left, [*working, right], self._notes(line.name)))
+        if passes.uses("cofactor"):
+            blocks.append(
+                prose("A determinant times an inverse is computed from cofactors, which a singular matrix has too.")
+            )
+        return Section("Backward pass", tuple(blocks))
+
+    def partial(self, cost: str, array: Node) -> Node:
+        """∂cost/∂array, where `array` is the left side of its bar's line."""
+        whole = array.args[0] if array.op == "entry" else array
+        plain = tree.symbol(whole.label.removesuffix(bar("")))
+        return Node("partial", (tree.symbol(cost), Node("entry", (plain, *array.args[1:])) if array.args else plain))
+
+    def gradients(self) -> list[Section]:
+        """The answers with the bars between written out, where that is short. Nothing, if it changes none of them."""
+        passes = self.passes
+        wanted = [bar(name) for name in passes.program.wrt]
+        between = [line.name for line in passes.backward if line.name not in wanted]
+        short = passes.without(between, _SHORT) if between else {}
+        found = {
+            name: short[name]
+            for name in wanted
+            if name in short
+            and length(short[name].value) <= _SHORT
+            and set(reads(short[name].value)).isdisjoint(between)
+        }
+        if all(line.value == passes.lines[name].value for name, line in found.items()):
+            return []
+        blocks = []
+        for name in wanted:
+            left, right = self.sides(found.get(name, passes.lines[name]))
+            partial = left if passes.shapes[passes.cost] else self.partial(passes.cost, left)
+            blocks.append(self.line(partial, [right], [self.shape(name)]))
+        return [Section("Gradients", tuple(blocks))]
+
+    def totals(self) -> list[Section]:
+        if not self.counted:
+            return []
+        forward, backward = (
+            self._operations(line.name for line in run) for run in (self.passes.forward, self.passes.backward)
+        )
+        blocks: list[Line | Prose] = [
+            prose("An addition, a multiplication and a function's value each count as one operation."),
+            Line(Atom("forward", "prose"), (self._count(forward),)),
+            Line(Atom("backward", "prose"), (self._count(backward),)),
+        ]
+        if (ratio := counts.ratio(backward, forward)) is not None:
+            when = ", when all named sizes are large and equal" if (forward + backward).free_symbols else ""
+            size = f"{ratio:.2f} times as many operations as" if ratio < 1e6 else "an order more operations than"
+            blocks.append(prose(f"The backward pass takes {size} the forward pass{when}."))
+        return [Section("Operations", tuple(blocks))]
+
+    def legend(self) -> list[Section]:
+        """What the less usual signs in the lines so far mean."""
+        parts = [part for sign, meaning in _LEGEND.items() if sign in self._signs for part in ("; ", *meaning)][1:]
+        entrywise = ["Functions and powers act on each entry. "] if "entrywise" in self._signs else []
+        return [Section("Notation", (prose(*entrywise, *parts, *["."] * bool(parts)),))] if parts or entrywise else []
+
+
+def _signs(node: Node) -> set[str]:
+    signs = {node.label if node.op in ("call", "function") else node.op} - {"times"}
+    if node.rank and node.op in ("call", "power"):
+        signs.add("divided" if tree.is_reciprocal(node) else "entrywise")
+    if node.op == "times" and sum(bool(arg.rank) and not tree.is_reciprocal(arg) for arg in node.args) > 1:
+        signs.add("times")
+    return signs
+
+
+def _listed(boxes: list[Box]) -> list[str | Box]:
+    return [part for box in boxes for part in (", ", box)][1:]

@@ -1,0 +1,148 @@
+"""A formula tree in the language that `Graph` and `check` read."""
+
+from collections.abc import Sequence
+
+import sympy as sp
+
+from symgrad.show import tree
+from symgrad.show.tree import Node
+
+# Python's precedence, loosest first.
+CHOICE, TEST, SUM, PRODUCT, SIGN, POWER, ATOM = range(7)
+Written = tuple[str, int]
+
+
+def write(node: Node, tightness: int = CHOICE) -> str:
+    text, own = _written(node)
+    return text if own >= tightness else f"({text})"
+
+
+def _call(function: str, *args: Node | str) -> Written:
+    return f"{function}({', '.join(arg if isinstance(arg, str) else write(arg) for arg in args)})", ATOM
+
+
+def _written(node: Node) -> Written:
+    args, label = node.args, node.label
+    match node.op:
+        case "symbol" | "setting":
+            return label, ATOM
+        case "number" if label.q > 4 and sp.Rational(repr(float(label))) == label:
+            return repr(float(label)), SIGN if label < 0 else ATOM
+        case "number":
+            return str(label), PRODUCT if "/" in str(label) else SIGN if label < 0 else ATOM
+        case "constant":
+            return repr(float(label)), ATOM
+        case "ones" | "identity":
+            return _call("ones" if node.op == "ones" else "eye", str(node.shape[0]))
+        case "unit":
+            return f"eye({node.shape[0]})[{_place(label)}]", ATOM
+        case "add":
+            return _sum(args), SUM
+        case "times":
+            return _times(node)
+        case "power" if tree.is_reciprocal(node):
+            return _times(node)
+        case "power" if args[1] == tree.number(sp.S.Half):
+            return _call("sqrt", args[0])
+        case "power" if args[0].op == "norm" and args[0].label == args[1].label == 2:
+            return _call("sum", tree.power(args[0].args[0], args[1]))
+        case "power":
+            return f"{write(args[0], ATOM)}**{write(args[1], ATOM)}", POWER
+        case "norm" if label == 2:
+            return _call("sqrt", Node("power", (node, tree.number(2))))
+        case "norm":
+            return _call("sum", tree.entrywise("call", args, "abs"))
+        case "product":
+            return _product(args)
+        case "transpose":
+            return _written(args[0]) if node.is_row else (f"{write(args[0], ATOM)}.T", ATOM)
+        case "call" | "function":
+            return _call(label, *args)
+        case "inverse" | "diag" | "diagonal" | "trace":
+            return _call({"inverse": "inv", "diagonal": "diag"}.get(node.op, node.op), *args)
+        case "reduce" | "softmax":
+            name, along = label
+            return _call(name, *args, *([f"axis={along[0] if len(along) == 1 else along}"] if along else []))
+        case "einsum":
+            return _call("einsum", repr(label), *args)
+        case "pick":
+            return f"{write(args[0], ATOM)}[{', '.join(':' if at is None else _place(at) for at in label)}]", ATOM
+        case "infix" if label == "not":
+            return f"not {write(args[0], ATOM)}", TEST
+        case "infix":
+            return f" {label} ".join(write(arg, SUM) for arg in args), TEST
+        case "cases":
+            branches = (
+                f"{write(value, TEST)} if {write(test, TEST)} else " for value, test in zip(args[::2], args[1::2])
+            )
+            return "".join(branches) + write(args[-1]), CHOICE
+    raise NotImplementedError(f"no source for {node.op}")
+
+
+def _sum(terms: Sequence[Node]) -> str:
+    terms = _broadcast(terms)
+    text = write(terms[0], SUM)
+    for term in terms[1:]:
+        negative = tree.factors(term)[0] < 0
+        text += f" {'-' if negative else '+'} {write(tree.times(tree.number(-1 if negative else 1), term), PRODUCT)}"
+    return text
+
+
+def _broadcast(terms: Sequence[Node]) -> Sequence[Node]:
+    """Beside a whole matrix, NumPy repeats a row or a column unasked."""
+
+    def short(term: Node) -> Node:
+        coefficient, (*scalars, last) = tree.factors(term) if term.op != "number" else (1, [term])
+        if last.op != "product" or last.rank < 2 or any(scalar.rank for scalar in scalars):
+            return term
+        chain = last.args
+        if chain[0].op == "ones" and chain[1].is_row:
+            vector = tree.product(*map(tree.transpose, reversed(chain[1:])))
+        elif chain[-1].is_row and chain[-1].args[0].op == "ones":
+            vector = tree.symbol(f"{write(tree.product(*chain[:-1]), ATOM)}[:, None]")
+        else:
+            return term
+        return tree.times(tree.number(coefficient), *scalars, vector)
+
+    shorter = [short(term) for term in terms]
+    return shorter if any(term.rank == 2 for term in shorter) else terms
+
+
+def _times(node: Node) -> Written:
+    coefficient, rest = tree.factors(node)
+    top, bottom = sp.fraction(abs(coefficient))
+    above = [tree.number(top)] * (top != 1) + [factor for factor in rest if not tree.is_reciprocal(factor)]
+    below = [tree.number(bottom)] * (bottom != 1) + [tree.reciprocal(f) for f in rest if tree.is_reciprocal(f)]
+    # `2 * A @ x` may go without brackets, and `A * B @ C` may not.
+    alone = sum(bool(factor.rank) for factor in above) == 1
+    loose = [factor.op == "product" and (len(above) == 1 or (alone and bool(factor.rank))) for factor in above]
+    text = " * ".join(write(factor, PRODUCT if free else SIGN) for factor, free in zip(above, loose)) or "1"
+    return "-" * bool(coefficient < 0) + text + "".join(f" / {write(factor, SIGN)}" for factor in below), PRODUCT
+
+
+def _product(chain: Sequence[Node]) -> Written:
+    if cut := next((place for place, link in enumerate(chain) if place and link.is_row), None):
+        left, right = tree.product(*chain[:cut]), tree.product(*map(tree.transpose, reversed(chain[cut:])))
+        if left.op == right.op == "ones":
+            return f"ones(({left.shape[0]}, {right.shape[0]}))", ATOM
+        return _call("outer", left, right)
+    if chain[0].is_row:
+        chain = [chain[0].args[0], *chain[1:]]
+    if len(chain) == 3 and chain[0].op == chain[2].op == "ones":
+        return _call("sum", chain[1])
+    if len(chain) == 2 and "ones" in (chain[0].op, chain[1].op):
+        array, axis = (chain[0], 1) if chain[1].op == "ones" else (chain[1], 0)
+        if array.op == "transpose":
+            array, axis = array.args[0], 1 - axis
+        return _call("sum", array, *[f"axis={axis}"] * (array.rank == 2))
+    texts = [write(link, ATOM) for link in chain]
+    if chain[-1].op == "ones":
+        texts[-2:] = [_product(chain[-2:])[0]]
+    elif chain[0].op == "ones":
+        texts[:2] = [_product(chain[:2])[0]]
+    return " @ ".join(texts), PRODUCT
+
+
+def _place(at: sp.Expr) -> str:
+    """An index that is N − 1 was −1 when it was written."""
+    return str(at.as_coeff_Add()[0])

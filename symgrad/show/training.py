@@ -1,0 +1,123 @@
+"""What a network's derivation says beyond one row: dropout, the objective with its penalties, and the update."""
+
+from collections.abc import Mapping
+
+import sympy as sp
+
+from symgrad.algebra import optimisers
+from symgrad.algebra.equations import Scalar, bar, entry, unused
+from symgrad.algebra.learner import Learner
+from symgrad.algebra.penalties import penalties
+from symgrad.algebra.primitives import Group
+from symgrad.show import lines, tree
+from symgrad.show.boxes import SPACE, Atom, Box, Script, row
+from symgrad.show.document import BECOMES, Line, Prose, Section, prose
+from symgrad.show.folding import Definition, Folder, axes
+from symgrad.show.sections import Writer
+from symgrad.show.tree import Node
+from symgrad.show.typeset import Typesetter
+
+_TITLES = {"sgd": "gradient descent", "momentum": "momentum", "rmsprop": "RMSprop", "adam": "Adam"}
+
+
+def scaled_masks(learner: Learner) -> list[Definition]:
+    """SymPy has made m/(1 − 0.4) into 5m/3. Each of these is a mask times 1, written so as to undo that."""
+    definitions = []
+    for mask in learner.masks:
+        if mask.rate.is_number:
+            at = axes(learner.row.shapes[mask.name])
+            kept = Group(sp.Add(1, -mask.rate, evaluate=False))
+            definitions.append(Definition(mask.name, at, entry(mask.name, *at) * (1 - mask.rate) / kept))
+    return definitions
+
+
+def dropout(learner: Learner, writer: Writer) -> list[Prose]:
+    parts: list[str | Box] = []
+    for mask in learner.masks:
+        parts += [", ", writer.type.scalar(mask.rate), " in ", writer.name(mask.name)]
+    opening = "Dropout: a mask is drawn afresh for each row and update. Each entry is 1, or else 0 with probability "
+    return [prose(opening, *parts[1:], ". Prediction leaves out the masks and their scaling.")] if parts else []
+
+
+def objective(learner: Learner, writer: Writer, name: str) -> Section:
+    """The objective called `name` over a batch, and its gradient: the rows' bars, and the penalties' own."""
+    passes, penalty = writer.passes, penalties(learner)
+    rows = tree.symbol(unused("n", taken(learner)))
+
+    def over_rows(node: Node) -> Node:
+        coefficient, rest = tree.factors(node)
+        total = Node("over", (tree.times(*rest), Node("word", label="rows")), "sum")
+        mean = [tree.entrywise("power", [rows, tree.number(-1)])] * (learner.reduction == "mean")
+        return tree.times(tree.number(coefficient), *mean, total)
+
+    def added(left: Node, rest: list[Node], notes: list[Box]) -> Line:
+        # Not tree.add, which would take out a factor that the rows and a penalty happen to share.
+        terms = [term for node in rest for term in (node.args if node.op == "add" else [node])]
+        return writer.line(left, [Node("add", tuple(terms))], notes)
+
+    steps = (*penalty.forward.steps, *penalty.backward) if penalty else ()
+    folder = Folder(passes.shapes)
+    extra = {
+        step.name: [Definition(step.name, step.indices, folder.term(term)) for term in step.terms]  # type: ignore[union-attr]
+        for step in steps
+    }
+    value = [writer.sides(term)[1] for term in extra[steps[0].name]] if steps else []
+    blocks: list[Line | Prose] = [
+        prose("For a batch of ", writer.type.box(rows), " rows, each with its own values and bars:"),
+        added(tree.symbol(name), [over_rows(tree.symbol(passes.cost)), *value], [writer.type.shape(())]),
+    ]
+    for parameter in learner.parameters:
+        line = passes.lines[bar(parameter.name)]
+        left, right = writer.sides(line)
+        own = [Definition(line.name, line.indices, term.at(line.indices)) for term in extra.get(line.name, ())]
+        form = "index" if left.op == "entry" else writer.form
+        slopes = [lines.sides(term, passes.shapes, form)[1] for term in own]
+        blocks.append(added(writer.partial(name, left), [over_rows(right), *slopes], [writer.shape(line.name)]))
+    if not penalty:
+        blocks.append(prose("With one row in each batch, ", writer.name(name), " is ", writer.name(passes.cost), "."))
+    return Section("Objective and its gradient", tuple(blocks))
+
+
+def taken(learner: Learner) -> set[str]:
+    """Every name that the model uses."""
+    values = [size for shape in learner.row.shapes.values() for size in shape]
+    values += [mask.rate for mask in learner.masks] + [p.ridge + p.lasso for p in learner.parameters]
+    return {*learner.row.shapes, *(symbol.name for value in values for symbol in value.free_symbols)}
+
+
+def nabla(name: Box) -> Box:
+    return row(Script(Atom("∇", "mark"), Atom("θ")), SPACE, name)
+
+
+def update(optimizer: str, gradient: Box, *, lasso: bool = False, names: Mapping[str, Box] | None = None) -> Section:
+    """The optimiser's own equations. `names` may say how theta, eta and the new theta (`next`) are written."""
+    written: dict[str, Box] = {"rate": Atom("r"), "lasso": Atom("λ"), "next": Atom("θ"), **(names or {})}
+    for digit in "12":
+        written[f"beta{digit}_t"] = Script(Atom("β"), Atom(digit, "label"), Atom("t"))
+    assignments = optimisers.UPDATES[optimizer]
+    state = [name for name, _ in assignments if name not in ("rate", "theta")]
+    typesetter = Typesetter(written if state else {**written, "g": gradient})
+
+    def assigned(name: str, value: sp.Expr) -> Line:
+        return Line(
+            typesetter.scalar(Scalar("next" if name == "theta" else name)), (typesetter.scalar(value),), (), BECOMES
+        )
+
+    eta = typesetter.scalar(optimisers.eta)
+    opening: list[str | Box] = [Atom("θ"), " holds all the parameters, and ", eta, " is the learning rate."]
+    if state:
+        opening += [" Each line acts on every entry, and the running averages start at 0."]
+    if any(value.has(optimisers.beta1_t) for _, value in assignments):
+        opening += [" ", Atom("t"), " counts the updates from 1."]
+    needs_rate = lasso or any(value.has(optimisers.rate) for _, value in assignments)
+    blocks: list[Line | Prose] = [prose(*opening), *[Line(Atom("g"), (gradient,), (), BECOMES)] * bool(state)]
+    blocks += [assigned(name, value) for name, value in assignments if name != "rate" or needs_rate]
+    if lasso:
+        blocks += [
+            prose(
+                "The trainer leaves the lasso's sign term out of that gradient. Instead, a weight whose lasso is ",
+                *(Atom("λ"), " then moves towards 0, and stops there:"),
+            ),
+            assigned("theta", optimisers.PROXIMAL),
+        ]
+    return Section(f"Update by {_TITLES[optimizer]}", tuple(blocks))
