@@ -1,0 +1,104 @@
+"""Two kinds of number for the interpreter: float64, and as many digits as are asked for.
+
+Both give NaN outside a function's domain, and never raise.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import mpmath
+import numpy as np
+import sympy as sp
+from scipy import special
+
+Array = np.ndarray
+
+
+class Floats:
+    """NumPy's float64."""
+
+    digits = 16
+
+    def __init__(self) -> None:
+        self.epsilon: Any = np.finfo(np.float64).eps
+
+    def array(self, values: Any) -> Array:
+        return np.asarray(values, dtype=np.float64)
+
+    def number(self, constant: sp.Expr) -> Any:
+        return np.float64(float(constant)) if constant.is_extended_real else np.float64("nan")
+
+    def apply(self, name: str, *arguments: Array) -> Array:
+        return (special.erf if name == "erf" else getattr(np, name))(*arguments)
+
+    def finite(self, values: Array) -> Array:
+        return np.isfinite(values)
+
+    def det(self, matrix: Array) -> Any:
+        return np.linalg.det(matrix)
+
+    def logdet(self, matrix: Array) -> Any:
+        sign, logarithm = np.linalg.slogdet(matrix)
+        return logarithm if sign > 0 else np.nan
+
+    def inv(self, matrix: Array) -> Array:
+        return np.linalg.inv(matrix)
+
+    def cholesky(self, matrix: Array) -> Array:
+        return np.linalg.cholesky(matrix)
+
+
+class Digits(Floats):
+    """mpmath's numbers in arrays of objects. Thousands of times slower, so for small programs only."""
+
+    # Past this, exp and sin would work to millions of digits.
+    LARGEST_ARGUMENT = 1e30
+
+    def __init__(self, digits: int) -> None:
+        self.digits = digits
+        self.context = mpmath.MPContext()
+        self.context.dps = digits
+        self.epsilon = +self.context.eps
+
+    def array(self, values: Any) -> Array:
+        return self._each(self.context.convert, np.asarray(values, dtype=object))
+
+    def number(self, constant: sp.Expr) -> Any:
+        return self.context.convert(constant.evalf(self.digits + 5)) if constant.is_real else self.context.nan
+
+    def apply(self, name: str, *arguments: Array) -> Array:
+        function = getattr(self.context, name)
+        tame = name in ("log", "log1p")
+
+        def real(*numbers: Any) -> Any:
+            if not (self.context.isfinite(numbers[0]) and (tame or abs(numbers[-1]) < self.LARGEST_ARGUMENT)):
+                return self.context.nan
+            try:
+                result = function(*numbers)
+            except ZeroDivisionError:
+                return self.context.nan
+            return result if isinstance(result, self.context.mpf) else self.context.nan
+
+        return self._each(real, *arguments)
+
+    def finite(self, values: Array) -> Array:
+        return self._each(self.context.isfinite, values).astype(bool)
+
+    def det(self, matrix: Array) -> Any:
+        return self.context.convert(self.context.det(self._matrix(matrix)))
+
+    def logdet(self, matrix: Array) -> Any:
+        return self.apply("log", self.det(matrix))
+
+    def inv(self, matrix: Array) -> Array:
+        return self.array(self.context.inverse(self._matrix(matrix)).tolist())
+
+    def cholesky(self, matrix: Array) -> Array:
+        return self.array(self.context.cholesky(self._matrix(matrix), tol=0).tolist())
+
+    def _matrix(self, values: Array) -> Any:
+        return self.context.matrix(values.tolist())
+
+    @staticmethod
+    def _each(function: Callable[..., Any], *arguments: Array) -> Array:
+        return np.asarray(np.frompyfunc(function, len(arguments), 1)(*arguments), dtype=object)

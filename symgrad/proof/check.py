@@ -1,0 +1,102 @@
+"""`sg.check`: whether a person's own formula is a model's gradient."""
+
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from symgrad.algebra.equations import Step
+from symgrad.algebra.tensors import Mismatch, axes_for
+from symgrad.declare.sources import resolve
+from symgrad.proof import slips
+from symgrad.proof.counterexample import counterexample
+from symgrad.proof.prover import Prover, TooLong
+from symgrad.proof.question import ANSWER, TRUTH, Question
+from symgrad.proof.report import Check, Verdict
+from symgrad.proof.samples import Sampler, needed
+from symgrad.proof.trials import Trial
+
+FIRST_POINTS = 3  # tried before a proof is, as most wrong formulas fail there
+
+
+def check(model: Any, wrt: str, formula: str) -> Verdict:
+    """A report that is true if `formula` is the gradient of the cost with respect to `wrt`.
+
+    `wrt` is a name, as "W", or an entry, as "W[k,j]". The formula may use the model's names and their bars, as
+    `Z_bar`. For a network the cost is one row's. Text that cannot be read raises ValueError; shapes that do not
+    fit make the formula wrong.
+    """
+    model = resolve(model)
+    try:
+        return _judged(Question(model, wrt, formula))
+    except RecursionError:
+        raise ValueError("this formula is nested too deeply") from None
+
+
+def _judged(question: Question) -> Verdict:
+    try:
+        answer = question.read(question.tree)
+    except Mismatch as error:
+        return _misshapen(question, error)
+    steps = (*question.steps(answer), *answer)
+    sampler = Sampler(question.forward, question.learner, steps)
+    numbers = sampler.arithmetic()
+    remaining = (Trial(steps, point, numbers) for point in sampler.points())
+    first = list(islice(remaining, FIRST_POINTS))
+    failed = next((trial for trial in first if trial.wrong.any()), None)
+    if not failed and _proved(question, answer):
+        return Verdict((_check(question, True, "Proved symbolically, for all values and sizes."),), "proved")
+    told = sum(trial.telling for trial in first)
+    while not failed and (trial := next(remaining, None)):
+        failed, told = trial if trial.wrong.any() else None, told + trial.telling
+    if failed:
+        return _refuted(question, failed, first)
+    if told < FIRST_POINTS:
+        raise ValueError("cannot judge this formula: too few points were found where both it and the cost are defined")
+    detail = f"Tested numerically at {told} random points, working to {numbers.digits} digits."
+    return Verdict((_check(question, True, detail),), "numerical")
+
+
+def _proved(question: Question, answer: tuple[Step, ...]) -> bool:
+    """Names are written out only as far as need be: first none that the answer uses, then the bars, then all."""
+    context = question.context
+    program = replace(context, steps=(*context.steps, *answer))
+    used = {name for step in answer for name in step.reads} & context.shapes.keys()
+    forward = {step.name for step in question.forward.steps}
+    named = forward - context.hidden
+    at = axes_for(context.shapes[TRUTH])
+    present = needed(program.steps, [TRUTH, ANSWER]) - context.inputs.keys()
+    for opaque in dict.fromkeys(frozenset(names & present) for names in (used | named, named, used & named, set())):
+        prover = Prover(program, opaque)
+        try:
+            if prover.equal(prover.value(TRUTH, *at), prover.value(ANSWER, *at)):
+                return True
+        except (TooLong, RecursionError):
+            return False
+    return False
+
+
+def _refuted(question: Question, failed: Trial, first: list[Trial]) -> Verdict:
+    slip = slips.likely(question, [failed, *(trial for trial in first if trial is not failed)])
+    example = counterexample(question, failed)
+    detail = "\n".join([*_advice(slip), "Tested numerically. A counterexample:", example])
+    return Verdict((_check(question, False, detail),), "numerical", slip.kind if slip else None, example)
+
+
+def _misshapen(question: Question, error: Mismatch) -> Verdict:
+    # An edit may use any name of the formula, so all of the context is run.
+    steps = question.context.steps
+    sampler = Sampler(question.forward, question.learner, steps)
+    numbers = sampler.arithmetic()
+    slip = slips.likely(question, [Trial(steps, point, numbers) for point in islice(sampler.points(), FIRST_POINTS)])
+    detail = "\n".join([f"Wrong shape: {error}", *_advice(slip)])
+    return Verdict((_check(question, False, detail),), "shape", slip.kind if slip else "wrong shape")
+
+
+def _advice(slip: slips.Slip | None) -> list[str]:
+    return [f"Likely slip: {slip.kind}; {slip.advice}"] if slip else []
+
+
+def _check(question: Question, passed: bool, detail: str) -> Check:
+    last = question.forward.steps[-2]
+    cost = "c" if last.shape else question.shown(last.name)
+    return Check(f"∂{cost}/∂{question.wrt.strip()} = {' '.join(question.text.split())}", passed, detail)

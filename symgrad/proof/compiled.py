@@ -1,0 +1,151 @@
+"""The compiled module, in float64: its values against the equations, its gradients against its own cost."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from symgrad.algebra.equations import Program, bar
+from symgrad.algebra.learner import Learner
+from symgrad.proof.arithmetic import Array, Floats
+from symgrad.proof.derived import COST, with_scalar_cost
+from symgrad.proof.differences import Claim, Tally, measure
+from symgrad.proof.interpret import Interpreter, uncertainty
+from symgrad.proof.report import Check
+from symgrad.proof.samples import Point, Sampler
+
+ROWS = 5
+GROUP = "The compiled module, in float64"
+
+
+@dataclass
+class Agreement:
+    """Comparisons of a compiled function's values with the equations'."""
+
+    compared: int = 0
+    fault: str | None = None
+
+    def add(self, given: Any, expected: Array, rounding: Array, point: Point) -> None:
+        if not (np.isfinite(rounding).all() and (point.ordinary or np.isfinite(given).all())):
+            return
+        self.compared += 1
+        given = np.asarray(given)
+        if np.shape(given) != np.shape(expected):
+            self.fault = f"has shape {np.shape(given)}, not {np.shape(expected)}"
+        elif (wrong := ~(abs(given - expected) <= 1e4 * rounding + 1e-10 * np.max(abs(expected)))).any():
+            ours, theirs = (np.extract(wrong, values)[0] for values in (given, expected))
+            self.fault = f"gives {ours:.9g} where the equations give {theirs:.9g}"
+
+    def check(self, name: str) -> Check:
+        detail = self.fault or f"matches the equations at {self.compared} points"
+        return Check(name, self.compared > 0 and not self.fault, detail, GROUP)
+
+
+def check_graph(module: Any, graph: Program) -> list[Check]:
+    program, result = with_scalar_cost(graph), graph.steps[-1].name
+    values = Agreement()
+
+    def run(arrays: Mapping[str, Array]) -> tuple[Any, Any]:
+        try:
+            return module.value_and_grad(**arrays)
+        except (ValueError, FloatingPointError):  # a step took a matrix out of its domain
+            return np.nan, {name: np.full_like(arrays[name], np.nan) for name in program.wrt}
+
+    def cost(arrays: Mapping[str, Array]) -> Any:
+        return np.sum(run(arrays)[0] * arrays.get(bar(result), 1.0))
+
+    def claims() -> Iterator[Claim]:
+        for point in Sampler(program).points():
+            expected, rounding = _evaluated(program, point)
+            value, gradients = run(point.arrays)
+            values.add(value, expected[result], rounding[result], point)
+            yield Claim(cost, point.arrays, gradients, cost(point.arrays), 4 * rounding[COST], point.ordinary)
+
+    tallies = measure(claims(), program.wrt, Floats())
+    return [values.check("value"), *_gradient_checks("value_and_grad", tallies)]
+
+
+def check_network(module: Any, learner: Learner) -> list[Check]:
+    program = with_scalar_cost(learner.row)
+    predictions, objectives = Agreement(), Agreement()
+
+    def claims() -> Iterator[Claim]:
+        sampler = Sampler(program, learner)
+        for number, point in enumerate(sampler.points()):
+            # In turn: sample weights or none, and class numbers or probabilities.
+            batch = _Batch(module, sampler, point, weighted=number % 2 == 0, labelled=number % 3 == 1)
+            for masked in (False, True) if learner.masks else (False,):
+                yield batch.claim(masked, predictions, objectives)
+
+    tallies = measure(claims(), program.wrt, Floats())
+    return [predictions.check("forward"), objectives.check("cost"), *_gradient_checks("backward", tallies)]
+
+
+class _Batch:
+    """A few rows that share the point's parameters."""
+
+    def __init__(self, module: Any, sampler: Sampler, point: Point, *, weighted: bool, labelled: bool) -> None:
+        assert sampler.learner
+        self.learner, self.program, self.point = sampler.learner, sampler.program, point
+        named = {symbol.name: value for symbol, value in point.symbols.items()}
+        self.module = module.bind(**named) if named else module
+        self.rows = [sampler.another_row(point) for _ in range(ROWS)]
+        self.weights = sampler.rng.uniform(0.2, 2, ROWS) if weighted else None
+        self.X, self.y = self._stacked("x"), self._stacked("y")
+        if labelled and self.learner.target == "classes":
+            certain = np.eye(self.y.shape[1])[self.y.argmax(1)]
+            self.rows = [replace(row, arrays=row.arrays | {"y": y}) for row, y in zip(self.rows, certain)]
+            self.y = self.y.argmax(1)
+
+    def claim(self, masked: bool, predictions: Agreement, objectives: Agreement) -> Claim:
+        module, point = self.module, self.point
+        at = {name: point.arrays[name] for name in self.program.wrt}
+        masks = {mask.site: self._stacked(mask.name) for mask in self.learner.masks} if masked else None
+        backward = partial(module.backward, X=self.X, y=self.y, masks=masks, sample_weight=self.weights)
+
+        def cost(named: Mapping[str, Array]) -> Any:
+            theta = module.pack(named)
+            return backward(theta)[0] if masked else module.cost(theta, self.X, self.y, self.weights)
+
+        # A mask that equals its own mean turns dropout off.
+        off = {mask.name: 1 - float(mask.rate.subs(point.symbols)) for mask in self.learner.masks if not masked}
+        rows = [row.arrays | {name: np.full_like(row.arrays[name], off[name]) for name in off} for row in self.rows]
+        values, roundings = zip(*(_evaluated(self.program, replace(point, arrays=row)) for row in rows))
+        if not masked:
+            expected, rounding = (np.array([row["f"] for row in table]) for table in (values, roundings))
+            predictions.add(module.forward(module.pack(at), self.X), expected, rounding, point)
+        shares = np.ones(ROWS) if self.weights is None else self.weights
+        shares = shares / (shares.sum() if self.learner.reduction == "mean" else 1)
+        expected = shares @ [row[COST] for row in values] + self._penalty()
+        rounding = shares @ [row[COST] for row in roundings] + abs(expected) * np.finfo(float).eps
+        objective, gradient = backward(module.pack(at))
+        middle = cost(at)
+        objectives.add([objective, middle], np.full(2, expected), rounding, point)
+        return Claim(cost, at, module.unpack(gradient), middle, 8 * rounding, point.ordinary)
+
+    def _stacked(self, name: str) -> Array:
+        return np.array([row.arrays[name] for row in self.rows])
+
+    def _penalty(self) -> float:
+        symbols, arrays = self.point.symbols, self.point.arrays
+        return sum(
+            float(strength.subs(symbols)) * np.sum(abs(arrays[parameter.name]) ** power)
+            for parameter in self.learner.parameters
+            for strength, power in ((parameter.ridge, 2), (parameter.lasso, 1))
+            if strength != 0
+        )
+
+
+def _evaluated(program: Program, point: Point) -> tuple[dict[str, Array], dict[str, Array]]:
+    values = Interpreter(Floats(), point.symbols).run(program.steps, point.arrays)
+    return values, uncertainty(program.steps, point.symbols, values, Floats())
+
+
+def _gradient_checks(function: str, tallies: Mapping[str, Tally]) -> list[Check]:
+    # The module's cost is compared with the equations, so here a flat cost is no sign of a dead module.
+    return [
+        Check(f"{function}: ∂/∂{name}", tally.confirmed or tally.consistent, str(tally), GROUP)
+        for name, tally in tallies.items()
+    ]

@@ -1,0 +1,153 @@
+"""A case in which a formula fails, small and round enough to work by hand."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symgrad.algebra.equations import Equation, Step
+from symgrad.algebra.primitives import Abstract
+from symgrad.declare.network import Network
+from symgrad.proof.arithmetic import Array
+from symgrad.proof.interpret import has_abstract
+from symgrad.proof.question import Question
+from symgrad.proof.samples import Point, Sampler, needed
+from symgrad.proof.trials import Trial
+
+MOST_ENTRIES = 80  # that are printed
+
+
+def counterexample(question: Question, failed: Trial) -> str:
+    """A smaller failure than `failed` if one can be found, or else that one."""
+    if (smaller := _smaller(question)) and (trial := _roundest(smaller)):
+        return _written(smaller, trial, "In a smaller model of the same form, with")
+    return _written(question, _roundest(question, failed) or failed, "With")
+
+
+def _smaller(question: Question) -> Question | None:
+    """The question for a model whose numbered sizes are 2, 3, 4 and so on, if its own are too large to print."""
+    model, sampler = question.model, Sampler(question.forward, question.learner)
+    if _count(question, Point(sampler.symbols(smallest=True), {})) <= MOST_ENTRIES:
+        return None
+    sizes = sorted({int(n) for shape in question.forward.shapes.values() for n in shape if n.is_Integer and n > 1})
+    small: dict[Any, int] = {size: min(size, 2 + place) for place, size in enumerate(sizes)}
+    if isinstance(model, Network):
+        layers = [replace(layer, units=small.get(layer.units, layer.units)) for layer in model.layers]
+        changes = {"inputs": small.get(model.inputs, model.inputs), "layers": layers}
+    else:
+        changes = {"shapes": {name: [small.get(n, n) for n in shape] for name, shape in model.shapes.items()}}
+    # A formula that mentions a size, as the gradient of a mean does, means something else in a smaller model.
+    numbers = {float(n) for n in (*sizes, *(sp.Mul(*s) for s in question.forward.shapes.values())) if sp.S(n).is_number}
+    constants = Sampler(question.forward).constants
+    if any(np.isclose(number * constant, 1) for number in numbers - {1, 2} for constant in constants):
+        return None
+    try:
+        smaller = Question(replace(model, **changes), question.wrt, question.formula)
+        smaller.read(smaller.tree)
+    except ValueError:
+        return None
+    return smaller
+
+
+def _count(question: Question, point: Point) -> int:
+    return sum(int(np.prod(point.shape(shape))) for shape in question.forward.inputs.values())
+
+
+def _roundest(question: Question, failed: Trial | None = None) -> Trial | None:
+    answer = question.read(question.tree)
+    steps = (*question.steps(answer), *answer)
+    sampler = Sampler(question.forward, question.learner, steps)
+    numbers = sampler.arithmetic()
+    if failed and _count(question, Point(sampler.symbols(smallest=True), {})) > 10 * MOST_ENTRIES:
+        return None
+    for point in _round_points(sampler, failed):
+        if sampler.inside(point):
+            for variant in dict.fromkeys([_with_squares(steps), steps]):
+                if (trial := Trial(variant, point, numbers)).wrong.any():
+                    return trial
+    return None
+
+
+def _round_points(sampler: Sampler, failed: Trial | None) -> Iterator[Point]:
+    def rounded(point: Point, digits: int) -> Point:
+        arrays = {name: _significant(values, digits) for name, values in point.arrays.items()}
+        if sampler.learner and sampler.learner.target == "classes":
+            arrays["y"] = np.eye(len(arrays["y"]))[point.arrays["y"].argmax()]
+        return replace(point, arrays=arrays, symbols={key: round(value, 2) for key, value in point.symbols.items()})
+
+    symbols = sampler.symbols(smallest=True)
+    for _ in range(6):
+        if (point := sampler.point(symbols=symbols)) is None:
+            break
+        whole = {name: np.sign(values) * np.ceil(abs(values)) for name, values in point.arrays.items()}
+        yield rounded(replace(point, arrays=whole), 1)
+        yield rounded(point, 1)
+    if failed:
+        yield from (rounded(failed.point, digits) for digits in (1, 2, 4, 8))
+
+
+def _significant(values: Array, digits: int) -> Array:
+    return np.reshape([float(f"{value:.{digits}g}") for value in np.ravel(values)], np.shape(values))
+
+
+def _with_squares(steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    """With z² for each abstract function."""
+
+    def square(node: Abstract) -> sp.Expr:
+        return sp.ff(2, node.primes) * node.args[0] ** max(0, 2 - node.primes)
+
+    def change(body: sp.Expr) -> sp.Expr:
+        return body.replace(lambda node: isinstance(node, Abstract), square)
+
+    return tuple(step.mapped(change) if isinstance(step, Equation) else step for step in steps)
+
+
+def _written(question: Question, trial: Trial, opening: str) -> str:
+    point = trial.point
+    read = needed(trial.steps, [step.name for step in trial.steps])
+    arrays = {question.shown(name): values for name, values in point.arrays.items() if name in read}
+    if question.shown("W2") == "beta":
+        arrays |= {name: arrays[name][0] for name in ("beta", "beta0", "y") if name in arrays}
+    given = [f"{symbol} = {value:.9g}" for symbol, value in point.symbols.items()]
+    if has_abstract((*question.context.steps, *trial.steps)):
+        given.append("g a sum of three sine waves" if has_abstract(trial.steps) else "g(z) = z²")
+    if sum(values.size for values in arrays.values()) <= 2 * MOST_ENTRIES:
+        lines = [f"{name} = {_listed(values, 17)}" for name, values in arrays.items()]
+    else:
+        lines = [f"random {', '.join(arrays)}, too large to print"]
+    place = tuple(np.argwhere(trial.wrong)[0])
+    digits = _digits_to_differ(trial.answer[place], trial.truth[place])
+    if trial.truth.size <= 20:
+        results = [
+            f"your formula gives {_listed(trial.answer, digits)}",
+            f"but the gradient is {_listed(trial.truth, digits)}",
+        ]
+    else:
+        yours, true = (_listed(values[place], digits) for values in (trial.answer, trial.truth))
+        results = [f"your formula gives {yours} at [{', '.join(map(str, place))}]", f"but the gradient there is {true}"]
+    return "\n".join(
+        [
+            f"{opening} {', '.join(given)}{' and' * bool(given and lines)}".rstrip(),
+            *(f"  {line}" for line in lines),
+            *results,
+        ]
+    )
+
+
+def _digits_to_differ(one: Any, other: Any) -> int:
+    return next((digits for digits in range(5, 2000, 3) if _listed(one, digits) != _listed(other, digits)), 5)
+
+
+def _listed(values: Any, digits: int) -> str:
+    if np.ndim(values):
+        return f"[{', '.join(_listed(part, digits) for part in values)}]"
+    number = np.asarray(values)[()]
+    if number != number:
+        return "undefined"
+    if digits == 17 and isinstance(number, float):
+        return repr(float(number) + 0).removesuffix(".0")
+    if isinstance(number, float) or digits < 15:
+        return f"{float(number) + 0:.{digits}g}"
+    return number.context.nstr(number, digits)

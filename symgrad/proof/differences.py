@@ -1,0 +1,131 @@
+"""Numerical differentiation that knows its own error. It sees only values of the cost."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from symgrad.proof.arithmetic import Array, Floats
+
+SHARP = 1e-6  # a slope counts as measured when its error is below this share of it
+MARGIN = 50  # a claim is wrong when it is this many errors away
+ENOUGH = 3  # measured slopes for each gradient
+
+
+@dataclass(frozen=True)
+class Claim:
+    """That `cost` has the gradients `gradients` at `at`. There its value is `value`, give or take `rounding`."""
+
+    cost: Callable[[Mapping[str, Array]], Any]
+    at: Mapping[str, Array]
+    gradients: Mapping[str, Array]
+    value: Any
+    rounding: Any
+    ordinary: bool
+
+
+@dataclass
+class Tally:
+    """What the slopes along many directions say of one gradient."""
+
+    measured: int = 0
+    blurred: int = 0
+    flat: int = 0
+    worst: float = 0.0
+    fault: str | None = None
+
+    @property
+    def confirmed(self) -> bool:
+        return self.fault is None and self.measured > 0
+
+    @property
+    def zero(self) -> bool:
+        """Whether the cost was seen not to move, and never seen to move."""
+        return self.fault is None and not (self.measured or self.blurred) and self.flat >= ENOUGH
+
+    @property
+    def consistent(self) -> bool:
+        """Whether the gradient fits slopes that were too small to measure well."""
+        return self.fault is None and self.blurred + self.flat >= ENOUGH
+
+    def __str__(self) -> str:
+        if self.fault:
+            return self.fault
+        if self.measured:
+            return f"matches {self.measured} numerical slope{'s' * (self.measured > 1)} to {max(self.worst, 1e-16):.0e}"
+        if self.zero:
+            return f"is zero, as is the cost's slope at all {self.flat} points where it could be measured"
+        if self.consistent:
+            return f"is within rounding of {self.blurred + self.flat} slopes, all too small to measure well"
+        return "could not be tested: no point was found where the cost has a measurable slope"
+
+
+def measure(claims: Iterable[Claim], names: Sequence[str], numbers: Floats) -> dict[str, Tally]:
+    """Test each gradient along random directions, which reach all of its entries at the cost of one."""
+    tallies = {name: Tally() for name in names}
+    rng = np.random.default_rng(1)
+    with np.errstate(all="ignore"):
+        for claim in claims:
+            live = [name for name, tally in tallies.items() if not tally.fault]
+            # Gradients that have enough evidence share one direction, and are taken singly only if that fails.
+            settled = [name for name in live if tallies[name].measured >= ENOUGH]
+            joint = Tally()
+            if settled:
+                _test(claim, settled, joint, numbers, rng)
+            for name in live:
+                if joint.fault or name not in settled:
+                    _test(claim, [name], tallies[name], numbers, rng)
+            if all(tally.fault for tally in tallies.values()):
+                break
+    return tallies
+
+
+def _test(claim: Claim, names: Sequence[str], tally: Tally, numbers: Floats, rng: np.random.Generator) -> None:
+    for name in names:
+        if (shape := np.shape(claim.gradients[name])) != np.shape(claim.at[name]):
+            tally.fault = f"has shape {shape} where {name} has shape {np.shape(claim.at[name])}"
+            return
+    # Each entry moves in proportion to its size, so that none changes sign.
+    direction = {name: claim.at[name] * rng.uniform(-1, 1, np.shape(claim.at[name])) for name in names}
+
+    def along(step: Any) -> Any:
+        return claim.cost({**claim.at, **{name: np.asarray(claim.at[name] + direction[name] * step) for name in names}})
+
+    found, error = _slope(along, claim.value, claim.rounding, numbers)
+    if not error < np.inf:
+        return
+    products = [np.asarray(claim.gradients[name] * direction[name]) for name in names]
+    claimed, size = sum(np.sum(part) for part in products), sum(np.sum(abs(part)) for part in products)
+    if not size < np.inf:
+        if claim.ordinary:
+            tally.fault = f"is not finite at a point where the cost's slope is {float(found):.9g}"
+    elif abs(claimed - found) > MARGIN * error + size * 1e-9:
+        tally.fault = f"gives the slope {float(claimed):.9g} along a direction where the cost's is {float(found):.9g}"
+    elif error < abs(found) * SHARP:
+        tally.measured += 1
+        tally.worst = max(tally.worst, float(abs(claimed - found) / abs(found)))
+    elif abs(found) <= error and size <= error / 100:
+        tally.flat += 1
+    else:
+        tally.blurred += 1
+
+
+def _slope(cost: Callable[[Any], Any], middle: Any, rounding: Any, numbers: Floats) -> tuple[Any, Any]:
+    """The slope at 0, from central differences with ever smaller steps, and its error: infinite if none settles."""
+    best, previous = (np.nan, np.inf), None
+    precise = numbers.digits > Floats.digits
+    step = numbers.epsilon ** (1 / 3) * (1 if precise else 128)
+    for _ in range(2 if precise else 7):
+        ahead, behind = cost(step), cost(-step)
+        current = (ahead - behind) / (2 * step), (ahead - 2 * middle + behind) / step
+        if previous is not None:
+            # On a smooth cost the gap between the one-sided slopes shrinks with the step. At a kink it does not.
+            drift = abs(current[0] - previous[0]) + abs(8 * current[1] - previous[1])
+            noise = rounding / step
+            if (drift <= abs(current[0]) / 1000 or drift <= 30 * noise) and drift + noise < best[1]:
+                best = current[0], drift + noise
+            if best[1] <= abs(best[0]) * SHARP / 10 or 8 * noise >= best[1]:
+                break
+        previous, step = current, step / 8
+    return best

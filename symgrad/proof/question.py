@@ -1,0 +1,122 @@
+"""What `check` is asked: the true gradient and a person's answer, as steps of one program."""
+
+import ast
+import re
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+
+from symgrad import translate
+from symgrad.algebra import syntax
+from symgrad.algebra.equations import Equation, Program, Step, Term, bar, entry
+from symgrad.algebra.reverse import reverse
+from symgrad.algebra.tensors import Mismatch, axes_for, describe
+from symgrad.declare.catalogue import unknown
+from symgrad.declare.graph import Graph
+from symgrad.proof import notation
+from symgrad.proof.derived import with_scalar_cost
+from symgrad.proof.reading import Reading
+from symgrad.proof.samples import needed
+
+TRUTH, ANSWER = "_truth", "_answer"
+
+
+class Question:
+    """`context` holds the forward pass, the bars and `TRUTH`. `read` gives the further steps that end in `ANSWER`."""
+
+    def __init__(self, model: Any, wrt: str, formula: str) -> None:
+        self.model, self.wrt, self.formula = model, wrt, formula
+        self.learner = None if isinstance(model, Graph) else translate.learner(model)
+        program = self.learner.row if self.learner else translate.program(model)
+        self.forward = with_scalar_cost(program)
+        self.name, places = _target(wrt, model, program)
+        self._free = [place.id for place in places if isinstance(place, ast.Name)]
+        self.text = _right_side(formula)
+        self.tree = syntax.parse(self.text)
+
+        names = {node.id for node in ast.walk(self._standard(self.tree)) if isinstance(node, ast.Name)}
+        if bar(self.name) in names:
+            raise ValueError(f"the formula uses the very gradient that it is meant to give, that of {wrt.strip()}")
+        self.context, self.backward = _with_bars(program, [self.name, *(n for n in program.shapes if bar(n) in names)])
+        reading = Reading(self.context, {})
+        truth = notation.subscripted(ast.Name(bar(self.name)), places)
+        try:
+            self.indices = reading.free_indices(truth)
+            self.context = reading.define(TRUTH, truth)
+        except Mismatch:
+            raise ValueError(f"{wrt.strip()} does not fit the shape {describe(program.shapes[self.name])}") from None
+
+    @property
+    def shape(self) -> tuple:
+        """Of the gradient as it was asked for: one entry has no axes."""
+        return self.context.shapes[TRUTH][len(self.indices) :]
+
+    def read(self, tree: ast.expr) -> tuple[Step, ...]:
+        """Raises `Mismatch` if shapes do not fit, inside the formula or between it and the gradient."""
+        standard = self._standard(tree)
+        called = {ast.unparse(node.func) for node in ast.walk(standard) if isinstance(node, ast.Call)}
+        reading = Reading(self.context, notation.functions(self.model, called), self.indices)
+        original = tree is self.tree and ast.dump(standard) == ast.dump(tree)
+        program = reading.define("_given", standard, self.text if original else None)
+        given = program.shapes["_given"][len(self.indices) :]
+        # A network's one output may be treated as a scalar, so its axis may come or go.
+        lenient = self.learner and not (len(given) == len(self.shape) == 2)
+        if given != self.shape and not (lenient and [n for n in given if n != 1] == [n for n in self.shape if n != 1]):
+            raise Mismatch(
+                f"the formula has shape {describe(given)}, and the gradient has shape {describe(self.shape)}"
+            )
+        axes = axes_for(self.shape)
+        long = (axis for axis in axes if axis.size != 1)
+        body = entry("_given", *self.indices, *(0 if size == 1 else next(long) for size in given))
+        return (*program.steps[len(self.context.steps) :], Equation(ANSWER, (*self.indices, *axes), (Term(body),)))
+
+    def steps(self, answer: tuple[Step, ...] = ()) -> tuple[Step, ...]:
+        """The steps of the context that the gradient and the answer need."""
+        wanted = needed((*self.context.steps, *answer), [TRUTH, ANSWER])
+        return tuple(step for step in self.context.steps if step.name in wanted)
+
+    def shown(self, name: str) -> str:
+        """A name of the equations, as the model's own notation has it."""
+        if getattr(self.model, "notation", None) != "islr":
+            return name
+        stem = name.removesuffix("_bar")
+        return {ours: theirs for theirs, ours in notation.LECTURE.items()}.get(stem, stem) + name[len(stem) :]
+
+    def _standard(self, tree: ast.expr) -> ast.expr:
+        return notation.standard(tree, self.model, self._free)
+
+
+def _target(wrt: str, model: Any, program: Program) -> tuple[str, list[ast.expr]]:
+    if not isinstance(wrt, str) or not wrt.strip():
+        raise ValueError(f"wrt must be a name such as W1, or an entry such as W1[k,j], not {wrt!r}")
+    match tree := notation.standard(syntax.parse(wrt), model):
+        case ast.Name(name):
+            places = []
+        case ast.Subscript(ast.Name(name)):
+            places = notation.places_of(tree)
+        case _:
+            raise ValueError(f"wrt must be a name such as W1, or an entry such as W1[k,j], not {wrt!r}")
+    known = tuple(name for name in program.shapes if name not in program.hidden)
+    if name.removesuffix("_bar") not in known:
+        lecture = tuple(notation.LECTURE) if getattr(model, "notation", None) == "islr" else ()
+        raise unknown("name", name, (*lecture, *known))
+    return name.removesuffix("_bar"), places
+
+
+def _right_side(formula: str) -> str:
+    """The formula, with a leading `W_bar =` blanked out so that errors still mark the right place."""
+    left = re.match(r"\s*\w+(\[[\w\s,]*\])?\s*=(?!=)", formula) if isinstance(formula, str) else None
+    return " " * left.end() + formula[left.end() :] if left else formula
+
+
+def _with_bars(program: Program, names: list[str]) -> tuple[Program, tuple[Step, ...]]:
+    """The program followed by the bars of `names`, and the steps of that backward pass."""
+    cost = program.steps[-1]
+    # Rewriting the program for stability would pass over f, and leave it without a bar.
+    derived = reverse(replace(program, wrt=tuple(name for name in names if name != cost.name)), rewrite=False)
+    given = {bar(cost.name): cost.shape} if cost.shape else {}
+    unit = () if cost.shape else (Equation(bar(cost.name), (), (Term(sp.S.One),)),)
+    steps = (*program.steps, *unit, *derived.backward)
+    context = replace(program, inputs={**program.inputs, **given}, steps=steps, hidden=program.hidden | derived.hidden)
+    return context, derived.backward

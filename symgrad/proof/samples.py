@@ -1,0 +1,216 @@
+"""Points at which to test: sizes that differ, entries of both signs and many scales, inside the cost's domain."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+import sympy as sp
+
+from symgrad.algebra.equations import Equation, Index, Program, Setting, Size, Step, entries, parts
+from symgrad.algebra.learner import Learner
+from symgrad.proof.arithmetic import Array, Digits, Floats
+from symgrad.proof.interpret import Interpreter
+
+MOST_ENTRIES = 100_000_000
+MOST_PRECISE_WORK = 8_000  # multiplications in one run; beyond this, float64
+SEARCH = 200  # changes tried to bring one point into the domain
+ORDINARY = (1.0, 1.0, 3.0, 0.3)
+
+
+@dataclass(frozen=True)
+class Point:
+    """A value for each size, setting and input. At a point that is not `ordinary`, float64 may overflow."""
+
+    symbols: dict[sp.Symbol, float]
+    arrays: dict[str, Array]
+    ordinary: bool = True
+
+    def shape(self, sizes: Iterable[sp.Expr]) -> tuple[int, ...]:
+        return tuple(int(size.subs(self.symbols)) for size in sizes)
+
+
+class Sampler:
+    """Draws seeded points at which `program` has a finite cost. `others` are further steps that will be run there."""
+
+    def __init__(self, program: Program, learner: Learner | None = None, others: Iterable[Step] = ()) -> None:
+        self.program, self.learner = program, learner
+        self.rng = np.random.default_rng(0)
+        self._steps = (*program.steps, *others)
+        terms = [term for step in self._steps if isinstance(step, Equation) for term in step.terms]
+        self._bodies = [term.body for term in terms]
+        self._lengths = {size for shape in program.shapes.values() for size in shape}
+        self._lengths |= {index.size for term in terms for index in term.over}
+        numbers = {abs(number) for body in self._bodies for number in _constants(body)}
+        # The formulas' own constants say at which scales something happens: thresholds, saturation, small terms.
+        self.constants = sorted(float(number) for number in numbers if 1e-300 < number < 1e300)
+
+    def arithmetic(self) -> Floats:
+        """Many digits where the program is small enough, and more the further apart its constants are."""
+        point = Point(self.symbols(), {})
+        spaces = [(*step.shape, *(i.size for i in term.over)) for step in self._equations() for term in step.terms]
+        spaces += [(*shape, *shape[:1]) for shape in self.program.inputs.values() if len(set(shape)) < len(shape)]
+        if sum(math.prod(point.shape(space)) for space in spaces) > MOST_PRECISE_WORK:
+            return Floats()
+        spread = sum(abs(math.log10(constant)) for constant in self.constants)
+        return Digits(60 + min(3 * round(spread), 1500))
+
+    def points(self) -> Iterator[Point]:
+        """Ordinary points first, then some at each scale that might show more."""
+        far = [value for c in self.constants if not 0.1 <= c <= 2 for value in (c, 1 / c)]
+        far = [10.0, 0.03, *self.rng.permutation(far)[:12]]
+        plans = [(scale,) for scale in (*ORDINARY, *far)] + [ORDINARY, (1.0, *far), (1.0, *far)]
+        misses = 0
+        for scales in plans:
+            if point := self.point(scales):
+                yield point
+            elif (misses := misses + 1) > len(ORDINARY):
+                return
+        for _ in range(2):
+            if point := self.point((1.0,), near_constants=True):
+                yield point
+
+    def point(
+        self,
+        scales: tuple[float, ...] = (1.0,),
+        symbols: dict[sp.Symbol, float] | None = None,
+        *,
+        near_constants: bool = False,
+    ) -> Point | None:
+        """A point with each input at one of the scales, or None if none was found in the domain."""
+        point = Point(symbols or self.symbols(), {}, max(scales) <= 1 and min(scales) >= 0.1 and not near_constants)
+        if sum(math.prod(point.shape(shape)) for shape in self.program.shapes.values()) > MOST_ENTRIES:
+            raise ValueError(f"too large to test: over {MOST_ENTRIES:,} entries. Give the sizes as names instead")
+        for name, sizes in self.program.inputs.items():
+            shape = point.shape(sizes)
+            free = self._near_constants(shape) if near_constants else self.signed(shape) * self.rng.choice(scales)
+            point.arrays[name] = self.admitted(name, free)
+        return point if self._repair(point) else None
+
+    def symbols(self, *, smallest: bool = False) -> dict[sp.Symbol, float]:
+        """Named sizes are above 1, and differ from each other and from the sizes that are numbers."""
+        penalties = [value for p in self.learner.parameters for value in (p.ridge, p.lasso)] if self.learner else []
+        everything = sp.Tuple(*self._lengths, *self._bodies, *penalties)
+        names = sorted(everything.atoms(Size), key=str)
+        fixed = [i for body in self._bodies for node in entries(body) for i in parts(node)[1] if i.is_Integer]
+        least = max([2, *(abs(int(index)) + 1 for index in fixed)])
+        unused = (length for length in count(least) if length not in self._lengths)
+        choices = [next(unused) for _ in range(len(names) + 2)]
+        symbols: dict[sp.Symbol, float] = dict(
+            zip(names, choices if smallest else self.rng.permutation(choices).tolist())
+        )
+        for setting in sorted(everything.atoms(Setting), key=str):
+            symbols[setting] = 0.5 if smallest else self.rng.uniform(0.1, 0.4)
+        return symbols
+
+    def signed(self, shape: tuple[int, ...]) -> Array:
+        """Entries away from 0, where most kinks are; smaller in a wide matrix, so that products do not saturate."""
+        values = self.rng.uniform(-1.6, 1.6, shape)
+        return (values + np.copysign(0.2, values)) / (max(1, math.sqrt(shape[-1] / 2)) if len(shape) > 1 else 1)
+
+    def admitted(self, name: str, values: Array) -> Array:
+        """`values`, unless the input is a mask or a target that the loss restricts."""
+        if self.learner is None:
+            return np.asarray(values)
+        shape = np.shape(values)
+        if any(mask.name == name for mask in self.learner.masks):
+            kept = np.ones(math.prod(shape))
+            kept[: (kept.size + 1) // 3] = 0
+            return self.rng.permutation(kept).reshape(shape)
+        if name != "y" or self.learner.target == "real":
+            return np.asarray(values)
+        if self.learner.target == "classes":
+            # Whole numbers over a power of two sum to exactly 1.
+            return self.rng.multinomial(1024, self.rng.dirichlet(np.ones(shape))) / 1024
+        return self.rng.uniform(0, 1, shape) if self.learner.target == "unit" else np.abs(values)
+
+    def another_row(self, point: Point) -> Point:
+        """A point with the same parameters and another example, or the same example if no other is in the domain."""
+        data = [name for name in point.arrays if name not in self.program.wrt]
+        for turn in range(8):
+            new = {}
+            for name in data:
+                factor = self.signed(point.arrays[name].shape)
+                new[name] = self.admitted(name, point.arrays[name] * (factor if turn < 2 else 1 + factor / 2**turn))
+            if self.inside(row := replace(point, arrays=point.arrays | new)):
+                return row
+        return point
+
+    def inside(self, point: Point) -> bool:
+        return self._progress(point)[0] == len(self.program.steps)
+
+    def _equations(self) -> list[Equation]:
+        return [step for step in self._steps if isinstance(step, Equation)]
+
+    def _near_constants(self, shape: tuple[int, ...]) -> Array:
+        centres = self.rng.choice([1.0, *self.constants], shape) * self.rng.choice([-1, 1], shape)
+        return centres * (1 + self.signed(shape) * 10 ** self.rng.uniform(-4, -1, shape))
+
+    def _progress(self, point: Point) -> tuple[int, float]:
+        """The place of the first step that spoils the cost, and the share of its entries that are finite."""
+        values = Interpreter(Floats(), point.symbols).run(self.program.steps, point.arrays)
+        shares = [float(np.isfinite(values[step.name]).mean()) for step in self.program.steps]
+        return (len(shares), 1.0) if shares[-1] == 1 else next(pair for pair in enumerate(shares) if pair[1] < 1)
+
+    def _repair(self, point: Point) -> bool:
+        """Redraw inputs until the cost is finite, keeping each change that does no harm."""
+        best, changed = self._progress(point), set()
+        for _ in range(SEARCH):
+            if best[0] == len(self.program.steps):
+                self._loosen(point, sorted(changed))
+                return True
+            suspects = sorted(needed(self.program.steps, [self.program.steps[best[0]].name]) & point.arrays.keys())
+            if not suspects:
+                return False
+            names = [name for name in suspects if self.rng.random() < 0.5] or [str(self.rng.choice(suspects))]
+            style = self.rng.integers(7)
+            new = {name: self.admitted(name, self._redrawn(point.arrays[name], style)) for name in names}
+            if (progress := self._progress(Point(point.symbols, point.arrays | new))) >= best:
+                best = progress
+                point.arrays.update(new)
+                changed.update(new)
+        return False
+
+    def _redrawn(self, old: Array, style: int) -> Array:
+        new = self.signed(old.shape)
+        scale = self.rng.choice([1, 1, 0.3, 0.01, 10, self.rng.choice([1, *self.constants]) * 6])
+        if style < 2 and old.ndim == 2 and len(set(old.shape)) == 1:
+            # Not symmetric, but its symmetric part is positive definite.
+            return new + (np.abs(new).sum(0) + np.abs(new).sum(1)) * np.eye(len(new))
+        if style < 4:
+            return np.abs(new) * scale
+        if style == 4:
+            return new * scale if self.rng.random() < 0.5 else -np.abs(new) * scale
+        if style == 5:
+            centre = self.rng.choice([1, *self.constants]) * self.rng.choice([-1, 1, 1])
+            return centre * (1 + np.abs(new) * self.rng.choice([-0.3, -0.01, 0.01, 0.3]))
+        return np.where(self.rng.random(old.shape) < 0.3, self._near_constants(old.shape), old)
+
+    def _loosen(self, point: Point, names: list[str]) -> None:
+        """Turn signs back where the domain allows: a wrong formula can be right for all positive entries."""
+        for name in names:
+            old = point.arrays[name]
+            flips = [self.rng.choice([-1, 1], old.shape)]
+            flips += [np.where(np.arange(old.size) == spot, -1, 1) for spot in self.rng.permutation(old.size)[:4]]
+            for flip in flips:
+                new = {name: self.admitted(name, point.arrays[name] * np.reshape(flip, old.shape))}
+                if self.inside(Point(point.symbols, point.arrays | new)):
+                    point.arrays.update(new)
+
+
+def needed(steps: Iterable[Step], names: Iterable[str]) -> set[str]:
+    """The names, and all that they are computed from."""
+    found = set(names)
+    for step in reversed(list(steps)):
+        if step.name in found:
+            found.update(step.reads)
+    return found
+
+
+def _constants(body: sp.Expr) -> Iterator[sp.Expr]:
+    if body.is_Number:
+        yield body
+    elif not isinstance(body, sp.Indexed | Index):
+        for argument in body.args:
+            yield from _constants(argument)

@@ -1,0 +1,58 @@
+"""An answer beside the true gradient, at one point."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from symgrad.algebra.equations import Step
+from symgrad.proof.arithmetic import Array, Floats
+from symgrad.proof.interpret import Interpreter, uncertainty
+from symgrad.proof.question import ANSWER, TRUTH
+from symgrad.proof.samples import Point
+
+MARGIN = 10_000  # a difference is real when it is this many times what rounding does
+
+
+class Trial:
+    """No tolerance is fixed: each entry's comes from its own rounding, so the scale of a gradient is immaterial."""
+
+    def __init__(self, steps: Sequence[Step], point: Point, numbers: Floats) -> None:
+        self.steps, self.point, self.numbers = steps, point, numbers
+        self.interpreter = Interpreter(numbers, point.symbols)
+        self.values = self.interpreter.run(steps, {name: numbers.array(v) for name, v in point.arrays.items()})
+        self.truth = self.values[TRUTH]
+
+    @property
+    def answer(self) -> Array:
+        return self.values[ANSWER]
+
+    @cached_property
+    def _tolerance(self) -> Array:
+        rounding = uncertainty(self.steps, self.point.symbols, self.values, self.numbers)
+        return np.asarray(MARGIN * (rounding[TRUTH] + rounding[ANSWER]))
+
+    @cached_property
+    def _close(self) -> bool:
+        """Whether the two agree so well that their rounding need not be measured."""
+        with np.errstate(all="ignore"):
+            return bool(np.all(abs(self.answer - self.truth) <= abs(self.truth) * (1000 * self.numbers.epsilon)))
+
+    @cached_property
+    def wrong(self) -> Array:
+        """Which entries differ. At an extreme point, an answer that is not finite may only have overflowed."""
+        finite = self.numbers.finite
+        if self._close:
+            return np.zeros(self.truth.shape, bool)
+        with np.errstate(all="ignore"):
+            differs = np.asarray(abs(self.answer - self.truth) > self._tolerance, bool) & finite(self.answer)
+        return finite(self.truth) & (differs | (~finite(self.answer) & self.point.ordinary))
+
+    @property
+    def telling(self) -> bool:
+        """Whether a wrong answer would have shown here."""
+        if not (self.numbers.finite(self.truth).all() and self.numbers.finite(self.answer).all()):
+            return False
+        if self._close or self.numbers.digits > Floats.digits:
+            return True
+        return bool(np.max(self._tolerance) <= max(1e-9, 1e-6 * np.max(abs(self.truth))))
