@@ -9,7 +9,7 @@ from itertools import count
 
 import sympy as sp
 
-from symgrad.algebra.equations import Call, Equation, Index, Scalar, Shape, Size, Term, entries, parts
+from symgrad.algebra.equations import Call, Equation, Index, Scalar, Shape, Size, Term, entries, entry, parts
 from symgrad.codegen.expressions import Literal, python
 from symgrad.codegen.graph_plan import Operation, Product
 
@@ -96,9 +96,19 @@ class Writer:
     def __post_init__(self) -> None:
         self._last_reader = {name: operation.name for operation in self.operations for name in operation.reads}
         self._spare = {operation.name for operation in self.operations} - set(self.results)
+        self.operations = [self._handed_over(operation) for operation in self.operations]
         self._unstored: set[str] = set()
         self._factored: set[str] = set()
         self._invertible: set[str] = set()
+
+    def _handed_over(self, operation: Operation) -> Operation:
+        """A result that copies a working array becomes that array, which is then never overwritten."""
+        if isinstance(operation, Equation) and operation.name in self.results and len(operation.reads) == 1:
+            (source,) = operation.reads
+            if source in self._spare and operation.terms == (Term(entry(source, *operation.indices)),):
+                self._spare.remove(source)
+                return Product(operation.name, operation.shape, ((source, False),))
+        return operation
 
     def lines(self) -> Iterator[str]:
         for block in _fused(self.operations):
@@ -114,7 +124,7 @@ class Writer:
 
     def _product(self, product: Product) -> str:
         operands = [self.names(name) + ".T" * transposed for name, transposed in product.operands]
-        value = " @ ".join(operands) if len(operands) == 2 else f"chain({', '.join(operands)})"
+        value = " @ ".join(operands) if len(operands) < 3 else f"chain({', '.join(operands)})"
         return f"{self.names(product.name)} = {value}"
 
     def _call(self, call: Call) -> Iterator[str]:
@@ -164,7 +174,7 @@ class Writer:
                 left, value = self._at(total, member.indices), self._python(term.body)
                 statement = f"{left} += {value}" if member.reduce == "sum" else f"{left} = maximum({left}, {value})"
             else:
-                if member.name in self._spare and self._last_reader[member.name] in names:
+                if member.name in self._spare and self._last_reader.get(member.name) in names:
                     self._unstored.add(member.name)
                 elif member.shape:
                     before.append(f"{out} = {self._spent(nest, member) or f'np.empty({shape}, real)'}")

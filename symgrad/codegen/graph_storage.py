@@ -93,8 +93,9 @@ def _through(views: dict[str, Equation], step: Equation) -> Equation:
 def _compact(step: Equation) -> tuple[Equation, Equation]:
     """The step without the axes along which it is constant or diagonal, and the whole in terms of that."""
     deltas, terms = [], step.terms
-    splits = [split_deltas(term, step.indices) for term in terms]
-    if splits and all(found == splits[0][0] for found, _ in splits):
+    pieces = [Term(piece, term.over) for term in terms for piece in sp.Add.make_args(term.body)]
+    splits = [split_deltas(piece, step.indices) for piece in pieces]
+    if splits and splits[0][0] and all(found == splits[0][0] for found, _ in splits):
         deltas, terms = splits[0][0], tuple(rest for _, rest in splits)
     needed = tuple(index for index in step.indices if any(term.body.has(index) for term in terms))
     part = Equation(step.name, needed, terms)

@@ -8,9 +8,8 @@ from unittest import mock
 import numba
 import numpy as np
 
-
 from symgrad.codegen.graph import source
-from symgrad.translate.graph import program
+from symgrad.translate import program
 
 
 def interpreted(graph, dtype="float64"):
