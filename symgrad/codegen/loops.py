@@ -42,7 +42,8 @@ def _operands(loop: Loop) -> str:
     def operand(factor: Factor) -> str:
         return _array(factor.name) + ".T" * factor.transposed
 
-    return ", ".join(operand(factor) for product in loop.products for factor in product)
+    factors = [operand(factor) for product in loop.products for factor in product]
+    return ", ".join(factors + ["skip_zeros=True"] * loop.skip_zeros)
 
 
 class Writer:
@@ -88,7 +89,7 @@ class Writer:
         indices = running(loop.statements[0].equation.indices)
         variables = ", ".join(["i", *_letters("k", indices).values()])
         if loop.products:
-            head = f"for {variables}, dot in product({_operands(loop)}{', skip_zeros=True' * loop.skip_zeros}):"
+            head = f"for {variables}, dot in product({_operands(loop)}):"
         else:
             head = f"for {variables} in {'each' if indices else 'loop'}({', '.join(['rows', *map(_length, indices)])}):"
         self.locals, taken, statements = {}, set(self.reserved), []
@@ -113,7 +114,7 @@ class Writer:
         letters = dict(zip(indices, "jk"[-len(indices) :]))
         variables, value = ", ".join(letters.values()), self._value(statement, letters, ["for i in loop(rows)"])
         if loop.products:
-            head = f"for {variables}, dot in product({_operands(loop)}{', skip_zeros=True' * loop.skip_zeros}, shared=True):"
+            head = f"for {variables}, dot in product({_operands(loop)}, shared=True):"
             value = f"dot + {value}" if value else "dot"
         else:
             lengths = ", ".join(map(_length, indices)) or "1"

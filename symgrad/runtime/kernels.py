@@ -64,7 +64,7 @@ def arrays_in(layout: Layout, memory: Pointer, first: Any, rows: Any) -> Any:
 
 def fetch(v: Any, X: Value, y: Value, labels: Value, numbers: Pointer) -> None:
     """Copy the numbered rows of the data. Class numbers become rows of zeros with a one."""
-    rows, inputs, targets = *v.x.shape, v.y.shape[1]
+    (rows, inputs), targets = v.x.shape, v.y.shape[1]
     xs = Array(Pointer(X, stage.real), (None, inputs), (inputs, 1), padded=False)
     ys = Array(Pointer(y, stage.real), (None, targets), (targets, 1), padded=False)
     for i in loop(rows):

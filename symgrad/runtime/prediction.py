@@ -120,12 +120,12 @@ def scan_numbers(typing: Any, address: Any, count: Any) -> Any:
 
 @jit
 def predict(theta: Any, X: Any, f: Any, table: int) -> int:
-    return predict_into(theta, X, f, table)
+    return predict_into(theta, X, f, table)  # type: ignore[call-arg]
 
 
 @jit
 def all_finite(address: int, count: int) -> bool:
-    return scan_numbers(address, count)
+    return scan_numbers(address, count)  # type: ignore[call-arg]
 
 
 @cache

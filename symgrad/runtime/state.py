@@ -16,8 +16,8 @@ CALLED_OFF = 2**62
 ADDRESSES = "table memory scratch costs arrivals masks order X y weights rows held_X held_y held_weights held_rows"
 SETTINGS = """thread threads share_from share_to seed n labels held_n held_labels masks_row batch shuffle optimizer
     summed descending check_every patience pause_at_check last_epoch"""
-PROGRESS = """event mode meetings shuffled epoch position batch_start count first_part action updates since_check train_rows
-    checking held_position checks best waited work"""
+PROGRESS = """event mode meetings shuffled epoch position batch_start count first_part action updates since_check
+    train_rows checking held_position checks best waited work"""
 REALS = """eta mu alpha beta1 beta2 epsilon beta1_t beta2_t mean_weight held_scale limit
     scale penalty_share chunk_cost batch_cost train_cost epoch_cost last_epoch_cost held_cost best_cost penalty"""
 STATE = np.dtype(

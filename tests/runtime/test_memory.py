@@ -1,0 +1,39 @@
+"""Compiled code touches nothing beyond the caller's arrays. Numba's bounds checks cannot see vector loads."""
+
+import ctypes
+import mmap
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import symgrad as sg
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+NET = sg.Network("D", [sg.Dense("H", "relu"), sg.Dense("C", bias=False)], "squared")
+
+
+def at_the_edge(array):
+    """A copy that ends where readable memory ends, so that a read past it is a crash."""
+    pages = -(-array.nbytes // mmap.PAGESIZE)
+    memory = np.frombuffer(mmap.mmap(-1, (pages + 1) * mmap.PAGESIZE), np.uint8)
+    edge = pages * mmap.PAGESIZE
+    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + edge), mmap.PAGESIZE, 0) == 0
+    copy = memory[edge - array.nbytes : edge].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+@settings(max_examples=60)
+@given(st.integers(1, 300), st.integers(1, 300), st.integers(1, 300), st.sampled_from([1, 2, 15, 16, 129, 257]))
+def test_arrays_that_end_at_the_edge_of_memory(inputs, hidden, outputs, rows):
+    module, rng = sg.compile(NET).bind(D=inputs, H=hidden, C=outputs), np.random.default_rng(0)
+    X, y = (at_the_edge(rng.standard_normal((rows, width), np.float32)) for width in (inputs, outputs))
+    theta = at_the_edge(module.init(0))
+    named = module.unpack(theta)
+    f = np.maximum(X @ named["W1"].T + named["b1"], 0) @ named["W2"].T
+    np.testing.assert_allclose(module.forward(theta, X), f, atol=1e-4)
+    cost, _ = module.backward(theta, X, y, sample_weight=at_the_edge(np.ones(rows)))
+    assert cost == pytest.approx(np.mean(np.sum((f - y) ** 2, axis=1)), rel=1e-4)
