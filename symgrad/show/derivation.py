@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import sympy as sp
 
 from symgrad import translate
-from symgrad.algebra.equations import Reversed, bar, unused
+from symgrad.algebra.equations import Reversed, bar
 from symgrad.algebra.learner import Learner
 from symgrad.algebra.optimisers import UPDATES
 from symgrad.algebra.reverse import reverse
@@ -17,7 +16,7 @@ from symgrad.declare.catalogue import unknown
 from symgrad.declare.graph import Graph
 from symgrad.declare.sources import resolve
 from symgrad.show import latex, lecture, lines, source, symbolic, text, training
-from symgrad.show.document import Document, Section
+from symgrad.show.document import Document
 from symgrad.show.drawing import Drawing, Vertex, draw
 from symgrad.show.folding import Definition, length
 from symgrad.show.passes import Passes, reads
@@ -128,37 +127,15 @@ class Derivation:
         form = lines.checked(("index" if self._is_lecture else "matrix") if form is None else form)
         if optimizer not in UPDATES:
             raise unknown("optimizer", str(optimizer), tuple(UPDATES))
-        writer, learner = self._writer(form, counts), self._learner
-        sections: list[Section]
-        if self._is_lecture and form == "index":
-            title, sections = (
-                "Backpropagation in a network with one hidden layer",
-                lecture.Lecture(self._passes).sections(optimizer),
-            )
-            sections += [writer.forward(), writer.backward()] if counts else []
-        elif self._is_lecture:
-            title, sections = (
-                "Backpropagation in a network with one hidden layer",
-                [writer.forward(), writer.backward(), *writer.gradients(), lecture.total(), lecture.update(optimizer)],
-            )
-        elif learner:
-            forward, objective = writer.forward(), unused("J", training.taken(learner))
-            lasso = any(parameter.lasso != 0 for parameter in learner.parameters)
-            title, sections = (
-                "Backpropagation through a network",
-                [
-                    replace(
-                        forward,
-                        heading="Forward pass for one row",
-                        blocks=(*forward.blocks, *training.dropout(learner, writer)),
-                    ),
-                    writer.backward(),
-                    training.objective(learner, writer, objective),
-                    training.update(optimizer, training.nabla(writer.name(objective)), lasso=lasso),
-                ],
-            )
+        writer = self._writer(form, counts)
+        if self._is_lecture:
+            title, sections = "Backpropagation with one hidden layer", lecture.sections(writer, optimizer)
+        elif self._learner:
+            title, sections = "Backpropagation through a network", training.sections(self._learner, writer, optimizer)
         else:
             title, sections = "Reverse-mode differentiation", [writer.forward(), writer.backward(), *writer.gradients()]
+        if self.model == resolve("mlpr"):
+            sections[1] = sections[1].ending(lecture.WORKED_FROM_THE_RULES)
         return Document(title, (*sections, *writer.totals(), *writer.legend()))
 
     def _drawing(self) -> Drawing:

@@ -35,6 +35,9 @@ class Section:
     heading: str
     blocks: tuple[Line | Prose, ...]
 
+    def ending(self, *blocks: Line | Prose) -> "Section":
+        return Section(self.heading, (*self.blocks, *blocks))
+
 
 @dataclass(frozen=True)
 class Document:

@@ -106,6 +106,8 @@ def factor_order(node: Node) -> tuple[int, int]:
         return factor_order(node.args[-1])
     if tree.is_bar(node):
         return 1, 0
+    if node.op == "add" and all(part.op != "symbol" for part in node.walk()):
+        return 0, 1
     if node.op == "power":
         return factor_order(node.args[0])
     if node.op == "entry":
@@ -157,7 +159,10 @@ class IndexForm(Form):
         return Node("entry", (array, *map(self.node, at))) if at else array
 
     def over(self, kind: str, indices: Sequence[Index], body: Node) -> Node:
-        return Node("over", (body, *map(self.node, indices)), kind) if indices else body
+        if not indices:
+            return body
+        coefficient, rest = tree.factors(body) if kind == "sum" else (1, [body])
+        return tree.times(tree.number(coefficient), Node("over", (tree.times(*rest), *map(self.node, indices)), kind))
 
     def leaf(self, expr: sp.Expr) -> Node:
         if isinstance(expr, Index):

@@ -48,7 +48,7 @@ def _character(character: str) -> str:
         return known
     if character.isascii() and character not in "\\^~":
         return character
-    base, *marks = unicodedata.normalize("NFD", character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
     if base.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
         return rf"\{_ACCENTS[marks[0]]}{{{base}}}"
     return rf"\mathtt{{[U{ord(character):04X}]}}"

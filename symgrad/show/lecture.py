@@ -2,22 +2,38 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import cast
 
 import sympy as sp
 
-from symgrad.algebra.equations import Equation, Index, Link, Program, Reversed, Size, Term, bar, entries, entry, parts
+from symgrad.algebra.equations import (
+    Equation,
+    Index,
+    Link,
+    Program,
+    Reversed,
+    Size,
+    Step,
+    Term,
+    bar,
+    entries,
+    entry,
+    parts,
+)
 from symgrad.show import training, tree
 from symgrad.show.boxes import SPACE, Atom, Bar, Box, Fence, Script, row
 from symgrad.show.chain import Chain
 from symgrad.show.document import Line, Section, prose
+from symgrad.show.folding import free
 from symgrad.show.index_form import IndexForm
 from symgrad.show.passes import Passes
+from symgrad.show.sections import Writer
 from symgrad.show.tree import Node
 from symgrad.show.typeset import Typesetter
 
 NAMES = {"W1": "w", "b1": "w0", "a1": "z", "h1": "h", "W2": "beta", "b2": "beta0", "c": "R_i"}
 _ONE_OUTPUT = ("W2", "b2", "a2", "f", "y")
-_ZERO = Atom("0", "number")
+_ZERO = Atom("0", "label")
 SYMBOLS: dict[str, Box] = {
     "w0": Script(Atom("w"), _ZERO),
     "beta0": Script(Atom("β"), _ZERO),
@@ -25,6 +41,9 @@ SYMBOLS: dict[str, Box] = {
     "beta0_bar": Script(Bar(Atom("β")), _ZERO),
     "R_i": Script(Atom("R"), Atom("i")),
 }
+WORKED_FROM_THE_RULES = prose(
+    *("The lecture gives no formulas for ", Bar(Atom("W")), " or ", Bar(Atom("b")), ". They follow from its rules.")
+)
 _NOT_GIVEN = Atom("not given in the lecture", "prose")
 
 
@@ -50,12 +69,19 @@ def program(old: Program) -> Program:
     return Program(inputs, _steps(old.steps), tuple(_renamed(name)[0] for name in old.wrt), frozenset({"a2"}))
 
 
-def _steps(steps: Iterable[Equation]) -> tuple[Equation, ...]:
+def _steps(stack: Iterable[Step]) -> tuple[Equation, ...]:
+    steps = cast("Iterable[Equation]", stack)  # a stack has no calls
     return tuple(Equation(*_renamed(step.name, step.indices), _terms(step.terms)) for step in steps)
 
 
+def _link(link: Link) -> Link:
+    output, source = _entry(link.output), _entry(link.input)
+    dropped = dict.fromkeys((free(link.output) | free(link.input)) - free(output) - free(source), sp.S.Zero)
+    return Link(output, source, _terms(Term(term.body.xreplace(dropped), term.over) for term in link.terms))
+
+
 def view(derived: Reversed) -> Reversed:
-    links = tuple(Link(_entry(link.output), _entry(link.input), _terms(link.terms)) for link in derived.links)
+    links = tuple(map(_link, derived.links))
     return replace(
         derived,
         forward=program(derived.forward),
@@ -180,12 +206,20 @@ class Lecture:
                 "Gradients for one example",
                 (*results, prose("The lecture leaves out the intercepts. They follow by the same rule.")),
             ),
-            total(*sums),
-            update(optimizer),
+            _total(*sums),
+            _update(optimizer),
         ]
 
 
-def total(*lines: Line) -> Section:
+def sections(writer: Writer, optimizer: str) -> list[Section]:
+    if writer.form == "matrix":
+        return [writer.forward(), writer.backward(), *writer.gradients(), _total(), _update(optimizer)]
+    # The lecture's own lines repeat work, so the counts are shown on the steps that run.
+    counted = [writer.forward(), writer.backward()] if writer.counted else []
+    return [*Lecture(writer.passes).sections(optimizer), *counted]
+
+
+def _total(*lines: Line) -> Section:
     sign = Script(Atom("Σ", "big"), row(Atom("i"), Atom("=", "mark"), Atom("1", "number")), Atom("n"))
     whole = Line(_gradient(Atom("R"), Atom("θ")), (row(sign, SPACE, _gradient(SYMBOLS["R_i"], Atom("θ"))),))
     return Section("Sum over the examples", (whole, *lines))
@@ -195,7 +229,7 @@ def _gradient(cost: Box, at: Box) -> Box:
     return row(Atom("∇", "mark"), cost, Fence(at))
 
 
-def update(optimizer: str) -> Section:
+def _update(optimizer: str) -> Section:
     names: dict[str, Box] = {"eta": Atom("ρ")}
     # The other optimisers have an m of their own.
     if optimizer == "sgd":

@@ -201,7 +201,7 @@ def _contracted(pieces: list[Piece], over: list[Index], axes: Axes) -> Node:
 
     while over:
         pairs = (pair for pair in combinations(over, 2) if all(set(p.axes) == set(pair) for p in touching(*pair)))
-        gone: Axes = next(pairs, None) or (min(over, key=lambda index: len(neighbours(index))),)
+        gone = next(pairs, ()) or (min(over, key=lambda index: len(neighbours(index))),)
         used = touching(*gone)
         if len(gone) == 2:
             new = Piece(_total(min((_factors(used, way) for way in (gone, gone[::-1])), key=_effort)), ())

@@ -6,7 +6,7 @@ import sympy as sp
 
 from symgrad.algebra.equations import Program, Reversed, bar
 from symgrad.show import counts, lines, tree
-from symgrad.show.boxes import SPACE, Atom, Box, Fence, joined, row
+from symgrad.show.boxes import SPACE, Atom, Box, Fence, Script, joined, row
 from symgrad.show.chain import Chain
 from symgrad.show.document import Line, Prose, Section, prose
 from symgrad.show.folding import Definition, length
@@ -16,11 +16,12 @@ from symgrad.show.typeset import Typesetter
 
 # A gradient is also shown with no bars in it, if that makes it no longer than this.
 _SHORT = 14
-_LEGEND = {
+_LEGEND: dict[str, tuple[Box, str]] = {
     "times": (Atom("⊙", "mark"), " multiplies entry by entry"),
     "divided": (Atom("⊘", "mark"), " divides entry by entry"),
     "ones": (Atom("1", "bold"), " is a column of ones"),
     "unit": (Atom("e", "bold"), " is a column of the identity, counted from 0"),
+    "sizes": (Script(Fence(Atom("·", "mark"), "‖", "‖"), Atom("1", "label")), " adds up the entries' absolute values"),
     "step": (Atom("step", "word"), " is 1 above zero and otherwise 0"),
     "tril": (Atom("tril", "word"), " keeps the lower triangle"),
     "delta": (Atom("δ"), " is 1 where its two indices are equal and otherwise 0"),
@@ -158,14 +159,18 @@ class Writer:
 
     def legend(self) -> list[Section]:
         """What the less usual signs in the lines so far mean."""
-        parts = [part for sign, meaning in _LEGEND.items() if sign in self._signs for part in ("; ", *meaning)][1:]
-        entrywise = ["Functions and powers act on each entry. "] if "entrywise" in self._signs else []
+        meanings = [meaning for sign, meaning in _LEGEND.items() if sign in self._signs]
+        parts: list[str | Box] = [part for meaning in meanings for part in ("; ", *meaning)]
+        parts = parts[1:]
+        entrywise = ["Functions, powers and choices act on each entry. "] if "entrywise" in self._signs else []
         return [Section("Notation", (prose(*entrywise, *parts, *["."] * bool(parts)),))] if parts or entrywise else []
 
 
 def _signs(node: Node) -> set[str]:
     signs = {node.label if node.op in ("call", "function") else node.op} - {"times"}
-    if node.rank and node.op in ("call", "power"):
+    if node.op == "norm" and node.label == 1:
+        signs.add("sizes")
+    if node.rank and node.op in ("call", "power", "cases"):
         signs.add("divided" if tree.is_reciprocal(node) else "entrywise")
     if node.op == "times" and sum(bool(arg.rank) and not tree.is_reciprocal(arg) for arg in node.args) > 1:
         signs.add("times")

@@ -1,23 +1,40 @@
 """What a network's derivation says beyond one row: dropout, the objective with its penalties, and the update."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import sympy as sp
 
 from symgrad.algebra import optimisers
-from symgrad.algebra.equations import Scalar, bar, entry, unused
+from symgrad.algebra.equations import Scalar, Setting, bar, entry, unused
 from symgrad.algebra.learner import Learner
 from symgrad.algebra.penalties import penalties
 from symgrad.algebra.primitives import Group
 from symgrad.show import lines, tree
+from symgrad.show.arranging import as_written
 from symgrad.show.boxes import SPACE, Atom, Box, Script, row
 from symgrad.show.document import BECOMES, Line, Prose, Section, prose
 from symgrad.show.folding import Definition, Folder, axes
+from symgrad.show.index_form import IndexForm
 from symgrad.show.sections import Writer
 from symgrad.show.tree import Node
 from symgrad.show.typeset import Typesetter
 
+_LASSO = Script(Atom("λ"), Atom("lasso", "word"))
 _TITLES = {"sgd": "gradient descent", "momentum": "momentum", "rmsprop": "RMSprop", "adam": "Adam"}
+
+
+def sections(learner: Learner, writer: Writer, optimizer: str) -> list[Section]:
+    forward = replace(writer.forward(), heading="Forward pass for one row").ending(*_dropout(learner, writer))
+    objective = unused("J", _taken(learner))
+    gradient = row(Script(Atom("∇", "mark"), Atom("θ")), SPACE, writer.name(objective))
+    lasso = any(parameter.lasso != 0 for parameter in learner.parameters)
+    return [
+        forward,
+        writer.backward(),
+        _objective(learner, writer, objective),
+        update(optimizer, gradient, lasso=lasso),
+    ]
 
 
 def scaled_masks(learner: Learner) -> list[Definition]:
@@ -31,7 +48,7 @@ def scaled_masks(learner: Learner) -> list[Definition]:
     return definitions
 
 
-def dropout(learner: Learner, writer: Writer) -> list[Prose]:
+def _dropout(learner: Learner, writer: Writer) -> list[Prose]:
     parts: list[str | Box] = []
     for mask in learner.masks:
         parts += [", ", writer.type.scalar(mask.rate), " in ", writer.name(mask.name)]
@@ -39,10 +56,10 @@ def dropout(learner: Learner, writer: Writer) -> list[Prose]:
     return [prose(opening, *parts[1:], ". Prediction leaves out the masks and their scaling.")] if parts else []
 
 
-def objective(learner: Learner, writer: Writer, name: str) -> Section:
+def _objective(learner: Learner, writer: Writer, name: str) -> Section:
     """The objective called `name` over a batch, and its gradient: the rows' bars, and the penalties' own."""
     passes, penalty = writer.passes, penalties(learner)
-    rows = tree.symbol(unused("n", taken(learner)))
+    rows = tree.symbol(unused("n", _taken(learner)))
 
     def over_rows(node: Node) -> Node:
         coefficient, rest = tree.factors(node)
@@ -78,20 +95,16 @@ def objective(learner: Learner, writer: Writer, name: str) -> Section:
     return Section("Objective and its gradient", tuple(blocks))
 
 
-def taken(learner: Learner) -> set[str]:
+def _taken(learner: Learner) -> set[str]:
     """Every name that the model uses."""
     values = [size for shape in learner.row.shapes.values() for size in shape]
     values += [mask.rate for mask in learner.masks] + [p.ridge + p.lasso for p in learner.parameters]
     return {*learner.row.shapes, *(symbol.name for value in values for symbol in value.free_symbols)}
 
 
-def nabla(name: Box) -> Box:
-    return row(Script(Atom("∇", "mark"), Atom("θ")), SPACE, name)
-
-
 def update(optimizer: str, gradient: Box, *, lasso: bool = False, names: Mapping[str, Box] | None = None) -> Section:
     """The optimiser's own equations. `names` may say how theta, eta and the new theta (`next`) are written."""
-    written: dict[str, Box] = {"rate": Atom("r"), "lasso": Atom("λ"), "next": Atom("θ"), **(names or {})}
+    written: dict[str, Box] = {"rate": Atom("r"), "lasso": _LASSO, "next": Atom("θ"), **(names or {})}
     for digit in "12":
         written[f"beta{digit}_t"] = Script(Atom("β"), Atom(digit, "label"), Atom("t"))
     assignments = optimisers.UPDATES[optimizer]
@@ -99,8 +112,10 @@ def update(optimizer: str, gradient: Box, *, lasso: bool = False, names: Mapping
     typesetter = Typesetter(written if state else {**written, "g": gradient})
 
     def assigned(name: str, value: sp.Expr) -> Line:
+        value = value.xreplace({optimisers.rate: Setting("rate")})  # so that it stands in front, as η does
+        right = as_written(IndexForm({}).node(value), (name, "g") if name in state else ())
         return Line(
-            typesetter.scalar(Scalar("next" if name == "theta" else name)), (typesetter.scalar(value),), (), BECOMES
+            typesetter.scalar(Scalar("next" if name == "theta" else name)), (typesetter.box(right),), (), BECOMES
         )
 
     eta = typesetter.scalar(optimisers.eta)
@@ -116,7 +131,7 @@ def update(optimizer: str, gradient: Box, *, lasso: bool = False, names: Mapping
         blocks += [
             prose(
                 "The trainer leaves the lasso's sign term out of that gradient. Instead, a weight whose lasso is ",
-                *(Atom("λ"), " then moves towards 0, and stops there:"),
+                *(_LASSO, " then moves towards 0, and stops there:"),
             ),
             assigned("theta", optimisers.PROXIMAL),
         ]

@@ -1,7 +1,8 @@
 """A formula as a tree of operations on whole arrays, kept tidy as it is built. Vectors are columns.
 
 The operations:
-- leaves: `number`, `constant`, `symbol`, `setting` (a named size or rate), `ones`, `identity`, `unit` (a column of the identity);
+- leaves: `number`, `constant`, `symbol`, `setting` (a named size or rate),
+  `ones`, `identity`, `unit` (a column of the identity);
 - entry by entry, on arrays of one shape and scalars: `add`, `times`, `power`, `call`, `cases`, `infix`;
 - linear algebra: `product`, `transpose`, `inverse`, `diag`, `diagonal`, `trace`, `norm`, `pick`, `reduce`, `softmax`,
   `function`, and `einsum` for what none of these can say;

@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
-from itertools import pairwise
 
 import sympy as sp
 
-from symgrad.algebra.equations import Shape, bar
+from symgrad.algebra.equations import Shape
 from symgrad.show import tree
 from symgrad.show.boxes import (
     COMMA,
-    DOT,
-    GREEK,
     MINUS,
     SPACE,
     TRANSPOSE,
     Atom,
-    Bar,
     Box,
     Built,
     Fence,
@@ -30,113 +24,27 @@ from symgrad.show.boxes import (
     script,
 )
 from symgrad.show.index_form import IndexForm
+from symgrad.show.symbols import (
+    ATOM,
+    BIG,
+    CONDITION,
+    HADAMARD,
+    POWER,
+    PRODUCT,
+    SUM,
+    Placed,
+    beside,
+    fraction,
+    function,
+    held,
+    name,
+    number,
+)
 from symgrad.show.tree import Node
-
-# How tightly a layout holds together, loosest first.
-CONDITION, SUM, BIG, HADAMARD, QUOTIENT, PRODUCT, POWER, ATOM = range(8)
-Placed = tuple[Box, int]
 
 _INFIX = {"<=": "≤", ">=": "≥", "==": "=", "!=": "≠"}
 _CONSTANTS = {sp.pi: "π", sp.oo: "∞", -sp.oo: "−∞"}
 _COLON = Atom(":", "mark")
-
-
-def name(text: str, *, lowered: bool = False) -> Box:
-    """`W1_bar` as W̄⁽¹⁾, and `beta` as β. What never has indices may have its number `lowered`, as in H₁."""
-    barred = text.endswith(bar("")) and text != bar("")
-    stem = text.removesuffix(bar("")) if barred else text
-    numbered = re.fullmatch(r"([^\W\d_]+)([0-9]+)", stem)
-    layer = None
-    if numbered and len(GREEK.get(numbered[1], numbered[1])) == 1:
-        stem, layer = numbered.groups()
-    atom = Atom(GREEK.get(stem, stem))
-    base = Bar(atom) if barred else atom
-    if not layer:
-        return base
-    return Script(base, Atom(layer, "label")) if lowered else Script(base, above=Fence(Atom(layer, "number")))
-
-
-def _function(text: str) -> Box:
-    """The abstract g and g′ are italic, and named functions upright."""
-    stem = text.rstrip("'")
-    box = name(stem) if re.fullmatch(r"[a-zA-Z][0-9]*", stem) else Atom(stem, "word")
-    primes = Atom("′" * (len(text) - len(stem)), "mark")
-    return script(box, above=primes) if primes.text else box
-
-
-def _fraction(top: Placed, bottom: Placed) -> Placed:
-    flat = row(_held(top, HADAMARD), Atom("/", "mark"), _held(bottom, POWER))
-    return Built("fraction", (top[0], bottom[0]), flat), QUOTIENT
-
-
-def _held(placed: Placed, tightness: int) -> Box:
-    return placed[0] if placed[1] >= tightness else Fence(placed[0])
-
-
-def _decimal(value: sp.Expr) -> Decimal | None:
-    """0.4 and 1e-8 as they were typed. Halves and quarters read better as fractions."""
-    if value.is_Float:
-        return Decimal(repr(float(value)))
-    if value.q in (2, 4) and value < 1:
-        return None
-    places = value.q.bit_length()
-    return Decimal(f"{value.p * 10**places // value.q}e-{places}") if 10**places % value.q == 0 else None
-
-
-def _number(value: sp.Expr) -> Placed:
-    if value < 0:
-        return row(MINUS, _number(-value)[0]), SUM
-    decimal = _decimal(value)
-    if decimal is None:
-        if glyph := {"1/2": "½", "1/3": "⅓", "1/4": "¼", "3/4": "¾"}.get(str(value)):
-            return Built(
-                "fraction", (_number(sp.S(value.p))[0], _number(sp.S(value.q))[0]), Atom(glyph, "number")
-            ), PRODUCT
-        return _fraction(*((Atom(str(part), "number"), ATOM) for part in (value.p, value.q)))
-    if value == 0 or -5 < decimal.adjusted() < 9:
-        digits = f"{decimal:f}"
-        return Atom(digits.rstrip("0").rstrip(".") if "." in digits else digits, "number"), ATOM
-    mantissa = f"{decimal:e}".partition("e")[0]
-    mantissa = mantissa.rstrip("0").rstrip(".") if "." in mantissa else mantissa
-    power = Script(Atom("10", "number"), above=_number(sp.S(decimal.adjusted()))[0])
-    return (power, POWER) if mantissa == "1" else (row(Atom(mantissa, "number"), Atom("×", "mark"), power), QUOTIENT)
-
-
-def _edge(box: Box, end: int) -> Box:
-    """What is met first (0) or last (−1) in reading a box."""
-    match box:
-        case Row(items):
-            return _edge(items[end], end)
-        case Built(flat=flat):
-            return _edge(flat, end)
-        case Script(base, below) if not (end and below):
-            return _edge(base, end)
-        case Bar(base):
-            return base
-    return box
-
-
-def _beside(boxes: Sequence[Box], dots: bool) -> Box:
-    """Factors side by side: 2λW and Z̄Yᵀ touch, words keep apart, and entries with indices have dots between."""
-    items = [boxes[0]]
-    for before, after in pairwise(boxes):
-        last, first = _edge(before, -1), _edge(after, 0)
-        counted = isinstance(before, Atom | Built) and isinstance(last, Atom) and last.kind == "number"
-        wordy = any(
-            isinstance(end, Atom) and end.kind in ("name", "word") and len(end.text) > 1 for end in (last, first)
-        )
-        if isinstance(first, Atom) and first.kind == "number":
-            items.append(Atom("·", "binary"))
-        elif counted:
-            items += [SPACE] if wordy or (isinstance(first, Atom) and first.kind in ("big", "bold")) else []
-        elif dots or isinstance(last, Script):
-            items.append(DOT if dots else SPACE)
-        elif wordy or (
-            isinstance(last, Fence) and not isinstance(first, Fence) and not isinstance(before, Fence | Script)
-        ):
-            items.append(SPACE)
-        items.append(after)
-    return row(*items)
 
 
 class Typesetter:
@@ -146,7 +54,7 @@ class Typesetter:
         self.names = names or {}
 
     def box(self, node: Node, tightness: int = CONDITION) -> Box:
-        return _held(self.placed(node), tightness)
+        return held(self.placed(node), tightness)
 
     def scalar(self, expr: sp.Expr) -> Box:
         return self.box(IndexForm({}).node(expr))
@@ -165,7 +73,7 @@ class Typesetter:
             case "setting":
                 return self.names.get(label) or name(label, lowered=True), ATOM
             case "number":
-                return _number(label)
+                return number(label)
             case "index":
                 return Atom(label), ATOM
             case "word":
@@ -186,7 +94,9 @@ class Typesetter:
                 return self._times(node) if tree.is_reciprocal(node) else self._power(*args)
             case "product":
                 shown = [link for link in args if (link.args[0] if link.is_row else link) != tree.ones(sp.S.One)]
-                return _beside([self.box(link, PRODUCT) for link in shown or args], False), PRODUCT
+                if len(shown) == 1:
+                    return self.placed(shown[0])
+                return beside([self.box(link, PRODUCT) for link in shown or args], False), PRODUCT
             case "transpose":
                 return self._transposed(args[0]), POWER
             case "inverse":
@@ -194,7 +104,7 @@ class Typesetter:
             case "call" if label == "abs":
                 return Fence(self.box(args[0]), "|", "|"), ATOM
             case "call" | "function":
-                return self._call(_function(label), args)
+                return self._call(function(label), args)
             case "diag" | "diagonal" | "trace":
                 return self._call(Atom("tr" if node.op == "trace" else "diag", "word"), args)
             case "norm":
@@ -220,7 +130,7 @@ class Typesetter:
                 return row(Script(Atom("Σ", "big"), first, self.box(args[2])), SPACE, self.box(args[0], BIG)), BIG
             case "partial":
                 top, bottom = ((row(Atom("∂", "mark"), self.box(arg, POWER)), ATOM) for arg in args)
-                return _fraction(top, bottom)[0], PRODUCT
+                return fraction(top, bottom)[0], PRODUCT
             case "chain":
                 return joined((self.box(arg, PRODUCT) for arg in args), Atom("·", "binary")), HADAMARD
             case "infix" if label == "not":
@@ -250,7 +160,7 @@ class Typesetter:
             box, tightness = self.placed(array)
         else:
             box, tightness = self._entry(array, [_COLON if at is None else self.scalar(at) for at in node.label]), ATOM
-        return (script(_held((box, tightness), ATOM), above=TRANSPOSE), POWER) if _picks_row(node) else (box, tightness)
+        return (script(held((box, tightness), ATOM), above=TRANSPOSE), POWER) if _picks_row(node) else (box, tightness)
 
     def _transposed(self, node: Node) -> Box:
         if node.op == "inverse":
@@ -300,9 +210,9 @@ class Typesetter:
         # Sums and long products stand beside the fraction, as in (1/N) Σ.
         after = [f for f in above if f.op in ("over", "range")]
         if not after:
-            return _fraction(self._multiplied(sp.S(top), above, arrays), self._multiplied(sp.S(bottom), scalars))
+            return fraction(self._multiplied(sp.S(top), above, arrays), self._multiplied(sp.S(bottom), scalars))
         front = [f for f in above if f not in after]
-        built = _fraction(self._multiplied(sp.S(top), front), self._multiplied(sp.S(bottom), scalars))[0]
+        built = fraction(self._multiplied(sp.S(top), front), self._multiplied(sp.S(bottom), scalars))[0]
         assert isinstance(built, Built)
         return row(Built(built.kind, built.parts, Fence(built.flat)), SPACE, self._multiplied(sp.S.One, after)[0]), BIG
 
@@ -321,7 +231,7 @@ class Typesetter:
             boxes[-1] = self.box(scalars[-1])
         if arrays:
             boxes.append(joined((self.box(f, POWER if several else PRODUCT) for f in arrays), Atom("⊙", "binary")))
-        box = _beside(boxes, any(part.op in ("entry", "partial") for f in factors for part in f.walk()))
+        box = beside(boxes, any(part.op in ("entry", "partial") for f in factors for part in f.walk()))
         if divisors:
             return row(box, Atom("⊘", "binary"), self.box(tree.times(*divisors), POWER)), HADAMARD
         return box, BIG if open_ended else HADAMARD if several else PRODUCT

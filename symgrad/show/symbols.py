@@ -1,0 +1,131 @@
+"""How names, numbers and neighbouring factors are written."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from itertools import pairwise
+
+import sympy as sp
+
+from symgrad.algebra.equations import bar
+from symgrad.show.boxes import (
+    DOT,
+    GREEK,
+    MINUS,
+    SPACE,
+    Atom,
+    Bar,
+    Box,
+    Built,
+    Fence,
+    Row,
+    Script,
+    row,
+    script,
+)
+
+# How tightly a layout holds together, loosest first.
+CONDITION, SUM, BIG, HADAMARD, QUOTIENT, PRODUCT, POWER, ATOM = range(8)
+Placed = tuple[Box, int]
+
+
+def name(text: str, *, lowered: bool = False) -> Box:
+    """`W1_bar` as W̄⁽¹⁾, and `beta` as β. What never has indices may have its number `lowered`, as in H₁."""
+    barred = text.endswith(bar("")) and text != bar("")
+    stem = text.removesuffix(bar("")) if barred else text
+    numbered = re.fullmatch(r"([^\W\d_]+)([0-9]+)", stem)
+    layer = None
+    if numbered and len(GREEK.get(numbered[1], numbered[1])) == 1:
+        stem, layer = numbered.groups()
+    atom = Atom(GREEK.get(stem, stem))
+    base = Bar(atom) if barred else atom
+    if not layer:
+        return base
+    return Script(base, Atom(layer, "label")) if lowered else Script(base, above=Fence(Atom(layer, "number")))
+
+
+def function(text: str) -> Box:
+    """The abstract g and g′ are italic, and named functions upright."""
+    stem = text.rstrip("'")
+    box = name(stem) if re.fullmatch(r"[a-zA-Z][0-9]*", stem) else Atom(stem, "word")
+    primes = Atom("′" * (len(text) - len(stem)), "mark")
+    return script(box, above=primes) if primes.text else box
+
+
+def fraction(top: Placed, bottom: Placed) -> Placed:
+    flat = row(held(top, HADAMARD), Atom("/", "mark"), held(bottom, POWER))
+    return Built("fraction", (top[0], bottom[0]), flat), QUOTIENT
+
+
+def held(placed: Placed, tightness: int) -> Box:
+    return placed[0] if placed[1] >= tightness else Fence(placed[0])
+
+
+def _decimal(value: sp.Expr) -> Decimal | None:
+    """0.4 and 1e-8 as they were typed. Halves and quarters read better as fractions."""
+    if value.is_Float:
+        return Decimal(repr(float(value)))
+    if value.q in (2, 4) and value < 1:
+        return None
+    places = value.q.bit_length()
+    return Decimal(f"{value.p * 10**places // value.q}e-{places}") if 10**places % value.q == 0 else None
+
+
+def number(value: sp.Expr) -> Placed:
+    if value < 0:
+        return row(MINUS, number(-value)[0]), SUM
+    decimal = _decimal(value)
+    if decimal is None:
+        if glyph := {"1/2": "½", "1/3": "⅓", "1/4": "¼", "3/4": "¾"}.get(str(value)):
+            return Built(
+                "fraction", (number(sp.S(value.p))[0], number(sp.S(value.q))[0]), Atom(glyph, "number")
+            ), PRODUCT
+        return fraction(*((Atom(str(part), "number"), ATOM) for part in (value.p, value.q)))
+    if value == 0 or -5 < decimal.adjusted() < 9:
+        digits = f"{decimal:f}"
+        return Atom(digits.rstrip("0").rstrip(".") if "." in digits else digits, "number"), ATOM
+    mantissa = f"{decimal:e}".partition("e")[0]
+    mantissa = mantissa.rstrip("0").rstrip(".") if "." in mantissa else mantissa
+    power = Script(Atom("10", "number"), above=number(sp.S(decimal.adjusted()))[0])
+    return (power, POWER) if mantissa == "1" else (row(Atom(mantissa, "number"), Atom("×", "mark"), power), QUOTIENT)
+
+
+def _edge(box: Box, end: int) -> Box:
+    """What is met first (0) or last (−1) in reading a box."""
+    match box:
+        case Row(items):
+            return _edge(items[end], end)
+        case Built(flat=flat):
+            return _edge(flat, end)
+        case Script(base, below) if not (end and below) or (isinstance(below, Atom) and below.kind == "label"):
+            return _edge(base, end)
+        case Bar(base):
+            return base
+    return box
+
+
+def beside(boxes: Sequence[Box], dots: bool) -> Box:
+    """Factors side by side: 2λW and Z̄Yᵀ touch, words keep apart, and entries with indices have dots between."""
+    items = [boxes[0]]
+    for before, after in pairwise(boxes):
+        last, first = _edge(before, -1), _edge(after, 0)
+        counted = isinstance(before, Atom | Built) and isinstance(last, Atom) and last.kind == "number"
+        wordy = any(
+            isinstance(end, Atom) and end.kind in ("name", "word") and len(end.text) > 1 for end in (last, first)
+        )
+        if isinstance(first, Atom) and first.kind == "number":
+            items.append(Atom("·", "binary"))
+        elif counted:
+            items += [SPACE] if wordy or (isinstance(first, Atom) and first.kind in ("big", "bold")) else []
+        elif dots or (isinstance(before, Built) and before.kind == "root"):
+            items.append(DOT)
+        elif (
+            isinstance(last, Script)
+            or wordy
+            or (isinstance(last, Fence) and not isinstance(first, Fence) and not isinstance(before, Fence | Script))
+        ):
+            items.append(SPACE)
+        items.append(after)
+    return row(*items)
