@@ -68,7 +68,7 @@ class NetEstimator(BaseEstimator):
         if not self.warm_start:
             # A fit that fails must not leave the last model behind, under new feature names.
             for name in ("model_", "n_features_in_", "feature_names_in_"):
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
         return self._train(X, y, sample_weight)
 
     def _train(self, X: Any, y: Any, sample_weight: Any, *, partial: bool = False, classes: Any = None) -> Self:
@@ -84,7 +84,9 @@ class NetEstimator(BaseEstimator):
             options["validation"] = self._encoded(model, *self._rows(*self.validation))
         if self.augment is not None:
             options["augment"] = _in_scaled_units(self.augment, model)
-        options.update({"seed": self._seed()} if fresh else {"resume": _from_best(model.trained) if partial else model.fit})
+        options.update(
+            {"seed": self._seed()} if fresh else {"resume": _from_best(model.trained) if partial else model.fit}
+        )
         X, y, weights = self._encoded(model, X, y, weights)
         try:
             self.model_ = model.with_fit(model.module.fit(X, y, sample_weight=weights, **options))
@@ -120,7 +122,7 @@ class NetEstimator(BaseEstimator):
         return stack(
             inputs,
             self.hidden_layer_sizes,
-            activation="sigmoid" if self.activation == "logistic" else self.activation,
+            activation="sigmoid" if str(self.activation) == "logistic" else self.activation,
             dropout=self.dropout,
             input_dropout=self.input_dropout,
             ridge=self.ridge,

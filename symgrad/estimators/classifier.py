@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, column_or_1d
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from symgrad.declare.network import Network
@@ -97,8 +96,15 @@ class NetClassifier(ClassifierMixin, NetEstimator):
         return super()._encoded(model, X, numbers, weights)
 
     def _class_weights(self, classes: Any, numbers: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        if isinstance(self.class_weight, dict):
-            return compute_class_weight(self.class_weight, classes=classes, y=classes)
+        if isinstance(given := self.class_weight, dict):
+            known = classes.tolist()
+            # A fold may lack a class, so a spare key is a slip only if some class has no weight.
+            if (spare := given.keys() - known) and set(known) - given.keys():
+                raise ValueError(f"class_weight names {spare.pop()!r}, which is not among the classes {known}")
+            by_class = np.array([given.get(label, 1) for label in known], np.float64)
+            if not (np.isfinite(by_class) & (by_class >= 0)).all():
+                raise ValueError(f"each class_weight must be finite and not negative, not {given}")
+            return by_class
         if self.class_weight != "balanced":
             raise ValueError(f"class_weight must be 'balanced', a dict or None, not {self.class_weight!r}")
         totals = np.bincount(numbers, weights, len(classes))

@@ -105,7 +105,7 @@ def _forward(nodes: Nodes, model: Model, x: str) -> str:
 def _prediction(equations: Learner) -> list[Step]:
     """The steps that lead to f, without dropout."""
     needed, steps = {"f"}, []
-    for step in reversed(without_logsumexp(equations.row.steps)):
+    for step in reversed(without_logsumexp(equations.reversed.forward.steps)):
         if step.name in needed:
             needed.update(step.reads)
             steps.append(step)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from symgrad.declare import sources
-from symgrad.extras import require
 from symgrad.models import container, labels
 from symgrad.models.container import Path
 from symgrad.models.model import FitRecord, Model
@@ -51,10 +50,12 @@ def save(model: Any, path: Path, *, fit: Any = None) -> None:
 def load(path: Path) -> Any:
     """What was saved: an estimator as that estimator, and anything else as a `Model`."""
     model = load_model(path)
-    if model.estimator is None:
-        return model
-    require("sklearn", "sklearn")
-    return import_module("symgrad.estimators").from_model(model)
+    # The package that wrote a part of the file is the one that can read it.
+    if model.estimator is not None:
+        return import_module("symgrad.estimators").from_model(model)
+    if model.table is not None:
+        return import_module("symgrad.tables.loaded").from_model(model)
+    return model
 
 
 def load_model(path: Path) -> Model:

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from symgrad.algebra import primitives
 from symgrad.algebra.equations import Equation, Index, Scalar, Step, Term, parts
+from symgrad.algebra.lowering import lowered
 
 ROWS = "rows"
 OPERATORS = {
@@ -95,12 +96,12 @@ class Translation:
         repeats = sp.Mul(*(index.size for index in term.over if index not in over))
         body = term.body * repeats if how == "sum" else term.body
         if not over:
-            return self._value(body)
+            return self._value(lowered(body))
         if how == "max":
-            return self._reduced("ReduceMax", self._value(body), over)
+            return self._reduced("ReduceMax", self._value(lowered(body)), over)
         outside, inside = body.as_independent(*over, as_Add=False)
-        total = self._contracted([self._value(factor) for factor in sp.Mul.make_args(inside)], over)
-        return total if outside == 1 else self._map("Mul", self._value(outside), total)
+        total = self._contracted([self._value(lowered(factor)) for factor in sp.Mul.make_args(inside)], over)
+        return total if outside == 1 else self._map("Mul", self._value(lowered(outside)), total)
 
     def _contracted(self, factors: list[Tensor], over: Sequence[Index]) -> Tensor:
         """A sum of products, without the array of all the products."""

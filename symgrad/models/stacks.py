@@ -31,6 +31,7 @@ def stack(
     The default loss is `half_squared`, `binary_cross_entropy` for two classes and `cross_entropy` for more.
     """
     sizes = np.atleast_1d(np.asarray(hidden, dtype=object)).tolist()
+    loss = loss if loss is None else str(loss).strip()
     if classes is None:
         loss = loss or "half_squared"
         if loss == "cross_entropy":
