@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+PART = 2**18  # numbers
+
 
 @dataclass(frozen=True)
 class noise:
     """Adds Gaussian noise to the inputs. `scale` is its standard deviation: one number, or one for each input."""
 
     scale: Any
+    _in_parts = True
 
     def __post_init__(self) -> None:
         scale = np.asarray(self.scale)
@@ -19,6 +22,8 @@ class noise:
             raise ValueError(f"the scale of noise must be finite and not negative, not {self.scale!r}")
 
     def __call__(self, X: np.ndarray, y: Any, rng: np.random.Generator) -> tuple[np.ndarray, Any]:
+        if np.size(self.scale) not in (1, X.shape[1]):
+            raise ValueError(f"noise has {np.size(self.scale)} scales, but the rows have {X.shape[1]} inputs")
         noisy = rng.standard_normal(X.shape, np.float32 if X.dtype == np.float32 else np.float64)
         noisy *= np.asarray(self.scale, noisy.dtype)
         noisy += X
@@ -35,6 +40,7 @@ class shifts:
     height: int
     width: int
     most: int = 1
+    _in_parts = True
 
     def __post_init__(self) -> None:
         whole = all(isinstance(number, int | np.integer) for number in (self.height, self.width, self.most))
@@ -54,3 +60,15 @@ class shifts:
             to = rows, slice(max(down, 0), self.height + down), slice(max(right, 0), self.width + right)
             moved[to] = images[rows, max(-down, 0) : self.height - down, max(-right, 0) : self.width - right]
         return moved.reshape(X.shape), y
+
+
+def augmented_copy(augment: Any, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> tuple[Any, Any]:
+    """Augment a copy that may be overwritten. The ready-made functions go a part at a time, to need no second copy."""
+    if not getattr(augment, "_in_parts", False):
+        result = augment(X, y, rng)
+        if not isinstance(result, tuple | list) or len(result) != 2:
+            raise ValueError("augment must return a pair (X, y)")
+        return result[0], result[1]
+    for part in np.array_split(X, min(len(X), X.size // PART + 1)):
+        part[...] = augment(part, None, rng)[0]
+    return X, y

@@ -9,18 +9,19 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from symgrad.runtime.augment import augmented_copy
 from symgrad.runtime.declaration import declared
 from symgrad.runtime.holdout import chosen_rows, held_rows, without
-from symgrad.runtime.inputs import Sample, checked_sample, checked_theta
+from symgrad.runtime.inputs import Sample, as_array, checked_sample, checked_theta
 from symgrad.runtime.layout import BEST, Layout
 from symgrad.runtime.options import Options, check_option_names
-from symgrad.runtime.prediction import all_finite
 from symgrad.runtime.progress import ProgressBar
 from symgrad.runtime.results import Fit, carried_options, history_of, restore_run, save_run
-from symgrad.runtime.session import Session, address_of, measured_cost
+from symgrad.runtime.session import Session, measured_cost
 from symgrad.runtime.state import CHECKED, DIVERGED, PLATEAU, SUSPECT
 
 BLOW_UP = 1e6  # an epoch's cost may exceed the starting cost c₀ by this many times max(1, |c₀|)
+SUSPICIOUS_GROWTH = 100  # of the largest weight, in one run
 
 
 class Job:
@@ -29,7 +30,7 @@ class Job:
     def __init__(self, layout: Layout, table: np.ndarray, X: Any, y: Any, given: dict[str, Any]) -> None:
         check_option_names(given)
         self.layout, self.table = layout, table
-        self.options = options = Options(**carried_options(given))
+        self.options = options = Options(**carried_options(given, layout.size))
         if options.seed is None:
             options.seed = int.from_bytes(os.urandom(7))
         sample = chosen_rows(checked_sample(layout, X, y, options.sample_weight), options.rows)
@@ -39,10 +40,8 @@ class Job:
         if not isinstance(options.validation, float):
             self.held_rows = sample.rows[:0]
             self.held = checked_sample(layout, *options.validation, of="the validation ")  # type: ignore[misc]
-        elif (
-            self.same_rows and options.rows is None and options.resume.state["validation"].item() == options.validation
-        ):
-            self.held_rows = options.resume.state["held"]
+        elif self.keeps_split(sample):
+            self.held_rows = np.ravel(options.resume.state["held"])
         else:
             self.held_rows = held_rows(sample, options.validation, options.seed)
         if len(self.held_rows):
@@ -54,6 +53,12 @@ class Job:
         plain = options.optimizer == "sgd" and not dropout and options.augment is None
         self.descending = plain and options.batch_size is None and self.held is None
 
+    def keeps_split(self, sample: Sample) -> bool:
+        """The seed would not give the split again: after restarts, it is the winner's."""
+        if not self.same_rows or self.options.resume.state["validation"].item() != self.options.validation:
+            return False
+        return self.options.rows is None or bool(np.isin(self.options.resume.state["held"], sample.rows).all())
+
     def cost(self, theta: np.ndarray, sample: Sample, penalised: bool) -> float:
         cost, penalty = measured_cost(self.layout, self.table, theta, sample, self.options.threads)
         return cost + penalty if penalised else cost
@@ -62,11 +67,11 @@ class Job:
         sample = self.training
         y = sample.y[sample.rows].astype(np.int64 if sample.labels else sample.y.dtype, copy=False)
         rng = np.random.default_rng([seed, 2, epoch])
-        result = self.options.augment(sample.X[sample.rows], y[:, 0] if self.flat_y else y, rng)
-        if not isinstance(result, tuple | list) or len(result) != 2:
-            raise ValueError("augment must return a pair (X, y)")
-        weights = None if sample.weights is None else sample.weights[sample.rows]
-        return checked_sample(self.layout, result[0], result[1], weights, of="the augmented ")
+        X, y = augmented_copy(self.options.augment, sample.X[sample.rows], y[:, 0] if self.flat_y else y, rng)
+        X, weights = as_array("the augmented X", X), None if sample.weights is None else sample.weights[sample.rows]
+        if weights is not None and X.shape[:1] != weights.shape:
+            raise ValueError(f"with sample_weight, augment must return the {len(weights)} rows that it was given")
+        return checked_sample(self.layout, X, y, weights, of="the augmented ")
 
 
 class Run:
@@ -79,7 +84,8 @@ class Run:
         batch = min(options.batch_size or n, n)
         self.session = session = Session(job.layout, job.table, batch, options.threads)
         self.s = session.s
-        session.train_on(job.training, options.shuffle and options.batch_size is not None)
+        self.shuffle = bool(options.shuffle) and options.batch_size is not None
+        session.train_on(job.training, self.shuffle)
         session.set(batch=options.batch_size or 2**62, seed=np.uint64(seed).view(np.int64), eta=options.learning_rate)
         session.set(optimizer=list(declared().optimizers).index(options.optimizer), mu=options.momentum)
         session.set(alpha=options.decay, beta1=options.betas[0], beta2=options.betas[1], epsilon=options.epsilon)
@@ -91,13 +97,14 @@ class Run:
         else:
             restore_run(session, options, job.same_rows)
         if job.descending:
+            session.put(theta)  # a resumed descent goes on from its lowest point, not from the step that failed
             session.watch(job.training)
             session.set(descending=True, check_every=0, patience=1, best_cost=self.starting_cost)
         elif job.held is not None:
             session.watch(job.held)
             if options.resume is not None and options.resume.state["validated"].item():
                 session.set(best_cost=job.cost(theta, job.held, penalised=False))
-        self.first_epoch, self.first_update = int(self.s["epoch"]), int(self.s["updates"])
+        self.first_epoch = int(self.s["epoch"])
         self.last_epoch = self.first_epoch + (options.epochs or max(200, math.ceil(50_000 / math.ceil(n / batch))))
         # No limit can be lower than this, so the starting cost is only measured if an epoch's cost gets there.
         self.set_limit(BLOW_UP - 1)
@@ -109,7 +116,11 @@ class Run:
     def set_limit(self, cost: float) -> None:
         """The compiled loop compares the sum of an epoch's weighted row costs, as far as it has got."""
         self.limit = cost
-        self.session.set(limit=cost if self.s["summed"] else cost * float(self.s["n"] * self.s["mean_weight"]))
+        self.session.set(limit=cost * self.divisor)
+
+    @property
+    def divisor(self) -> float:
+        return 1.0 if self.s["summed"] else float(self.s["n"] * self.s["mean_weight"])
 
     def result(self, stopped: str) -> Fit:
         return save_run(self.session, self.options, stopped, self.job.held_rows, self.job.n)
@@ -117,21 +128,24 @@ class Run:
     def diverge(self, how: str) -> NoReturn:
         cure = f"lower learning_rate (now {self.s['eta']:g}), or standardise the inputs and the target"
         if not math.isfinite(self.starting_cost):
-            how, cure = (
-                "the cost is not finite at the first weights",
-                "standardise the data, and check the loss's domain",
-            )
-        error = FloatingPointError(f"training diverged by update {self.s['updates']}: {how}; {cure}")
-        error.fit = self.result("diverged")  # type: ignore[attr-defined]
-        raise error
+            how = "the cost is not finite at the first weights"
+            cure = "standardise the data, and check the loss's domain"
+        raise FloatingPointError(f"training diverged by update {self.s['updates']}: {how}; {cure}")
 
-    def judge_epoch(self) -> None:
-        cost = self.s["epoch_cost"] if self.s["position"] else self.s["last_epoch_cost"]
+    def judge(self, cost: float) -> None:
         if not math.isfinite(cost):
             self.diverge("the cost is not finite")
         self.set_limit(self.starting_cost + BLOW_UP * max(1.0, abs(self.starting_cost)))
-        if not cost <= self.s["limit"]:
+        if not cost <= self.limit:
             self.diverge(f"the cost rose a millionfold from {self.starting_cost:.4g}")
+
+    def judge_last(self, theta: np.ndarray) -> None:
+        """No epoch has seen the last update's result. Measuring it takes a sweep, so it needs grounds for suspicion."""
+        largest = float(np.abs(theta).max())
+        if not math.isfinite(largest):
+            self.diverge("the weights are not finite")
+        if largest > SUSPICIOUS_GROWTH * max(1.0, float(np.abs(self.start).max())) and not self.job.descending:
+            self.judge(self.job.cost(theta, self.job.training, penalised=False))
 
     def on_plateau(self) -> str | None:
         options, s = self.options, self.s
@@ -152,7 +166,7 @@ class Run:
         """One call of the compiled loop. Gives the reason to stop, if it brought one."""
         event = self.session.go_on()
         if event == SUSPECT:
-            self.judge_epoch()
+            self.judge(float(self.s["epoch_cost" if self.s["position"] else "last_epoch_cost"]) / self.divisor)
         elif event == DIVERGED:
             self.diverge("the cost is not finite")
         elif event in (CHECKED, PLATEAU):
@@ -166,18 +180,21 @@ class Run:
             return stopped
         return None
 
+    def begin_augmented_epoch(self) -> None:
+        session, s = self.session, self.s
+        session.train_on(self.job.training)  # lets go of the last epoch's rows before the next are made
+        session.train_on(self.job.augmented(self.seed, int(s["epoch"])), self.shuffle)
+        session.set(last_epoch=s["epoch"] + 1)
+        if s["position"] >= s["n"]:
+            session.set(position=0, batch_start=0)
+        self.set_limit(self.limit)
+
     def train(self, bar: ProgressBar) -> str:
         session, s = self.session, self.s
-        session.set(last_epoch=s["epoch"] if self.options.augment else self.last_epoch)
+        session.set(last_epoch=self.last_epoch if self.options.augment is None else s["epoch"])
         while True:
             if session.finished and s["epoch"] < self.last_epoch:
-                session.train_on(self.job.training)  # lets go of the last epoch's rows before the next are made
-                sample = self.job.augmented(self.seed, int(s["epoch"]))
-                session.train_on(sample, self.options.shuffle and self.options.batch_size is not None)
-                session.set(last_epoch=s["epoch"] + 1)
-                if s["position"] >= s["n"]:
-                    session.set(position=0, batch_start=0)
-                self.set_limit(self.limit)
+                self.begin_augmented_epoch()
             elif session.finished:
                 return "epochs"
             stopped = self.go_on()
@@ -189,8 +206,7 @@ class Run:
         with self.session.crew:
             stopped = self.train(bar)
         fit = self.result(stopped)
-        if not all_finite(address_of(fit.state["last"]), self.job.layout.size):
-            self.diverge("the weights are not finite")
+        self.judge_last(fit.state["last"])
         return fit
 
 
@@ -213,10 +229,10 @@ def fit_network(job: Job, init: Callable[[int], np.ndarray]) -> Fit:
                 if fit.stopped == "callback":
                     return replace(best[1], stopped="callback")
     except (KeyboardInterrupt, FloatingPointError) as error:
-        if isinstance(error, KeyboardInterrupt) and run is not None:
-            error.fit = run.result("interrupted")  # type: ignore[attr-defined]
+        stopped = "interrupted" if isinstance(error, KeyboardInterrupt) else "diverged"
+        error.fit = run and run.result(stopped)  # type: ignore[union-attr]
         if best is not None and run is not None and not (job.held and run.s["best_cost"] < best[0]):
-            error.fit = best[1]  # type: ignore[union-attr]
+            error.fit = replace(best[1], stopped=stopped)  # type: ignore[union-attr]
         raise
     assert best is not None
     return best[1]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from symgrad.runtime.declaration import declared
-from symgrad.runtime.inputs import Sample, as_array
+from symgrad.runtime.inputs import MOST_ROWS, Sample, as_array, real_number, whole_number
 
 
 def split(n: int, share: float, seed: int | None, labels: Any = None) -> tuple[np.ndarray, np.ndarray]:
@@ -13,10 +13,15 @@ def split(n: int, share: float, seed: int | None, labels: Any = None) -> tuple[n
 
     Every class gives its share, but at least one row, and keeps at least one.
     """
-    order = np.random.default_rng(None if seed is None else [seed, 1]).permutation(n)
+    n, share = whole_number("n", n, 1, MOST_ROWS), real_number("share", share, below=1)
+    order = np.random.default_rng(None if seed is None else [whole_number("seed", seed, 0, 2**64 - 1), 1]).permutation(
+        n
+    )
     sizes = np.array([n])
     if labels is not None:
-        labels = np.asarray(labels).reshape(n)
+        labels = np.ravel(labels)
+        if len(labels) != n:
+            raise ValueError(f"split needs {n} labels, not {len(labels)}")
         order = order[np.argsort(labels[order], kind="stable")]
         sizes = np.unique(labels, return_counts=True)[1]
     held = np.zeros(n, bool)

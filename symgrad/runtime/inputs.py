@@ -2,6 +2,9 @@
 
 import math
 import numbers
+import reprlib
+import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,16 +19,19 @@ MOST_ROWS = 2**31 - 1
 
 def whole_number(name: str, value: Any, least: int, most: int = 2**62) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
-        limit = f"from {least} to {most:,}" if most < 2**62 else f"of at least {least}"
-        raise ValueError(f"{name} must be a whole number {limit}, not {value!r}")
+        too_large = isinstance(value, numbers.Integral) and int(value) > most
+        limit = f"from {least} to {most:,}" if too_large or most < 2**62 else f"of at least {least}"
+        raise ValueError(f"{name} must be a whole number {limit}, not {reprlib.repr(value)}")
     return int(value)
 
 
 def real_number(name: str, value: Any, below: float = math.inf, positive: bool = False) -> float:
-    proper = isinstance(value, numbers.Real) and not isinstance(value, bool) and 0 <= float(value) < below
-    if not proper or (positive and not value):
+    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if isinstance(value, int) and abs(value) > sys.float_info.max:
+        real = False
+    if not (real and 0 <= float(value) < below) or (positive and not value):
         limits = ("above 0" if positive else "of at least 0") + (f" and below {below:g}" if below < math.inf else "")
-        raise ValueError(f"{name} must be a number {limits}, not {value!r}")
+        raise ValueError(f"{name} must be a number {limits}, not {reprlib.repr(value)}")
     return float(value)
 
 
@@ -36,7 +42,7 @@ def as_array(name: str, values: Any) -> np.ndarray:
     try:
         array = np.asarray(values)
         array = array.astype(np.float64) if array.dtype == object else array
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be a dense array of real numbers: {error}") from None
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
@@ -116,8 +122,8 @@ class Sample:
     @property
     def weight(self) -> float:
         weight = len(self.rows) if self.weights is None else float(self.weights[self.rows].sum())
-        if not 0 < weight < math.inf:
-            raise ValueError(f"the sample weights sum to {weight:g}; they cannot all be zero")
+        if not weight:
+            raise ValueError("sample_weight is zero for all the rows that are used")
         return weight
 
 
@@ -132,6 +138,8 @@ def checked_sample(layout: Layout, X: Any, y: Any, sample_weight: Any = None, of
             "a weight is finite, and not negative",
             weights,
         )
+        if not 0 < weights.max() < 1e30:
+            raise ValueError(f"{of}sample_weight must be below 1e30, and its weights cannot all be zero")
         sample_weight = weights[:, 0]
     return Sample(X, y, labels, sample_weight, np.arange(len(X), dtype=np.int32))
 
@@ -139,7 +147,9 @@ def checked_sample(layout: Layout, X: Any, y: Any, sample_weight: Any = None, of
 def checked_masks(layout: Layout, masks: Any, count: int) -> np.ndarray:
     """The masks side by side, scaled by 1/(1 − φ). If none is given, one row of ones serves every example."""
     dropouts = {dropout.site: dropout for dropout in declared().dropouts.values()}
-    masks = dict(masks or {})
+    masks = {} if masks is None else masks
+    if not isinstance(masks, Mapping):
+        raise ValueError('masks must be a dict, such as {"h1": zeros_and_ones}')
     if unknown := [site for site in masks if site not in dropouts]:
         raise ValueError(f"there is no dropout on {unknown[0]!r}; it is on: {', '.join(dropouts) or 'nothing'}")
     columns = [np.empty((count if masks else 1, 0))]

@@ -60,7 +60,7 @@ def saved_options(options: Options) -> dict[str, Any]:
     }
 
 
-def carried_options(given: dict[str, Any]) -> dict[str, Any]:
+def carried_options(given: dict[str, Any], size: int) -> dict[str, Any]:
     """The options of the run that is resumed, under those that are given afresh."""
     if given.get("resume") is None:
         return given
@@ -68,19 +68,22 @@ def carried_options(given: dict[str, Any]) -> dict[str, Any]:
         raise ValueError("give theta or resume, not both")
     try:
         state = given["resume"].state
-        missing = {*PLANES, *COUNTS, *SUMS, "eta", "best", "held", "n", "validated"} - state.keys()
+        missing = {*PLANES, "held"} - state.keys()
+        missing |= {name for name in (*COUNTS, *SUMS, "eta", "best", "n", "validated") if state[name].size != 1}
         carried = {
             **{name: state[name].squeeze().tolist() for name in (*CARRIED, "validation")},
             **{name: state[name].item() or None for name in CARRIED_OR_NONE},
             "optimizer": list(declared().optimizers)[state["optimizer"].item()],
             "on_plateau": ON_PLATEAU[state["on_plateau"].item()],
         }
-        seed = state["seed"].item()
-    except (AttributeError, LookupError, TypeError):
+        seed, own_set = state["seed"].item(), carried["validation"] < 0
+    except (AttributeError, LookupError, TypeError, ValueError):
         missing = {"state"}
     if missing:
         raise ValueError("resume must be what an earlier call of fit returned")
-    if carried["validation"] < 0 and "validation" not in given:
+    if state["last"].size != size:
+        raise ValueError(f"resume is from a network with {state['last'].size:,} weights, and this one has {size:,}")
+    if own_set and "validation" not in given:
         raise ValueError("the run that is resumed had its own validation set: pass it again, or pass validation=0")
     return {**carried, **given, "seed": seed, "restarts": 1}
 
@@ -89,7 +92,7 @@ def save_run(session: Session, options: Options, stopped: str, held: np.ndarray,
     s = session.s
     validated = bool(s["held_n"] and s["best_cost"] < math.inf)
     state = {name: s[name] for name in (*COUNTS, *SUMS, "eta", "best")} | saved_options(options)
-    state |= {"held": held, "n": n, "validated": validated}
+    state |= {"held": held.copy(), "n": n, "validated": validated}
     state |= {name: session.get(plane) for name, plane in PLANES.items()}
     theta = session.get(BEST) if validated or stopped == "diverged" else state["last"].copy()
     history = {name: values.copy() for name, values in history_of(session).items()}
@@ -108,8 +111,11 @@ def restore_run(session: Session, options: Options, same_rows: bool) -> None:
         session.set(epoch=whole_number("resume's epoch", state["epoch"], 0), updates=state["updates"])
         return
     session.set(**{name: whole_number(f"resume's {name}", state[name], 0) for name in COUNTS})
+    if not all(math.isfinite(state[name]) for name in SUMS):
+        raise ValueError("resume's running sums are not finite")
     session.set(train_cost=state["train_cost"], epoch_cost=state["epoch_cost"])
-    if not same_rows or state["batch_start"] >= session.s["n"]:
+    # An augmented epoch's length is not known until it is made.
+    if not same_rows or (options.augment is None and state["batch_start"] >= session.s["n"]):
         session.set(batch_start=0, epoch_cost=0)
     session.set(position=session.s["batch_start"])
     if fit.stopped in ("patience", "no decrease"):
