@@ -32,6 +32,8 @@ def _exp(u: sp.Expr) -> sp.Expr:
 
 
 def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+    if base == 0 and not exponent.is_number:
+        raise ValueError("0 cannot be raised to a power that varies")
     if not exponent.is_Rational:
         return base**exponent
     if abs(exponent) > MAX_EXPONENT:

@@ -47,10 +47,10 @@ def _has_bound_delta(product: sp.Expr, over: tuple[Index, ...]) -> bool:
     return any(isinstance(factor, sp.KroneckerDelta) and factor.has(*over) for factor in sp.Mul.make_args(product))
 
 
-def renamed(term: Term, old: Sequence[Index], new: Sequence[Index]) -> Term:
+def renamed(term: Term, old: Sequence[Index], new: Sequence[Index], taken: Iterable[str] = ()) -> Term:
     """The term with the free indices `old` called `new`, and its bound indices moved out of their way."""
     names = {index.name for index in new}
     clashing = [index for index in term.over if index.name in names]
-    moved = fresh_indices((index.size for index in clashing), names | {index.name for index in term.over})
+    moved = fresh_indices((index.size for index in clashing), {*names, *taken, *(index.name for index in term.over)})
     change = dict(zip((*old, *clashing), (*new, *moved)))
     return Term(term.body.xreplace(change), tuple(change.get(index, index) for index in term.over))

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import sympy as sp
 
-from symgrad.algebra.primitives import Defined, Expm1, Group, Log1p, Softplus, Where
+from symgrad.algebra.primitives import Abs, Defined, Expm1, Group, Log1p, Softplus, Where
 
 
 class TanhSoftplus(Defined):
@@ -33,6 +33,9 @@ def lowered(body: sp.Basic) -> sp.Basic:
     if not body.args or isinstance(body, sp.Indexed | sp.KroneckerDelta) or body.is_number:
         return body
     node = body.func(*map(lowered, body.args))
+    if isinstance(node, sp.Abs):
+        # SymPy makes its own out of sqrt(z**2).
+        return Abs(*node.args)
     if isinstance(node, sp.tanh) and isinstance(node.args[0], Softplus):
         return TanhSoftplus(*node.args[0].args)
     if isinstance(node, sp.log) and node.args[0].is_Add and node.args[0].args[0] == 1:

@@ -13,7 +13,7 @@ import sympy as sp
 from symgrad.algebra.lowering import lowered
 from symgrad.algebra.primitives import Defined, Primitive
 
-_OPERATORS = {"Add": operator.add, "Mul": operator.mul, "And": operator.and_, "Or": operator.or_}
+_OPERATORS = {"add": operator.add, "mul": operator.mul, "and": operator.and_, "or": operator.or_}
 _TESTS = {
     ">": operator.gt,
     "<": operator.lt,
@@ -50,7 +50,7 @@ def _evaluate(node: sp.Basic, known: dict[sp.Basic, Any], functions: Mapping[str
     if getattr(node, "is_number", False):
         return functions["number"](node)
     arguments = [_evaluate(argument, known, functions) for argument in node.args]
-    name = node.label if isinstance(node, Primitive) else "power" if node.is_Pow else type(node).__name__
+    name = node.label if isinstance(node, Primitive) else "power" if node.is_Pow else type(node).__name__.lower()
     if isinstance(node, Defined):
         places = [sp.Symbol(f"_{n}", real=True) for n in range(len(arguments))]
         known[node] = _evaluate(node.func(*places).definition(), dict(zip(places, arguments)), functions)

@@ -127,7 +127,7 @@ class _Sweep:
 
     def add(self, name: str, at: tuple[Index, ...], terms: list[Term]) -> None:
         indices = self.indices.setdefault(name, at)
-        self.shares[name] += [renamed(term, at, indices) for term in terms]
+        self.shares[name] += [renamed(term, at, indices, self.size_names) for term in terms]
 
     def close(self, name: str, may_vanish: bool = False) -> None:
         """Write the step for a bar that has all its shares."""

@@ -38,4 +38,5 @@ def _with_one_sigmoid(found: sp.Expr) -> sp.Expr:
     if not mirrored or sp.count_ops(found) > 30:
         return found
     candidate = sp.Add(*(sp.expand_mul(term, deep=False) for term in sp.Add.make_args(found.xreplace(mirrored))))
-    return candidate if sp.count_ops(candidate) < sp.count_ops(found) else found
+    linear = not any(isinstance(power.base, Sigmoid) for power in candidate.atoms(sp.Pow))
+    return candidate if linear and sp.count_ops(candidate) < sp.count_ops(found) else found

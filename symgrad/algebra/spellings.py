@@ -5,6 +5,7 @@ of one factor that overflows with another that underflows, and a zero that multi
 """
 
 from functools import lru_cache, reduce
+from math import prod
 
 import sympy as sp
 
@@ -31,6 +32,8 @@ def stabilised(body: sp.Basic) -> sp.Basic:
         return body
     arguments = tuple(stabilised(argument) for argument in body.args)
     node = body if arguments == body.args else body.func(*arguments)
+    if isinstance(node, sp.Expr) and any(part.is_number and not part.is_real for part in (node, *_operands(node))):
+        raise ValueError("this has no real, finite value")
     if isinstance(node, sp.Abs):
         return Abs(*node.args)
     if isinstance(node, sp.log):
@@ -44,6 +47,10 @@ def stabilised(body: sp.Basic) -> sp.Basic:
     if node.is_Mul:
         return _selected(node)
     return node
+
+
+def _operands(node: sp.Expr) -> tuple[sp.Expr, ...]:
+    return node.args if node.is_Add or node.is_Mul else ()
 
 
 def singular(node: sp.Basic) -> bool:
@@ -142,10 +149,16 @@ def _exact_log(u: sp.Expr) -> sp.Expr | None:
         return sp.Add(*logs)
     if not u.args[0].is_number:
         return reduce(LogAddExp, logs)
-    return logs[0] + Softplus(reduce(LogAddExp, logs[1:]) - logs[0]) if _overflows(u) else None
+    if _overflows(u) or any(_exponent(term.as_coeff_Mul()[1]) is not None for term in u.args):
+        return logs[0] + Softplus(reduce(LogAddExp, logs[1:]) - logs[0])
+    return None
 
 
 def _log(u: sp.Expr) -> sp.Expr:
+    for root in u.args if u.is_Add else ():
+        if root.is_Pow and root.exp == sp.S.Half and (gap := root.base - (u - root) ** 2).is_Rational and gap > 0:
+            # This spells asinh. Below 0 its two terms cancel, so use (root + v)(root − v) = gap.
+            return Where(u - root < 0, sp.log(gap) - sp.log(2 * root - u), sp.log(u))
     logs = {factor: _exact_log(factor) for factor in sp.Mul.make_args(u) if not factor.is_number}
     known = {factor: log for factor, log in logs.items() if log is not None}
     return sp.Add(*known.values()) + sp.log(sp.Mul(*(f for f in sp.Mul.make_args(u) if f not in known)))
@@ -218,6 +231,14 @@ def _clashes(product: sp.Expr) -> bool:
     return any(a is not b for a in large for b in small)
 
 
+def _terms_multiplied_out(body: sp.Expr) -> int:
+    base, power = _raised(body)
+    if not (power.is_Integer and power > 0 and (base.is_Add or base.is_Mul) and _overflows(base)):
+        return 1
+    counts = map(_terms_multiplied_out, base.args)
+    return min(sum(counts) if base.is_Add else prod(counts), _MOST_TERMS + 1) ** int(power)
+
+
 def _balanced(product: sp.Expr) -> sp.Expr:
     """A product in which no factor overflows while another underflows."""
     if not _clashes(product):
@@ -226,9 +247,9 @@ def _balanced(product: sp.Expr) -> sp.Expr:
     if not _clashes(product):
         return product
     factors = sp.Mul.make_args(product)
-    for factor in factors:
+    for factor in factors if _terms_multiplied_out(product) <= _MOST_TERMS else ():
         base, power = _raised(factor)
-        if base.is_Add and _overflows(base) and power.is_Integer and 1 < len(base.args) ** power <= _MOST_TERMS:
+        if base.is_Add and _terms_multiplied_out(factor) > 1:
             rest = sp.Mul(*(other for other in factors if other is not factor)) * base ** (power - 1)
             return sp.Add(*(_balanced(term * rest) for term in base.args))
     kept, logs = [], []

@@ -22,7 +22,10 @@ def stable_program(program: Program) -> Program:
     steps = []
     for step in program.steps:
         if isinstance(step, Equation):
-            step = step.mapped(lambda body: stabilised(_from_the_logits(body, definitions)))
+            try:
+                step = step.mapped(lambda body: stabilised(_from_the_logits(body, definitions)))
+            except ValueError as error:
+                raise ValueError(f"in the equation for {step.name}: {error}") from None
             if step.elementwise is not None and step.name not in program.wrt:
                 opened = _opened(step.elementwise, definitions)
                 if sum(1 for _ in sp.preorder_traversal(opened)) <= _MOST_NODES and _delicate(opened):

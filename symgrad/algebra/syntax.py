@@ -7,6 +7,8 @@ import re
 MAX_CHARACTERS = 20_000
 MAX_BRACKETS = 40
 MAX_DEPTH = 250
+# As depth, but a run such as a + b + c counts once.
+MAX_NESTING = 64
 
 _TOKEN = re.compile(
     r"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
@@ -93,17 +95,20 @@ def _problem(kind: str | None, word: str, brackets: int) -> str | None:
 
 
 def _restore_and_check(tree: ast.expr, text: str, places: list[int], names: dict[str, str]) -> None:
-    waiting: list[tuple[ast.AST, int]] = [(tree, 1)]
+    waiting: list[tuple[ast.AST, int, int]] = [(tree, 1, 1)]
     while waiting:
-        node, depth = waiting.pop()
+        node, depth, nesting = waiting.pop()
         if not isinstance(node, ast.expr | ast.keyword):
             continue
         node.col_offset, node.end_col_offset = places[node.col_offset], places[node.end_col_offset or 0]
         if depth > MAX_DEPTH:
             raise refusal(f"a formula may be at most {MAX_DEPTH} operations deep", text, node)
+        if nesting > MAX_NESTING:
+            raise refusal(f"operations may be nested at most {MAX_NESTING} deep", text, node)
         if not isinstance(node, _NODES) or (isinstance(node, ast.keyword) and node.arg is None):
             raise refusal("this has no meaning in a formula", text, node)
         for field in ("id", "attr", "arg"):
             if hasattr(node, field):
                 setattr(node, field, names[getattr(node, field)])
-        waiting += [(child, depth + 1) for child in ast.iter_child_nodes(node)]
+        left = node.left if isinstance(node, ast.BinOp) else None
+        waiting += [(child, depth + 1, nesting + (child is not left)) for child in ast.iter_child_nodes(node)]

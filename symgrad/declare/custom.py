@@ -13,6 +13,7 @@ from symgrad.algebra import formulas, numeric
 from symgrad.algebra.equations import Equation, Program, Scalar, Term, bar
 from symgrad.algebra.primitives import Group, Softplus
 from symgrad.algebra.reverse import reverse
+from symgrad.algebra.spellings import stabilised
 from symgrad.declare.catalogue import ACTIVATIONS, Target
 
 MAX_CHARACTERS = 500
@@ -23,14 +24,15 @@ _SIZES = (1, 0.5, 2, 0.01, 5, 20, 50, 100, 10_000)
 _LOGITS = (0, *(sign * size for size in _SIZES for sign in (-1, 1)))
 # A loss need only work on one of these kinds of target, tried in order. Some take log(y), or log(1 − y) too.
 _TARGETS: tuple[tuple[Target, tuple[float, ...]], ...] = (
-    ("real", (0, 1, -1, 0.5, 3, -3, 100, -100)),
-    ("counts", (0, 1, 0.5, 3, 100)),
-    ("counts", (1, 0.5, 3, 100)),
-    ("unit", (0, 1, 0.5)),
-    ("unit", (0.25, 0.5, 0.75)),
+    ("real", (0.5, -0.5)),
+    ("counts", (0.5, 2)),
+    ("unit", (0.5, 0.25)),
+    ("counts", (20, 100)),
 )
 # A little under the largest float32, to leave room for a constant factor.
 _LARGEST = 1e37
+# Any loss that squares a prediction past this would overflow.
+_LARGEST_PREDICTION = 1e15
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ def target(formula: str, last: str) -> Target:
         if not failure.undefined:
             widest = widest or kind
         failures.append(failure)
-    failure = failures[2]
+    failure = failures[1]
     place = f"f = {mpmath.nstr(numeric.unbounded(output, failure.at), 3)}, y = {failure.at[y]}"
     if last != "identity":
         place += f" (f from {last} at {failure.at[z]})"
@@ -105,11 +107,12 @@ def _body(what: str, formula: str, *names: Scalar) -> sp.Expr:
         raise ValueError(f"the {what} may have at most {MAX_CHARACTERS} characters, and has {len(formula):,}")
     try:
         body = formulas.scalar(formula, {name.name: name for name in names})
+        stable = stabilised(body)
     except ValueError as error:
         raise ValueError(f"in the {what}: {error}") from None
-    if not body.has(names[0]):
+    if not stable.has(names[0]):
         raise ValueError(f"the {what} {formula!r} does not depend on {names[0]}")
-    return body
+    return stable
 
 
 @lru_cache(maxsize=16)
@@ -137,7 +140,7 @@ def _probe(bodies: dict[str, sp.Expr], targets: tuple[float, ...]) -> _Failure |
         for part, name in results.items():
             if mpmath.isnan(wide[name]):
                 return _Failure(part, True, at)
-            if abs(wide[name]) > _LARGEST or abs(wide.get(f, 0)) > _LARGEST:
+            if abs(wide[name]) > _LARGEST or abs(wide.get(f, 0)) > _LARGEST_PREDICTION:
                 break
             if not np.isfinite(narrow[name][n]):
                 overflow = overflow or _Failure(part, False, at)

@@ -191,7 +191,7 @@ def _checked_text(what: str, value: object) -> str:
 
 
 def _is_word(text: str) -> bool:
-    return re.fullmatch(r"\w+|[a-zA-Z]{2,}(?:[- ][a-zA-Z]{2,})+", text) is not None
+    return re.fullmatch(r"[^\W\d]\w*|[a-zA-Z]{2,}(?:[- ][a-zA-Z]{2,})+", text) is not None
 
 
 def _names(values: Iterable[object]) -> tuple[str, ...]:

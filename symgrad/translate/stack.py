@@ -8,7 +8,6 @@ from symgrad.algebra import formulas
 from symgrad.algebra.equations import Equation, Index, Program, Setting, Shape, Size, Term, entry, unused
 from symgrad.algebra.learner import Learner, Mask, Parameter
 from symgrad.algebra.primitives import abstract
-from symgrad.algebra.spellings import stabilised
 from symgrad.declare import custom
 from symgrad.declare.catalogue import LOSSES, named_loss
 from symgrad.declare.network import Network, target
@@ -51,7 +50,7 @@ def stack(network: Network) -> Learner:
         elif layer.activation == "g":
             body = abstract("g" if network.notation == "islr" else f"g{n}")(entry(a, k))
         else:
-            body = stabilised(custom.activation_body(layer.activation)).xreplace({custom.z: entry(a, k)})
+            body = custom.activation_body(layer.activation).xreplace({custom.z: entry(a, k)})
         below, width = "f" if n == len(network.layers) else f"h{n}", k.size
         steps.append(Equation(below, (k,), (Term(thinned(body, k, n, layer.dropout)),)))
 
