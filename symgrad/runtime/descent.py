@@ -4,10 +4,10 @@ import operator
 from dataclasses import dataclass
 from typing import Any
 
-from symgrad.runtime.arrays import Array, across_lanes, each, first_lane
+from symgrad.runtime.arrays import Array, across_lanes, first_lane
 from symgrad.runtime.declaration import declared
 from symgrad.runtime.layout import FIRST_MOMENT, GRADIENT, SECOND_MOMENT, Layout
-from symgrad.runtime.staging import DOUBLE, Pointer, Variable, cases, convert, real, stage, when, where, wide
+from symgrad.runtime.staging import DOUBLE, Pointer, Variable, cases, convert, real, stage, steps, when, where, wide
 from symgrad.runtime.state import ACCUMULATE, REPORT, StagedState
 
 
@@ -57,8 +57,8 @@ def penalty_value(layout: Layout, theta: Pointer) -> Any:
     running = Variable(convert(0.0, wide(DOUBLE)))
     for name, parameter in declared().parameters.items():
         for penalty, given in ((declared().ridge, parameter.ridge), (declared().lasso, parameter.lasso)):
-            strength, array = layout.value(given), layout.parameters[name].array(theta)
+            strength, place = layout.value(given), layout.parameters[name]
             for _ in when(strength != 0):
-                for key in each(*array.shape[::-1]):
-                    running.value += penalty.value(convert(array[key[::-1]], wide(DOUBLE)), strength)
+                for k in steps(0, place.extent, stage.lanes):
+                    running.value += penalty.value(convert((theta + place.offset + k).load(), wide(DOUBLE)), strength)
     return first_lane(across_lanes(running.value, operator.add))

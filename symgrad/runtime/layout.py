@@ -26,6 +26,7 @@ class Place:
     offset: Any
     shape: tuple[Any, ...]
     strides: tuple[Any, ...]
+    extent: Any
 
     def array(self, base: Pointer, padded: bool = True) -> Array:
         return Array(base + self.offset, self.shape, self.strides, padded)
@@ -48,10 +49,10 @@ class Layout:
         self.size, self.plane = 0, 0
         for name, shape in shapes.items():
             lengths = self.lengths(shape)
-            self.in_theta[name] = Place(self.size, lengths, (1, lengths[0])[: len(shape)])
+            self.in_theta[name] = Place(self.size, lengths, (1, lengths[0])[: len(shape)], math.prod(lengths))
             self.size = keep(self.size + math.prod(lengths))
             strides, extent = self.padded_strides(shape)
-            self.parameters[name] = Place(self.plane, lengths, strides)
+            self.parameters[name] = Place(self.plane, lengths, strides, extent)
             self.plane = keep(self.plane + extent)
         self.plane = keep(self.whole_lines(self.plane) + 4 * self.line)
 
@@ -59,7 +60,8 @@ class Layout:
         self.work = 0
         for name, shape in declared().arrays.items():
             strides, extent = self.padded_strides(shape[::-1])
-            self.arrays[name] = Place(self.work, (CAPACITY, *self.lengths(shape)), (extent, *strides[::-1]))
+            lengths = (CAPACITY, *self.lengths(shape))
+            self.arrays[name] = Place(self.work, lengths, (extent, *strides[::-1]), CAPACITY * extent)
             # The extra lines keep one row of different arrays from competing for one place in the cache.
             self.work = keep(self.work + CAPACITY * extent + 5 * self.line)
 

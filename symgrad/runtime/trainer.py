@@ -62,8 +62,8 @@ class Trainer:
         theta = np.empty(self._layout.size, self._real)
         for name, parameter in declared().parameters.items():
             place, spread = self._layout.in_theta[name], parameter.spread(self._layout.n)
-            size = math.prod(place.shape)
-            theta[place.offset : place.offset + size] = parameter.centre + (spread and rng.normal(0, spread, size))
+            noise = rng.normal(0, spread, place.extent) if spread else 0
+            theta[place.offset : place.offset + place.extent] = parameter.centre + noise
         return theta
 
     def pack(self, named: Any) -> np.ndarray:
@@ -140,7 +140,7 @@ class Trainer:
         session = Session(self._layout, self._table, len(sample.rows))
         session.put(theta)
         session.train_on(sample)
-        if masks or declared().dropouts:
+        if masks is not None or declared().dropouts:
             session.use_masks(checked_masks(self._layout, masks, len(sample.rows)))
         session.set(last_epoch=1, **fields)
         session.finish()
