@@ -1,0 +1,74 @@
+"""`symgrad tune`"""
+
+# ruff: noqa: B008 (the groups of options are frozen)
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from symgrad.cli.table_options import Data, Json, Output, Plot, Target, check_outputs, check_plot, grouped, say
+from symgrad.files import write_text
+from symgrad.tables.options import Dialect, FitOptions, NetworkOptions, TableOptions
+from symgrad.tuning.options import SearchOptions
+
+Toml = Annotated[
+    Path | None,
+    typer.Option(
+        "--toml", metavar="FILE", help="Where to write the winning declaration. By default, beside the model."
+    ),
+]
+
+
+@grouped
+def tune(
+    data: Data,
+    target: Target,
+    output: Output = None,
+    toml: Toml = None,
+    plot: Plot = None,
+    as_json: Json = False,
+    search: SearchOptions = SearchOptions(),
+    table: TableOptions = TableOptions(),
+    design: NetworkOptions = NetworkOptions(),
+    fit: FitOptions = FitOptions(),
+    dialect: Dialect = Dialect(),
+) -> None:
+    """Search for the best network for a table, then train and score it."""
+    search.require_extras()
+    toml = toml or (output and Path(f"{output}.toml"))
+    study = None if search.study is None else Path(search.study)
+    check_outputs([output, toml, plot, study], [data, table.test, fit.validation, search.space, design.model])
+    check_plot(plot)
+    from symgrad.models import files
+    from symgrad.tables import choices, problem, report, training
+    from symgrad.tuning import report as search_report
+    from symgrad.tuning import tables
+
+    posed = problem.prepare(data, target, replace(table, task=table.task or choices.task(design)), dialect)
+    say(*posed.notes)
+    try:
+        findings = tables.search(posed, search, design, fit)
+        winner = findings.winner.candidate
+        model = training.train(posed, winner.network, winner.training)
+    except KeyboardInterrupt:
+        kept = f"The finished trials are in {study}; the same command goes on from them."
+        say(f"Interrupted. {kept if study else '--study FILE would have kept the finished trials.'}")
+        raise
+    if output:
+        files.save(model, output)
+    say(f"Saved the model in {output}." if output else "The model is not saved; -o FILE would keep it.")
+    if toml:
+        write_text(toml, winner.toml())
+        say(f"Saved its declaration in {toml}.")
+    result = report.summary(posed, model)
+    if as_json:
+        print(json.dumps(result | {"search": search_report.summary(findings)}, indent=2))
+    else:
+        print(search_report.text(findings), report.text(result), sep="\n\n")
+    if plot:
+        from symgrad.tuning import plots
+
+        plots.draw(plot, findings)

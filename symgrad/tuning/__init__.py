@@ -1,0 +1,1 @@
+"""Searching for a network and its fit, with Optuna."""

@@ -1,0 +1,92 @@
+"""Trials on a Dask cluster. The study stays with the client, so workers need neither a shared disk nor Optuna."""
+
+import sys
+import uuid
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import Any
+
+from distributed import Client, KilledWorker, WorkerPlugin, get_worker
+
+from symgrad import __version__
+from symgrad.tuning.candidates import Candidate
+from symgrad.tuning.scoring import Bench, Fold
+
+CONNECT_SECONDS = 10
+
+
+class Rows(WorkerPlugin):
+    """The scheduler hands a plugin to each worker once, also to one that joins later.
+
+    Scattered data would not do: Dask drops its spare copies, and it is lost with the last worker that holds it.
+    """
+
+    def __init__(self, bench: Bench) -> None:
+        self.bench = bench
+
+
+def _advance(version: str, rows: str, candidate: Candidate, folds: Sequence[Fold], until: int | None) -> list[Fold]:
+    if version != __version__:
+        raise ValueError(f"a worker has symgrad {__version__}, and this is {version}")
+    plugin: Any = get_worker().plugins[rows]
+    return plugin.bench.advance(candidate, folds, until)
+
+
+class Cluster:
+    """One trial for each thread of each worker. Dask runs again whatever a lost worker had in hand."""
+
+    in_order = False
+
+    def __init__(self, bench: Bench, address: str, jobs: int | None) -> None:
+        self.name, self.jobs, self.idle = f"symgrad-{uuid.uuid4().hex}", jobs, False
+        try:
+            self.client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise ValueError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        try:
+            self.client.register_plugin(Rows(bench), self.name)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, ImportError):
+                raise ValueError(f"the scheduler and each worker need symgrad installed: {error}") from None
+            raise
+
+    def room(self) -> int:
+        self._check()
+        threads = sum(self.client.nthreads().values())
+        if not threads and not self.idle:
+            print("The cluster has no worker; waiting for one.", file=sys.stderr)
+        self.idle = not threads
+        return max(1, min(threads, self.jobs or threads))
+
+    def submit(self, candidate: Candidate, folds: Sequence[Fold], until: int | None) -> Future[list[Fold]]:
+        self._check()
+        outcome: Future[list[Fold]] = Future()
+
+        def relay(task: Any) -> None:
+            try:
+                outcome.set_result(task.result())
+            except KilledWorker:
+                outcome.set_exception(MemoryError("each worker that ran it died"))
+            except BaseException as error:
+                outcome.set_exception(self._lost() if task.cancelled() else error)
+
+        task = self.client.submit(_advance, __version__, self.name, candidate, tuple(folds), until, pure=False)
+        task.add_done_callback(relay)
+        return outcome
+
+    def close(self) -> None:
+        try:
+            if self.client.status == "running":
+                self.client.unregister_worker_plugin(self.name)
+        except OSError:
+            pass  # a scheduler that has gone holds nothing
+        finally:
+            self.client.close()
+
+    def _check(self) -> None:
+        if self.client.status != "running":
+            raise self._lost()
+
+    def _lost(self) -> ConnectionError:
+        return ConnectionError("lost the Dask scheduler")

@@ -1,0 +1,67 @@
+"""A study's file: an Optuna journal that gains one line for each finished trial.
+
+Trials under way are never written, so however a search ends, the file needs no repair beyond a half-written line.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import optuna
+from optuna.storages.journal import JournalFileBackend
+
+from symgrad.files import replacing
+
+NAME = "symgrad"
+
+
+class _Held:
+    """Stands in for Optuna's lock, a file that outlives a killed process and stalls the next one for 30 seconds."""
+
+    def acquire(self) -> bool:
+        return True
+
+    def release(self) -> None:
+        pass
+
+
+@contextmanager
+def opened(path: Path, purpose: dict[str, Any]) -> Iterator[optuna.Study]:
+    """The study, new or as it was left. `purpose` maps each thing that must not change to its JSON data."""
+    purpose = json.loads(json.dumps(purpose))
+    if path.is_dir() or not path.resolve().parent.is_dir():
+        raise ValueError(f"cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}")
+    lock = filelock.FileLock(f"{path.resolve()}.lock", timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise ValueError(f"another search is using {path}") from None
+    try:
+        if not path.exists() or not path.stat().st_size:
+            with replacing(path) as draft:
+                optuna.create_study(storage=_storage(draft), study_name=NAME).set_user_attr("purpose", purpose)
+        yield _checked(path, purpose)
+    finally:
+        lock.release()
+
+
+def _storage(path: Path) -> optuna.storages.JournalStorage:
+    return optuna.storages.JournalStorage(JournalFileBackend(str(path), _Held()))  # type: ignore[arg-type]
+
+
+def _checked(path: Path, purpose: dict[str, Any]) -> optuna.Study:
+    try:
+        study = optuna.load_study(study_name=NAME, storage=_storage(path))
+        earlier = dict(study.user_attrs["purpose"])
+    except (KeyError, TypeError, ValueError, AssertionError, RecursionError):
+        raise ValueError(f"{path} is not a study of symgrad's, or is damaged") from None
+    for name, value in purpose.items():
+        if earlier.get(name) != value:
+            raise ValueError(f"{path} was made for {name}; go on with the same, or name a new study")
+    if not (text := path.read_bytes()).endswith(b"\n"):
+        os.truncate(path, text.rfind(b"\n") + 1)
+    return study

@@ -1,0 +1,143 @@
+"""Training a candidate on some rows and scoring it on the others. This is all that a worker runs."""
+
+import hashlib
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from symgrad.declare.network import Network
+from symgrad.models import targets
+from symgrad.models.model import FitRecord, Model
+from symgrad.runtime.crew import threads_for
+from symgrad.tuning.candidates import Candidate
+
+PARTS = 5
+FEWEST_ROWS = 2 * PARTS
+SMALL = 5000  # training rows; fewer are cross-validated
+_LONG_EPOCH = 2 * 10**7  # rows × weights, at which a return to Python after each epoch costs nothing
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A candidate's progress on one fold. Each run of `PARTS` folds is a new division of the rows."""
+
+    number: int
+    cost: float = math.nan  # on the fold's own rows, which neither train the network nor stop it
+    epochs: int = 0
+    fit: FitRecord | None = None  # while there is more to do
+
+    @property
+    def finished(self) -> bool:
+        return self.epochs > 0 and self.fit is None
+
+
+@dataclass(frozen=True, eq=False)
+class Bench:
+    """The training rows, scaled and encoded as the untrained `model` takes them. It never holds a test row."""
+
+    model: Model
+    X: np.ndarray
+    y: np.ndarray
+    seed: int
+    validation: tuple[np.ndarray, np.ndarray] | None = None  # the user's own rows for early stopping
+
+    def __post_init__(self) -> None:
+        if len(self.X) < FEWEST_ROWS:
+            raise ValueError(f"tuning needs at least {FEWEST_ROWS} training rows, and there are {len(self.X)}")
+
+    @cached_property
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        scaling = () if self.model.target is None else (self.model.target.scale.astype(np.float32),)
+        for array in (self.X, self.y, *scaling, *(self.validation or ())):
+            digest.update(repr(array.shape).encode())
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+    @property
+    def search_folds(self) -> range:
+        return range(PARTS if len(self.X) < SMALL else 1)
+
+    @property
+    def fresh_folds(self) -> range:
+        """Folds that the search has not used, and so cannot have overfitted."""
+        return range(PARTS, 3 * PARTS) if len(self.X) < SMALL else range(1, PARTS)
+
+    @property
+    def stages(self) -> tuple[int | None, ...]:
+        """The epochs after which a trial's validation curve is judged, and then None for the rest."""
+        first = min(16, math.ceil(20_000 / len(self.X)))
+        return first, 3 * first, 9 * first, None
+
+    @property
+    def metric(self) -> str:
+        """The name of what `score` gives."""
+        loss = self.model.network.loss
+        if self.model.classes is None:
+            return "RMSE" if loss in ("half_squared", "squared") and self.y.size == len(self.y) else "cost"
+        return "log loss" if loss in targets.CLASS_LOSSES and self.y.ndim == 1 else "cost"
+
+    def score(self, folds: Sequence[Fold]) -> float:
+        cost = float(np.mean([fold.cost for fold in folds]))
+        if self.metric != "RMSE":
+            return cost
+        unit = 1.0 if self.model.target is None else float(self.model.target.scale[0])
+        return unit * math.sqrt(cost * (2 if self.model.network.loss == "half_squared" else 1))
+
+    def rows(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
+        """Those to train on and those to score. Each class is dealt evenly."""
+        division, part = divmod(fold, PARTS)
+        order = np.random.default_rng([self.seed, 3, division]).permutation(len(self.X))
+        if self.model.classes is not None:
+            labels = self.y if self.y.ndim == 1 else self.y.argmax(axis=1)
+            order = order[np.argsort(labels[order], kind="stable")]
+        held = np.zeros(len(order), bool)
+        held[order[part::PARTS]] = True
+        return np.flatnonzero(~held), np.flatnonzero(held)
+
+    def advance(
+        self,
+        candidate: Candidate,
+        folds: Sequence[Fold],
+        until: int | None,
+        cores: int = 1,
+        called_off: Callable[[], bool] = bool,
+    ) -> list[Fold]:
+        """The folds, each trained up to epoch `until` or to its end. Divergence raises FloatingPointError."""
+        module = replace(self.model, network=candidate.network).module
+        plain = replace(self.model, network=_without_penalties(candidate.network)).module
+        options = candidate.arguments(module) | {"progress": False, "restarts": 1}
+        if self.validation:
+            options["validation"] = self.validation
+        weights = targets.parameter_count(candidate.network)
+        options["threads"] = min(cores, threads_for(options.get("batch_size", 1) or len(self.X), weights))
+        if len(self.X) * weights > _LONG_EPOCH:
+            options["callback"] = lambda history: called_off()
+        most = options.get("epochs")
+        last = most if until is None else min(until, most or until)
+
+        def advanced(fold: Fold) -> Fold:
+            training, held = self.rows(fold.number)
+            seed = (self.seed + 1 + fold.number) % 2**64
+            start: dict[str, Any] = {"resume": fold.fit, "seed": None} if fold.fit else {"seed": seed}
+            start |= {"rows": training, "epochs": last and last - fold.epochs}
+            given = {name: value for name, value in (options | start).items() if (name, value) != ("seed", None)}
+            fit = module.fit(self.X, self.y, **given)
+            cost = plain.cost(fit.theta, self.X[held], self.y[held])
+            if not math.isfinite(cost):
+                raise FloatingPointError("the cost is not finite on the rows held out")
+            cost /= len(held) if candidate.network.reduction == "sum" else 1
+            going = fit.stopped == "epochs" and last != most
+            return Fold(fold.number, cost, last or 1, self.model.with_fit(fit).fit if going else None)
+
+        return [fold if fold.finished or called_off() else advanced(fold) for fold in folds]
+
+
+def _without_penalties(network: Any) -> Any:
+    if not isinstance(network, Network):
+        return network
+    return replace(network, layers=[replace(layer, ridge=0, lasso=0) for layer in network.layers])

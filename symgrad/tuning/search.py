@@ -1,0 +1,136 @@
+"""`symgrad.tune`: the search for arrays."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from symgrad.extras import require
+from symgrad.models.model import Model
+from symgrad.models.stacks import stack
+from symgrad.runtime import holdout
+from symgrad.runtime.inputs import real_number, whole_number
+from symgrad.tables import dataset, defaults, scores
+from symgrad.tuning import arrays
+from symgrad.tuning.candidates import Candidate
+from symgrad.tuning.options import SearchOptions
+from symgrad.tuning.scoring import Bench
+
+if TYPE_CHECKING:
+    from symgrad.tuning.conduct import Findings
+    from symgrad.tuning.trials import Trial
+
+# Each fold needs its own rows, start and stopping point, and a study cannot record a function.
+_NOT_FOR_A_SEARCH = ("theta", "resume", "rows", "sample_weight", "augment", "callback")
+
+
+@dataclass(frozen=True, eq=False)
+class Tuned:
+    """`model` is the winner, trained on all but `test_rows`. `metrics` are its scores on those, if there are any."""
+
+    model: Model
+    metrics: scores.Metrics | None
+    test_rows: np.ndarray = field(repr=False)
+    findings: Findings = field(repr=False)
+
+    @property
+    def network(self) -> Any:
+        return self.model.network
+
+    @property
+    def training(self) -> dict[str, Any]:
+        """The winner's arguments of `fit`, and its `noise`."""
+        return dict(self.findings.winner.candidate.training)
+
+    @property
+    def trials(self) -> list[Trial]:
+        return self.findings.trials
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        return self.model.predict(X)
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        return self.model.predict_proba(X)
+
+    def to_model(self) -> Model:
+        """What `symgrad.save` writes."""
+        return self.model
+
+    def toml(self) -> str:
+        return self.findings.winner.candidate.toml()
+
+    def plot(self, path: str | os.PathLike[str]) -> None:
+        require("matplotlib", "plot")
+        from symgrad.tuning import plots
+
+        plots.draw(Path(path), self.findings)
+
+    def __str__(self) -> str:
+        from symgrad.tuning import report
+
+        return report.text(self.findings)
+
+
+def tune(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    trials: int | None = None,
+    timeout: float | None = None,
+    space: Mapping[str, Any] | str | os.PathLike[str] | None = None,
+    study: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    task: Literal["regression", "classification"] | None = None,
+    test: float = dataset.TEST_SHARE,
+    seed: int = 0,
+    hidden: int | Sequence[int] | None = None,
+    activation: str | None = None,
+    loss: str | None = None,
+    dropout: float | Sequence[float] | None = None,
+    ridge: float | Sequence[float] | None = None,
+    lasso: float | Sequence[float] | None = None,
+    **fit: Any,
+) -> Tuned:
+    """Search for the network that best predicts y from X, then train it and score it on rows that the search never saw.
+
+    X holds numbers, with NaN for a gap, and y amounts or labels. The options are those of `symgrad tune`.
+    Further keywords are `noise` and arguments of `fit`. A setting that is given is held fixed.
+    """
+    options = SearchOptions(trials, timeout, space, study, jobs, scheduler)  # type: ignore[arg-type]
+    options.require_extras()
+    from symgrad.tuning import conduct
+    from symgrad.tuning.space import fixed_by
+
+    if refused := [name for name in _NOT_FOR_A_SEARCH if name in fit]:
+        raise ValueError(f"tune does not take {refused[0]}")
+    seed, test = whole_number("seed", seed, 0, 2**63), real_number("test", test, below=1)
+    features, X = arrays.names(X), arrays.inputs(X)
+    y, classes = arrays.target(y, len(X), task or arrays.implied_task(loss))
+    count = None if classes is None else len(classes)
+    rows, test_rows = holdout.split(len(X), test, seed, None if classes is None else y)
+
+    design = {"hidden": hidden, "activation": activation, "dropout": dropout, "ridge": ridge, "lasso": lasso}
+    design = {name: value for name, value in design.items() if value is not None}
+    network = stack(X.shape[1], classes=count, loss=loss, **defaults.network(len(rows), X.shape[1], count) | design)
+    fit = {name: value.item() if isinstance(value, np.generic) else value for name, value in fit.items()}
+    first = Candidate(network, defaults.fit(len(rows), fit.get("optimizer", "adam")) | fit)
+
+    model = replace(Model.prepare(network, X, y, rows=rows, classes=classes), features=features)
+    own_rows = arrays.validation(fit.get("validation"), model)
+    bench = Bench(model, model.inputs.apply(X[rows]), model.encode(y[rows]), seed, own_rows)
+    findings = conduct.search(bench, first, fixed_by({*design, *fit}), options)
+
+    model = replace(model, network=findings.winner.candidate.network)
+    arguments = findings.winner.candidate.arguments(model.module) | ({"validation": own_rows} if own_rows else {})
+    model = model.with_fit(model.module.fit(bench.X, bench.y, seed=seed, **arguments))
+    if not len(test_rows):
+        return Tuned(model, None, test_rows, findings)
+    predicted = scores.predictions(model, model.inputs.apply(X[test_rows]))
+    return Tuned(model, scores.metrics(y[test_rows], predicted), test_rows, findings)

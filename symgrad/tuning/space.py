@@ -1,0 +1,172 @@
+"""What a search may vary, and over which values."""
+
+import math
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+
+from symgrad.declare import sources
+from symgrad.declare.catalogue import unknown
+from symgrad.declare.network import Network
+from symgrad.tuning.candidates import OF_HIDDEN_LAYERS, OF_LAST_LAYER, OF_THE_FIT, Candidate
+
+# The least and the greatest value of each key. Keys with whole limits take whole numbers.
+LIMITS: dict[str, tuple[float, float]] = {
+    "layers": (0, 10),
+    "units": (1, 10_000),
+    "dropout": (0.0, 0.99),
+    "ridge": (0.0, 1e6),
+    "lasso": (0.0, 1e6),
+    "learning_rate": (1e-12, 1e12),
+    "batch_size": (1, 10**9),
+    "noise": (0.0, 1e6),
+}
+OF_THE_NETWORK = ("layers", *OF_HIDDEN_LAYERS)
+MOST_CHOICES = 100
+_LINEAR = ("layers", "dropout", "noise")
+_PENALTY_SPAN = 1e3  # a penalty from 0 is either 0 or within this factor of its top
+
+
+@dataclass(frozen=True)
+class Choices:
+    values: tuple[float, ...]
+
+    @property
+    def high(self) -> float:
+        return max(self.values)
+
+    def distribution(self) -> BaseDistribution:
+        return CategoricalDistribution(self.values)
+
+    def value(self, drawn: float) -> float:
+        return drawn
+
+    def nearest(self, value: float) -> float:
+        return min(self.values, key=lambda choice: abs(choice - value))
+
+
+@dataclass(frozen=True)
+class Range:
+    """A rate or penalty that starts from 0 is drawn from a range that reaches lower, so that it is often just 0."""
+
+    key: str
+    low: float
+    high: float
+
+    def distribution(self) -> FloatDistribution:
+        if self.key == "layers":
+            return FloatDistribution(self.low - 0.499, self.high + 0.499)
+        if self.key in _LINEAR:
+            return FloatDistribution(self.low or -self.high / 2, self.high)
+        return FloatDistribution(self.low or self.high / _PENALTY_SPAN**2, self.high, log=True)
+
+    def value(self, drawn: float) -> float:
+        """The setting that a draw stands for, rounded as a person would write it."""
+        if _is_whole(self.key):
+            step = 8 if drawn >= 16 else 1  # multiples of 8 fill the processor's vectors
+            rounded: float = step * round(drawn / step)
+        elif not self.low and drawn < self.high / _PENALTY_SPAN:
+            rounded = 0.0
+        else:
+            rounded = float(f"{drawn:.2g}")
+        return min(max(rounded, self.low), self.high)
+
+    def nearest(self, value: float) -> float:
+        """A draw that stands for this setting, or for the closest in the range."""
+        drawn = self.distribution()
+        if not self.low and not value and self.key != "layers":
+            return drawn.low * math.sqrt(_PENALTY_SPAN) if drawn.log else drawn.low / 2
+        return min(max(value, self.low, drawn.low), self.high)
+
+
+Dimension = Choices | Range
+
+
+def default(rows: int) -> dict[str, Any]:
+    """More rows allow wider layers and larger batches, and need less to hold them back."""
+    batch = 2 ** round(math.log2(min(max(math.sqrt(rows) / 2, 16), 256)))
+    penalty = float(f"{min(0.1, 20 / rows):.1g}")
+    return {
+        "layers": [1, 3],
+        "units": [16, 128] if rows < 20_000 else [32, 256] if rows < 200_000 else [64, 512],
+        "dropout": [0, 0.5 if rows < 5000 else 0.3],
+        "ridge": [0, penalty],
+        "lasso": [0, penalty / 2],
+        "learning_rate": [5e-4, 2e-2],
+        "batch_size": [batch, 8 * batch],
+        "noise": [0, 0.5 if rows < 5000 else 0.2],
+    }
+
+
+def read(space: Mapping[str, Any] | str | os.PathLike[str]) -> dict[str, Dimension]:
+    """The checked dimensions of a dict, or of a TOML file."""
+    if isinstance(space, Mapping):
+        if not space:
+            raise ValueError(f"the space is empty; give it some of {', '.join(LIMITS)}")
+        return {key: _dimension(key, given) for key, given in space.items()}
+    if not isinstance(space, str | os.PathLike):
+        raise ValueError(f"space must be a dict or the path of a TOML file, not {space!r:.60}")
+    values = sources._read_toml(Path(space))
+    try:
+        return read(values)
+    except ValueError as error:
+        raise ValueError(f"{space}: {error}") from None
+
+
+def fixed_by(options: Collection[str]) -> set[str]:
+    """The keys that these options of `train` settle."""
+    whole = {"hidden": ("layers", "units"), "model": OF_THE_NETWORK}
+    return {key for option in options for key in whole.get(option, (option,))}
+
+
+def chosen(space: Any, rows: int, first: Candidate, fixed: Collection[str]) -> dict[str, Dimension]:
+    """A dimension for each setting of each layer. `fixed` names the keys that the user has settled."""
+    if not isinstance(first.network, Network):
+        fixed = {*fixed, *OF_THE_NETWORK}
+    elif len(first.network.layers) == 1:
+        fixed = {*fixed, "layers", "units", "dropout"}
+    keys = read(default(rows) if space is None else space)
+    if space is not None and (both := [key for key in keys if key in fixed]):
+        raise ValueError(f"the space varies {both[0]}, and another option fixes it; leave one of them out")
+    keys = {key: keys[key] for key in LIMITS if key in keys and key not in fixed}
+    if not keys:
+        raise ValueError("the options fix every setting, which leaves nothing to tune")
+    depth = int(keys["layers"].high) if "layers" in keys else first.settings(0).get("layers", 0)
+    names = {key: key for key in ("layers", *OF_THE_FIT)}
+    names |= {f"{key}{k}": key for k in range(1, depth + 1) for key in OF_HIDDEN_LAYERS}
+    names |= {f"{key}_last": key for key in OF_LAST_LAYER}
+    return {name: keys[key] for name, key in names.items() if key in keys}
+
+
+def _dimension(key: str, given: Any) -> Dimension:
+    if key not in LIMITS:
+        raise unknown("key", str(key), tuple(LIMITS))
+    if isinstance(given, list | tuple) and len(given) == 2:
+        low, high = (_number(key, end) for end in given)
+        if low > high:
+            raise ValueError(f"{key} must have its lower end first, not [{low}, {high}]")
+        return Range(key, low, high) if low < high else Choices((low,))
+    if not isinstance(given, Mapping | list | tuple):
+        return Choices((_number(key, given),))
+    choices = given["choices"] if isinstance(given, Mapping) and list(given) == ["choices"] else None
+    if not isinstance(choices, list | tuple) or not 0 < len(choices) <= MOST_CHOICES:
+        raise ValueError(
+            f"{key} must be a number, a range [low, high], or {{choices = [up to {MOST_CHOICES} numbers]}}"
+        )
+    return Choices(tuple(sorted({_number(key, choice) for choice in choices})))
+
+
+def _number(key: str, value: Any) -> float:
+    (least, most), whole = LIMITS[key], _is_whole(key)
+    if isinstance(value, bool) or not isinstance(value, Integral if whole else Real) or not least <= value <= most:
+        raise ValueError(f"{key} takes {'whole ' * whole}numbers from {least:g} to {most:g}, not {value!r:.40}")
+    return int(value) if whole else float(value)
+
+
+def _is_whole(key: str) -> bool:
+    return isinstance(LIMITS[key][0], int)
