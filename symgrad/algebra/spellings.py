@@ -262,7 +262,7 @@ def _balanced(product: sp.Expr) -> sp.Expr:
             kept.append(sp.tanh(*base.args) ** power)
             base = sp.cosh(*base.args)
         log = _exact_log(base)
-        if log is None and _complement(base) is not base:
+        if log is None and power.is_Integer and _complement(base) is not base:
             kept.append((-1) ** power)
             log = _exact_log(-base)
         if log is None:

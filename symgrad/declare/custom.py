@@ -126,7 +126,10 @@ def _derived(bodies: tuple[tuple[str, sp.Expr], ...]) -> list[tuple[Scalar, sp.E
 def _probe(bodies: dict[str, sp.Expr], targets: tuple[float, ...]) -> _Failure | None:
     """The first point at which the derived steps give no finite float32, unless the true result is too large."""
     steps = _derived(tuple(bodies.items()))
-    points = list(product(_LOGITS, targets))
+    # A formula's own constants are where its poles tend to be.
+    constants = {float(abs(number)) for body in bodies.values() for number in body.atoms(sp.Rational)}
+    own = sorted(sign * size for size in constants if min(_SIZES) < size < max(_SIZES) for sign in (-1, 1))
+    points = list(product(dict.fromkeys((*_LOGITS, *own)), targets))
     narrow = dict(zip((z, y), np.array(points, np.float32).T))
     for name, body in steps:
         narrow[name] = np.broadcast_to(numeric.in_float32(body, narrow), len(points))

@@ -50,7 +50,7 @@ def resolve(model: object, *, loss: str | None = None, activation: str | None = 
     if os.path.isfile(text):
         declared = _from_toml(Path(text)) if text.lower().endswith(".toml") else _from_saved(Path(text))
         return _adjusted(declared, loss, activation)
-    if re.fullmatch(r"\w+\s*-\s*\w+\s*(?:[-:].*)?", text) and not text.lower().endswith((".toml", ".safetensors")):
+    if _looks_like_shorthand(text):
         return _from_shorthand(text, loss, activation)
     raise ValueError(f"{text!r:.200} is not a file, a preset (islr, mlpr) or shorthand such as 4-16:relu-3:softmax")
 
@@ -112,6 +112,13 @@ def _adjusted(declared: Declaration, loss: str | None, activation: str | None) -
             raise ValueError("an activation fills in g, and this model has no g")
         changes["layers"] = [replace(one, activation=activation) if one.activation == "g" else one for one in layers]
     return replace(declared, **changes) if changes else declared
+
+
+def _looks_like_shorthand(text: str) -> bool:
+    # "my-model" could be two named sizes, but is far more likely a file that is missing.
+    if text.lower().endswith((".toml", ".safetensors")) or re.fullmatch(r"[a-z]{3,}-\w+|\w+-[a-z]{3,}", text):
+        return False
+    return re.fullmatch(r"\w+\s*-\s*\w+\s*(?:[-:].*)?", text) is not None
 
 
 def _from_shorthand(text: str, loss: str | None, activation: str | None) -> Declaration:

@@ -127,6 +127,7 @@ def test_training_options(written):
         (lambda: resolve("2-4:-1"), "layer 1: activation"),
         (lambda: resolve("2-4--1"), "layer 2: units"),
         (lambda: resolve("my-net.toml"), "not a file"),
+        (lambda: resolve("my-model"), "not a file"),
         (lambda: resolve(None), "expected a Network"),
     ],
 )

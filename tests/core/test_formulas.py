@@ -98,6 +98,7 @@ def test_awkward_formulas_do_not_blow_up(text):
         ("log(z)", "no finite value at z = 0"),
         ("sqrt(z)", "no finite slope at z = 0"),
         ("sqrt(z + 3)", "no finite value at z = -5"),
+        ("1 / (z - 7)", "no finite value at z = 7"),
         ("cosh(z) - sinh(z)", "overflows float32 at z = 100"),
         ("sqrt(log(sigmoid(z)))", "no real, finite value"),
         ("z - z", "does not depend on z"),

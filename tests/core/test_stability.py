@@ -135,6 +135,12 @@ def test_a_nan_is_passed_on(activation):
     assert np.isnan(activation_at(activation, np.nan)[0])
 
 
+@pytest.mark.parametrize("activation", [*ACTIVATIONS, "z * tanh(softplus(z))", "log(cosh(z))"])
+def test_the_ends_of_float32(activation):
+    for at in (-3e38, 88 if activation == "exp" else 3e38):
+        assert np.isfinite(activation_at(activation, at)).all()
+
+
 def test_small_values_keep_their_digits():
     assert activation_at("elu", -1e-10)[0] == pytest.approx(-1e-10, rel=1e-6, abs=0)
     assert activation_at("log(1 + z**2)", 1e-10)[0] == pytest.approx(1e-20, rel=1e-6, abs=0)
