@@ -1,11 +1,12 @@
 """Each named activation and loss, as its value and its slope."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, log_softmax, ndtr, softmax
 
-Function = Callable[..., np.ndarray]
+Function = Callable[..., Any]
 Pair = tuple[Function, Function]
 
 ROOT_2_PI = np.sqrt(2 * np.pi)

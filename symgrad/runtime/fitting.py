@@ -207,6 +207,8 @@ class Run:
             stopped = self.train(bar)
         fit = self.result(stopped)
         self.judge_last(fit.state["last"])
+        if fit.state["v"].max() == math.inf:  # the optimiser divides by it, so those weights have stopped moving
+            self.diverge("the gradient's square overflowed")
         return fit
 
 

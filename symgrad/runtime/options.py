@@ -11,6 +11,7 @@ from symgrad.runtime.declaration import declared
 from symgrad.runtime.inputs import real_number, whole_number
 
 ON_PLATEAU = ("stop", "reduce")
+SMALLEST_EPSILON = 1e-30  # a weight with no gradient has the rate η/ε, which must fit float32
 
 
 @dataclass(kw_only=True)
@@ -59,6 +60,8 @@ class Options:
         self.decay = real_number("decay", self.decay, below=1)
         self.learning_rate = real_number("learning_rate", self.learning_rate)
         self.epsilon = real_number("epsilon", self.epsilon, positive=True)
+        if self.epsilon < SMALLEST_EPSILON:
+            raise ValueError(f"epsilon must be at least {SMALLEST_EPSILON:g}, not {self.epsilon:g}")
         self.reduce_factor = real_number("reduce_factor", self.reduce_factor, below=1, positive=True)
         if self.min_learning_rate is not None:
             self.min_learning_rate = real_number("min_learning_rate", self.min_learning_rate, positive=True)

@@ -93,8 +93,8 @@ def identical(first, second):
     np.testing.assert_equal(first.state, second.state)
 
 
-def fit_both(module, plain, X, y, **options):
-    ours = module.fit(X, y, **options)
+def fit_both(module, plain, X, y, threads=None, **options):
+    ours = module.fit(X, y, threads=threads, **options)
     same_fit(ours, plain.fit(X, y, **options))
     return ours
 
