@@ -44,7 +44,7 @@ def measure(rows: int, inputs: int, hidden: tuple[int, ...], classes: int | None
     y = scores.argmax(axis=1) if classes else scores[:, 0].astype(np.float32)
     ours = (NetClassifier if classes else NetRegressor)(hidden, epochs=epochs, validation=0, random_state=0)
     theirs = (MLPClassifier if classes else MLPRegressor)(
-        hidden, batch_size=32, max_iter=epochs, n_iter_no_change=epochs, alpha=0, random_state=0
+        hidden_layer_sizes=hidden, batch_size=32, max_iter=epochs, n_iter_no_change=epochs, alpha=0, random_state=0
     )
     fit = 1e3 * best_times([partial(model.fit, X, y) for model in (ours, theirs)], 1, repeats)
     assert ours.n_iter_ == theirs.n_iter_ == epochs
