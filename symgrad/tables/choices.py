@@ -27,7 +27,7 @@ def task(options: NetworkOptions) -> Literal["regression", "classification"] | N
 
 
 def network(problem: Problem, options: NetworkOptions = NetworkOptions()) -> Any:
-    chosen = defaults.network(len(problem.X), problem.encoder.width, problem.classes)
+    chosen = defaults.network(len(problem.X))
     if options.hidden is not None:
         chosen["hidden"] = [] if options.hidden.strip() in ("", "0") else _numbers(options.hidden, int, "--hidden")
     if options.model:
@@ -71,8 +71,8 @@ def fit(problem: Problem, options: FitOptions = FitOptions(), model: str | None 
     if options.batch_size is not None:
         whole = options.batch_size.lower() in ("all", "full", "none")
         given["batch_size"] = None if whole else _numbers(options.batch_size, int, "--batch-size", most=1)[0]
-    earlier = problem.description.fit or defaults.fit(len(problem.X), given.get("optimizer", "adam"))
-    return earlier | given
+    earlier = problem.description.fit
+    return earlier | given if earlier else defaults.fit(len(problem.X), given)
 
 
 def _numbers(text: str, kind: type, flag: str, most: int = 101) -> list[Any]:

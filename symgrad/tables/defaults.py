@@ -1,13 +1,35 @@
 """The network and the fit for a table of a given size. benchmarks/defaults.py measures them."""
 
+import math
 from typing import Any
 
+# Below this many training rows, a validation share is too small to trust, and too dear to give up.
+TINY = 100
+SMALL = 1000
+LARGE = 100_000
+_RATES = {"adam": 2e-3, "rmsprop": 1e-3, "momentum": 5e-3, "sgd": 2e-2}
 
-def network(rows: int, inputs: int, classes: int | None) -> dict[str, Any]:
-    """Arguments of `stack`."""
-    return {"hidden": (64, 64), "activation": "relu", "dropout": 0.1, "ridge": 0.0}
+
+def network(rows: int) -> dict[str, Any]:
+    """Arguments of `stack`. Every size gets the same depth and activation, and so the same compiled module."""
+    dropout = 0.2 if rows < SMALL else 0.1 if rows < LARGE else 0.0
+    # A fixed prior on the weights counts for less in the mean cost as the rows grow.
+    ridge = float(f"{(0.8 if rows < SMALL else 0.5) / rows:.2g}")
+    return {"hidden": [128, 128], "activation": "relu", "dropout": dropout, "ridge": ridge}
 
 
-def fit(rows: int, optimizer: str = "adam") -> dict[str, Any]:
-    """Arguments of `fit`."""
-    return {"batch_size": 32}
+def fit(rows: int, given: dict[str, Any]) -> dict[str, Any]:
+    """Arguments of `fit`: those `given`, and others that suit them."""
+    chosen: dict[str, Any] = {
+        "batch_size": 32 if rows < SMALL else 64 if rows < LARGE else 256,
+        "learning_rate": _RATES.get(given.get("optimizer", "adam"), 1e-3),
+        "validation": 0 if rows < TINY else 0.15 if rows < SMALL else 0.1,
+        "on_plateau": "reduce",
+    } | given
+    updates = math.ceil(rows / max(1, chosen["batch_size"] or rows))  # an epoch
+    chosen.setdefault("patience", 5 if rows >= LARGE and updates > 100 else min(100, max(15, 300 // updates)))
+    if chosen["on_plateau"] == "reduce" and chosen["learning_rate"] > 0:
+        chosen.setdefault("min_learning_rate", chosen["learning_rate"] / 10)
+    if chosen["validation"] in (0, "0"):
+        chosen.setdefault("epochs", max(50, 2000 // updates))
+    return chosen
