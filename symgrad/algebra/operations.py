@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 import sympy as sp
 
@@ -93,7 +94,7 @@ def matmul(sheet: Sheet, left: Tensor, right: Tensor) -> Tensor:
 def chain(sheet: Sheet, operands: Sequence[Tensor]) -> Tensor:
     """A @ B @ ... from the left, except that matrices which end in a vector are applied to it one by one."""
     ranks = [len(operand.axes) for operand in operands]
-    fits = all(a.shape[-1:] == b.shape[:1] for a, b in zip(operands, operands[1:]))
+    fits = all(a.shape[-1:] == b.shape[:1] for a, b in pairwise(operands))
     start = next((n for n, rank in enumerate(ranks) if rank != 2), 0)
     if fits and start and ranks[start] == 1:
         product = operands[start]

@@ -124,7 +124,9 @@ class Writer:
 
     def _product(self, product: Product) -> str:
         operands = [self.names(name) + ".T" * transposed for name, transposed in product.operands]
-        value = " @ ".join(operands) if len(operands) < 3 else f"chain({', '.join(operands)})"
+        function = "chain" if len(operands) == 3 else "matmul"
+        matrices = len(operands) > 1 and len(product.shape) == 2
+        value = f"{function}({', '.join(operands)})" if matrices else " @ ".join(operands)
         return f"{self.names(product.name)} = {value}"
 
     def _call(self, call: Call) -> Iterator[str]:
@@ -177,7 +179,8 @@ class Writer:
                 if member.name in self._spare and self._last_reader.get(member.name) in names:
                     self._unstored.add(member.name)
                 elif member.shape:
-                    before.append(f"{out} = {self._spent(nest, member) or f'np.empty({shape}, real)'}")
+                    allocate = "empty" if len(member.shape) > 1 else "np.empty"
+                    before.append(f"{out} = {self._spent(nest, member) or f'{allocate}({shape}, real)'}")
                 value = self._python(term.body)
                 constant = not member.shape and not entries(term.body)
                 statement = f"{self._write(member.left)} = {f'real({value})' if constant else value}"

@@ -6,7 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import count, permutations
+from itertools import count, pairwise, permutations
 
 import sympy as sp
 
@@ -151,7 +151,7 @@ def _chain(
     by_indices = {frozenset(factor.indices): factor for factor in factors}
     for middle in permutations(bound):
         path = (ends[0], *middle, ends[1])
-        links = list(zip(path, path[1:]))
+        links = list(pairwise(path))
         if all(frozenset(link) in by_indices for link in links) and len({index.size for index in path}) > 1:
             matrices = [by_indices[frozenset(link)] for link in links]
             return [(parts(matrix)[0], matrix.indices != link) for matrix, link in zip(matrices, links)], ends

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symgrad.algebra.equations import Equation, Index, Program, entries, parts, unused
+from symgrad.algebra.equations import Equation, Index, Program, entries, parts
 from symgrad.algebra.learner import Learner, Parameter
 from symgrad.algebra.primitives import Maximum, Relu, Softplus, Where
 from symgrad.declare.graph import EquationNetwork
@@ -20,7 +20,7 @@ def learner(network: EquationNetwork) -> Learner:
     row = replace(
         program,
         inputs={**program.inputs, "y": y},
-        steps=(*program.steps, replace(cost, name=unused(cost.name, program.shapes))),
+        steps=(*program.steps, cost),
         sums_to_one=frozenset({"y"} if kind == "classes" else ()),
     )
     parameters = tuple(

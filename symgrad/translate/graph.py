@@ -38,7 +38,7 @@ def expression(
     for step in context.steps:
         symbols.update(*(term.body.atoms(Setting) for term in getattr(step, "terms", ())))
     try:
-        values = {symbol.name: symbol for symbol in (*symbols, *indices)}
+        values = {str(symbol): symbol for symbol in (*symbols, *indices)}
         tensor = Reader(sheet, text, values, functions).array(syntax.parse(text))
     except RecursionError:
         raise ValueError("this formula is nested too deeply") from None

@@ -183,7 +183,8 @@ cost("lecture scalar", "z = exp(sin(u^2) * log(u^2))", lambda n, u: n.exp(n.sin(
 cost("quotient", "w = u / v", lambda n, u, v: u / v)
 cost("powers", "c = sum(x ** y)", lambda n, x, y: n.sum(x**y), "x")
 cost("functions", "c = sum(cos(x) * tan(y) + sinh(x) / cosh(y) + erf(x) * softplus(y) + min(x, y))",
-     lambda n, x, y: n.sum(n.cos(x) * n.tan(y) + n.sinh(x) / n.cosh(y) + erf(n, x) * n.logaddexp(0, y) + n.minimum(x, y)))
+     lambda n, x, y: n.sum(n.cos(x) * n.tan(y) + n.sinh(x) / n.cosh(y)
+                           + erf(n, x) * n.logaddexp(0, y) + n.minimum(x, y)))
 cost("scaled rows", "C = diag(a) @ X", lambda n, a, X: a[:, None] * X)
 cost("named diagonal", "E = diag(x); C = X @ E @ Y", lambda n, x, X, Y: X * x @ Y)
 cost("diagonal of a product", "v = diag(X @ U.T)", lambda n, X, U: n.sum(X * U, axis=1))

@@ -16,9 +16,9 @@ SKIP = {
     "loss": "cross_entropy",
 }
 TIED = {
-    "equations": "h = tanh(W @ x + b); f = W.T @ h + c",
-    "shapes": {"x": 6, "W": (3, 6), "b": 3, "c": 6},
-    "parameters": ["W", "b", "c"],
+    "equations": "h = tanh(W @ x + b); f = W.T @ h + e",
+    "shapes": {"x": 6, "W": (3, 6), "b": 3, "e": 6},
+    "parameters": ["W", "b", "e"],
     "loss": "squared",
 }
 GATED = {
@@ -81,7 +81,7 @@ def test_first_values_follow_each_parameters_use():
 
 
 def test_each_dropout_has_its_own_site():
-    equations = "h = dropout(tanh(W @ dropout(x, 0.1) + b), 0.2); f = W.T @ dropout(h, 0.3) + dropout(c, 0)"
+    equations = "h = dropout(tanh(W @ dropout(x, 0.1) + b), 0.2); f = W.T @ dropout(h, 0.3) + dropout(e, 0)"
     sites = [mask.site for mask in learner(network(TIED, equations=equations)).masks]
     assert sites[:2] == ["x", "h"]
     assert len(set(sites)) == 3
@@ -90,17 +90,18 @@ def test_each_dropout_has_its_own_site():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"equations": "h = W @ x + b; o = W.T @ h + c"}, "must define the prediction f"),
-        ({"equations": "f = W.T @ (W @ x + b) + c + y"}, "y is the target"),
-        ({"equations": "f = W.T @ (W @ x + b) + c + d"}, "d is not x, a parameter"),
-        ({"equations": "q = b; f = W.T @ W @ x + c"}, "b must be an input"),
-        ({"equations": "f = W.T @ b + c"}, "one example x"),
-        ({"equations": "f = outer(W @ x + b, c)"}, "so a vector"),
-        ({"equations": "f = W.T @ solve(W @ W.T, W @ x + b) + c"}, "cannot use solve"),
-        ({"equations": "f = dropout(W.T @ (W @ x + b) + c, 0.5)"}, "f cannot have dropout"),
-        *(({"equations": f"f = W.T @ dropout(W @ x + b, {rate}) + c"}, "below 1") for rate in (1, -0.1, 1.5)),
-        ({"equations": "f = W.T @ (dropout(W, 0.5) @ x + b) + c"}, "takes a vector"),
-        ({"equations": "f = (W @ x + b) @ c", "shapes": {"x": 6, "W": (2, 3, 6), "b": 3, "c": 3}}, "at most two axes"),
+        ({"equations": "h = W @ x + b; o = W.T @ h + e"}, "must define the prediction f"),
+        ({"equations": "f = W.T @ (W @ x + b) + e + y"}, "y is the target"),
+        ({"equations": "f = W.T @ (W @ x + b) + e + d"}, "d is not x, a parameter"),
+        ({"equations": "q = b; f = W.T @ W @ x + e"}, "b must be an input"),
+        ({"equations": "c = W @ x + b; f = W.T @ c + e"}, "c is the cost"),
+        ({"equations": "f = W.T @ b + e"}, "one example x"),
+        ({"equations": "f = outer(W @ x + b, e)"}, "so a vector"),
+        ({"equations": "f = W.T @ solve(W @ W.T, W @ x + b) + e"}, "cannot use solve"),
+        ({"equations": "f = dropout(W.T @ (W @ x + b) + e, 0.5)"}, "f cannot have dropout"),
+        *(({"equations": f"f = W.T @ dropout(W @ x + b, {rate}) + e"}, "below 1") for rate in (1, -0.1, 1.5)),
+        ({"equations": "f = W.T @ (dropout(W, 0.5) @ x + b) + e"}, "takes a vector"),
+        ({"equations": "f = (W @ x + b) @ e", "shapes": {"x": 6, "W": (2, 3, 6), "b": 3, "e": 3}}, "at most two axes"),
         ({"loss": "cross_entropy"}, "needs softmax"),
         ({"loss": "gaussian"}, "2 outputs"),
         ({"loss": "sqared"}, "did you mean"),
