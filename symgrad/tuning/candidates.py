@@ -6,6 +6,7 @@ from typing import Any
 
 from symgrad.declare import sources
 from symgrad.declare.network import Network
+from symgrad.tables import defaults
 
 OF_HIDDEN_LAYERS = ("units", "dropout", "ridge", "lasso")
 OF_LAST_LAYER = ("ridge", "lasso")
@@ -14,10 +15,16 @@ OF_THE_FIT = ("learning_rate", "batch_size", "noise")
 
 @dataclass(frozen=True)
 class Candidate:
-    """`training` holds arguments of `fit`, and `noise`, the spread of the noise added to the scaled inputs."""
+    """`given` holds arguments of `fit`, and `noise`, the spread of the noise added to the scaled inputs."""
 
     network: Any
-    training: dict[str, Any]
+    given: dict[str, Any]
+    rows: int
+
+    @property
+    def training(self) -> dict[str, Any]:
+        """With the rest as `train` would choose it: its patience, for one, follows the batch size."""
+        return defaults.fit(self.rows, self.given)
 
     def settings(self, depth: int) -> dict[str, Any]:
         """What a search could vary, by name, for up to `depth` hidden layers. Further layers repeat the last."""
@@ -32,9 +39,9 @@ class Candidate:
 
     def varied(self, values: Mapping[str, Any]) -> "Candidate":
         """This candidate, with other values for some of its `settings`."""
-        training = self.training | {name: values[name] for name in OF_THE_FIT if name in values}
+        given = self.given | {name: values[name] for name in OF_THE_FIT if name in values}
         if not isinstance(self.network, Network):
-            return Candidate(self.network, training)
+            return replace(self, given=given)
 
         def layer(like: Any, names: tuple[str, ...], suffix: str) -> Any:
             return replace(like, **{name: values[name + suffix] for name in names if name + suffix in values})
@@ -42,11 +49,12 @@ class Candidate:
         *hidden, last = self.network.layers
         depth = values.get("layers", len(hidden))
         layers = [layer(hidden[min(k, len(hidden) - 1)], OF_HIDDEN_LAYERS, str(k + 1)) for k in range(depth)]
-        return Candidate(replace(self.network, layers=[*layers, layer(last, OF_LAST_LAYER, "_last")]), training)
+        network = replace(self.network, layers=[*layers, layer(last, OF_LAST_LAYER, "_last")])
+        return replace(self, network=network, given=given)
 
     def arguments(self, module: Any) -> dict[str, Any]:
         """For `module.fit`."""
-        arguments = dict(self.training)
+        arguments = self.training
         if noise := arguments.pop("noise", None):
             arguments["augment"] = module.noise(noise)
         return arguments

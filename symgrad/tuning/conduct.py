@@ -40,6 +40,7 @@ def search(bench: Bench, first: Candidate, fixed: Collection[str], options: Sear
     trials = trials if options.trials is None else whole_number("trials", options.trials, 1, MOST_TRIALS)
     jobs = None if options.jobs is None else whole_number("jobs", options.jobs, 1)
     dimensions = space.chosen(options.space, len(bench.X), first, fixed)
+    bench.check(first)
     with ExitStack() as stack:
         stack.enter_context(_quiet())
         kept = None

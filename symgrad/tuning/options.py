@@ -1,7 +1,5 @@
 """What a user may choose about a search. The command line makes an option of each field."""
 
-# ruff: noqa: RUF009 (_option is a field)
-
 from dataclasses import dataclass
 
 from symgrad.extras import require

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from symgrad.models import targets
 from symgrad.tables.plots import check_format, figure
@@ -39,5 +40,9 @@ def draw(path: Path, findings: Findings) -> None:
             for label, chosen, style in kinds:
                 if chosen.any():
                     axes.plot(x[chosen], shown[chosen], linestyle="", label=label, **style)  # type: ignore[arg-type]
-            axes.set(xlabel=name, ylabel=f"validation {findings.metric}", xscale="linear" if name == "trial" else "log")
+            axes.set(xlabel=name, ylabel=f"validation {findings.metric}")
+        for axes in panels[1:]:
+            axes.set_xscale("log")
+            axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), minor_formatter=NullFormatter())
+            axes.xaxis.set_major_formatter("{x:,g}")  # the usual labels are maths, which these figures do not read
         panels[0].figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=7)

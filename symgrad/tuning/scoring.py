@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -99,6 +100,17 @@ class Bench:
         held[order[part::PARTS]] = True
         return np.flatnonzero(~held), np.flatnonzero(held)
 
+    def check(self, candidate: Candidate) -> None:
+        """Have `fit` refuse a bad option now, before a study records it."""
+        module = replace(self.model, network=candidate.network).module
+        options = self._arguments(candidate, module) | {"callback": lambda history: True}
+        with suppress(FloatingPointError):
+            module.fit(self.X[:FEWEST_ROWS], self.y[:FEWEST_ROWS], **options)
+
+    def _arguments(self, candidate: Candidate, module: Any) -> dict[str, Any]:
+        own_rows = {"validation": self.validation} if self.validation else {}
+        return candidate.arguments(module) | own_rows | {"progress": False}
+
     def advance(
         self,
         candidate: Candidate,
@@ -110,9 +122,7 @@ class Bench:
         """The folds, each trained up to epoch `until` or to its end. Divergence raises FloatingPointError."""
         module = replace(self.model, network=candidate.network).module
         plain = replace(self.model, network=_without_penalties(candidate.network)).module
-        options = candidate.arguments(module) | {"progress": False, "restarts": 1}
-        if self.validation:
-            options["validation"] = self.validation
+        options = self._arguments(candidate, module) | {"restarts": 1}
         weights = targets.parameter_count(candidate.network)
         options["threads"] = min(cores, threads_for(options.get("batch_size", 1) or len(self.X), weights))
         if len(self.X) * weights > _LONG_EPOCH:
@@ -123,10 +133,8 @@ class Bench:
         def advanced(fold: Fold) -> Fold:
             training, held = self.rows(fold.number)
             seed = (self.seed + 1 + fold.number) % 2**64
-            start: dict[str, Any] = {"resume": fold.fit, "seed": None} if fold.fit else {"seed": seed}
-            start |= {"rows": training, "epochs": last and last - fold.epochs}
-            given = {name: value for name, value in (options | start).items() if (name, value) != ("seed", None)}
-            fit = module.fit(self.X, self.y, **given)
+            stage = {"rows": training, "seed": seed, "resume": fold.fit, "epochs": last and last - fold.epochs}
+            fit = module.fit(self.X, self.y, **options | stage)
             cost = plain.cost(fit.theta, self.X[held], self.y[held])
             if not math.isfinite(cost):
                 raise FloatingPointError("the cost is not finite on the rows held out")

@@ -46,7 +46,7 @@ class Tuned:
     @property
     def training(self) -> dict[str, Any]:
         """The winner's arguments of `fit`, and its `noise`."""
-        return dict(self.findings.winner.candidate.training)
+        return self.findings.winner.candidate.training
 
     @property
     def trials(self) -> list[Trial]:
@@ -118,9 +118,12 @@ def tune(
 
     design = {"hidden": hidden, "activation": activation, "dropout": dropout, "ridge": ridge, "lasso": lasso}
     design = {name: value for name, value in design.items() if value is not None}
-    network = stack(X.shape[1], classes=count, loss=loss, **defaults.network(len(rows), X.shape[1], count) | design)
+    network = stack(X.shape[1], classes=count, loss=loss, **defaults.network(len(rows)) | design)
     fit = {name: value.item() if isinstance(value, np.generic) else value for name, value in fit.items()}
-    first = Candidate(network, defaults.fit(len(rows), fit.get("optimizer", "adam")) | fit)
+    # The other defaults are worked out from these two, before `fit` could refuse them.
+    whole_number("batch_size", fit.get("batch_size") or 1, 1)
+    real_number("learning_rate", fit.get("learning_rate", 0))
+    first = Candidate(network, fit, len(rows))
 
     model = replace(Model.prepare(network, X, y, rows=rows, classes=classes), features=features)
     own_rows = arrays.validation(fit.get("validation"), model)

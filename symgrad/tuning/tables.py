@@ -29,8 +29,9 @@ def search(
             own_rows = X, model.encode(y)
         else:
             training["validation"] = held
-    fixed = space.fixed_by({*design.given(), *fit.given()})
+    given = fit.given()
     if design.model and design.model.lower().endswith(".toml"):
-        fixed |= set(sources.training_options(design.model))
+        given |= sources.training_options(design.model)
+    first = Candidate(network, {name: training[name] for name in given}, len(problem.X))
     bench = Bench(model, problem.X, model.encode(problem.y), problem.description.seed, own_rows)
-    return conduct.search(bench, Candidate(network, training), fixed, options)
+    return conduct.search(bench, first, space.fixed_by({*design.given(), *given}), options)
