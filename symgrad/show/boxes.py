@@ -55,6 +55,9 @@ class Built:
 
 Box = Atom | Row | Script | Bar | Fence | Built
 
+# A line cannot break inside a fraction or a root, so one wider than this is written flat.
+WIDEST = 50
+
 SPACE = Atom(" ", "gap")
 DOT = Atom("·", "gap")
 COMMA = Row((Atom(",", "mark"), SPACE))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, product
 
 import sympy as sp
 
@@ -64,17 +64,18 @@ class Chain:
         return Local(out, at, tuple(terms) or None)
 
     def _joined(self, outer: Local, inner: Local) -> Local:
-        if outer.terms is None or inner.terms is None:
+        pairs = product(outer.terms or (), inner.terms or ())
+        if outer.terms is None or inner.terms is None or sum(length(a) + length(b) for a, b in pairs) > LONGEST:
             return Local(outer.out, inner.at, None)
         products = (summed(a * b, inner.out) for a in outer.value(outer.out, inner.out) for b in inner.terms)
-        return _short(outer.out, inner.at, tuple(products))
+        return Local(outer.out, inner.at, tuple(products))
 
     def _added(self, known: Local | None, more: Local) -> Local:
         if known is None:
             return more
-        if known.terms is None or more.terms is None:
+        if known.terms is None or more.terms is None or sum(map(length, known.terms + more.terms)) > LONGEST:
             return Local(known.out, known.at, None)
-        return _short(known.out, known.at, (*known.terms, *more.value(known.out, known.at)))
+        return Local(known.out, known.at, (*known.terms, *more.value(known.out, known.at)))
 
     def working(self, line: Definition, form: IndexForm) -> list[Node]:
         """What comes before a bar's result: the chain rule, and then the same with each local derivative put in."""
@@ -97,7 +98,3 @@ class Chain:
             filled.append(inner.over("sum", local.out, tree.times(carried, slope)))
         known = all(local.terms for local in users.values())
         return [tree.add(*rule), *([tree.add(*filled)] if known else [])]
-
-
-def _short(out: tuple[Index, ...], at: tuple[Index, ...], terms: tuple[sp.Expr, ...]) -> Local:
-    return Local(out, at, terms if sum(map(length, terms)) <= LONGEST else None)

@@ -18,12 +18,13 @@ from symgrad.declare.sources import resolve
 from symgrad.show import latex, lecture, lines, source, symbolic, text, training
 from symgrad.show.document import Document
 from symgrad.show.drawing import Drawing, Vertex, draw
-from symgrad.show.folding import Definition, length
+from symgrad.show.folding import Definition
 from symgrad.show.passes import Passes, reads
 from symgrad.show.sections import Writer
 
-# The most values that one formula or SymPy expression may name.
-LARGEST = 5000
+# The most values that one formula, and one SymPy expression, may name. SymPy is slow to build nested sums.
+LARGEST_FORMULA = 2000
+LARGEST_EXPRESSION = 600
 
 
 def derive(model: Any) -> Derivation:
@@ -96,7 +97,7 @@ class Derivation:
 
     @cached_property
     def _folded_whole(self) -> Passes:
-        return Passes(self._derived, longest=LARGEST)
+        return Passes(self._derived, longest=LARGEST_FORMULA)
 
     def _gradient(self, name: str, without_bars: bool) -> tuple[Passes, Definition]:
         plain = name.removesuffix(bar("")) if isinstance(name, str) else repr(name)
@@ -104,15 +105,13 @@ class Derivation:
         passes = next((passes for passes in choices if bar(plain) in passes.lines), None)
         if passes is None:
             raise unknown("gradient", plain, tuple(line.name.removesuffix(bar("")) for line in choices[0].backward))
-        line = passes.lines[bar(plain)]
-        bars = [line.name for line in passes.backward]
-        if without_bars:
-            line = passes.without(bars, LARGEST)[line.name]
-        unwritten = set(bars) if without_bars else set()
-        if (
-            set(reads(line.value)) & (unwritten | passes.program.hidden | passes.derived.hidden)
-            or length(line.value) > LARGEST
-        ):
+        known = (
+            passes.without((line.name for line in passes.backward), LARGEST_EXPRESSION)
+            if without_bars
+            else passes.lines
+        )
+        line = known.get(bar(plain))
+        if line is None or set(reads(line.value)) & (passes.program.hidden | passes.derived.hidden):
             raise ValueError(
                 f"the gradient for {plain} is too long for one expression; give names to more of its parts"
             )

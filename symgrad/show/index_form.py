@@ -128,11 +128,13 @@ def _term_order(node: Node) -> int:
 
 
 class IndexForm(Form):
-    """Writes one line. It gives the indices their letters: `letters` holds those in use."""
+    """Writes one line. It gives the indices their `letters`, and uses no array's name and none that is `taken`."""
 
-    def __init__(self, shapes: Mapping[str, Shape], letters: Mapping[Index, str] | None = None) -> None:
+    def __init__(
+        self, shapes: Mapping[str, Shape], letters: Mapping[Index, str] | None = None, taken: Collection[str] = ()
+    ) -> None:
         super().__init__(shapes)
-        self.letters = dict(letters or {})
+        self.letters, self.taken = dict(letters or {}), taken
 
     def name(self, indices: Iterable[Index], *, after_sizes: bool = True) -> None:
         """Letter new indices: k for one that runs to K, if `after_sizes`, and otherwise i, j, k, ..."""
@@ -141,17 +143,15 @@ class IndexForm(Form):
             pool = chain(
                 (c for c in own if len(c) == 1 and c in "dijklmnpqrstuv"), "ijklmnpqrst", map("i{}".format, count())
             )
-            self.letters[index] = next(c for c in pool if self._unused(c, self.letters.values()))
-
-    def _unused(self, letter: str, taken: Collection[str]) -> bool:
-        return (
-            letter not in taken
-            and letter not in self.shapes
-            and not any(Size(letter) in s for s in self.shapes.values())
-        )
+            used = {
+                *self.taken,
+                *self.letters.values(),
+                *(getattr(other.size, "name", "") for other in (index, *self.letters)),
+            }
+            self.letters[index] = next(letter for letter in pool if letter not in used and letter not in self.shapes)
 
     def within(self, indices: Iterable[Index]) -> IndexForm:
-        inner = type(self)(self.shapes, self.letters)
+        inner = type(self)(self.shapes, self.letters, self.taken)
         inner.name(indices)
         return inner
 

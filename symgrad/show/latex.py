@@ -2,11 +2,9 @@
 
 import unicodedata
 
-from symgrad.show.boxes import GREEK, Atom, Bar, Box, Built, Fence, Row, Script, is_tall, width
+from symgrad.show.boxes import GREEK, WIDEST, Atom, Bar, Box, Built, Fence, Row, Script, is_tall, width
 from symgrad.show.document import Document, Line, Prose
 
-# TeX cannot break a line inside a fraction, so one wider than this is written with a slash.
-_WIDEST = 50
 _LETTERS = {letter: f"\\{word} " for word, letter in GREEK.items()}
 _SIGNS = {
     "−": "-",
@@ -86,7 +84,7 @@ def render(box: Box, *, breakable: bool = False) -> str:
         case Atom():
             return _atom(box)
         case Row(items):
-            return (r"\penalty900 " if breakable and width(box) > _WIDEST else "").join(map(inner, items))
+            return (r"\penalty900 " if breakable and width(box) > WIDEST else "").join(map(inner, items))
         case Bar(base):
             return rf"\{'bar' if len(base.text) == 1 else 'overline'}{{{_atom(base).strip()}}}"
         case Fence(content, left, right):
@@ -95,7 +93,7 @@ def render(box: Box, *, breakable: bool = False) -> str:
         case Script(base, below, above):
             scripts = (f"{sign}{{{render(part).strip()}}}" for sign, part in (("_", below), ("^", above)) if part)
             return inner(base).rstrip() + "".join(scripts)
-        case Built(flat=flat) if isinstance(flat, Atom) or (breakable and width(box) > _WIDEST):
+        case Built(flat=flat) if isinstance(flat, Atom) or (breakable and width(box) > WIDEST):
             return inner(flat)
         case Built("fraction", (top, bottom)):
             return rf"\frac{{{render(top)}}}{{{render(bottom)}}}"
@@ -108,7 +106,9 @@ def render(box: Box, *, breakable: bool = False) -> str:
 
 
 def _sentence(prose: Prose) -> str:
-    return "".join(part if isinstance(part, str) else f"${render(part).strip()}$" for part in prose.parts)
+    return "".join(
+        part.replace("\u00a0", " ") if isinstance(part, str) else f"${render(part).strip()}$" for part in prose.parts
+    )
 
 
 def _notes(line: Line) -> str:

@@ -31,7 +31,7 @@ from symgrad.show.sections import Writer
 from symgrad.show.tree import Node
 from symgrad.show.typeset import Typesetter
 
-NAMES = {"W1": "w", "b1": "w0", "a1": "z", "h1": "h", "W2": "beta", "b2": "beta0", "c": "R_i"}
+NAMES = {"W1": "w", "b1": "w0", "a1": "z", "h1": "A", "W2": "beta", "b2": "beta0", "c": "R_i"}
 _ONE_OUTPUT = ("W2", "b2", "a2", "f", "y")
 _ZERO = Atom("0", "label")
 SYMBOLS: dict[str, Box] = {
@@ -125,8 +125,8 @@ class Lecture:
         found = {}
         for node in entries(value):
             match parts(node):
-                case "h", at:
-                    found[node] = self._spelt(self.passes.lines["h"].at(at))
+                case "A", at:
+                    found[node] = self._spelt(self.passes.lines["A"].at(at))
                 case "f", _:
                     found[node] = self.prediction
                 case "w0" | "beta0" as name, at:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from symgrad.algebra.equations import Shape, bar
+from symgrad.algebra.equations import Setting, Shape, Size, bar
 from symgrad.show import matrix_form, tree
 from symgrad.show.arranging import as_written, collected
 from symgrad.show.folding import Definition
@@ -26,7 +26,8 @@ def whole(definition: Definition, shapes: Mapping[str, Shape]) -> Node:
 
 def lettered(definition: Definition, shapes: Mapping[str, Shape]) -> IndexForm:
     """As in the second lecture, Z has the indices m, n of its sizes M, N, and a bar has i, j."""
-    form = IndexForm(shapes)
+    named = {*definition.value.atoms(Size, Setting), *(index.size for index in definition.indices)}
+    form = IndexForm(shapes, taken={symbol.name for symbol in named if symbol.is_Symbol})
     form.name(definition.indices, after_sizes=not definition.name.endswith(bar("")))
     return form
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from symgrad.show.boxes import Atom, Bar, Box, Built, Fence, Row, Script, is_tall
+from symgrad.show.boxes import WIDEST, Atom, Bar, Box, Built, Fence, Row, Script, is_tall, width
 from symgrad.show.document import Document, Line
 from symgrad.show.drawing import Drawing
 from symgrad.templating import render as fill
@@ -19,7 +19,7 @@ _ATOMS = {
     "prose": "<mtext>{}</mtext>",
     "binary": '<mo form="infix" lspace="0.22em" rspace="0.22em">{}</mo>',
     "relation": '<mo form="infix" lspace="0.28em" rspace="0.28em" stretchy="false">{}</mo>',
-    "mark": '<mo lspace="0" rspace="0">{}</mo>',
+    "mark": '<mo lspace="0" rspace="0" stretchy="false">{}</mo>',
     "big": '<mo lspace="0" rspace="0">{}</mo>',
     "gap": '<mspace width="0.17em"></mspace>',
 }
@@ -62,12 +62,16 @@ def _items(box: Box) -> Iterator[Box]:
     if isinstance(box, Row):
         for item in box.items:
             yield from _items(item)
+    elif isinstance(box, Built) and width(box) > WIDEST:
+        yield from _items(box.flat)
+    elif isinstance(box, Fence) and width(box) > WIDEST:
+        yield from (Atom(box.left, "mark"), *_items(box.inner), Atom(box.right, "mark"))
     else:
         yield box
 
 
 def _math(box: Box, display: bool = True) -> Markup:
-    """Browsers break no line inside <math>, so there is a new one after each operator that is outside brackets."""
+    """Browsers break no line inside <math>, so there is a new one after each operator outside short brackets."""
     runs: list[list[Box]] = [[]]
     for item in _items(box):
         runs[-1].append(item)

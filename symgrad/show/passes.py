@@ -87,17 +87,22 @@ class Passes:
         return any(isinstance(step, Call) and step.function == function for step in self.steps)
 
     def without(self, names: Iterable[str], longest: float = float("inf")) -> dict[str, Definition]:
-        """The backward lines with the bars in `names` written out, as far as each is no longer than `longest`."""
+        """The backward lines with the bars in `names` written out. Any that grows beyond `longest` is left out."""
         folder, names = Folder(self.shapes), set(names)
         folder.folded = {name: line for name, line in self.folder.folded.items() if name in self.program.shapes}
-        lines = {}
+        lines, lost = {}, set()
         for step in self.steps:
-            if step.name in self.program.shapes and not isinstance(step, Call):
+            if step.name in self.program.shapes:
+                if isinstance(step, Call):
+                    folder.define(step)  # to learn of determinants
                 continue
-            line = lines[step.name] = folder.define(step, gather=True)
-            written_out = step.name in names and length(line.value) <= longest
-            if step.name not in self.program.shapes and (written_out or step.name not in self.lines):
-                folder.folded[step.name] = line
+            written_out = step.name in names or step.name not in self.lines
+            line = folder.define(step, gather=True) if lost.isdisjoint(step.reads) else None
+            if line and length(line.value) <= longest:
+                lines[step.name] = line
+                folder.folded.update({step.name: line} if written_out else {})
+            elif written_out:
+                lost.add(step.name)
         return lines
 
 

@@ -6,11 +6,11 @@ import sympy as sp
 
 from symgrad.algebra.equations import Program, Reversed, bar
 from symgrad.show import counts, lines, tree
-from symgrad.show.boxes import SPACE, Atom, Box, Fence, Script, joined, row
+from symgrad.show.boxes import Atom, Box, Fence, Script, joined, row
 from symgrad.show.chain import Chain
 from symgrad.show.document import Line, Prose, Section, prose
-from symgrad.show.folding import Definition, length
-from symgrad.show.passes import Passes, reads
+from symgrad.show.folding import Definition
+from symgrad.show.passes import Passes
 from symgrad.show.tree import Node
 from symgrad.show.typeset import Typesetter
 
@@ -75,8 +75,10 @@ class Writer:
             if same
             else Passes(Reversed(self.declared, (), ()), given=passes.given.values(), equations=passes.equations)
         )
-        given = [row(self.name(n), SPACE, Fence(self.shape(n))) for n in passes.program.inputs]
-        blocks: list[Line | Prose] = [prose("Given: ", *_listed(given), ".")] if given else []
+        given = [
+            part for name in passes.program.inputs for part in (", ", self.name(name), "\u00a0(", self.shape(name), ")")
+        ]
+        blocks: list[Line | Prose] = [prose("Given: ", *given[1:], ".")] if given else []
         restated = False
         for line in passes.forward:
             left, right = self.sides(line)
@@ -102,6 +104,14 @@ class Writer:
             )
         blocks: list[Line | Prose] = [opening]
         chain = Chain(passes) if self.form == "index" else None
+        if chain:
+            blocks.append(
+                prose(
+                    "Each ",
+                    Atom("∂", "mark"),
+                    " is local: it follows one line of the forward pass, with the rest held fixed.",
+                )
+            )
         for line in passes.backward:
             left, right = self.sides(line)
             working = chain.working(line, lines.lettered(line, passes.shapes)) if chain else []
@@ -124,13 +134,7 @@ class Writer:
         wanted = [bar(name) for name in passes.program.wrt]
         between = [line.name for line in passes.backward if line.name not in wanted]
         short = passes.without(between, _SHORT) if between else {}
-        found = {
-            name: short[name]
-            for name in wanted
-            if name in short
-            and length(short[name].value) <= _SHORT
-            and set(reads(short[name].value)).isdisjoint(between)
-        }
+        found = {name: short[name] for name in wanted if name in short}
         if all(line.value == passes.lines[name].value for name, line in found.items()):
             return []
         blocks = []
@@ -175,7 +179,3 @@ def _signs(node: Node) -> set[str]:
     if node.op == "times" and sum(bool(arg.rank) and not tree.is_reciprocal(arg) for arg in node.args) > 1:
         signs.add("times")
     return signs
-
-
-def _listed(boxes: list[Box]) -> list[str | Box]:
-    return [part for box in boxes for part in (", ", box)][1:]

@@ -28,7 +28,7 @@ def _plain(expr: sp.Basic, form: IndexForm) -> sp.Basic:
     assert not isinstance(expr, Binder)
     if not expr.args or isinstance(expr, sp.IndexedBase):
         return expr
-    if isinstance(expr, primitives.Defined):
+    if isinstance(expr, primitives.Defined) and type(expr) not in _IN_SYMPY:
         return _plain(expr.definition(), form)
     args = [_plain(arg, form) for arg in expr.args]
     if isinstance(expr, primitives.Abstract):
@@ -36,8 +36,11 @@ def _plain(expr: sp.Basic, form: IndexForm) -> sp.Basic:
     return _IN_SYMPY.get(type(expr), expr.func)(*args)
 
 
+# `Where` stays as it is: a Sum multiplies out every Piecewise in it, which takes for ever in a deep network.
 _IN_SYMPY = {
-    primitives.Where: lambda test, a, b: sp.Piecewise((a, test), (b, True)),
+    primitives.Relu: lambda z: sp.Max(z, 0),
+    primitives.Step: lambda z: sp.Heaviside(z, 0),
+    primitives.Sign: sp.sign,
     primitives.Abs: sp.Abs,
     primitives.Maximum: sp.Max,
     primitives.Minimum: sp.Min,
@@ -51,7 +54,7 @@ def _applied(expr: Applied, form: IndexForm) -> sp.Expr:
     if expr.function in ("softmax", "tril"):
         own = first.body.xreplace(dict(zip(first.over, expr.at)))
         if expr.function == "tril":
-            return sp.Piecewise((_plain(own, form), sp.Ge(*(_plain(at, form) for at in expr.at))), (0, True))
+            return _plain(own, form) * sp.Heaviside(_plain(expr.at[0] - expr.at[1], form), 1)
         return _plain(sp.exp(own) / Summed(sp.exp(first.body), *first.over), form)
     A, *others = (_matrix(array, form) for array in expr.operands)
     if expr.function in ("det", "logdet"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 from itertools import pairwise
 
@@ -60,7 +61,11 @@ def fraction(top: Placed, bottom: Placed) -> Placed:
 
 
 def held(placed: Placed, tightness: int) -> Box:
-    return placed[0] if placed[1] >= tightness else Fence(placed[0])
+    """The layout, in brackets if it holds less tightly than this. A built-up fraction needs none as a factor."""
+    box, own = placed
+    if own >= tightness:
+        return box
+    return replace(box, flat=Fence(box.flat)) if isinstance(box, Built) and tightness == PRODUCT else Fence(box)
 
 
 def _decimal(value: sp.Expr) -> Decimal | None:

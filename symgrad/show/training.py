@@ -26,7 +26,7 @@ _TITLES = {"sgd": "gradient descent", "momentum": "momentum", "rmsprop": "RMSpro
 
 def sections(learner: Learner, writer: Writer, optimizer: str) -> list[Section]:
     forward = replace(writer.forward(), heading="Forward pass for one row").ending(*_dropout(learner, writer))
-    objective = unused("J", _taken(learner))
+    objective = _free_name("JEQ", learner)
     gradient = row(Script(Atom("∇", "mark"), Atom("θ")), SPACE, writer.name(objective))
     lasso = any(parameter.lasso != 0 for parameter in learner.parameters)
     return [
@@ -59,7 +59,7 @@ def _dropout(learner: Learner, writer: Writer) -> list[Prose]:
 def _objective(learner: Learner, writer: Writer, name: str) -> Section:
     """The objective called `name` over a batch, and its gradient: the rows' bars, and the penalties' own."""
     passes, penalty = writer.passes, penalties(learner)
-    rows = tree.symbol(unused("n", _taken(learner)))
+    rows = tree.symbol(_free_name("nBN", learner))
 
     def over_rows(node: Node) -> Node:
         coefficient, rest = tree.factors(node)
@@ -95,11 +95,12 @@ def _objective(learner: Learner, writer: Writer, name: str) -> Section:
     return Section("Objective and its gradient", tuple(blocks))
 
 
-def _taken(learner: Learner) -> set[str]:
-    """Every name that the model uses."""
+def _free_name(letters: str, learner: Learner) -> str:
+    """The first of the letters that the model does not use."""
     values = [size for shape in learner.row.shapes.values() for size in shape]
     values += [mask.rate for mask in learner.masks] + [p.ridge + p.lasso for p in learner.parameters]
-    return {*learner.row.shapes, *(symbol.name for value in values for symbol in value.free_symbols)}
+    taken = {*learner.row.shapes, *(symbol.name for value in values for symbol in value.free_symbols)}
+    return next((letter for letter in letters if letter not in taken), unused(letters[0], taken))
 
 
 def update(optimizer: str, gradient: Box, *, lasso: bool = False, names: Mapping[str, Box] | None = None) -> Section:

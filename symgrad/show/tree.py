@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any
 
 import sympy as sp
@@ -28,6 +29,13 @@ class Node:
     args: tuple[Node, ...] = ()
     label: Any = None
     shape: Shape = ()
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.op, self.args, self.label, self.shape))
 
     @property
     def rank(self) -> int:
@@ -162,6 +170,7 @@ def product(*nodes: Node) -> Node:
     return times(*scalars, Node("product", tuple(chain), shape=rows + columns))
 
 
+@lru_cache(maxsize=1 << 12)
 def transposes(node: Node) -> int:
     """How hard a formula's transposes make it to read. They are easiest on the factors of a product."""
     total = sum(map(transposes, node.args))
@@ -175,6 +184,7 @@ def transposes(node: Node) -> int:
     return total
 
 
+@lru_cache(maxsize=1 << 12)
 def transpose(node: Node) -> Node:
     """The transpose, written with as few ᵀ as may be."""
     if node.op == "transpose":

@@ -212,9 +212,8 @@ class Typesetter:
         if not after:
             return fraction(self._multiplied(sp.S(top), above, arrays), self._multiplied(sp.S(bottom), scalars))
         front = [f for f in above if f not in after]
-        built = fraction(self._multiplied(sp.S(top), front), self._multiplied(sp.S(bottom), scalars))[0]
-        assert isinstance(built, Built)
-        return row(Built(built.kind, built.parts, Fence(built.flat)), SPACE, self._multiplied(sp.S.One, after)[0]), BIG
+        scale = held(fraction(self._multiplied(sp.S(top), front), self._multiplied(sp.S(bottom), scalars)), PRODUCT)
+        return row(scale, SPACE, self._multiplied(sp.S.One, after)[0]), BIG
 
     def _multiplied(self, coefficient: sp.Expr, factors: Sequence[Node], divisors: Sequence[Node] = ()) -> Placed:
         arrays = [factor for factor in factors if factor.rank]
