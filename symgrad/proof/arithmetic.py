@@ -47,6 +47,11 @@ class Floats:
     def cholesky(self, matrix: Array) -> Array:
         return np.linalg.cholesky(matrix)
 
+    def cofactor(self, matrix: Array) -> Array:
+        left, singular, right = np.linalg.svd(matrix)
+        others = np.where(np.eye(len(matrix), dtype=bool), 1, singular).prod(1)
+        return np.linalg.det(left @ right) * (left * others) @ right
+
 
 class Digits(Floats):
     """mpmath's numbers in arrays of objects. Thousands of times slower, so for small programs only."""
@@ -85,16 +90,28 @@ class Digits(Floats):
         return self._each(self.context.isfinite, values).astype(bool)
 
     def det(self, matrix: Array) -> Any:
-        return self.context.convert(self.context.det(self._matrix(matrix)))
+        try:
+            return self.context.convert(self.context.det(self._matrix(matrix)))
+        except TypeError:  # how mpmath fails when a column has no pivot
+            return self.context.zero
 
     def logdet(self, matrix: Array) -> Any:
         return self.apply("log", self.det(matrix))
 
     def inv(self, matrix: Array) -> Array:
+        if self.det(matrix) == 0:
+            raise ValueError("singular")
         return self.array(self.context.inverse(self._matrix(matrix)).tolist())
 
     def cholesky(self, matrix: Array) -> Array:
         return self.array(self.context.cholesky(self._matrix(matrix), tol=0).tolist())
+
+    def cofactor(self, matrix: Array) -> Array:
+        if (det := self.det(matrix)) != 0:
+            return self.inv(matrix).T * det
+        minors = (np.delete(np.delete(matrix, i, 0), j, 1) for i, j in np.ndindex(matrix.shape))
+        dets = self.array([self.det(minor) if minor.size else 1 for minor in minors])
+        return dets.reshape(matrix.shape) * (-1) ** np.indices(matrix.shape).sum(0)
 
     def _matrix(self, values: Array) -> Any:
         return self.context.matrix(values.tolist())

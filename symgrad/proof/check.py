@@ -44,7 +44,7 @@ def _judged(question: Question) -> Verdict:
     first = list(islice(remaining, FIRST_POINTS))
     failed = next((trial for trial in first if trial.wrong.any()), None)
     if not failed and _proved(question, answer):
-        return Verdict((_check(question, True, "Proved symbolically, for all values and sizes."),), "proved")
+        return Verdict((_check(question, True, "Proved symbolically."),), "proved")
     told = sum(trial.telling for trial in first)
     while not failed and (trial := next(remaining, None)):
         failed, told = trial if trial.wrong.any() else None, told + trial.telling
@@ -59,7 +59,7 @@ def _judged(question: Question) -> Verdict:
 def _proved(question: Question, answer: tuple[Step, ...]) -> bool:
     """Names are written out only as far as need be: first none that the answer uses, then the bars, then all."""
     context = question.context
-    program = replace(context, steps=(*context.steps, *answer))
+    program = replace(context, steps=(*context.steps, *answer), sums_to_one=question.forward.sums_to_one)
     used = {name for step in answer for name in step.reads} & context.shapes.keys()
     forward = {step.name for step in question.forward.steps}
     named = forward - context.hidden

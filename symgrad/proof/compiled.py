@@ -1,23 +1,27 @@
 """The compiled module, in float64: its values against the equations, its gradients against its own cost."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from symgrad.algebra.equations import Program, bar
+from symgrad.algebra.equations import Program, Reversed, Step, bar
 from symgrad.algebra.learner import Learner
+from symgrad.algebra.penalties import penalties
 from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.derived import COST, with_scalar_cost
 from symgrad.proof.differences import Claim, Tally, measure
 from symgrad.proof.interpret import Interpreter, uncertainty
 from symgrad.proof.report import Check
-from symgrad.proof.samples import Point, Sampler
+from symgrad.proof.samples import ORDINARY, Point, Sampler
 
 ROWS = 5
 GROUP = "The compiled module, in float64"
+
+# A module's gradients; the values of the derived formulas, and their rounding; and the point.
+Comparison = tuple[Mapping[str, Array], Mapping[str, Array], Mapping[str, Array], Point]
 
 
 @dataclass
@@ -39,11 +43,12 @@ class Agreement:
             self.fault = f"gives {ours:.9g} where the equations give {theirs:.9g}"
 
     def check(self, name: str) -> Check:
-        detail = self.fault or f"matches the equations at {self.compared} points"
+        found = f"matches the equations at {self.compared} points" if self.compared else "could not be tested"
+        detail = self.fault or found
         return Check(name, self.compared > 0 and not self.fault, detail, GROUP)
 
 
-def check_graph(module: Any, graph: Program) -> list[Check]:
+def check_graph(module: Any, graph: Program, derived: Reversed) -> list[Check]:
     program, result = with_scalar_cost(graph), graph.steps[-1].name
     values = Agreement()
 
@@ -58,16 +63,20 @@ def check_graph(module: Any, graph: Program) -> list[Check]:
 
     def claims() -> Iterator[Claim]:
         for point in Sampler(program).points():
-            expected, rounding = _evaluated(program, point)
+            expected, rounding = _evaluated(program.steps, point)
             value, gradients = run(point.arrays)
             values.add(value, expected[result], rounding[result], point)
             yield Claim(cost, point.arrays, gradients, cost(point.arrays), 4 * rounding[COST], point.ordinary)
 
+    def formulas() -> Iterator[Comparison]:
+        for point in islice(Sampler(program).points(), len(ORDINARY)):
+            yield run(point.arrays)[1], *_evaluated(_both_passes(derived), point), point
+
     tallies = measure(claims(), program.wrt, Floats())
-    return [values.check("value"), *_gradient_checks("value_and_grad", tallies)]
+    return [values.check("value"), *_gradient_checks("value_and_grad", tallies, formulas())]
 
 
-def check_network(module: Any, learner: Learner) -> list[Check]:
+def check_network(module: Any, learner: Learner, derived: Reversed) -> list[Check]:
     program = with_scalar_cost(learner.row)
     predictions, objectives = Agreement(), Agreement()
 
@@ -79,8 +88,14 @@ def check_network(module: Any, learner: Learner) -> list[Check]:
             for masked in (False, True) if learner.masks else (False,):
                 yield batch.claim(masked, predictions, objectives)
 
+    def formulas() -> Iterator[Comparison]:
+        sampler = Sampler(program, learner)
+        for point in islice(sampler.points(), len(ORDINARY)):
+            yield _Batch(module, sampler, point, weighted=True, labelled=False).comparison(derived)
+
     tallies = measure(claims(), program.wrt, Floats())
-    return [predictions.check("forward"), objectives.check("cost"), *_gradient_checks("backward", tallies)]
+    gradients = _gradient_checks("backward", tallies, formulas())
+    return [predictions.check("forward"), objectives.check("cost"), *gradients]
 
 
 class _Batch:
@@ -93,6 +108,8 @@ class _Batch:
         self.module = module.bind(**named) if named else module
         self.rows = [sampler.another_row(point) for _ in range(ROWS)]
         self.weights = sampler.rng.uniform(0.2, 2, ROWS) if weighted else None
+        shares = np.ones(ROWS) if self.weights is None else self.weights
+        self.shares = shares / (shares.sum() if self.learner.reduction == "mean" else 1)
         self.X, self.y = self._stacked("x"), self._stacked("y")
         if labelled and self.learner.target == "classes":
             certain = np.eye(self.y.shape[1])[self.y.argmax(1)]
@@ -102,28 +119,46 @@ class _Batch:
     def claim(self, masked: bool, predictions: Agreement, objectives: Agreement) -> Claim:
         module, point = self.module, self.point
         at = {name: point.arrays[name] for name in self.program.wrt}
-        masks = {mask.site: self._stacked(mask.name) for mask in self.learner.masks} if masked else None
-        backward = partial(module.backward, X=self.X, y=self.y, masks=masks, sample_weight=self.weights)
 
         def cost(named: Mapping[str, Array]) -> Any:
-            theta = module.pack(named)
-            return backward(theta)[0] if masked else module.cost(theta, self.X, self.y, self.weights)
+            return (
+                self._backward(named, masked)[0]
+                if masked
+                else module.cost(module.pack(named), self.X, self.y, self.weights)
+            )
 
         # A mask that equals its own mean turns dropout off.
         off = {mask.name: 1 - float(mask.rate.subs(point.symbols)) for mask in self.learner.masks if not masked}
         rows = [row.arrays | {name: np.full_like(row.arrays[name], off[name]) for name in off} for row in self.rows]
-        values, roundings = zip(*(_evaluated(self.program, replace(point, arrays=row)) for row in rows))
+        values, roundings = zip(*(_evaluated(self.program.steps, replace(point, arrays=row)) for row in rows))
         if not masked:
             expected, rounding = (np.array([row["f"] for row in table]) for table in (values, roundings))
             predictions.add(module.forward(module.pack(at), self.X), expected, rounding, point)
-        shares = np.ones(ROWS) if self.weights is None else self.weights
-        shares = shares / (shares.sum() if self.learner.reduction == "mean" else 1)
-        expected = shares @ [row[COST] for row in values] + self._penalty()
-        rounding = shares @ [row[COST] for row in roundings] + abs(expected) * np.finfo(float).eps
-        objective, gradient = backward(module.pack(at))
+        expected = self.shares @ [row[COST] for row in values] + self._penalty()
+        rounding = self.shares @ [row[COST] for row in roundings] + abs(expected) * np.finfo(float).eps
+        objective, gradients = self._backward(at, masked)
         middle = cost(at)
         objectives.add([objective, middle], np.full(2, expected), rounding, point)
-        return Claim(cost, at, module.unpack(gradient), middle, 8 * rounding, point.ordinary)
+        return Claim(cost, at, gradients, middle, 8 * rounding, point.ordinary)
+
+    def comparison(self, derived: Reversed) -> Comparison:
+        runs = [(share, _evaluated(_both_passes(derived), row)) for share, row in zip(self.shares, self.rows)]
+        if penalty := penalties(self.learner):
+            runs.append((1.0, _evaluated(_both_passes(penalty), self.point)))
+        names = self.program.wrt
+        values, rounding = (
+            {name: np.asarray(sum(share * run[part].get(name, 0) for share, run in runs)) for name in map(bar, names)}
+            for part in (0, 1)
+        )
+        return self._backward({name: self.point.arrays[name] for name in names}, True)[1], values, rounding, self.point
+
+    def _backward(self, named: Mapping[str, Array], masked: bool) -> tuple[float, dict[str, Array]]:
+        masks = {mask.site: self._stacked(mask.name) for mask in self.learner.masks if masked} or None
+        theta = self.module.pack(named)
+        objective, gradient = self.module.backward(theta, self.X, self.y, masks=masks, sample_weight=self.weights)
+        # unpack would refuse a gradient that is not finite, so it is asked only where each entry lies.
+        places = self.module.unpack(np.arange(len(theta), dtype=float))
+        return objective, {name: gradient[place.astype(int)] for name, place in places.items()}
 
     def _stacked(self, name: str) -> Array:
         return np.array([row.arrays[name] for row in self.rows])
@@ -138,14 +173,23 @@ class _Batch:
         )
 
 
-def _evaluated(program: Program, point: Point) -> tuple[dict[str, Array], dict[str, Array]]:
-    values = Interpreter(Floats(), point.symbols).run(program.steps, point.arrays)
-    return values, uncertainty(program.steps, point.symbols, values, Floats())
+def _evaluated(steps: Sequence[Step], point: Point) -> tuple[dict[str, Array], dict[str, Array]]:
+    values = Interpreter(Floats(), point.symbols).run(steps, point.arrays)
+    return values, uncertainty(steps, point.symbols, values, Floats())
 
 
-def _gradient_checks(function: str, tallies: Mapping[str, Tally]) -> list[Check]:
-    # The module's cost is compared with the equations, so here a flat cost is no sign of a dead module.
+def _both_passes(derived: Reversed) -> tuple[Step, ...]:
+    return (*derived.forward.steps, *derived.backward)
+
+
+def _gradient_checks(function: str, tallies: Mapping[str, Tally], formulas: Iterable[Comparison]) -> list[Check]:
+    """A gradient too faint for differences of the cost is compared with the formulas, which are tested apart."""
+    faint = {name: Agreement() for name, tally in tallies.items() if not (tally.confirmed or tally.fault)}
+    for gradients, values, rounding, point in formulas if faint else ():
+        for name, agreement in faint.items():
+            agreement.add(gradients[name], values[bar(name)], rounding[bar(name)], point)
     return [
-        Check(f"{function}: ∂/∂{name}", tally.confirmed or tally.consistent, str(tally), GROUP)
+        faint[name].check(title) if name in faint else Check(title, tally.confirmed, str(tally), GROUP)
         for name, tally in tallies.items()
+        for title in [f"{function}: ∂/∂{name}"]
     ]

@@ -33,6 +33,7 @@ def _smaller(question: Question) -> Question | None:
         return None
     sizes = sorted({int(n) for shape in question.forward.shapes.values() for n in shape if n.is_Integer and n > 1})
     small: dict[Any, int] = {size: min(size, 2 + place) for place, size in enumerate(sizes)}
+    changes: dict[str, Any]
     if isinstance(model, Network):
         layers = [replace(layer, units=small.get(layer.units, layer.units)) for layer in model.layers]
         changes = {"inputs": small.get(model.inputs, model.inputs), "layers": layers}
@@ -62,12 +63,18 @@ def _roundest(question: Question, failed: Trial | None = None) -> Trial | None:
     numbers = sampler.arithmetic()
     if failed and _count(question, Point(sampler.symbols(smallest=True), {})) > 10 * MOST_ENTRIES:
         return None
-    for point in _round_points(sampler, failed):
-        if sampler.inside(point):
-            for variant in dict.fromkeys([_with_squares(steps), steps]):
-                if (trial := Trial(variant, point, numbers)).wrong.any():
+    best = None
+    for point in filter(sampler.inside, _round_points(sampler, failed)):
+        for variant in dict.fromkeys([_with_squares(steps), steps]):
+            trial = Trial(variant, point, numbers)
+            # Whole numbers often make a matrix singular or a divisor 0, which is not what is wrong.
+            if trial.wrong.any() and (trial.telling or (failed and not failed.telling)):
+                sizes = [abs(value) for value in (*trial.truth.flat, *trial.answer.flat) if value != 0]
+                if np.any(trial.truth != 0) and all(1e-3 < size < 1e4 for size in sizes):
                     return trial
-    return None
+                best = best or trial
+                break
+    return best
 
 
 def _round_points(sampler: Sampler, failed: Trial | None) -> Iterator[Point]:
@@ -81,7 +88,7 @@ def _round_points(sampler: Sampler, failed: Trial | None) -> Iterator[Point]:
     for _ in range(6):
         if (point := sampler.point(symbols=symbols)) is None:
             break
-        whole = {name: np.sign(values) * np.ceil(abs(values)) for name, values in point.arrays.items()}
+        whole = {name: np.sign(values) * np.ceil(1.5 * abs(values)) for name, values in point.arrays.items()}
         yield rounded(replace(point, arrays=whole), 1)
         yield rounded(point, 1)
     if failed:
@@ -143,11 +150,11 @@ def _digits_to_differ(one: Any, other: Any) -> int:
 def _listed(values: Any, digits: int) -> str:
     if np.ndim(values):
         return f"[{', '.join(_listed(part, digits) for part in values)}]"
-    number = np.asarray(values)[()]
+    number: Any = np.asarray(values)[()]
     if number != number:
         return "undefined"
     if digits == 17 and isinstance(number, float):
         return repr(float(number) + 0).removesuffix(".0")
-    if isinstance(number, float) or digits < 15:
+    if isinstance(number, float) or (digits < 15 and (number == 0 or 1e-300 < abs(number) < 1e300)):
         return f"{float(number) + 0:.{digits}g}"
     return number.context.nstr(number, digits)

@@ -34,6 +34,7 @@ class Tally:
     flat: int = 0
     worst: float = 0.0
     fault: str | None = None
+    manner: str = ""
 
     @property
     def confirmed(self) -> bool:
@@ -44,20 +45,14 @@ class Tally:
         """Whether the cost was seen not to move, and never seen to move."""
         return self.fault is None and not (self.measured or self.blurred) and self.flat >= ENOUGH
 
-    @property
-    def consistent(self) -> bool:
-        """Whether the gradient fits slopes that were too small to measure well."""
-        return self.fault is None and self.blurred + self.flat >= ENOUGH
-
     def __str__(self) -> str:
         if self.fault:
             return self.fault
         if self.measured:
-            return f"matches {self.measured} numerical slope{'s' * (self.measured > 1)} to {max(self.worst, 1e-16):.0e}"
+            slopes = f"{self.measured} numerical slope{'s' * (self.measured > 1)}"
+            return f"matches {slopes} to {max(self.worst, 1e-16):.0e}{self.manner}"
         if self.zero:
             return f"is zero, as is the cost's slope at all {self.flat} points where it could be measured"
-        if self.consistent:
-            return f"is within rounding of {self.blurred + self.flat} slopes, all too small to measure well"
         return "could not be tested: no point was found where the cost has a measurable slope"
 
 

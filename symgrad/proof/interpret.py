@@ -53,7 +53,9 @@ class Interpreter:
     def _shaken(self, values: Array, by: Any = None) -> Array:
         if self.shake is None:
             return values
-        return values * (1 + self.shake.standard_normal(np.shape(values)) * np.asarray(by or 4 * self.numbers.epsilon))
+        return values * (
+            1 + self.shake.standard_normal(np.shape(values)) * self.numbers.array(by or 4 * self.numbers.epsilon)
+        )
 
     def _equation(self, step: Equation) -> Array:
         shape = tuple(map(self._length, step.shape))
@@ -161,7 +163,7 @@ class Interpreter:
         matrix, *others = (self._shaken(self._values[name]) for name in step.reads)
         undefined = numbers.array(np.full(tuple(map(self._length, step.shape)), np.nan))
         if step.function == "tril":
-            return np.where(np.tri(*matrix.shape, dtype=bool), matrix, numbers.array(0))
+            return np.where(np.tri(len(matrix), matrix.shape[1], dtype=bool), matrix, numbers.array(0))
         if not numbers.finite(matrix).all():
             return undefined
         try:
@@ -169,18 +171,9 @@ class Interpreter:
                 return numbers.cholesky((matrix + matrix.T) / 2)
             if step.function == "solve":
                 return numbers.inv(matrix) @ others[0]
-            if step.function == "cofactor":
-                return self._cofactor(matrix)
             return getattr(numbers, step.function)(matrix)
         except (ValueError, ZeroDivisionError):  # NumPy's LinAlgError is a ValueError
             return undefined
-
-    def _cofactor(self, matrix: Array) -> Array:
-        if len(matrix) > 4 or len(matrix) == 1:
-            return self.numbers.inv(matrix).T * self.numbers.det(matrix)
-        minors = (np.delete(np.delete(matrix, i, 0), j, 1) for i, j in np.ndindex(matrix.shape))
-        signs = (-1) ** np.indices(matrix.shape).sum(0)
-        return self.numbers.array([self.numbers.det(minor) for minor in minors]).reshape(matrix.shape) * signs
 
 
 def uncertainty(

@@ -73,7 +73,12 @@ def first() -> list[Check]:
         }
 
     def gradients(of: _Derivation) -> dict[str, sp.Expr]:
-        places = {"beta": ("W2_bar", 0, k), "w": ("W1_bar", k, j), "beta0": ("b2_bar", 0), "w0": ("b1_bar", k)}
+        places: dict[str, tuple] = {
+            "beta": ("W2_bar", 0, k),
+            "w": ("W1_bar", k, j),
+            "beta0": ("b2_bar", 0),
+            "w0": ("b1_bar", k),
+        }
         return {name: of.value(*place) for name, place in places.items()}
 
     one = _Derivation(reverse(row), group)

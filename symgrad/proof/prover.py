@@ -254,6 +254,6 @@ def _in_exponentials(expr: sp.Expr) -> sp.Expr:
         "log1p": lambda z: sp.log(1 + z),
     }
     return expr.replace(
-        lambda node: node.is_Function and node.func.__name__ in spellings,
-        lambda node: spellings[node.func.__name__](*node.args),
+        lambda node: node.is_Function and node.func.__name__.lower() in spellings,
+        lambda node: spellings[node.func.__name__.lower()](*node.args),
     )

@@ -39,11 +39,14 @@ class Question:
         if bar(self.name) in names:
             raise ValueError(f"the formula uses the very gradient that it is meant to give, that of {wrt.strip()}")
         self.context, self.backward = _with_bars(program, [self.name, *(n for n in program.shapes if bar(n) in names)])
+        if "pi" in names - program.shapes.keys():
+            self.context = replace(self.context, steps=(*self.context.steps, Equation("pi", (), (Term(sp.pi),))))
         reading = Reading(self.context, {})
         truth = notation.subscripted(ast.Name(bar(self.name)), places)
         try:
             self.indices = reading.free_indices(truth)
             self.context = reading.define(TRUTH, truth)
+            self.context = replace(self.context, hidden=self.context.hidden | {TRUTH})
         except Mismatch:
             raise ValueError(f"{wrt.strip()} does not fit the shape {describe(program.shapes[self.name])}") from None
 

@@ -110,6 +110,8 @@ class Reading:
                 raise ValueError("delta needs an index that is already in use, as in delta(i, m)")
             node = subscripted(ast.Call(ast.Name("eye"), [ast.Name(str(sizes[0]))], []), pair)
         node = rebuilt(node, self._plain)
+        if isinstance(node, ast.Call) and ast.unparse(node.func) == "outer":
+            return rebuilt(node, self._flattened)
         if isinstance(node, ast.Subscript):
             places = [place for place in places_of(node) if ast.unparse(place) != "None"]
             if any(isinstance(place, ast.Name) and place.id not in self.indices for place in places):
@@ -121,6 +123,15 @@ class Reading:
                     if isinstance(place, ast.Name):
                         self.indices.setdefault(place.id, Index(place.id, size))
         return node
+
+    def _flattened(self, node: ast.expr) -> ast.expr:
+        """NumPy's outer takes a row or a column as a vector, and the weights of one output are a row."""
+        before = self.program
+        shape, self.program = self._helper(node)[2], before
+        if len(shape) != 2 or 1 not in shape:
+            return node
+        places: list[ast.expr] = [ast.Constant(0), ast.Slice()]
+        return subscripted(node, places if shape[0] == 1 else places[::-1])
 
     def _sum(self, body: ast.expr, over: list[str]) -> ast.expr:
         outside = self.indices

@@ -3,20 +3,22 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import count, product
 
 import numpy as np
 import sympy as sp
 
+from symgrad.algebra import primitives
 from symgrad.algebra.equations import Equation, Index, Program, Setting, Size, Step, entries, parts
 from symgrad.algebra.learner import Learner
 from symgrad.proof.arithmetic import Array, Digits, Floats
 from symgrad.proof.interpret import Interpreter
 
-MOST_ENTRIES = 100_000_000
+MOST_ENTRIES = 50_000_000
 MOST_PRECISE_WORK = 8_000  # multiplications in one run; beyond this, float64
 SEARCH = 200  # changes tried to bring one point into the domain
 ORDINARY = (1.0, 1.0, 3.0, 0.3)
+_CHOICES = (sp.Rel, primitives.Relu, primitives.Step, primitives.Abs, primitives.Maximum, primitives.Minimum)
 
 
 @dataclass(frozen=True)
@@ -35,16 +37,21 @@ class Sampler:
     """Draws seeded points at which `program` has a finite cost. `others` are further steps that will be run there."""
 
     def __init__(self, program: Program, learner: Learner | None = None, others: Iterable[Step] = ()) -> None:
-        self.program, self.learner = program, learner
+        read = needed(program.steps, [program.steps[-1].name])
+        self.program = replace(program, steps=tuple(step for step in program.steps if step.name in read))
+        self.learner = learner
         self.rng = np.random.default_rng(0)
         self._steps = (*program.steps, *others)
         terms = [term for step in self._steps if isinstance(step, Equation) for term in step.terms]
         self._bodies = [term.body for term in terms]
         self._lengths = {size for shape in program.shapes.values() for size in shape}
         self._lengths |= {index.size for term in terms for index in term.over}
-        numbers = {abs(number) for body in self._bodies for number in _constants(body)}
+        factors = [part for body in self._bodies for part in sp.Mul.make_args(body) if not isinstance(part, sp.Indexed)]
+        self._tables = [*program.inputs.values(), *(step.shape for step in self._steps)]
+        self._tables += [tuple(i.size for i in part.atoms(Index)) for part in factors]
         # The formulas' own constants say at which scales something happens: thresholds, saturation, small terms.
-        self.constants = sorted(float(number) for number in numbers if 1e-300 < number < 1e300)
+        self.constants = _magnitudes(self._bodies)
+        self._thresholds = _magnitudes(node for body in self._bodies for node in body.atoms(*_CHOICES))
 
     def arithmetic(self) -> Floats:
         """Many digits where the program is small enough, and more the further apart its constants are."""
@@ -53,7 +60,8 @@ class Sampler:
         spaces += [(*shape, *shape[:1]) for shape in self.program.inputs.values() if len(set(shape)) < len(shape)]
         if sum(math.prod(point.shape(space)) for space in spaces) > MOST_PRECISE_WORK:
             return Floats()
-        spread = sum(abs(math.log10(constant)) for constant in self.constants)
+        numbers = {number for body in self._bodies for number in _constants(body) if number.is_Rational and number != 0}
+        spread = sum(abs(math.log10(abs(number.p)) - math.log10(number.q)) for number in numbers)
         return Digits(60 + min(3 * round(spread), 1500))
 
     def points(self) -> Iterator[Point]:
@@ -67,26 +75,37 @@ class Sampler:
                 yield point
             elif (misses := misses + 1) > len(ORDINARY):
                 return
-        for _ in range(2):
-            if point := self.point((1.0,), near_constants=True):
+        # A branch may be taken only in a narrow band, so try just either side of each threshold.
+        for threshold, sign, side in product(self._thresholds[:6], (1, -1), (1, -1)):
+            if point := self.point((threshold * sign,), side=side):
                 yield point
 
     def point(
-        self,
-        scales: tuple[float, ...] = (1.0,),
-        symbols: dict[sp.Symbol, float] | None = None,
-        *,
-        near_constants: bool = False,
+        self, scales: tuple[float, ...] = (1.0,), symbols: dict[sp.Symbol, float] | None = None, *, side: int = 0
     ) -> Point | None:
-        """A point with each input at one of the scales, or None if none was found in the domain."""
-        point = Point(symbols or self.symbols(), {}, max(scales) <= 1 and min(scales) >= 0.1 and not near_constants)
-        if sum(math.prod(point.shape(shape)) for shape in self.program.shapes.values()) > MOST_ENTRIES:
+        """A point with each input at one of the scales, or None if none was found in the domain.
+
+        With `side` 1 or −1, half of the entries are just above or below the scale itself.
+        """
+        point = Point(symbols or self.symbols(), {}, max(scales) <= 1 and min(scales) >= 0.1 and not side)
+        if sum(math.prod(point.shape(shape)) for shape in self._tables) > MOST_ENTRIES:
             raise ValueError(f"too large to test: over {MOST_ENTRIES:,} entries. Give the sizes as names instead")
         for name, sizes in self.program.inputs.items():
             shape = point.shape(sizes)
-            free = self._near_constants(shape) if near_constants else self.signed(shape) * self.rng.choice(scales)
-            point.arrays[name] = self.admitted(name, free)
-        return point if self._repair(point) else None
+            scale = self.rng.choice(scales)
+            values = self.signed(shape) * scale
+            if side:
+                near = scale * (1 + side * 10 ** self.rng.uniform(-7, -2, shape))
+                values = np.where(self.rng.permutation(near.size).reshape(shape) % 2, values, near)
+            point.arrays[name] = self.admitted(name, values)
+        if self.inside(point):
+            return point
+        # The cost can be finite though an entry that it passes over is not. Such a point reaches more branches,
+        # but the gradient there need not be finite.
+        partial = replace(point, arrays=dict(point.arrays), ordinary=False) if self._shares(point)[-1] == 1 else None
+        if partial and self.rng.random() < 0.4:
+            return partial
+        return point if self._repair(point) else partial
 
     def symbols(self, *, smallest: bool = False) -> dict[sp.Symbol, float]:
         """Named sizes are above 1, and differ from each other and from the sizes that are numbers."""
@@ -147,15 +166,20 @@ class Sampler:
         centres = self.rng.choice([1.0, *self.constants], shape) * self.rng.choice([-1, 1], shape)
         return centres * (1 + self.signed(shape) * 10 ** self.rng.uniform(-4, -1, shape))
 
-    def _progress(self, point: Point) -> tuple[int, float]:
-        """The place of the first step that spoils the cost, and the share of its entries that are finite."""
+    def _shares(self, point: Point) -> list[float]:
+        """The share of each step's entries that are finite."""
         values = Interpreter(Floats(), point.symbols).run(self.program.steps, point.arrays)
-        shares = [float(np.isfinite(values[step.name]).mean()) for step in self.program.steps]
-        return (len(shares), 1.0) if shares[-1] == 1 else next(pair for pair in enumerate(shares) if pair[1] < 1)
+        return [float(np.isfinite(values[step.name]).mean()) for step in self.program.steps]
+
+    def _progress(self, point: Point) -> tuple[int, float]:
+        """The place of the first step that is not finite, and the share of it that is."""
+        shares = self._shares(point)
+        return next((pair for pair in enumerate(shares) if pair[1] < 1), (len(shares), 1.0))
 
     def _repair(self, point: Point) -> bool:
-        """Redraw inputs until the cost is finite, keeping each change that does no harm."""
-        best, changed = self._progress(point), set()
+        """Redraw inputs until every step is finite, keeping each change that does no harm."""
+        best = self._progress(point)
+        changed: set[str] = set()
         for _ in range(SEARCH):
             if best[0] == len(self.program.steps):
                 self._loosen(point, sorted(changed))
@@ -164,7 +188,7 @@ class Sampler:
             if not suspects:
                 return False
             names = [name for name in suspects if self.rng.random() < 0.5] or [str(self.rng.choice(suspects))]
-            style = self.rng.integers(7)
+            style = int(self.rng.integers(7))
             new = {name: self.admitted(name, self._redrawn(point.arrays[name], style)) for name in names}
             if (progress := self._progress(Point(point.symbols, point.arrays | new))) >= best:
                 best = progress
@@ -208,7 +232,12 @@ def needed(steps: Iterable[Step], names: Iterable[str]) -> set[str]:
     return found
 
 
-def _constants(body: sp.Expr) -> Iterator[sp.Expr]:
+def _magnitudes(bodies: Iterable[sp.Basic]) -> list[float]:
+    numbers = {abs(number) for body in bodies for number in _constants(body)}
+    return sorted(float(number) for number in numbers if 1e-300 < number < 1e300)
+
+
+def _constants(body: sp.Basic) -> Iterator[sp.Expr]:
     if body.is_Number:
         yield body
     elif not isinstance(body, sp.Indexed | Index):

@@ -1,10 +1,10 @@
 """The likely mistake behind a wrong formula: the small change that makes it agree with the gradient."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import chain, islice
+from itertools import chain, islice, permutations
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import sympy as sp
 from symgrad.algebra.equations import Equation, Scalar, Size, Term, entries, parts
 from symgrad.algebra.primitives import Primitive
 from symgrad.proof.arithmetic import Array
+from symgrad.proof.derived import COST
 from symgrad.proof.notation import children, places_of, rebuilt, subscripted
 from symgrad.proof.question import ANSWER, TRUTH, Question
 from symgrad.proof.trials import Trial
@@ -81,6 +82,12 @@ def _scalings(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
         if _is_steady(left):
             number = sp.Rational(float(left[0])).limit_denominator(10_000)
             yield Slip("constant factor", f"the gradient is your formula times {number * factor}")
+    forwards = [trial.interpreter.run(question.forward.steps, trial.values) for trial in trials]
+    for name, shape in question.forward.shapes.items():
+        if not (shape or name in question.context.hidden or name == COST):
+            values = [forward[name][()] for forward in forwards]
+            if _is_steady([ratio / value if value else None for ratio, value in zip(ratios, values)]):
+                yield Slip("missing factor", f"your formula lacks the factor {question.shown(name)}")
 
 
 def _edits(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
@@ -89,9 +96,9 @@ def _edits(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
     if len(nodes) > MOST_NODES:
         return
     families = (_reordered, _transposed, _other_edits)
-    edits = ((kind, node, new) for family in families for node in reversed(nodes) for kind, new in family(node))
+    edits = ((kind, node, new) for family in families for node in nodes for kind, new in family(node))
     for kind, node, new in islice(edits, MOST_TRIES):
-        tree = _replaced(question.tree, node, new)
+        tree = _replaced(question.tree, {node: new})
         try:
             steps = question.read(tree)
         except ValueError:
@@ -102,18 +109,26 @@ def _edits(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
 
 
 def _nodes(node: ast.expr) -> Iterator[ast.expr]:
+    """Each node before its operands. A name that is subscripted or transposed is one with what it carries."""
     yield node
+    if isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.value, ast.Name):
+        return
     for child in children(node):
         yield from _nodes(child)
 
 
-def _replaced(tree: ast.expr, old: ast.expr, new: ast.expr) -> ast.expr:
-    return new if tree is old else rebuilt(tree, lambda child: _replaced(child, old, new))
+def _replaced(tree: ast.expr, changes: Mapping[ast.expr, ast.expr]) -> ast.expr:
+    return changes[tree] if tree in changes else rebuilt(tree, lambda child: _replaced(child, changes))
 
 
 def _chain(node: ast.expr) -> list[ast.expr]:
-    is_product = isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult)
-    return [factor for child in children(node) for factor in _chain(child)] if is_product else [node]
+    """The factors of a matrix product, without their signs."""
+    match node:
+        case ast.BinOp(op=ast.MatMult()) | ast.UnaryOp():
+            return [factor for child in children(node) for factor in _chain(child)]
+        case ast.BinOp(ast.Constant() | ast.UnaryOp(operand=ast.Constant()), ast.Mult(), right):
+            return _chain(right)
+    return [node]
 
 
 def _reordered(node: ast.expr) -> Iterator[tuple[str, ast.expr]]:
@@ -122,14 +137,9 @@ def _reordered(node: ast.expr) -> Iterator[tuple[str, ast.expr]]:
             yield "order of a product", ast.Call(node.func, [right, left], [])
         case ast.BinOp(op=ast.MatMult()):
             factors = _chain(node)
-            pairs = [(i, j) for j in range(len(factors)) for i in range(j)] if len(factors) < 6 else []
-            orders = [[factors[{i: j, j: i}.get(n, n)] for n in range(len(factors))] for i, j in pairs]
-            if len(factors) > 2:
-                orders += [factors[::-1], factors[1:] + factors[:1], factors[-1:] + factors[:-1]]
-            for first, *rest in orders:
-                for factor in rest:
-                    first = ast.BinOp(first, ast.MatMult(), factor)
-                yield "order of a product", first
+            orders = permutations(factors) if len(factors) < 5 else [factors, factors[::-1]]
+            for order in islice(orders, 1, None):
+                yield "order of a product", _replaced(node, dict(zip(factors, order)))
 
 
 def _turned(node: ast.expr) -> ast.expr:
@@ -137,17 +147,17 @@ def _turned(node: ast.expr) -> ast.expr:
 
 
 def _transposed(node: ast.expr) -> Iterator[tuple[str, ast.expr]]:
-    if isinstance(node, ast.Subscript) and len(places := places_of(node)) == 2:
-        yield "transpose", subscripted(node.value, places[::-1])
-    elif not isinstance(node, ast.Constant):
-        # The operand of a .T stands in for it, so that the advice is X and not X.T.T.
-        yield "transpose", _turned(node)
-    if len(factors := _chain(node)) > 1:
-        for some in (factors, factors[:: len(factors) - 1]):
-            changed = node
-            for factor in some:
-                changed = _replaced(changed, factor, _turned(factor))
-            yield "transpose", changed
+    match node:
+        case ast.Subscript(value) if len(places := places_of(node)) == 2:
+            yield "transpose", subscripted(value, places[::-1])
+        case ast.Constant():
+            pass
+        case _:
+            yield "transpose", _turned(node)
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult):
+        factors = _chain(node)
+        for some in (factors, [factors[0], factors[-1]]):
+            yield "transpose", _replaced(node, {factor: _turned(factor) for factor in some})
 
 
 def _other_edits(node: ast.expr) -> Iterator[tuple[str, ast.expr]]:

@@ -35,7 +35,8 @@ def _tested(model: Any, compiled: bool) -> list[Check]:
     program = learner.row if learner else translate.program(model)
     abstract = has_abstract(program.steps)
     group = "The derived formulas, against numerical differentiation" + ", with a stand-in for g" * abstract
-    checks = check_formulas(program, reverse(program), learner, group)
+    derived = reverse(program)
+    checks = check_formulas(program, derived, learner, group)
     if learner and (penalty := penalties(learner)):
         checks += check_formulas(penalty.forward, penalty, None, "The penalties' formulas, likewise")
     if abstract or not compiled:
@@ -43,4 +44,4 @@ def _tested(model: Any, compiled: bool) -> list[Check]:
     from symgrad import cache
 
     module = cache.compile(model, dtype="float64")
-    return checks + (check_network(module, learner) if learner else check_graph(module, program))
+    return checks + (check_network(module, learner, derived) if learner else check_graph(module, program, derived))
