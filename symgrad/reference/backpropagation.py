@@ -76,7 +76,7 @@ class Stack:
         if k in self.g:
             left, _, right = np.abs(np.diff(self.g[k][0](np.array([-10.0, -5, 5, 10]))))
             if right > 1 and right > 2 * left:
-                return np.sqrt(2 / inputs)
+                return np.sqrt(2 / max(inputs, outputs))
         return np.sqrt(2 / (inputs + outputs))
 
     def pack(self, named: Arrays) -> np.ndarray:

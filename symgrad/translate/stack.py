@@ -7,7 +7,7 @@ import sympy as sp
 from symgrad.algebra import formulas
 from symgrad.algebra.equations import Equation, Index, Program, Setting, Shape, Size, Term, entry, unused
 from symgrad.algebra.learner import Learner, Mask, Parameter
-from symgrad.algebra.primitives import abstract
+from symgrad.algebra.primitives import Maximum, abstract
 from symgrad.declare import custom
 from symgrad.declare.catalogue import LOSSES, named_loss
 from symgrad.declare.network import Network, target
@@ -92,5 +92,6 @@ def spread(activation: str, fan_in: sp.Expr, fan_out: sp.Expr) -> sp.Expr:
         # Small, since each unit of a multiplies the output by e.
         return 1 / (4 * sp.sqrt(fan_in))
     if activation not in ("softmax", "g") and custom.rectifies(activation):
-        return sp.sqrt(2 / fan_in)  # He
+        # He's, but smaller where the layer widens: a few inputs spread over many units overfit less that way.
+        return sp.sqrt(2 / Maximum(fan_in, fan_out))
     return sp.sqrt(2 / (fan_in + fan_out))  # Glorot
