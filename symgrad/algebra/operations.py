@@ -55,7 +55,7 @@ def contract(sheet: Sheet, operands: Sequence[tuple[Tensor, Sequence[sp.Expr]]],
     terms = [tensor.at(indices)[0] for tensor, (_, indices) in zip(tensors, operands)]
     over = dict.fromkeys(i for _, indices in operands for i in indices if isinstance(i, Index) and i not in axes)
     product = Term(sp.Mul(*(term.body for term in terms)), tuple(index for term in terms for index in term.over))
-    return gathered(axes, [summed(product, list(over))])
+    return gathered(axes, summed([product], list(over)))
 
 
 def _is_product(tensor: Tensor) -> bool:
@@ -142,7 +142,7 @@ def einsum(sheet: Sheet, subscripts: str, operands: Sequence[Tensor]) -> Tensor:
     if len(placed) > 1:
         return contract(sheet, placed, axes)
     over = [axis for axis in index.values() if axis not in axes]
-    return gathered(axes, (summed(term, over) for term in operands[0].at(placed[0][1])))
+    return gathered(axes, summed(operands[0].at(placed[0][1]), over))
 
 
 def outer(sheet: Sheet, left: Tensor, right: Tensor) -> Tensor:
@@ -167,7 +167,7 @@ def diag(sheet: Sheet, tensor: Tensor) -> Tensor:
 
 def _diagonal(function: str, tensor: Tensor) -> Tensor:
     (i,) = axes_for([square(function, tensor)])
-    return gathered([i], tensor.at([i, i]))
+    return gathered([i], summed(tensor.at([i, i])))
 
 
 def trace(sheet: Sheet, tensor: Tensor) -> Tensor:
@@ -190,7 +190,7 @@ def reduced(sheet: Sheet, tensor: Tensor, axis: Axis = None, keepdims: bool = Fa
     over = chosen_axes(tensor, axis)
     rest = tuple(index for index in tensor.axes if index not in over)
     if how == "sum":
-        result = gathered(rest, (summed(term, over) for term in tensor.terms))
+        result = gathered(rest, summed(tensor.terms, over))
     elif over:
         body = sheet.entries(tensor).at(tensor.axes)[0].body
         result = sheet.step(Tensor(rest, (Term(body, tuple(over)),)), how)
@@ -254,4 +254,4 @@ def subscript(tensor: Tensor, places: Sequence[int | Index | slice | None]) -> T
             indices.append(size + place if place < 0 else sp.Integer(place))
     if len(axes) > MOST_AXES:
         raise ValueError(f"an array has at most {MOST_AXES} axes")
-    return gathered(axes, (summed(term, ()) for term in tensor.at(indices)))
+    return gathered(axes, summed(tensor.at(indices)))

@@ -10,6 +10,7 @@ from typing import Literal
 import sympy as sp
 
 from symgrad.algebra.equations import Call, Equation, Index, Shape, Step, Term, entry
+from symgrad.algebra.indices import collapsed
 
 Reduce = Literal["sum", "logsumexp", "max"]
 
@@ -80,23 +81,9 @@ class Tensor:
         return self.at([axis if axis.size == size else sp.S.Zero for axis, size in zip(trailing, self.shape)])
 
 
-def summed(term: Term, over: Sequence[Index]) -> Term:
-    """A term summed over more indices, with its Kronecker deltas collapsed."""
-    body, bound = term.body, [*term.over, *over]
-    while pair := _collapsible(body, bound):
-        body = body.xreplace({pair[0]: pair[1]})
-        bound.remove(pair[0])
-    absent = [index for index in bound if not body.has(index)]
-    return Term(body * sp.Mul(*(index.size for index in absent)), tuple(i for i in bound if i not in absent))
-
-
-def _collapsible(body: sp.Expr, bound: Sequence[Index]) -> tuple[Index, sp.Expr] | None:
-    for factor in sp.Mul.make_args(body):
-        if isinstance(factor, sp.KroneckerDelta):
-            for index, other in (factor.args[::-1], factor.args):
-                if index in bound and (not isinstance(other, Index) or other.size == index.size):
-                    return index, other
-    return None
+def summed(terms: Iterable[Term], over: Sequence[Index] = ()) -> list[Term]:
+    """The terms summed over more indices, with their Kronecker deltas collapsed."""
+    return [piece for term in terms for piece in collapsed(Term(term.body, (*term.over, *over)))]
 
 
 def gathered(axes: Sequence[Index], terms: Iterable[Term]) -> Tensor:

@@ -77,8 +77,9 @@ def _rewritten(step: Equation, change: Callable[[str, tuple[sp.Expr, ...]], sp.E
     terms = []
     for term in step.terms:
         changes = {node: new for node in entries(term.body) if (new := change(*parts(node))) is not None}
-        term = Term(term.body.xreplace(changes), term.over)
-        terms.append(summed(term, ()) if step.reduce == "sum" else term)
+        terms.append(Term(term.body.xreplace(changes), term.over))
+    if step.reduce == "sum":
+        terms = summed(terms) or [Term(sp.S.Zero)]
     return replace(step, terms=tuple(terms))
 
 

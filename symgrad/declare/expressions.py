@@ -206,7 +206,7 @@ class Reader:
     def _size(self, node: ast.expr) -> sp.Expr:
         if isinstance(node, ast.Name):
             if not any(Size(node.id) in shape for shape in self.sheet.shapes.values()):
-                raise ValueError(f"{node.id} is not a size in any shape")
+                raise ValueError(f"{node.id} is not a size of any input")
             return Size(node.id)
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "len":
             return self.array(node).body

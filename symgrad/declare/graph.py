@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 MAX_EQUATIONS = 1000
 MAX_CHARACTERS = 100_000
-MAX_AXES = 4
 
 Shapes = Mapping[str, Any]
 Penalty = float | str | Mapping[str, float | str]
@@ -174,8 +173,6 @@ def _checked_shape(name: str, shape: object) -> tuple[int | str, ...]:
         sizes = list(shape)
     else:
         raise ValueError(f"the shape of {name} must be like 'K,D' or (3, 'D'), not {shape!r:.60}")
-    if len(sizes) > MAX_AXES:
-        raise ValueError(f"{name} has {len(sizes)} axes, and an array may have at most {MAX_AXES}")
     return tuple(checked_size(f"each size of {name}", size) for size in sizes)
 
 

@@ -12,7 +12,7 @@ import sympy as sp
 
 from symgrad.algebra import syntax
 from symgrad.algebra.equations import Program, Shape, Size
-from symgrad.algebra.tensors import Sheet, Tensor, describe
+from symgrad.algebra.tensors import MOST_AXES, Sheet, Tensor, describe
 from symgrad.declare.catalogue import unknown
 from symgrad.declare.expressions import Reader
 from symgrad.declare.graph import Graph, Shapes, checked_name
@@ -63,6 +63,9 @@ def parse(equations: str) -> list[Line]:
 
 
 def symbolic(shapes: Shapes) -> dict[str, Shape]:
+    for name, shape in shapes.items():
+        if len(shape) > MOST_AXES:
+            raise ValueError(f"{name} has {len(shape)} axes, and an array may have at most {MOST_AXES}")
     return {
         name: tuple(Size(size) if isinstance(size, str) else sp.Integer(size) for size in shape)
         for name, shape in shapes.items()

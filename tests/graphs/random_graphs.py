@@ -75,8 +75,8 @@ def choices(rng, shape):
             yield f"cholesky({shifted})", cholesky, [shape]
 
 
-def random_graph(seed, scalar=False):
-    """A graph, its peer, and inputs. Names are used many times, and the cost may be an array unless `scalar`."""
+def random_graph(seed):
+    """A graph, its peer, and inputs. Names are used many times, and the cost may be an array."""
     rng = random.Random(seed)
     shapes, given, lines = {}, {}, {}
 
@@ -91,8 +91,8 @@ def random_graph(seed, scalar=False):
         texts, parts = zip(*(expression(operand, rng.randint(max(0, depth - 2), depth - 1)) for operand in operands))
         return text.format(*texts), lambda n, values: function(n, *(part(n, values) for part in parts))
 
-    for remaining in reversed(range(rng.randint(1, 5))):
-        shape = tuple(rng.choices(AXES, k=0 if scalar and not remaining else rng.choice([0, 1, 2, 2])))
+    for _ in range(rng.randint(1, 5)):
+        shape = tuple(rng.choices(AXES, k=rng.choice([0, 1, 2, 2])))
         line, name = expression(shape, 3), f"u{len(lines)}"
         lines[name], shapes[name] = line, shape
 

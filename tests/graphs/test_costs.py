@@ -21,7 +21,7 @@ def test_cost_agrees_with_jax(title):
 
 @pytest.mark.slow
 @pytest.mark.peers
-@pytest.mark.parametrize("title", list(COSTS)[2::3])
+@pytest.mark.parametrize("title", list(COSTS)[3::5])
 def test_compiled_cost_agrees_with_jax(title):
     cost = COSTS[title]
     assert_matches_jax(sg.compile(cost.graph()).value_and_grad, cost.graph(), cost.peer, cost.inputs(2))

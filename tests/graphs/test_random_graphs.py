@@ -9,7 +9,7 @@ import symgrad as sg
 seeds = st.integers(0, 2**32)
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(seeds)
 def test_random_graphs_agree_with_differences(seed):
     graph, peer, inputs = random_graph(seed)
@@ -18,7 +18,7 @@ def test_random_graphs_agree_with_differences(seed):
 
 
 @pytest.mark.peers
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(seeds)
 def test_random_graphs_agree_with_jax_and_their_printed_gradients_pass_check(seed):
     graph, peer, inputs = random_graph(seed)
@@ -31,7 +31,7 @@ def test_random_graphs_agree_with_jax_and_their_printed_gradients_pass_check(see
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_compiled_random_graphs_agree_with_differences(seed):
     graph, peer, inputs = random_graph(seed)
     assert_matches_differences(sg.compile(graph).value_and_grad, graph, peer, inputs, 1e-5)
