@@ -108,4 +108,6 @@ def split(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
     if len(data) < FEWEST_ROWS:
         raise ValueError(f"training needs at least {FEWEST_ROWS} rows with a target, and the table has {len(data)}")
     training, test = holdout.split(len(data), share, seed, None if data.target.classes is None else data.y)
+    if len(training) < 2:
+        raise ValueError(f"--test {share} leaves only one of the {len(data):,} rows for training")
     return data.take(training), data.take(test)

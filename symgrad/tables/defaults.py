@@ -3,6 +3,11 @@
 import math
 from typing import Any
 
+import numpy as np
+
+from symgrad.tables import baseline
+from symgrad.tables.problem import Problem
+
 # Below this many training rows, a validation share is too small to trust, and too dear to give up.
 TINY = 100
 SMALL = 1000
@@ -10,12 +15,23 @@ LARGE = 100_000
 _RATES = {"adam": 2e-3, "rmsprop": 1e-3, "momentum": 5e-3, "sgd": 2e-2}
 
 
-def network(rows: int) -> dict[str, Any]:
-    """Arguments of `stack`. Every size gets the same depth and activation, and so the same compiled module."""
-    dropout = 0.2 if rows < SMALL else 0.1 if rows < LARGE else 0.0
+def network(problem: Problem) -> dict[str, Any]:
+    """Arguments of `stack`. Every table gets the same depth and activation, and so the same compiled module."""
+    rows, noisy = len(problem.X), _noisiness(problem)
+    dropout = noisy * (0.2 if rows < SMALL else 0.1 if rows < LARGE else 0.0)
     # A fixed prior on the weights counts for less in the mean cost as the rows grow.
-    ridge = float(f"{(0.8 if rows < SMALL else 0.5) / rows:.2g}")
-    return {"hidden": [128, 128], "activation": "relu", "dropout": dropout, "ridge": ridge}
+    ridge = noisy * (1.0 if rows < SMALL else 0.5) / rows
+    return {"hidden": [128, 128], "activation": "relu", "dropout": round(dropout, 2), "ridge": float(f"{ridge:.2g}")}
+
+
+def _noisiness(problem: Problem) -> float:
+    """1, or less where least squares leaves under a tenth of the training variance: little noise needs little guard."""
+    X, y = problem.X, problem.y
+    if problem.classes or not 2 * X.shape[1] + 2 < len(X) < LARGE or not np.ptp(y):
+        return 1.0
+    y = y / np.abs(y).max()
+    unexplained = np.sum((baseline.least_squares(X, y, X) - y) ** 2) / (len(X) - X.shape[1] - 1) / y.var()
+    return float(np.clip(10 * unexplained, 0.01, 1))
 
 
 def fit(rows: int, given: dict[str, Any]) -> dict[str, Any]:

@@ -49,7 +49,8 @@ class DelimitedFile:
             raise ValueError(f"{self.path} has a line of over {LONGEST_ROW:,} characters")
         return line
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, examples: bool) -> Iterator[Block]:
+        """If the rows are `examples` to learn from, a last row of totals is refused."""
         cell_length = sum(map(len, self.head)) / len(self.head) / len(self.names)
         size = min(BLOCK_CHARACTERS, int(BLOCK_CELLS * max(2, cell_length)))
         line = self.layout.lines + 1
@@ -58,7 +59,9 @@ class DelimitedFile:
         while text:
             following = self._read(size)
             if not following:
-                text = self._ending(text, line)
+                text = text[: text.find("\n", len(text.rstrip())) + 1 or None] if text.strip() else ""
+                if examples:
+                    self._refuse_totals(text, line)
             yield _Lines(self, text, line)
             line += text.count("\n") if following else 0
             text = following
@@ -74,14 +77,11 @@ class DelimitedFile:
             quotes, beyond = quotes + line.count('"'), beyond + len(line)
         return "".join(parts)
 
-    def _ending(self, text: str, line: int) -> str:
-        """The last block without its blank ending. A totals row would be learned as if it were an example."""
-        text = text[: text.find("\n", len(text.rstrip())) + 1 or None]
+    def _refuse_totals(self, text: str, line: int) -> None:
         above, _, last = text.rstrip(f"\n {self.delimiter}").rpartition("\n")
-        if (total := _TOTAL.match(last)) and f"\n{total[0]}" not in f"\n{above}":
+        if above and (total := _TOTAL.match(last)) and f"\n{total[0]}" not in f"\n{above}":
             line += above.count("\n") + 1
             raise ValueError(f"{self.path}, line {line}: this looks like a row of totals; remove it")
-        return text if text.strip() else ""
 
 
 @dataclass

@@ -75,8 +75,12 @@ class Encoder:
             with np.errstate(over="ignore"):
                 block = self.scaling.apply(np.vstack(parts).T, out=X[start : start + step])
             if not np.isfinite(block).all():
-                name = self.names()[np.argwhere(~np.isfinite(block))[0, 1]]
-                raise ValueError(f"column {listed([name])} has a value too far from any seen in training")
+                row, position = np.argwhere(~np.isfinite(block))[0]
+                empty = np.isnan(block[row, position])
+                fault = (
+                    "an empty cell, which this model cannot fill" if empty else "a value far beyond those of training"
+                )
+                raise ValueError(f"column {listed([self.names()[position]])} has {fault}")
         return X
 
     def __call__(self, data: Dataset) -> np.ndarray:

@@ -36,7 +36,7 @@ class ParquetFile:
         except (duckdb.Error, UnicodeError) as error:
             raise ValueError(f"cannot read {self.path} as Parquet: {str(error).splitlines()[0]}") from None
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, examples: bool) -> Iterator[Block]:
         # A number takes an eighth of a string's memory. Blocks that cut across row groups decode them twice.
         step = 8 * BLOCK_CELLS // (8 * len(self.names) - 7 * len(self.numeric)) + 1
         step = min(step, _ROW_GROUP)

@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
 from symgrad.files import replacing
 from symgrad.models.model import Model
@@ -47,13 +48,20 @@ def curves(axes: Axes, model: Model) -> None:
     assert model.fit
     history, best = model.fit.history, report.best_check(model)
     marker = "." if len(history["epoch"]) < 20 else ""
-    axes.plot(history["epoch"], history["train"], marker=marker, label="training")
+    axes.plot(history["epoch"], history["train"], marker=marker, label="training, with dropout and penalties")
     if best is not None:
         epoch, cost = history["epoch"][best], history["validation"][best]
         axes.plot(history["epoch"], history["validation"], marker=marker, label="validation")
         axes.plot(
             epoch, cost, "o", color="black", fillstyle="none", markersize=9, label=f"best check, epoch {epoch:.4g}"
         )
+    # At each of these the run went back to its best weights, so the training curve jumps.
+    for count, epoch in enumerate(history["epoch"][:-1][np.diff(history["learning_rate"]) < 0]):
+        axes.axvline(epoch, color="grey", linestyle=":", label=None if count else "back to the best, at a lower rate")
+    costs = np.concatenate([history["train"], history["validation"]])
+    if np.nanmax(costs) > 10 * np.nanmin(costs) > 0:
+        axes.set_yscale("log")
+        axes.yaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())  # its own are written as maths
     units = "" if model.target is None else ", scaled target"
     axes.set(title="Learning curves", xlabel="epoch", ylabel=f"cost ({_short(model.network.loss)}{units})")
     axes.legend()

@@ -85,7 +85,7 @@ class Reader:
         # The kind and unit hold for any file. This one may write its decimals and dates another way.
         self.formats = {name: self._settled(form, positions[name]) for name, form in given.items()}
         unsampled = {name: position for name, position in positions.items() if name not in typed or name == target}
-        for block in self.file.blocks():
+        for block in self.file.blocks(examples=target is not None):
             self._learn(block, unsampled)
             yield self._columns(block, positions, known)
 

@@ -2,7 +2,6 @@ import csv
 import io
 import json
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
@@ -178,34 +177,18 @@ def test_the_demo_does_the_whole_job_and_leaves_nothing(run, train):
     assert f"{train(PENGUINS, 'species')['metrics']['log_loss']:#.4g}" in printed
 
 
-@pytest.mark.slow
-def test_ctrl_c_saves_the_best_so_far(train, tmp_path):
-    # The fit's own callback says when training is under way, so that the signal cannot come too early.
-    script = """
-import sys
-from symgrad.cli import main
-from symgrad.tables import training
-train = training.train
-def announce(history):
-    print(flush=True)
-def announcing(problem, network, arguments, resume):
-    try:
-        return train(problem, network, arguments | {"callback": announce}, resume)
-    except KeyboardInterrupt as interrupt:
-        del interrupt.model.table["fit"]["callback"]
-        raise
-training.train = announcing
-main(sys.argv[1:])
-"""
-    options = ["train", HITTERS, "--target", "Salary", "-o", "model", "--epochs", "10000000", "--patience", "10000000"]
-    with subprocess.Popen([sys.executable, "-c", script, *options], stdout=-1, stderr=-1, text=True) as process:
-        process.stdout.readline()
-        process.send_signal(signal.SIGINT)
-        _, messages = process.communicate(timeout=60)
-    assert (process.returncode, "--resume" in messages) == (130, True)
-    saved = load_model("model").fit
-    assert saved.stopped == "interrupted"
-    assert train(HITTERS, "Salary", "--resume", "--epochs", 3)["epochs"] > saved.history["epoch"][-1]
+def test_ctrl_c_saves_the_best_so_far(train, run, monkeypatch):
+    def press_at_the_third_check(history):
+        if len(history["epoch"]) == 3:
+            signal.raise_signal(signal.SIGINT)
+
+    train(HITTERS, "Salary", "--epochs", 8)
+    straight, start = load_model("model").fit.theta, training._start
+    monkeypatch.setattr(training, "_start", lambda *given: start(*given) | {"callback": press_at_the_third_check})
+    assert "--resume" in run("train", HITTERS, "--target", "Salary", "-o", "model", status=130).err
+    assert load_model("model").fit.stopped == "interrupted"
+    assert train(HITTERS, "Salary", "--resume", "--epochs", 5)["epochs"] == 8
+    assert np.array_equal(straight, load_model("model").fit.theta)
 
 
 def over_seeds(path, target, metric):
@@ -231,3 +214,34 @@ def test_defaults_tell_penguins_apart():
 def test_defaults_come_near_logistic_regression_on_default():
     ours, linear = over_seeds(DEFAULT, "default", "log_loss")
     assert ours < 1.05 * linear
+
+
+def test_a_clean_relation_is_not_blurred_by_regularisation(train):
+    x = np.arange(100) / 7
+    pd.DataFrame({"x": x, "y": 3 * x + 2}).to_csv("line.csv", index=False)
+    assert train("line.csv", "y")["metrics"]["r2"] > 0.999
+
+
+@pytest.mark.slow
+def test_counts_far_from_zero_are_learnt_unscaled(train):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, 500)
+    pd.DataFrame({"x": x, "y": rng.poisson(2000 * np.exp(np.sin(3 * x)))}).to_csv("counts.csv", index=False)
+    assert train("counts.csv", "y", "--loss", "poisson")["metrics"]["r2"] > 0.95
+
+
+@pytest.mark.slow
+def test_a_preset_gets_its_sizes_from_the_table(train):
+    result = train(HITTERS, "Salary", "--model", "islr", "--activation", "tanh", "--hidden", 5)
+    assert result["network"] == "19-5:tanh-1"
+
+
+@pytest.mark.slow
+def test_predict_takes_an_estimators_file(predict):
+    from symgrad.estimators import NetRegressor
+
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), columns=["a", "b"])
+    estimator = NetRegressor(epochs=2, random_state=0).fit(X, X["a"])
+    sg.save(estimator, "model")
+    X[["b", "a"]].to_csv("rows.csv", index=False)
+    np.testing.assert_allclose(predict("rows.csv")["prediction"], estimator.predict(X), rtol=1e-5)
