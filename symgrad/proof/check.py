@@ -16,6 +16,7 @@ from symgrad.proof.samples import Sampler, needed
 from symgrad.proof.trials import Trial
 
 FIRST_POINTS = 3  # tried before a proof is, as most wrong formulas fail there
+MIXED_POINTS = 24  # with inputs at different scales, to reach rare branches
 
 
 def check(model: Any, wrt: str, formula: str) -> Verdict:
@@ -40,7 +41,7 @@ def _judged(question: Question) -> Verdict:
     steps = (*question.steps(answer), *answer)
     sampler = Sampler(question.forward, question.learner, steps)
     numbers = sampler.arithmetic()
-    remaining = (Trial(steps, point, numbers) for point in sampler.points())
+    remaining = (Trial(steps, point, numbers) for point in sampler.points(MIXED_POINTS))
     first = list(islice(remaining, FIRST_POINTS))
     failed = next((trial for trial in first if trial.wrong.any()), None)
     if not failed and _proved(question, answer):

@@ -46,7 +46,9 @@ def check_formulas(program: Program, derived: Reversed, learner: Learner | None,
     doubtful = [name for name, tally in tallies.items() if not tally.confirmed]
     precise = Sampler(program, learner).arithmetic() if doubtful else Floats()
     if precise.digits > Floats.digits:
-        tallies |= tested(doubtful, precise)
+        # Only a measured slope outweighs a fault.
+        again = tested(doubtful, precise).items()
+        tallies |= {name: tally for name, tally in again if tally.confirmed or not tallies[name].fault}
     # In float64, a cost that never moves at all may only be saturated.
     believed = moved or precise.digits > Floats.digits
     read = needed(program.steps, [COST])

@@ -28,12 +28,20 @@ _UNPLANNED = 2000  # products in a sum that is quicker done than planned
 
 
 class Interpreter:
-    """With `shake`, each result is moved by a few roundings. How far that moves the answer is its uncertainty."""
+    """With `shake`, each result is moved by a few roundings. How far that moves the answer is its uncertainty.
+
+    With `decimals` as well, so is each long decimal constant, in its last digits.
+    """
 
     def __init__(
-        self, numbers: Floats, symbols: Mapping[sp.Symbol, float], shake: np.random.Generator | None = None
+        self,
+        numbers: Floats,
+        symbols: Mapping[sp.Symbol, float],
+        shake: np.random.Generator | None = None,
+        *,
+        decimals: bool = False,
     ) -> None:
-        self.numbers, self.symbols, self.shake = numbers, symbols, shake
+        self.numbers, self.symbols, self.shake, self.decimals = numbers, symbols, shake, decimals
         self._values: dict[str, Array] = {}
         self._axes: tuple[Index, ...] = ()
         self._seen: dict[sp.Basic, Array] = {}
@@ -116,9 +124,8 @@ class Interpreter:
         if node.is_Symbol:
             return numbers.array(self.symbols[node])
         if node.is_Atom:
-            # A decimal of 15 digits or more stands for a number that it could not spell.
-            rounded = node.is_Rational and node.q > 1 and len(str(abs(node.p)).rstrip("0")) >= 14
-            return self._shaken(numbers.number(node), max(1e-17, numbers.epsilon)) if rounded else numbers.number(node)
+            number = numbers.number(node)
+            return self._shaken(number, max(1e-17, numbers.epsilon)) if self.decimals and _is_rounded(node) else number
         if isinstance(node, sp.KroneckerDelta):
             return numbers.array(np.equal(*map(self._place, node.args)).astype(float))
         if isinstance(node, primitives.Defined):
@@ -177,11 +184,16 @@ class Interpreter:
 
 
 def uncertainty(
-    steps: Sequence[Step], symbols: Mapping[sp.Symbol, float], values: Mapping[str, Array], numbers: Floats
+    steps: Sequence[Step],
+    symbols: Mapping[sp.Symbol, float],
+    values: Mapping[str, Array],
+    numbers: Floats,
+    *,
+    decimals: bool = False,
 ) -> dict[str, Array]:
     """How far rounding may have moved each entry of `values`, the result of running the steps."""
     shake = np.random.default_rng(2)
-    runs = [Interpreter(numbers, symbols, shake).run(steps, values) for _ in range(2)]
+    runs = [Interpreter(numbers, symbols, shake, decimals=decimals).run(steps, values) for _ in range(2)]
     with np.errstate(all="ignore"):
         return {
             name: sum(abs(run[name] - value) for run in runs) + abs(value) * numbers.epsilon
@@ -193,6 +205,13 @@ def has_abstract(steps: Iterable[Step]) -> bool:
     """Whether the steps use a function such as g, for which the interpreter has only a stand-in."""
     equations = (step for step in steps if isinstance(step, Equation))
     return any(term.body.has(primitives.Abstract) for step in equations for term in step.terms)
+
+
+def _is_rounded(number: sp.Expr) -> bool:
+    """A decimal of 15 digits or more stands for a number that it could not spell. 2 + 1e-30 is meant exactly."""
+    if not number.is_Rational or number.q == 1 or abs(number.p) < 10**13:
+        return False
+    return bool(abs(sp.Rational(str(number.evalf(13))) / number - 1) > 1e-19)
 
 
 @lru_cache(maxsize=4096)

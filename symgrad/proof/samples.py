@@ -61,14 +61,14 @@ class Sampler:
         if sum(math.prod(point.shape(space)) for space in spaces) > MOST_PRECISE_WORK:
             return Floats()
         numbers = {number for body in self._bodies for number in _constants(body) if number.is_Rational and number != 0}
-        spread = sum(abs(math.log10(abs(number.p)) - math.log10(number.q)) for number in numbers)
+        spread = sum(math.log10(max(abs(number.p), number.q)) for number in numbers)
         return Digits(60 + min(3 * round(spread), 1500))
 
-    def points(self) -> Iterator[Point]:
-        """Ordinary points first, then some at each scale that might show more."""
+    def points(self, mixed: int = 2) -> Iterator[Point]:
+        """Ordinary points first, then some at each scale that might show more, and `mixed` at several at once."""
         far = [value for c in self.constants if not 0.1 <= c <= 2 for value in (c, 1 / c)]
         far = [10.0, 0.03, *self.rng.permutation(far)[:12]]
-        plans = [(scale,) for scale in (*ORDINARY, *far)] + [ORDINARY, (1.0, *far), (1.0, *far)]
+        plans = [(scale,) for scale in (*ORDINARY, *far)] + [ORDINARY] + [(1.0, *far)] * mixed
         misses = 0
         for scales in plans:
             if point := self.point(scales):

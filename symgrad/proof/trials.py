@@ -29,7 +29,7 @@ class Trial:
 
     @cached_property
     def _tolerance(self) -> Array:
-        rounding = uncertainty(self.steps, self.point.symbols, self.values, self.numbers)
+        rounding = uncertainty(self.steps, self.point.symbols, self.values, self.numbers, decimals=True)
         return np.asarray(MARGIN * (rounding[TRUTH] + rounding[ANSWER]))
 
     @cached_property

@@ -179,6 +179,7 @@ def test_slips_are_named(model, wrt, formula, slip, advice):
         (("c = mean(X**2)", {"X": "M,N"}), "X", "2 * X / N**2"),
         (("c = sum(x * y)", {"x": "3,1", "y": "3,1"}), "x", "y.T"),
         (("L = cholesky(A); c = sum(log(diag(L)))", {"A": "N,N"}), "A", "inv(A) / 2"),
+        (("c = sum(x) if y @ y + mean(x) > 0 else 0", {"x": "N", "y": "M"}), "x", "ones(N)"),
         (CLASSIFIER, "a2", "f - y**2"),
         ("mlpr", "a2", "h2_bar * g1'(a2)"),
         (sg.Network(3, [sg.Dense(4, "tanh", dropout=0.5), sg.Dense(2)], "squared"), "a1", "h1_bar * tanh'(a1)"),

@@ -115,6 +115,8 @@ def test_dropout_without_its_rescaling_is_not_ridge(monkeypatch):
             for equations in (
                 "c = sum(max(0, x - 1000))",
                 "c = sum(sigmoid(x + 90))",
+                "c = 0.1234567890123456 * sum(x**2)",
+                "c = 0.1234567890123456 * sum(sigmoid(x + 90))",
                 "c = 1e-60 * sum(x**2)",
                 "c = 1e30 + sum(sin(x))",
             )
