@@ -142,7 +142,10 @@ class Derivation:
 
         def vertex(name: str, sources: list[str]) -> Vertex:
             has_bar = name == passes.cost or bar(name) in passes.lines
-            return Vertex(text.render(writer.name(name)), text.render(writer.shape(name)), sources, has_bar)
+            # The first lecture has no letter for the hidden units.
+            unnamed = self._is_lecture and name == lecture.NAMES["h1"]
+            label = writer.type.box(writer.sides(passes.lines[name])[1]) if unnamed else writer.name(name)
+            return Vertex(text.render(label), text.render(writer.shape(name)), sources, has_bar)
 
         inputs = {name: vertex(name, []) for name in passes.program.inputs}
         return draw(inputs, {line.name: vertex(line.name, reads(line.value)) for line in passes.forward})

@@ -41,15 +41,15 @@ _ACCENTS = {
 
 
 def _character(character: str) -> str:
+    return _LETTERS.get(character) or _SIGNS.get(character, character)
+
+
+def _for_pdflatex(character: str) -> str:
     """pdflatex has no glyph for most of Unicode, so a letter that it lacks is written as its code."""
-    if known := _LETTERS.get(character) or _SIGNS.get(character):
-        return known
-    if character.isascii() and character not in "\\^~":
-        return character
     base, *marks = list(unicodedata.normalize("NFD", character))
     if base.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return rf"\{_ACCENTS[marks[0]]}{{{base}}}"
-    return rf"\mathtt{{[U{ord(character):04X}]}}"
+        return rf"{{\{_ACCENTS[marks[0]]}{{{base}}}}}"
+    return rf"{{\mathtt{{[U{ord(character):04X}]}}}}"
 
 
 def _atom(atom: Atom) -> str:
@@ -132,7 +132,8 @@ def page(document: Document) -> str:
         (section.heading, [_formula(b) if isinstance(b, Line) else f"\n{_sentence(b)}\n" for b in section.blocks])
         for section in document.sections
     ]
-    return fill("derivation.tex.j2", title=document.title, sections=sections)
+    text = fill("derivation.tex.j2", title=document.title, sections=sections)
+    return "".join(character if character.isascii() else _for_pdflatex(character) for character in text)
 
 
 def _display(line: Line) -> str:

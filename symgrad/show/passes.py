@@ -90,7 +90,8 @@ class Passes:
         """The backward lines with the bars in `names` written out. Any that grows beyond `longest` is left out."""
         folder, names = Folder(self.shapes), set(names)
         folder.folded = {name: line for name, line in self.folder.folded.items() if name in self.program.shapes}
-        lines, lost = {}, set()
+        lines: dict[str, Definition] = {}
+        lost: set[str] = set()
         for step in self.steps:
             if step.name in self.program.shapes:
                 if isinstance(step, Call):

@@ -43,7 +43,7 @@ from symgrad.show.symbols import (
 from symgrad.show.tree import Node
 
 _INFIX = {"<=": "≤", ">=": "≥", "==": "=", "!=": "≠"}
-_CONSTANTS = {sp.pi: "π", sp.oo: "∞", -sp.oo: "−∞"}
+_CONSTANTS = {sp.pi: Atom("π"), sp.oo: Atom("∞", "mark"), -sp.oo: Atom("−∞", "mark")}
 _COLON = Atom(":", "mark")
 
 
@@ -79,7 +79,7 @@ class Typesetter:
             case "word":
                 return Atom(label, "word"), ATOM
             case "constant":
-                return Atom(_CONSTANTS[label], "mark") if label in _CONSTANTS else Atom(str(label), "word"), ATOM
+                return _CONSTANTS.get(label) or Atom(str(label), "word"), ATOM
             case "delta" | "identity":
                 return Atom("δ") if node.op == "delta" else Atom("I", "bold"), ATOM
             case "ones":
