@@ -64,10 +64,9 @@ def standard(tree: ast.expr, model: Any, free: Collection[str] = ()) -> ast.expr
             return found
         match node := rebuilt(node, visit):
             # Each layer has its own g, and the argument says which is meant.
-            case ast.Call(ast.Name(name), [ast.Name(a) | ast.Subscript(ast.Name(a))] as arguments, []) if (
-                name.rstrip("'") == "g" and re.fullmatch("a[0-9]+", a) and model.notation != "islr"
-            ):
-                return ast.Call(ast.Name(f"g{a[1:]}{name[1:]}"), arguments, [])
+            case ast.Call(ast.Name(name), [argument], []) if name.rstrip("'") == "g" and model.notation != "islr":
+                if layers := re.findall(r"\b[aWb]([0-9]+)\b", ast.unparse(argument)):
+                    return ast.Call(ast.Name(f"g{max(map(int, layers))}{name[1:]}"), [argument], [])
         return node
 
     return visit(tree)

@@ -52,6 +52,7 @@ def check(model, wrt, formula):
         ("mlpr", "b2", "g2'(a2) * (W3.T @ (2 * (f - y) * g3'(a3)))"),
         ("mlpr", "h1[j]", "sum(W2[k,j] * a2_bar[k])"),
         ("mlpr", "W2[k,j]", "(W3.T @ a3_bar)[k] * g'(a2[k]) * h1[j]"),
+        ("mlpr", "b2", "h2_bar * g'(W2 @ g(W1 @ x + b1) + b2)"),
         ("mlpr", "x", "W1.T @ a1_bar"),
         (CLASSIFIER, "a2", "f - y"),
         (CLASSIFIER, "f", "-y / f"),
