@@ -46,6 +46,11 @@ class Learner:
     target: Literal["classes", "unit", "counts", "real"]
     reduction: Literal["mean", "sum"]
 
+    @property
+    def cost(self) -> str:
+        """The cost's name: `c`, unless the equations use that for something else."""
+        return self.row.steps[-1].name
+
     @cached_property
     def reversed(self) -> Reversed:
         from symgrad.algebra.reverse import reverse

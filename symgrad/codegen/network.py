@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 import sympy as sp
 
-from symgrad.algebra.equations import Setting, Shape, Size
+from symgrad.algebra.equations import Setting, Shape, Size, bar
 from symgrad.algebra.learner import Learner, Parameter
 from symgrad.algebra.optimisers import PROXIMAL, UPDATES
 from symgrad.algebra.penalties import PENALTIES, one_weight
 from symgrad.codegen import embed
 from symgrad.codegen.expressions import definitions, python
 from symgrad.codegen.loops import Writer, named
-from symgrad.codegen.passes import WEIGHT
 from symgrad.codegen.schedule import Loop, Scheduler
 from symgrad.templating import render
 
@@ -56,11 +55,11 @@ def source(learner: Learner, dtype: str) -> str:
     propagation, gradients = scheduler.training()
     passes = {
         "prediction": scheduler.inference("f"),
-        "evaluation": scheduler.inference("c"),
+        "evaluation": scheduler.inference(learner.cost),
         "propagation": propagation,
     }
 
-    arrays = {"x": shapes["x"], "y": shapes["y"], WEIGHT: ()}
+    arrays = {"x": shapes["x"], "y": shapes["y"], bar(learner.cost): ()}
     for each in passes.values():
         arrays |= each.stored
     loops = [*gradients, *(loop for each in passes.values() for loop in each.loops)]
@@ -84,6 +83,7 @@ def source(learner: Learner, dtype: str) -> str:
         parameters=[(repr(p.name), _parameter(p, shapes[p.name])) for p in learner.parameters],
         dropouts=[(repr(m.name), f"{m.site!r}, {_shape(shapes[m.name])}, {_given(m.rate)!r}") for m in learner.masks],
         arrays=[(repr(name), _shape(shape)) for name, shape in arrays.items()],
+        cost=learner.cost,
         target=learner.target,
         reduction=learner.reduction,
         functions=FUNCTIONS,

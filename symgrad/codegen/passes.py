@@ -13,7 +13,6 @@ from symgrad.algebra.learner import Learner
 from symgrad.algebra.primitives import Relu, Step
 from symgrad.algebra.stable import without_logsumexp
 
-WEIGHT = bar("c")  # the example's weight in the objective
 _MOST_INLINED = 40  # operations
 
 
@@ -63,10 +62,10 @@ def _without_matrices(equations: Sequence[Equation], outputs: set[str]) -> list[
     return kept
 
 
-def _weighted(equation: Equation, bars: set[str]) -> Equation:
+def _weighted(equation: Equation, bars: set[str], cost: str) -> Equation:
     """The derivation takes c̄ to be 1, so a term that reads no bar is one that c̄ multiplies."""
     return equation.mapped(
-        lambda body: body if any(parts(e)[0] in bars for e in entries(body)) else entry(WEIGHT) * body
+        lambda body: body if any(parts(e)[0] in bars for e in entries(body)) else entry(bar(cost)) * body
     )
 
 
@@ -111,7 +110,7 @@ def _equations(learner: Learner, dropout: bool) -> tuple[list[Equation], list[Eq
     for step in without_logsumexp([*derived.forward.steps, *derived.backward]):
         assert isinstance(step, Equation)
         equations.append(_substituted(step, rates, lambda node: (1 - rates[parts(node)[0]]) * (node if dropout else 1)))
-    end = 1 + [equation.name for equation in equations].index("c")
+    end = 1 + [equation.name for equation in equations].index(learner.cost)
     return equations[:end], equations[end:]
 
 
@@ -125,8 +124,9 @@ def training(learner: Learner, taken: set[str]) -> list[Equation]:
     """The cost and every parameter's bar, for an example whose weight is c̄."""
     forward, backward = _equations(learner, dropout=True)
     bars = {equation.name for equation in backward}
-    outputs = {"c", *(bar(parameter.name) for parameter in learner.parameters)}
-    equations = _without_matrices([*forward, *(_weighted(equation, bars) for equation in backward)], outputs)
+    outputs = {learner.cost, *(bar(parameter.name) for parameter in learner.parameters)}
+    weighted = (_weighted(equation, bars, learner.cost) for equation in backward)
+    equations = _without_matrices([*forward, *weighted], outputs)
     forward, backward = ([e for e in equations if (e.name in bars) == side] for side in (False, True))
     own = [equation for equation in backward if equation.name in outputs]
     shared = [equation for equation in backward if equation.name not in outputs]

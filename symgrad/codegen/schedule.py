@@ -61,7 +61,7 @@ class Scheduler:
         self.parameters = {parameter.name for parameter in learner.parameters}
         self.masks = {mask.name for mask in learner.masks}
         derived = learner.reversed
-        self.taken = {*derived.forward.shapes, *(step.name for step in derived.backward), passes.WEIGHT}
+        self.taken = {*derived.forward.shapes, *(step.name for step in derived.backward), bar(learner.cost)}
         self.loops: list[Loop] = []
         # Inputs are often sparse too. The compiled code counts the zeros before it skips any.
         self.zeroed = {"x", *self.masks}
@@ -162,4 +162,4 @@ class Scheduler:
             if equation.name not in own:
                 self._add(equation)
         gradients = [self._gradient(equation) for equation in equations if equation.name in own]
-        return self._finish({"c"}, gradients), gradients
+        return self._finish({self.learner.cost}, gradients), gradients

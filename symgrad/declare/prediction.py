@@ -98,9 +98,8 @@ def read(equations: str, declared: tuple[tuple[str, tuple], ...], parameters: tu
 def _check_names(parsed: list[lines.Line], given: dict[str, Shape], parameters: tuple[str, ...]) -> None:
     if parsed[-1].name != "f":
         raise ValueError(f"the last equation must define the prediction f, not {parsed[-1].name}")
-    for name, role in (("y", "target"), ("c", "cost")):
-        if name in given or any(line.name == name for line in parsed):
-            raise ValueError(f"{name} is the {role}, which belongs to the loss; choose another name")
+    if "y" in given or any(line.name == "y" for line in parsed):
+        raise ValueError("y is the target, which belongs to the loss; choose another name")
     if len(given.get("x", ())) != 1 or "x" in parameters:
         raise ValueError("the equations must read one example x, a vector whose length is in shapes")
     for name in given:

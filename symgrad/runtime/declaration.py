@@ -41,6 +41,7 @@ class Declaration:
     parameters: dict[str, Parameter]
     dropouts: dict[str, Dropout]
     arrays: dict[str, Shape]  # kept for each example
+    cost: str  # the name of the one that holds its cost
     target: str
     reduction: str
     prediction: Callable[..., None]

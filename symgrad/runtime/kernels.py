@@ -88,9 +88,10 @@ def weight_of(weights: Value, number: Value) -> Value:
 
 
 def record_costs(v: Any, costs: Pointer, weights: Value, numbers: Pointer) -> None:
-    for i in loop(v.c.shape[0]):
+    c = getattr(v, declared().cost)
+    for i in loop(c.shape[0]):
         weight = weight_of(weights, numbers[i])
-        costs[i] = where(weight == 0.0, 0.0, weight * first_lane(v.c[i]))
+        costs[i] = where(weight == 0.0, 0.0, weight * first_lane(c[i]))
 
 
 def add_masks(v: Any, s: StagedState, layout: Layout, first: Value) -> None:
@@ -112,7 +113,7 @@ def propagate_rows(s: StagedState) -> None:
     v, numbers = arrays_in(layout, memory, first, last - first), Pointer(s.order, INT32) + s.position + first
     fetch(v, s.X, s.y, s.labels, numbers)
     for i in loop(last - first):
-        v.c_bar[i] = weight_of(s.weights, numbers[i]) * s.scale
+        getattr(v, f"{declared().cost}_bar")[i] = weight_of(s.weights, numbers[i]) * s.scale
     add_masks(v, s, layout, first)
     declared().propagation(v, last - first, layout.n)
     record_costs(v, Pointer(s.costs, DOUBLE) + first, s.weights, numbers)

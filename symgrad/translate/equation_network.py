@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symgrad.algebra.equations import Equation, Index, Program, entries, parts
+from symgrad.algebra.equations import Equation, Index, Program, entries, parts, unused
 from symgrad.algebra.learner import Learner, Parameter
 from symgrad.algebra.primitives import Maximum, Relu, Softplus, Where
 from symgrad.declare.graph import EquationNetwork
@@ -17,10 +17,11 @@ def learner(network: EquationNetwork) -> Learner:
     program = prediction.program
     y, cost = stack.cost(network.loss, program.shapes["f"][0], (*network.named_sizes, *network.named_settings))
     kind = target(network.loss, prediction.last)
+    name = unused("cost", program.shapes) if "c" in program.shapes else "c"
     row = replace(
         program,
         inputs={**program.inputs, "y": y},
-        steps=(*program.steps, cost),
+        steps=(*program.steps, replace(cost, name=name)),
         sums_to_one=frozenset({"y"} if kind == "classes" else ()),
     )
     parameters = tuple(

@@ -41,14 +41,15 @@ def test_files_are_current(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_no_name_is_defined_twice(name):
     """The runtime's files share one namespace once they are joined."""
-    names = []
+    names, imported = [], set()
     for node in ast.parse(source(MODELS[name]())).body:
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
             names.append(node.name)
         elif isinstance(node, ast.Import | ast.ImportFrom):
-            names += [alias.asname or alias.name for alias in node.names]
+            imported |= {(getattr(node, "module", None), alias.asname or alias.name) for alias in node.names}
         elif isinstance(node, ast.Assign):
             names += [part.id for target in node.targets for part in ast.walk(target) if isinstance(part, ast.Name)]
+    names += [name for _, name in imported]
     assert [name for name, count in collections.Counter(names).items() if count > 1] == []
 
 

@@ -8,7 +8,7 @@ from symgrad.cache import source
 
 slow = pytest.mark.slow
 CASES = [
-    ("V = W.T; h = tanh(W @ x); f = V @ h + b", {"x": "19", "W": "35,19", "b": "19"}),
+    ("V = W.T; h = tanh(W @ x); f = V @ h + c", {"x": "19", "W": "35,19", "c": "19"}),
     ("h = x @ (W * M); f = sum(h * exp(s)) * t", {"x": "5", "W": "5,18", "M": "5,18", "s": "18", "t": ""}),
     pytest.param("f = x @ A @ x + sum((V @ x)**2 - V**2 @ x**2)", {"x": "7", "A": "7,7", "V": "3,7"}, marks=slow),
     pytest.param(

@@ -94,7 +94,7 @@ def test_each_dropout_has_its_own_site():
         ({"equations": "f = W.T @ (W @ x + b) + e + y"}, "y is the target"),
         ({"equations": "f = W.T @ (W @ x + b) + e + d"}, "d is not x, a parameter"),
         ({"equations": "q = b; f = W.T @ W @ x + e"}, "b must be an input"),
-        ({"equations": "c = W @ x + b; f = W.T @ c + e"}, "c is the cost"),
+        ({"equations": "y = W @ x + b; f = W.T @ y + e"}, "y is the target"),
         ({"equations": "f = W.T @ b + e"}, "one example x"),
         ({"equations": "f = outer(W @ x + b, e)"}, "so a vector"),
         ({"equations": "f = W.T @ solve(W @ W.T, W @ x + b) + e"}, "cannot use solve"),
