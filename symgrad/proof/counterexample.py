@@ -89,6 +89,10 @@ def _round_points(sampler: Sampler, failed: Trial | None) -> Iterator[Point]:
         if (point := sampler.point(symbols=symbols)) is None:
             break
         whole = {name: np.sign(values) * np.ceil(1.5 * abs(values)) for name, values in point.arrays.items()}
+        if learner := sampler.learner:
+            # Masks stay zeros and ones, and targets stay what the loss admits.
+            kept = [mask.name for mask in learner.masks] + ["y"] * (learner.target in ("classes", "unit"))
+            whole |= {name: point.arrays[name] for name in kept}
         yield rounded(replace(point, arrays=whole), 1)
         yield rounded(point, 1)
     if failed:

@@ -199,6 +199,14 @@ def test_a_counterexample_can_be_worked_by_hand():
     assert np.array_equal(true, (W @ X - Y) @ X.T)
 
 
+def test_a_counterexample_has_masks_and_targets_that_can_occur():
+    network = sg.Network(2, [sg.Dense(3, dropout=0.5), sg.Dense(2, "sigmoid")], "binary_cross_entropy")
+    text = check(network, "a2", "y - f").counterexample
+    mask, y = (ast.literal_eval(re.search(rf" {name} = (\[.*)", text)[1]) for name in ("m1", "y"))
+    assert set(mask) == {0, 1}
+    assert all(0 <= target <= 1 for target in y)
+
+
 def test_a_large_network_gets_a_small_counterexample():
     assert "smaller model" in check(LARGE, "b3", "y - f").counterexample
 
