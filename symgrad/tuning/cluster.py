@@ -2,8 +2,9 @@
 
 import sys
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
@@ -13,6 +14,7 @@ from symgrad.tuning.candidates import Candidate
 from symgrad.tuning.scoring import Bench, Fold
 
 CONNECT_SECONDS = 10
+_LOST = "lost the Dask scheduler"
 
 
 class Rows(WorkerPlugin):
@@ -52,15 +54,14 @@ class Cluster:
             raise
 
     def room(self) -> int:
-        self._check()
-        threads = sum(self.client.nthreads().values())
+        with self._connected():
+            threads = sum(self.client.nthreads().values())
         if not threads and not self.idle:
             print("The cluster has no worker; waiting for one.", file=sys.stderr)
         self.idle = not threads
         return max(1, min(threads, self.jobs or threads))
 
     def submit(self, candidate: Candidate, folds: Sequence[Fold], until: int | None) -> Future[list[Fold]]:
-        self._check()
         outcome: Future[list[Fold]] = Future()
 
         def relay(task: Any) -> None:
@@ -69,24 +70,23 @@ class Cluster:
             except KilledWorker:
                 outcome.set_exception(MemoryError("each worker that ran it died"))
             except BaseException as error:
-                outcome.set_exception(self._lost() if task.cancelled() else error)
+                outcome.set_exception(ConnectionError(_LOST) if task.cancelled() else error)
 
-        task = self.client.submit(_advance, __version__, self.name, candidate, tuple(folds), until, pure=False)
+        with self._connected():
+            task = self.client.submit(_advance, __version__, self.name, candidate, tuple(folds), until, pure=False)
         task.add_done_callback(relay)
         return outcome
 
     def close(self) -> None:
-        try:
-            if self.client.status == "running":
-                self.client.unregister_worker_plugin(self.name)
-        except OSError:
-            pass  # a scheduler that has gone holds nothing
-        finally:
-            self.client.close()
+        # A scheduler that has gone holds nothing.
+        with closing(self.client), suppress(ConnectionError), self._connected():
+            self.client.unregister_worker_plugin(self.name)
 
-    def _check(self) -> None:
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
         if self.client.status != "running":
-            raise self._lost()
-
-    def _lost(self) -> ConnectionError:
-        return ConnectionError("lost the Dask scheduler")
+            raise ConnectionError(_LOST)
+        try:
+            yield
+        except OSError:
+            raise ConnectionError(_LOST) from None

@@ -4,12 +4,13 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from symgrad.tuning.scoring import SMALL, Bench, Fold
 from symgrad.tuning.trials import FAILURES, Trial, ranked
 from symgrad.tuning.workers import Workers
 
-MARGIN = 2.0  # standard errors of the paired differences, by which a challenger must beat trial 0
+CONFIDENCE = 0.975  # of the one-sided paired t-test that a challenger must pass against trial 0
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ def play(bench: Bench, workers: Workers, trials: list[Trial]) -> Outcome:
     if not complete:
         cause = next(trial.error for trial in trials if trial.error)
         raise FloatingPointError(f"no trial finished; the first to fail said: {cause}")
-    challengers = [trial for trial in complete if trial.number][: 4 if len(bench.X) < SMALL else 2]
+    challengers = [trial for trial in complete if trial.number][: 4 if len(bench.X) < SMALL else 1]
     players = [trial for trial in complete if not trial.number] + challengers
     if len(players) == 1:
         return Outcome(players[0], {})
@@ -44,7 +45,8 @@ def winner(costs: dict[int, np.ndarray]) -> int | None:
 
     def is_clear(number: int) -> bool:
         gains = costs[0] - costs[number]
-        return bool(gains.mean() > MARGIN * gains.std(ddof=1) / math.sqrt(len(gains)))
+        error = gains.std(ddof=1) / math.sqrt(len(gains))
+        return bool(gains.mean() > special.stdtrit(len(gains) - 1, CONFIDENCE) * error)
 
     eligible = [number for number in costs if 0 not in costs or not number or is_clear(number)]
     return min(eligible, key=lambda number: costs[number].mean(), default=None)

@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from symgrad.extras import require
 from symgrad.models.model import Model
+from symgrad.models.scaling import Scaling
 from symgrad.models.stacks import stack
 from symgrad.runtime import holdout
 from symgrad.runtime.inputs import real_number, whole_number
@@ -116,18 +118,21 @@ def tune(
     count = None if classes is None else len(classes)
     rows, test_rows = holdout.split(len(X), test, seed, None if classes is None else y)
 
+    scaling = Scaling.learn(X, rows)
+    known: Any = SimpleNamespace(X=scaling.apply(X[rows]), y=y[rows], classes=count)  # as much as defaults need
     design = {"hidden": hidden, "activation": activation, "dropout": dropout, "ridge": ridge, "lasso": lasso}
     design = {name: value for name, value in design.items() if value is not None}
-    network = stack(X.shape[1], classes=count, loss=loss, **defaults.network(len(rows)) | design)
+    chosen: dict[str, Any] = defaults.network(known) | design
+    network = stack(X.shape[1], classes=count, loss=loss, **chosen)
     fit = {name: value.item() if isinstance(value, np.generic) else value for name, value in fit.items()}
     # The other defaults are worked out from these two, before `fit` could refuse them.
     whole_number("batch_size", fit.get("batch_size") or 1, 1)
     real_number("learning_rate", fit.get("learning_rate", 0))
     first = Candidate(network, fit, len(rows))
 
-    model = replace(Model.prepare(network, X, y, rows=rows, classes=classes), features=features)
+    model = replace(Model.prepare(network, X, y, rows=rows, classes=classes, inputs=scaling), features=features)
     own_rows = arrays.validation(fit.get("validation"), model)
-    bench = Bench(model, model.inputs.apply(X[rows]), model.encode(y[rows]), seed, own_rows)
+    bench = Bench(model, known.X, model.encode(known.y), seed, own_rows)
     findings = conduct.search(bench, first, fixed_by({*design, *fit}), options)
 
     model = replace(model, network=findings.winner.candidate.network)

@@ -163,7 +163,8 @@ def _dimension(key: str, given: Any) -> Dimension:
 
 def _number(key: str, value: Any) -> float:
     (least, most), whole = LIMITS[key], _is_whole(key)
-    if isinstance(value, bool) or not isinstance(value, Integral if whole else Real) or not least <= value <= most:
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not is_number or not least <= value <= most:
         raise ValueError(f"{key} takes {'whole ' * whole}numbers from {least:g} to {most:g}, not {value!r:.40}")
     return int(value) if whole else float(value)
 

@@ -221,23 +221,13 @@ def test_one_trial_is_train(capsys, tmp_path):
 
 
 def test_train_reproduces_the_winner_from_its_toml(capsys, tmp_path):
-    (space := tmp_path / "space.toml").write_text("learning_rate = [0.003, 0.01]\nunits = {choices = [64, 96]}\n")
-    common = HITTERS, "--target", "Salary"
-    options = (
-        "--hidden",
-        "4,4",
-        "--trials",
-        8,
-        "--epochs",
-        2,
-        "--batch-size",
-        "all",
-        "--progress",
-        "-o",
-        tmp_path / "model",
-    )
+    (space := tmp_path / "space.toml").write_text("learning_rate = [0.01, 0.02]\nunits = {choices = [64, 96]}\n")
+    np.savetxt(tmp_path / "table.csv", np.column_stack([X, Y]), "%.6f", ",", header="a,b,c,d,y", comments="")
+    common = tmp_path / "table.csv", "--target", "y"
+    options = "--hidden", "4,4", "--trials", 8, "--epochs", 15, "--batch-size", "all", "-o", tmp_path / "model"
     assert "fixes it" in run(capsys, "tune", *common, "--space", space, *options)[2]
-    code, out, err = run(capsys, "tune", *common, "--space", space, *options[2:], "--plot", tmp_path / "search.png")
+    shown = "--progress", "--plot", tmp_path / "search.png"
+    code, out, err = run(capsys, "tune", *common, "--space", space, *options[2:], *shown)
     assert code == 0
     assert "8/8" in err
     assert "best RMSE" in err
