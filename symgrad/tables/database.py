@@ -51,8 +51,9 @@ class Block:
         """Where a person would look for this row of the block."""
         raise NotImplementedError
 
-    def number(self, position: int, decimal: str | None) -> str:
-        return number(position, decimal)
+    def number(self, position: int, decimal: str | None, strict: bool) -> str:
+        """A `strict` cast is a third cheaper, and raises ConversionException at a cell that is not a plain number."""
+        return f"{_CASTS[decimal].format(f'c{position}')}::DOUBLE" if strict else number(position, decimal)
 
     def fetch(self, expressions: Sequence[str]) -> list[np.ndarray]:
         if not expressions:

@@ -9,8 +9,9 @@ import glob
 import io
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -20,7 +21,7 @@ import numpy as np
 from symgrad.tables import layout, names
 from symgrad.tables.database import BLOCK_CELLS, Block
 
-BLOCK_CHARACTERS = 16_000_000
+BLOCK_CHARACTERS = 12_000_000
 LONGEST_ROW = 1_000_000
 _TOTAL = re.compile(r'\W*(?:grand )?(?:totals?|sum)[ :"]*[,;\t|]', re.I)
 
@@ -29,9 +30,15 @@ class DelimitedFile:
     numeric: frozenset[int] = frozenset()
 
     def __init__(
-        self, path: Path, stream: TextIO, wanted: Sequence[str], connection: duckdb.DuckDBPyConnection, folder: Path
+        self,
+        path: Path,
+        stream: TextIO,
+        wanted: Sequence[str],
+        connection: duckdb.DuckDBPyConnection,
+        folder: Path,
+        helper: Executor,
     ) -> None:
-        self.path, self.stream, self.connection, self.scratch = path, stream, connection, folder / "block.csv"
+        self.path, self.stream, self.connection, self.folder, self.helper = path, stream, connection, folder, helper
         self.head = [line for _ in range(layout.HEAD_LINES) if (line := self._line())]
         if self.head:
             self.head[0] = self.head[0].removeprefix("\ufeff")
@@ -51,6 +58,15 @@ class DelimitedFile:
 
     def blocks(self, examples: bool) -> Iterator[Block]:
         """If the rows are `examples` to learn from, a last row of totals is refused."""
+        blocks = self._blocks(examples)
+        block = next(blocks, None)
+        while block:
+            following = self.helper.submit(next, blocks, None)  # is read while DuckDB parses this one
+            yield block
+            block = following.result()
+
+    def _blocks(self, examples: bool) -> Iterator[Block]:
+        scratches = cycle([self.folder / "even.csv", self.folder / "odd.csv"])
         cell_length = sum(map(len, self.head)) / len(self.head) / len(self.names)
         size = min(BLOCK_CHARACTERS, int(BLOCK_CELLS * max(2, cell_length)))
         line = self.layout.lines + 1
@@ -62,7 +78,7 @@ class DelimitedFile:
                 text = text[: text.find("\n", len(text.rstrip())) + 1 or None] if text.strip() else ""
                 if examples:
                     self._refuse_totals(text, line)
-            yield _Lines(self, text, line)
+            yield _Lines(self, text, line, next(scratches))
             line += text.count("\n") if following else 0
             text = following
 
@@ -89,16 +105,17 @@ class _Lines(Block):
     file: DelimitedFile
     text: str
     first_line: int
+    scratch: Path
 
     def __post_init__(self) -> None:
         # DuckDB would take a quote after two spaces for part of the cell.
         if '"' in self.text and '  "' in self.text:
             self._write_tidily()
         else:
-            self.file.scratch.write_text(self.text, encoding="utf-8", newline="")
+            self.scratch.write_text(self.text, encoding="utf-8", newline="")
 
     def _write_tidily(self) -> None:
-        with self.file.scratch.open("w", encoding="utf-8", newline="") as scratch:
+        with self.scratch.open("w", encoding="utf-8", newline="") as scratch:
             writer = csv.writer(scratch, delimiter=self.file.delimiter, lineterminator="\n")
             writer.writerows(cells for _, cells in self._rows())
 
@@ -117,7 +134,7 @@ class _Lines(Block):
         sql = f"""SELECT {select} FROM read_csv($file, columns = {{{columns}}}, delim = $delimiter, quote = '"',
             escape = '"', new_line = '\\n', header = false, auto_detect = false, hive_partitioning = false,
             max_line_size = {LONGEST_ROW}, buffer_size = {2 * LONGEST_ROW})"""
-        values = {"file": glob.escape(str(self.file.scratch)), "delimiter": self.file.delimiter}
+        values = {"file": glob.escape(str(self.scratch)), "delimiter": self.file.delimiter}
         return self.file.connection.execute(sql, values).fetchnumpy()
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:

@@ -55,9 +55,9 @@ class _Rows(Block):
         rows = f"file_row_number >= {self.start} AND file_row_number < {self.start + self.count}"
         return self.file.query(f"SELECT {select} FROM {_FILE} AS file({columns}) WHERE {rows}")
 
-    def number(self, position: int, decimal: str | None) -> str:
+    def number(self, position: int, decimal: str | None, strict: bool) -> str:
         if position not in self.file.numeric:
-            return super().number(position, decimal)
+            return super().number(position, decimal, strict=False)
         return f"c{position}" if self.file.types[position] == "FLOAT" else f"c{position}::DOUBLE"
 
     def place(self, row: int) -> str:

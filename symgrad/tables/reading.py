@@ -5,11 +5,13 @@ import io
 import tempfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import numpy as np
 
 from symgrad.tables import cells, database, formats, names
@@ -39,7 +41,8 @@ def opened(path: Path, wanted: Sequence[str], dialect: Dialect) -> Iterator["Rea
         except LookupError:
             raise ValueError(f"there is no encoding called {encoding!r}; try cp1252 or utf-16") from None
         try:
-            yield Reader(DelimitedFile(path, stream, wanted, connection, Path(folder)), dialect)
+            with ThreadPoolExecutor(1) as helper:
+                yield Reader(DelimitedFile(path, stream, wanted, connection, Path(folder), helper), dialect)
         except UnicodeEncodeError:  # from the caller's block, and no fault of the file
             raise
         except UnicodeError:
@@ -59,6 +62,7 @@ class Reader:
         self.missing = frozenset(map(cells.tidy, dialect.missing or ()))
         self.formats: dict[str, Format] = {}
         self.samples: dict[str, list[str]] = {}
+        self.strict = True  # until a cell has failed a strict cast
 
     def find(self, wanted: Sequence[str]) -> dict[str, int]:
         return names.find(wanted, self.names, str(self.file.path))
@@ -104,6 +108,20 @@ class Reader:
                 form.decimal = form.decimal or formats.decimal_shown(values)
             del unsampled[name]
 
+    def _fetch(self, block: Block, positions: dict[str, int], marks: dict[str, str | None]) -> dict[str, np.ndarray]:
+        """Numbers for the columns that have a decimal mark, and text for the others."""
+        select = [
+            block.number(i, marks[name], self.strict) if name in marks else database.text(i)
+            for name, i in positions.items()
+        ]
+        try:
+            return dict(zip(positions, block.fetch(select)))
+        except duckdb.ConversionException:
+            if not self.strict:
+                raise
+        self.strict = False
+        return self._fetch(block, positions, marks)
+
     def _columns(self, block: Block, positions: dict[str, int], known: Mapping[str, Format]) -> dict[str, Column]:
         numeric = {name: form for name, form in self.formats.items() if form.kind == "number"}
         shown = {form.decimal for form in numeric.values()} - {None}
@@ -111,8 +129,7 @@ class Reader:
         # 1.250 is a fraction unless something hints at decimal commas, as semicolons do.
         likely = decimal or (None if self.file.delimiter == ";" else ".")
         marks = {name: form.decimal or likely for name, form in numeric.items()}
-        plain = [block.number(i, marks[name]) if name in marks else database.text(i) for name, i in positions.items()]
-        fetched = dict(zip(positions, block.fetch(plain)))
+        fetched = self._fetch(block, positions, marks)
         odd = [name for name in marks if np.isinf(fetched[name]).any()]
         odd_texts = block.fetch([database.not_number(positions[name], marks[name]) for name in odd])
 

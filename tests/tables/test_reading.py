@@ -221,3 +221,7 @@ def test_too_many_columns_are_refused(read, monkeypatch):
     monkeypatch.setattr(reading, "MOST_COLUMNS", 3)
     with pytest.raises(ValueError, match="4 columns; the limit is 3"):
         read(CLEAN)
+
+
+def test_a_stray_and_a_line_of_spaces_in_one_late_block(read, small_blocks):
+    assert read("x,y\n" + "1,2\n" * 300 + "  \n?,3\n  ,4\n")["x"] == [1] * 300 + [None, None]
