@@ -29,6 +29,7 @@ class Dataset:
     targets: np.ndarray  # for every row of the file
     rows: np.ndarray
     keep: frozenset[str] = frozenset()  # columns that are not to be taken for identifiers
+    identifiers: tuple[str, ...] = ()  # those so plain that they were not read
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -62,14 +63,15 @@ def load(path: Path, target: str, options: TableOptions = TableOptions(), dialec
         categories, keep = spelled(options.categories), frozenset(spelled(options.keep))
         labelled = [*categories, target] if options.task == "classification" else categories
         inputs = [name for name in unique if name != target and name not in ignored]
-        columns = reader.whole(inputs, target, {name: Format("text") for name in labelled if name not in ignored})
+        known = {name: Format("text") for name in labelled if name not in ignored}
+        columns = reader.whole(inputs, target, known, keep)
     column = columns.pop(target)
     if absent(column).all():
         raise ValueError(f"the target {names.quoted(target)} is empty in every row")
     chosen, reason = choose(target, column, reader.formats[target], reader.samples[target], options.task)
     data = _dataset(path, columns, reader.formats, chosen, column)
     task = f"{chosen.task.capitalize()}: {names.quoted(target)} {reason}."
-    return replace(data, keep=keep, notes=(task, *data.notes))
+    return replace(data, keep=keep, identifiers=tuple(reader.identifiers), notes=(task, *data.notes))
 
 
 def load_like(path: Path, formats: Mapping[str, Format], target: Target, dialect: Dialect) -> Dataset:

@@ -18,6 +18,7 @@ MOST_LABELS = 1000
 MOST_INPUTS = 50_000
 _CELLS_A_COLUMN = 2**26  # a long table gives each text column fewer 0/1 columns
 _CELLS_AT_ONCE = 2**20
+_IDENTIFIERS = "Dropped, as they only identify a row (--keep uses them)"
 _ID = re.compile(r"(?i:(^|[\W_])(id|uid|key|idx|index|no|nr|number)$|^(id|unnamed)([\W_]|$)|^(row|#)\w*$)|[a-z]I[dD]$")
 _TIME = re.compile(r"(^|[\W_])(t|x|time|step|year|month|week|day|hour|age)s?$", re.I)
 
@@ -32,21 +33,21 @@ class Encoder:
     def learn(cls, data: Dataset) -> "Encoder":
         """The inputs, fills and scales that these rows alone suggest."""
         features, scalings = [], []
-        remarks: dict[str, list[str]] = {}
-        varied = [name for name in data.columns if not _constant(data.column(name))]
+        remarks = {_IDENTIFIERS: list(data.identifiers)}
+        varied = dict.fromkeys(name for name in data.columns if not _constant(data.column(name)))
         for name in varied:
             column, form = data.column(name), data.formats[name]
             if name not in data.keep and _identifies(name, column, form, len(data.targets), len(varied) == 1):
-                remarks.setdefault("Dropped, as they only identify a row (--keep uses them)", []).append(name)
+                remarks[_IDENTIFIERS].append(name)
                 continue
             feature = _text(name, column, form) if isinstance(column, Labels) else _amount(name, column, form)
             features.append(feature)
             scalings.append(_scaling(feature, column))
             for remark in _remarks(feature, column):
                 remarks.setdefault(remark, []).append(name)
-        if constant := [name for name in data.columns if name not in data.formats or name not in set(varied)]:
+        if constant := [name for name in data.columns if name not in varied]:
             remarks["Dropped, as they never vary"] = constant
-        notes = tuple(f"{remark}: {listed(names)}." for remark, names in remarks.items())
+        notes = tuple(f"{remark}: {listed(names)}." for remark, names in remarks.items() if names)
         if not features:
             raise ValueError(" ".join(["no column is left to predict from.", *notes]))
         encoder = cls(tuple(features), Scaling.joined(scalings), notes)

@@ -4,7 +4,7 @@ import gzip
 import io
 import tempfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -23,6 +23,7 @@ from symgrad.tables.options import Dialect
 from symgrad.tables.parquet import ParquetFile
 
 MOST_COLUMNS = 20_000
+LONG_BLOCK = 10_000
 _MARKS = {"point": ".", "comma": ",", None: None}
 
 
@@ -62,19 +63,29 @@ class Reader:
         self.missing = frozenset(map(cells.tidy, dialect.missing or ()))
         self.formats: dict[str, Format] = {}
         self.samples: dict[str, list[str]] = {}
+        self.identifiers: list[str] = []
         self.strict = True  # until a cell has failed a strict cast
 
     def find(self, wanted: Sequence[str]) -> dict[str, int]:
         return names.find(wanted, self.names, str(self.file.path))
 
-    def whole(self, inputs: Sequence[str], target: str, known: Mapping[str, Format]) -> dict[str, Column]:
-        """All rows of `blocks`, with the inputs in as little memory as keeps their values apart."""
+    def whole(
+        self, inputs: Sequence[str], target: str, known: Mapping[str, Format], keep: Collection[str] = ()
+    ) -> dict[str, Column]:
+        """All rows of `blocks`, with the inputs in as little memory as keeps their values apart.
+
+        Text that never repeats in a long first block goes to `identifiers` unread, unless it is `known` or to `keep`.
+        """
         growing: dict[str, Growing] = {}
         for block in self.blocks([*inputs, target], known, target):
-            growing = growing or {name: Growing(self.file.expected_rows) for name in block}
-            for name, column in block.items():
+            if not growing:
+                optional = (name for name in inputs if name not in known and name not in keep)
+                self.identifiers = [name for name in optional if _never_repeats(block[name])]
+                growing = {name: Growing(self.file.expected_rows) for name in block if name not in self.identifiers}
+            for name, each in growing.items():
+                column = block[name]
                 exact = name in self.formats and (name == target or self.formats[name].kind == "date")
-                growing[name].add(column if exact or isinstance(column, Labels) else narrowed(column))
+                each.add(column if exact or isinstance(column, Labels) else narrowed(column))
         if not growing or not growing[target].rows:
             raise ValueError(f"{self.file.path} has a header but no rows")
         return {name: each.column() for name, each in growing.items()}
@@ -90,6 +101,7 @@ class Reader:
         self.formats = {name: self._settled(form, positions[name]) for name, form in given.items()}
         unsampled = {name: position for name, position in positions.items() if name not in typed or name == target}
         for block in self.file.blocks(examples=target is not None):
+            positions = {name: position for name, position in positions.items() if name not in self.identifiers}
             self._learn(block, unsampled)
             yield self._columns(block, positions, known)
 
@@ -148,3 +160,7 @@ class Reader:
         if codes := [number[0] for cell in self.missing if (number := cells.number(cell, "."))]:  # such as -999
             fetched |= {name: np.where(np.isin(fetched[name], codes), np.nan, fetched[name]) for name in marks}
         return {name: column if name in marks else read(name, column) for name, column in fetched.items()}
+
+
+def _never_repeats(column: Column) -> bool:
+    return isinstance(column, Labels) and len(column.labels) == len(column) >= LONG_BLOCK

@@ -11,7 +11,7 @@ from symgrad.tables.problem import Problem
 
 _METRICS = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "accuracy": "accuracy", "log_loss": "log loss"}
 _ENDINGS = {
-    "epochs": "ran all {:,} epochs",
+    "epochs": "ran to its last epoch, {:,}",
     "patience": "stopped after {:,} epochs, when validation no longer improved",
     "no decrease": "stopped after {:,} epochs, when the objective no longer fell",
 }

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from symgrad.tables import baseline, dataset, encoding, problem, scores
+from symgrad.tables import baseline, dataset, delimited, encoding, problem, reading, scores
 from symgrad.tables.encoding import Encoder
 from symgrad.tables.options import Dialect, TableOptions
 
@@ -167,3 +167,13 @@ def test_metrics():
     assert scores.metrics(np.array([0, 1]), np.array([[0.8, 0.2], [0.6, 0.4]])) == pytest.approx(
         {"accuracy": 0.5, "log_loss": -np.log(0.8 * 0.4) / 2}
     )
+
+
+def test_a_long_run_of_identifiers_is_not_held_in_memory(table, monkeypatch):
+    monkeypatch.setattr(reading, "LONG_BLOCK", 50)
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 300)
+    columns = {"who": [f"p{i}" for i in range(300)], "x": amounts(300), "y": amounts(300)}
+    data = table(**columns)
+    assert (list(data.columns), len(data)) == (["x"], 300)
+    assert "identify a row (--keep uses them): 'who'" in Encoder.learn(data).notes[0]
+    assert list(table(TableOptions(keep=["who"]), **columns).columns) == ["who", "x"]
