@@ -30,9 +30,9 @@ def pair(data, seed):
 
 
 def row(name, data, seeds):
-    default, tuned, changed = np.array([pair(data, seed) for seed in range(seeds)]).T
+    default, tuned, changed = np.array([pair(data, seed) for seed in seeds]).T
     change = tuned - default
-    error = change.std(ddof=1) / seeds**0.5
+    error = change.std(ddof=1) / len(seeds) ** 0.5
     figures = f"{default.mean():.4g}", f"{tuned.mean():.4g}", f"{change.mean():+.2g} ± {error:.2g}"
     return name, f"{len(data):,}", "RMSE" if data.target.classes is None else "log loss", *figures, changed.sum()
 
@@ -40,12 +40,12 @@ def row(name, data, seeds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help="all by default")
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 10), metavar=("FIRST", "END"))
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         chosen = (each for each in chain(tuned_on(), unseen(Path(folder))) if each[0] in (options.tables or each[:1]))
         heads = ["Table", "Rows", "Score", "train", "tune", "Difference", "New winners"]
-        print_table("Tuned against the default", heads, (row(*each, options.seeds) for each in chosen))
+        print_table("Tuned against the default", heads, (row(*each, range(*options.seeds)) for each in chosen))
 
 
 if __name__ == "__main__":

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from symgrad.tuning.scoring import SMALL, Bench, Fold
+from symgrad.tuning.scoring import PARTS, SMALL, Bench, Fold
 from symgrad.tuning.trials import FAILURES, Trial, ranked
 from symgrad.tuning.workers import Workers
 
-CONFIDENCE = 0.975  # of the one-sided paired t-test that a challenger must pass against trial 0
+CONFIDENCE = 0.95  # of the one-sided paired t-test that a challenger must pass against trial 0
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ def winner(costs: dict[int, np.ndarray]) -> int | None:
 
     def is_clear(number: int) -> bool:
         gains = costs[0] - costs[number]
-        error = gains.std(ddof=1) / math.sqrt(len(gains))
+        # Folds share their rows, so more of them prove less than it seems: Nadeau and Bengio's correction.
+        error = gains.std(ddof=1) * math.sqrt(1 / len(gains) + 1 / (PARTS - 1))
         return bool(gains.mean() > special.stdtrit(len(gains) - 1, CONFIDENCE) * error)
 
     eligible = [number for number in costs if 0 not in costs or not number or is_clear(number)]

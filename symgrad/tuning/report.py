@@ -68,4 +68,6 @@ def text(findings: Findings) -> str:
 
 
 def _listed(values: list[float]) -> str:
-    return ",".join(f"{value:g}".replace("e-0", "e-") for value in values) if any(values) else "0"
+    if not any(values):
+        return "0" if values else "-"
+    return ",".join(f"{value:g}".replace("e-0", "e-") for value in values)

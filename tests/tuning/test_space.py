@@ -111,6 +111,7 @@ def test_only_a_clear_lead_unseats_the_default():
     default = np.array([1.0, 2.0, 3.0, 4.0])
     steady, erratic = default - [0.1, 0.12, 0.09, 0.1], default - [2.0, -1.0, 1.0, -1.0]
     assert playoff.winner({0: default, 3: erratic}) == 0
+    assert playoff.winner({0: np.ones(100), 3: np.tile([0.5, 1.1], 50)}) == 0  # repeating folds adds no rows
     assert playoff.winner({0: default, 3: default}) == 0
     assert playoff.winner({0: default, 3: erratic, 5: steady, 6: steady + 0.01}) == 5
     assert playoff.winner({3: erratic, 5: steady}) == 3  # the default diverged
