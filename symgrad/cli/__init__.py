@@ -1,5 +1,6 @@
 """The command line. A command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
 import sys
 from importlib import import_module
 
@@ -33,6 +34,9 @@ def application() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Exits with 0 when done, 1 for a wrong formula or a diverged fit, and 2 for bad input."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # formulas need it, whatever the locale
     try:
         application()(arguments, prog_name="symgrad")
     except (FloatingPointError, ValueError, OSError, ModuleNotFoundError) as error:

@@ -76,5 +76,5 @@ def default_loss(last_activation: str) -> str:
 def unknown(kind: str, name: str, known: tuple[str, ...]) -> ValueError:
     """An error that suggests the nearest known name, or else lists them all."""
     near = get_close_matches(name.lower()[:100], known, n=1)
-    hint = f"did you mean {near[0]!r}?" if near else f"choose from {', '.join(known)}"
+    hint = f"did you mean {near[0]!r}?" if near else f"choose from {', '.join(dict.fromkeys(known))}"
     return ValueError(f"unknown {kind} {name[:100]!r}; {hint}")

@@ -93,7 +93,7 @@ def with_names(network: Network) -> tuple[Network, dict[str, Any]]:
     inputs = named("units0", network.inputs)
     # Few networks thin their inputs, and the rest should not pay for a thinned copy of each batch.
     input_dropout = named("dropout0", network.input_dropout) if network.input_dropout else 0
-    return replace(network, inputs=inputs, layers=tuple(layers), input_dropout=input_dropout), values
+    return replace(network, inputs=inputs, layers=tuple(layers), input_dropout=input_dropout, notation="mlpr"), values
 
 
 @lru_cache(maxsize=256)

@@ -62,7 +62,7 @@ def _declared(problem: Problem, options: NetworkOptions, hidden: list[int]) -> A
     ]
     if problem.classes is None and layers[-1].units != (2 if declared.loss == "gaussian" else 1):
         raise ValueError(f"the network has {layers[-1].units} outputs, and a regression on one target needs 1")
-    return replace(declared, inputs=problem.encoder.width, layers=layers, notation="mlpr")
+    return replace(declared, inputs=problem.encoder.width, layers=layers)
 
 
 def fit(problem: Problem, options: FitOptions = FitOptions(), model: str | None = None) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import csv
 import glob
 import io
 import re
+import string
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -75,7 +76,9 @@ class DelimitedFile:
         while text:
             following = self._read(size)
             if not following:
-                text = text[: text.find("\n", len(text.rstrip())) + 1 or None] if text.strip() else ""
+                # Spreadsheets end a file with rows of bare separators.
+                filled = len(text.rstrip(string.whitespace + self.delimiter))
+                text = text[: text.find("\n", filled) + 1 or None] if filled else ""
                 if examples:
                     self._refuse_totals(text, line)
             yield _Lines(self, text, line, next(scratches))

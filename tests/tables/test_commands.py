@@ -82,7 +82,9 @@ def test_predict_finds_columns_by_name(train, predict, run, monkeypatch):
 def test_predict_copes_with_new_labels_and_empty_cells(train, run):
     train(PENGUINS, "species")
     header = PENGUINS.read_text().splitlines()[0]
-    Path("new.csv").write_text(f"{header}\n,Atlantis,50,15,225,5500,,2008\n,,,,,,,\n\n,dream,39,18,,3700,?,2008\n")
+    Path("new.csv").write_text(
+        f"{header}\n,Atlantis,50,15,225,5500,,2008\n,,,,,,,\n\n,dream,39,18,,3700,?,2008\n,,,,,,,\n"
+    )
     assert "'island'" in run("predict", "model", "new.csv", "-o", "out.csv").err
     result = pd.read_csv("out.csv")
     assert result["prediction"][::2].tolist() == ["Gentoo", "Adelie"]

@@ -1,5 +1,6 @@
 """Imports point one way, and a command loads only what it needs."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -23,3 +24,8 @@ def test_start_up(arguments, unwanted):
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "typer" in imported
     assert not unwanted & imported
+
+
+def test_formulas_print_in_any_locale():
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert "∂R_i/∂β_k".encode() in subprocess.check_output([sys.executable, "-m", "symgrad", "derive"], env=environment)
