@@ -1,13 +1,15 @@
 """Trials on a Dask cluster. The study stays with the client, so workers need neither a shared disk nor Optuna."""
 
+import logging
 import sys
 import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
+from distributed.utils import silence_logging_cmgr
 
 from symgrad import __version__
 from symgrad.tuning.candidates import Candidate
@@ -41,17 +43,21 @@ class Cluster:
 
     def __init__(self, bench: Bench, address: str, jobs: int | None) -> None:
         self.name, self.jobs, self.idle = f"symgrad-{uuid.uuid4().hex}", jobs, False
-        try:
-            self.client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise ValueError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-        try:
-            self.client.register_plugin(Rows(bench), self.name)
-        except BaseException as error:
-            self.close()
-            if isinstance(error, ImportError):
+        with ExitStack() as stack:
+            # Dask logs a traceback for each lost connection, which is raised as an error here anyway.
+            stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
+            try:
+                self.client = stack.enter_context(
+                    closing(Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
+                )
+            except (OSError, ValueError) as error:
+                raise ValueError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+            stack.callback(self._remove_rows)
+            try:
+                self.client.register_plugin(Rows(bench), self.name)
+            except ImportError as error:
                 raise ValueError(f"the scheduler and each worker need symgrad installed: {error}") from None
-            raise
+            self.cleanup = stack.pop_all()
 
     def room(self) -> int:
         with self._connected():
@@ -78,8 +84,11 @@ class Cluster:
         return outcome
 
     def close(self) -> None:
-        # A scheduler that has gone holds nothing.
-        with closing(self.client), suppress(ConnectionError), self._connected():
+        self.cleanup.close()
+
+    def _remove_rows(self) -> None:
+        # There are none to remove if they never arrived, or if the scheduler has gone.
+        with suppress(ConnectionError, ValueError, KeyError), self._connected():
             self.client.unregister_worker_plugin(self.name)
 
     @contextmanager

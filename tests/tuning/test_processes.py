@@ -130,7 +130,7 @@ def test_losing_the_scheduler_is_an_error_that_keeps_the_study(cluster, start, t
     err = search.communicate(timeout=120)[1]
     assert search.returncode == 2
     assert err.endswith("lost the Dask scheduler\n"), err
-    assert "Traceback" not in err
+    assert "Traceback" not in err, err
     assert len(kept(tmp_path / "study")) >= 2
 
 
