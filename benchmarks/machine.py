@@ -17,8 +17,9 @@ def peak_rate():
     from numba.extending import intrinsic
 
     from symgrad.runtime.arrays import first_lane
+    from symgrad.runtime.control import Variable, building, steps
     from symgrad.runtime.processor import aim
-    from symgrad.runtime.staging import Value, Variable, building, real, stage, steps
+    from symgrad.runtime.staging import Value, real, stage
 
     chains, turns, lanes = 12, 10_000_000, []
 

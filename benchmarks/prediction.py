@@ -85,9 +85,7 @@ def main():
     ]
     print_table("Prediction", ["", "symgrad", "Fastest peer", "Lead"], rows)
     few, many = (elsewhere(extra_memory, rows) for rows in (10_000, 100_000))
-    print(
-        f"\nBeyond its result, `forward` takes {few:.1f} MB for 10,000 rows of bytes, and {many:.1f} for 100,000."
-    )
+    print(f"\nBeyond its result, `forward` takes {few:.1f} MB for 10,000 rows of bytes, and {many:.1f} for 100,000.")
 
 
 if __name__ == "__main__":

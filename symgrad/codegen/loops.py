@@ -38,12 +38,12 @@ def _length(index: Index) -> str:
     return str(index.size) if index.size.is_Integer else named(index.size)
 
 
-def _operands(loop: Loop) -> str:
+def _operands(loop: Loop, into: Factor) -> str:
     def operand(factor: Factor) -> str:
         return _array(factor.name) + ".T" * factor.transposed
 
     factors = [operand(factor) for product in loop.products for factor in product]
-    return ", ".join(factors + ["skip_zeros=True"] * loop.skip_zeros)
+    return ", ".join([*factors, f"into={operand(into)}"] + ["skip_zeros=True"] * loop.skip_zeros)
 
 
 class Writer:
@@ -89,7 +89,8 @@ class Writer:
         indices = running(loop.statements[0].equation.indices)
         variables = ", ".join(["i", *_letters("k", indices).values()])
         if loop.products:
-            head = f"for {variables}, dot in product({_operands(loop)}):"
+            into = next(each.equation.name for each in loop.statements if each.equation.name in stored)
+            head = f"for {variables}, dot in product({_operands(loop, Factor(into))}):"
         else:
             head = f"for {variables} in {'each' if indices else 'loop'}({', '.join(['rows', *map(_length, indices)])}):"
         self.locals, taken, statements = {}, set(self.reserved), []
@@ -114,7 +115,8 @@ class Writer:
         letters = dict(zip(indices, "jk"[-len(indices) :]))
         variables, value = ", ".join(letters.values()), self._value(statement, letters, ["for i in loop(rows)"])
         if loop.products:
-            head = f"for {variables}, dot in product({_operands(loop)}, shared=True):"
+            operands = _operands(loop, into=Factor(equation.name, transposed=True))
+            head = f"for {variables}, dot in product({operands}, shared=True):"
             value = f"dot + {value}" if value else "dot"
         else:
             lengths = ", ".join(map(_length, indices)) or "1"

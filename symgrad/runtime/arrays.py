@@ -8,13 +8,13 @@ from typing import Any
 
 from llvmlite import ir
 
+from symgrad.runtime.control import Variable, steps
+from symgrad.runtime.pointers import Pointer
 from symgrad.runtime.staging import (
     BIT,
     INT32,
     INT64,
-    Pointer,
     Value,
-    Variable,
     call,
     convert,
     maximum,
@@ -22,7 +22,6 @@ from symgrad.runtime.staging import (
     real,
     shuffled,
     stage,
-    steps,
     suffix,
     where,
     wide,

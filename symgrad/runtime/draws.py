@@ -5,20 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from symgrad.runtime.arrays import Array
-from symgrad.runtime.staging import (
-    INT32,
-    INT64,
-    Pointer,
-    Value,
-    Variable,
-    convert,
-    real,
-    stage,
-    steps,
-    when,
-    where,
-    wide,
-)
+from symgrad.runtime.control import Variable, steps, when
+from symgrad.runtime.pointers import Pointer
+from symgrad.runtime.staging import INT32, INT64, Value, convert, real, stage, where, wide
 
 GOLDEN = 0x9E3779B97F4A7C15
 

@@ -11,21 +11,8 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from symgrad.runtime.staging import (
-    DOUBLE,
-    Value,
-    Variable,
-    convert,
-    is_real,
-    llvm,
-    maximum,
-    minimum,
-    real,
-    stage,
-    when,
-    where,
-    wide,
-)
+from symgrad.runtime.control import Variable, when
+from symgrad.runtime.staging import DOUBLE, Value, convert, is_real, llvm, maximum, minimum, real, stage, where, wide
 
 LN2 = Fraction("0.693147180559945309417232121458176568075500134360255")
 HALF_PI = Fraction("1.570796326794896619231321691639751442098584699687553")

@@ -1,7 +1,6 @@
 """The training loop: minibatches, epochs, validation and early stopping, all in compiled code.
 
-Every thread runs it. They split the forward and backward passes by rows, meet, split the gradient and the
-update by weights, and meet again. A minibatch too large for the workspace goes through in chunks.
+Every thread runs it, and they meet twice a step. A minibatch too large for the workspace goes through in chunks.
 """
 
 import math
@@ -11,6 +10,7 @@ from symgrad.runtime.caching import jit
 from symgrad.runtime.kernels import (
     add_costs,
     descend,
+    descend_on_sum,
     evaluate_rows,
     flush_denormals,
     keep_best,
@@ -27,7 +27,7 @@ HISTORY = ("epoch", "train", "validation", "learning_rate")
 
 
 @jit
-def advance(record: Any, history: Any, work: int) -> None:
+def advance(record: Any, history: Any, costs: Any, work: int) -> None:
     """Go on for about `work` rows, or until Python is needed."""
     s = record[0]
     flush_denormals(s)
@@ -43,29 +43,49 @@ def advance(record: Any, history: Any, work: int) -> None:
                 meet(s)
 
             size = min(s.batch, s.n - s.batch_start)
-            s.count = min(CAPACITY, s.batch_start + size - s.position)
-            s.first_part = s.position == s.batch_start
-            last_part = s.position + s.count == s.batch_start + size
+            s.used_parts = min(s.parts, size)
+            rows = min(s.used_parts * s.chunk, s.batch_start + size - s.position)
+            s.fresh = s.position == s.batch_start
+            complete = s.position + rows == s.batch_start + size
             s.scale = 1.0 if s.summed else 1.0 / (size * s.mean_weight)
             s.penalty_share = size / s.n if s.summed else 1.0
-            s.action = ACCUMULATE
-            if last_part:
-                s.action = s.optimizer
+            if complete:
                 s.beta1_t *= s.beta1
                 s.beta2_t *= s.beta2
 
-            propagate_rows(s)
-            if s.threads > 1:
-                meet(s)
-            add_costs(s)
-            descend(s)
-            if s.threads > 1:
-                meet(s)
+            if s.parts == 1:
+                s.start, s.count = s.position, rows
+                s.action = s.optimizer if complete else ACCUMULATE
+                propagate_rows(s)
+                if s.threads > 1:
+                    meet(s)
+                add_costs(s)
+                s.batch_cost += s.chunk_cost
+                descend(s)
+                if s.threads > 1:
+                    meet(s)
+            else:
+                s.action, s.part = ACCUMULATE, s.thread
+                while s.part < s.used_parts:
+                    s.start = s.position + rows * s.part // s.used_parts
+                    s.count = s.position + rows * (s.part + 1) // s.used_parts - s.start
+                    if s.count:
+                        propagate_rows(s)
+                        add_costs(s)
+                        costs[s.part, CAPACITY] = s.chunk_cost + (0.0 if s.fresh else costs[s.part, CAPACITY])
+                        descend(s)
+                    s.part += s.threads
+                s.part = 0
+                if complete:
+                    meet(s)
+                    for part in range(s.used_parts):
+                        s.batch_cost += costs[part, CAPACITY]
+                    descend_on_sum(s)
+                    meet(s)
 
-            s.work += s.count
-            s.position += s.count
-            s.batch_cost += s.chunk_cost
-            if last_part:
+            s.work += rows
+            s.position += rows
+            if complete:
                 s.updates += 1
                 s.since_check += 1
                 s.train_rows += size
@@ -82,7 +102,7 @@ def advance(record: Any, history: Any, work: int) -> None:
                     s.last_epoch_cost, s.epoch_cost = s.epoch_cost, 0.0
 
         elif s.held_position < s.held_n:
-            s.count = min(CAPACITY, s.held_n - s.held_position)
+            s.start, s.count = s.held_position, min(CAPACITY, s.held_n - s.held_position)
             evaluate_rows(s)
             meet(s)
             add_costs(s)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -9,29 +10,17 @@ import numba
 from numba.extending import intrinsic
 
 from symgrad.runtime.arrays import Array, first_lane, lanes, lanes_between, loop, own_part
+from symgrad.runtime.control import Variable, building, repeat, routine, steps, when
 from symgrad.runtime.declaration import declared
-from symgrad.runtime.descent import Descent, penalty_value
+from symgrad.runtime.descent import Descent, penalty_value, specialised, step_on_sum
 from symgrad.runtime.draws import Mask, draw_order, stream_key
-from symgrad.runtime.layout import BEST, WORK, Layout, staged_layout
+from symgrad.runtime.layout import BEST, Layout, staged_layout
+from symgrad.runtime.pointers import Pointer
 from symgrad.runtime.processor import aim, exchange_mode, relax
-from symgrad.runtime.staging import (
-    DOUBLE,
-    INT32,
-    INT64,
-    Pointer,
-    Value,
-    Variable,
-    building,
-    convert,
-    repeat,
-    routine,
-    stage,
-    steps,
-    when,
-    where,
-)
-from symgrad.runtime.state import ABANDONED, CALLED_OFF, StagedState
+from symgrad.runtime.staging import DOUBLE, INT32, INT64, Value, convert, stage, where
+from symgrad.runtime.state import ABANDONED, CALLED_OFF, COSTS_ROW, StagedState
 
+FEW_ROWS = 3
 FLUSH_DENORMALS = 0x8040  # x86's "flush to zero" and "denormals are zero"
 
 
@@ -48,14 +37,26 @@ def kernel(body: Callable[[StagedState], None]) -> Any:
     return intrinsic(lambda typing, s: (numba.void(s), emit))
 
 
-def open_run(s: StagedState) -> tuple[Layout, Pointer]:
+def open_run(s: StagedState) -> Layout:
     stage.share, stage.scratch = (s.share_from, s.share_to), Pointer(s.scratch, stage.real)
-    return staged_layout(Pointer(s.table, INT64)), Pointer(s.memory, stage.real)
+    return staged_layout(Pointer(s.table, INT64))
 
 
-def arrays_in(layout: Layout, memory: Pointer, first: Any, rows: Any) -> Any:
+def open_part(s: StagedState) -> Layout:
+    """A thread that has a part of the minibatch to itself shares none of that part's work."""
+    layout = open_run(s)
+    stage.share = where(s.parts > 1, 0, s.share_from), where(s.parts > 1, 2**16, s.share_to)
+    stage.crowded = (s.parts == 1) & (s.threads > 1)
+    return layout
+
+
+def row_costs(s: StagedState) -> Pointer:
+    return Pointer(s.costs, DOUBLE) + s.part * COSTS_ROW
+
+
+def arrays_in(s: StagedState, layout: Layout, first: Any, rows: Any) -> Any:
     """The parameters, and these rows of the examples' arrays, by name."""
-    work = memory + layout.plane * WORK
+    memory, work = Pointer(s.memory, stage.real), Pointer(s.workspace, stage.real)
     return SimpleNamespace(
         **{name: place.array(memory) for name, place in layout.parameters.items()},
         **{name: place.array(work).rows(first, rows) for name, place in layout.arrays.items()},
@@ -73,8 +74,9 @@ def fetch(v: Any, X: Value, y: Value, labels: Value, numbers: Pointer) -> None:
             v.x[i, j] = xs[row, j]
         is_label = declared().target == "classes" and labels != 0
         for _ in when(is_label):
+            label = convert(ys.start[row], INT64)
             for k in lanes(targets):
-                v.y[i, k] = where(k == convert(ys.start[row], INT64), 1.0, 0.0)
+                v.y[i, k] = where(k == label, 1.0, 0.0)
         for _ in when(is_label ^ True):
             for k in lanes(targets):
                 v.y[i, k] = ys[row, k]
@@ -95,11 +97,11 @@ def record_costs(v: Any, costs: Pointer, weights: Value, numbers: Pointer) -> No
 
 
 def add_masks(v: Any, s: StagedState, layout: Layout, first: Value) -> None:
-    given = Pointer(s.masks, stage.real) + (s.position + first) * s.masks_row
+    given = Pointer(s.masks, stage.real) + (s.start + first) * s.masks_row
     for stream, (name, dropout) in enumerate(declared().dropouts.items(), 1):
         shape = layout.lengths(dropout.shape)
         strides = (s.masks_row, *(math.prod(shape[axis + 1 :]) for axis in range(len(shape))))
-        key, row = stream_key(s.seed, stream, s.updates), s.position - s.batch_start + first
+        key, row = stream_key(s.seed, stream, s.updates), s.start - s.batch_start + first
         supplied = Array(given, (None, *shape), strides, padded=False)
         setattr(v, name, Mask(key, layout.value(dropout.rate), row, supplied, s.masks != 0))
         given += math.prod(shape)
@@ -108,34 +110,36 @@ def add_masks(v: Any, s: StagedState, layout: Layout, first: Value) -> None:
 @kernel
 def propagate_rows(s: StagedState) -> None:
     """The forward and backward passes, for this thread's rows of the minibatch."""
-    layout, memory = open_run(s)
+    layout = open_part(s)
+    stage.few_rows = s.count <= FEW_ROWS
     first, last = own_part(s.count, 1)
-    v, numbers = arrays_in(layout, memory, first, last - first), Pointer(s.order, INT32) + s.position + first
+    v, numbers = arrays_in(s, layout, first, last - first), Pointer(s.order, INT32) + s.start + first
     fetch(v, s.X, s.y, s.labels, numbers)
     for i in loop(last - first):
         getattr(v, f"{declared().cost}_bar")[i] = weight_of(s.weights, numbers[i]) * s.scale
     add_masks(v, s, layout, first)
     declared().propagation(v, last - first, layout.n)
-    record_costs(v, Pointer(s.costs, DOUBLE) + first, s.weights, numbers)
+    record_costs(v, row_costs(s) + first, s.weights, numbers)
 
 
 @kernel
 def evaluate_rows(s: StagedState) -> None:
     """The costs of this thread's rows of the validation set."""
-    layout, memory = open_run(s)
+    layout = open_run(s)
     first, last = own_part(s.count, 1)
-    v = arrays_in(layout, memory, first, last - first)
-    numbers = Pointer(s.held_rows, INT32) + s.held_position + first
+    v = arrays_in(s, layout, first, last - first)
+    numbers = Pointer(s.held_rows, INT32) + s.start + first
     fetch(v, s.held_X, s.held_y, s.held_labels, numbers)
     declared().evaluation(v, last - first, layout.n)
-    record_costs(v, Pointer(s.costs, DOUBLE) + first, s.held_weights, numbers)
+    record_costs(v, row_costs(s) + first, s.held_weights, numbers)
 
 
 @kernel
 def descend(s: StagedState) -> None:
     """The gradient over all the rows, and the step, for this thread's part of each parameter."""
-    layout, memory = open_run(s)
-    v = arrays_in(layout, memory, 0, s.count)
+    layout = open_part(s)
+    stage.variants = partial(specialised, s)
+    v = arrays_in(s, layout, 0, s.count)
     for name, parameter in declared().parameters.items():
         ridge, lasso = layout.value(parameter.ridge), layout.value(parameter.lasso)
         setattr(v, f"{name}_bar", Descent(getattr(v, name), layout.plane, ridge, lasso, s))
@@ -143,21 +147,33 @@ def descend(s: StagedState) -> None:
 
 
 @kernel
+def descend_on_sum(s: StagedState) -> None:
+    """The step from the sum of the parts' gradients, for this thread's share of each parameter."""
+    layout = open_run(s)
+    for name, parameter in declared().parameters.items():
+        place = layout.parameters[name]
+        first, last = own_part(place.extent, layout.line)
+        theta = Pointer(s.memory, stage.real) + place.offset + first
+        strengths = (layout.value(strength) * 1.0 for strength in (parameter.ridge, parameter.lasso))
+        step_on_sum(s.record, theta, last - first, layout.plane, *strengths)
+
+
+@kernel
 def add_costs(s: StagedState) -> None:
     cost = Variable(0.0)
     for i in loop(s.count):
-        cost.value += Pointer(s.costs, DOUBLE)[i]
+        cost.value += row_costs(s)[i]
     s.field("chunk_cost")[0] = cost.value
 
 
 @kernel
 def measure_penalty(s: StagedState) -> None:
-    s.field("penalty")[0] = penalty_value(*open_run(s))
+    s.field("penalty")[0] = penalty_value(open_run(s), Pointer(s.memory, stage.real))
 
 
 @kernel
 def keep_best(s: StagedState) -> None:
-    layout, theta = open_run(s)
+    layout, theta = open_run(s), Pointer(s.memory, stage.real)
     for k in lanes_between(0, layout.plane, stage.lanes):
         (theta + layout.plane * BEST + k.first).store((theta + k.first).load())
 

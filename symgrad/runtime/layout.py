@@ -14,11 +14,12 @@ import numpy as np
 
 from symgrad.runtime.arrays import Array
 from symgrad.runtime.declaration import Shape, declared
+from symgrad.runtime.pointers import Pointer
 from symgrad.runtime.products import CAPACITY, scratch_bytes
-from symgrad.runtime.staging import DOUBLE, Pointer, Value, maximum, where
+from symgrad.runtime.staging import DOUBLE, Value, maximum, where
 
-# Training keeps five arrays in θ's shape, one after another, and then the examples' arrays.
-THETA, FIRST_MOMENT, SECOND_MOMENT, GRADIENT, BEST, WORK = range(6)
+# Training keeps these arrays in θ's shape, one after another, with a gradient for each part of a minibatch.
+THETA, FIRST_MOMENT, SECOND_MOMENT, BEST, GRADIENT = range(5)
 
 
 @dataclass(frozen=True)

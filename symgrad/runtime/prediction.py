@@ -14,24 +14,13 @@ from numba.extending import intrinsic
 
 from symgrad.runtime.arrays import Array, lanes, loop, total
 from symgrad.runtime.caching import jit
+from symgrad.runtime.control import Variable, building, steps, when
 from symgrad.runtime.declaration import declared
 from symgrad.runtime.layout import Layout, staged_layout
+from symgrad.runtime.pointers import Pointer
 from symgrad.runtime.processor import aim
 from symgrad.runtime.products import pieces
-from symgrad.runtime.staging import (
-    INT64,
-    Pointer,
-    Value,
-    Variable,
-    building,
-    call,
-    convert,
-    real,
-    stage,
-    steps,
-    when,
-    where,
-)
+from symgrad.runtime.staging import INT64, Value, call, convert, real, stage, where
 
 PREDICTED, UNSUITABLE, NO_MEMORY = range(3)
 BLOCK = 128  # rows

@@ -9,7 +9,9 @@ import numba
 import numpy as np
 from llvmlite import binding, ir
 
-from symgrad.runtime.staging import DOUBLE, INT32, Pointer, Value, Variable, call, stage, when
+from symgrad.runtime.control import Variable, when
+from symgrad.runtime.pointers import Pointer
+from symgrad.runtime.staging import DOUBLE, INT32, Value, call, stage
 
 
 @cache

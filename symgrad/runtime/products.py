@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from symgrad.runtime.arrays import Array, is_one, lanes_between, own_part
-from symgrad.runtime.staging import INT64, Pointer, Value, Variable, llvm, minimum, stage, steps, when, where
+from symgrad.runtime.control import Variable, steps, when
+from symgrad.runtime.pointers import Pointer
+from symgrad.runtime.staging import INT64, Value, llvm, minimum, stage, where
 from symgrad.runtime.tiles import (
     DEPTH,
     PANEL,
     copy_block,
     dense_block,
+    dot_rows,
     mark_columns,
     mark_rows,
     sparse_block,
@@ -20,6 +23,8 @@ from symgrad.runtime.tiles import (
 CAPACITY = 256  # rows that are worked on at once
 MARKS_ROW = CAPACITY + 16
 WORTH_SKIPPING = 0.7  # the share of non-zeros below which skipping the zeros is quicker
+LEAST_SPARSE = 5  # vectors; one narrower row of sums could not keep the multipliers busy
+SHORT_SUM = 24  # terms
 WORTH_COPYING = 16  # the rows from which it pays to align a block of B
 
 
@@ -28,10 +33,11 @@ def scratch_bytes(longest_sum: Any) -> Any:
     return (CAPACITY + DEPTH) * PANEL * 64 + (longest_sum // DEPTH + 1) * MARKS_ROW * 8
 
 
-def pieces(length: Any, size: int) -> Iterator[tuple[Any, Any]]:
+def pieces(length: Any, size: Any) -> Iterator[tuple[Any, Any]]:
     """The start and the length of each piece."""
     for start in steps(0, length, size):
-        yield start, size if isinstance(length, int) and length % size == 0 else minimum(length - start, size)
+        even = isinstance(length, int) and isinstance(size, int) and length % size == 0
+        yield start, size if even else minimum(length - start, size)
 
 
 def vector_counts(length: Any, most: int) -> list[int]:
@@ -72,54 +78,85 @@ def block_of(b: Array, k: Any, depth: Any, left: Any, width: Any, rows: Any, pac
     return Array(start, (depth, width), (where(copied, span, b.strides[0]), 1), False), copied
 
 
-def multiply_densely(c: Array, a: Array, b: Array, columns: Any, fresh: Any) -> None:
+def multiply_densely(c: Array, a: Array, b: Array, columns: Any, fresh: Any, claimed: tuple[Any, ...]) -> None:
     counts = vector_counts(columns, tile_vectors())
     for j, width in pieces(b.shape[1], tile_vectors() * stage.lanes):
         for vectors in counts:
             for _ in when(len(counts) == 1 or (width + (stage.lanes - 1)) // stage.lanes == vectors):
                 dense_block(
                     c.at(0, j), c.strides[0], a.start, *a.strides, b.at(0, j), b.strides[0],
-                    *a.shape, width, fresh, vectors=vectors, padded=b.padded,
+                    *a.shape, width, fresh, *claimed[:2], where(j == 0, claimed[2], 0),
+                    vectors=vectors, padded=b.padded,
                 )  # fmt: skip
 
 
-def product(*factors: Array, shared: bool = False, skip_zeros: bool = False) -> Iterator[tuple[Any, Any, Value]]:
+def lines_to_claim(into: Array, left: Any, width: Any, k: Any, terms: Any) -> tuple[Pointer, Any, Any]:
+    """Each block of the sum takes its turn at some of the columns where the results will go."""
+    line = 512 // stage.bits
+    lines = (width + (line - 1)) // line
+    each = (lines - 1) // ((terms + (DEPTH - 1)) // DEPTH) + 1
+    done = k // DEPTH * each
+    return into.start + (left + done * line), into.strides[0], where(stage.crowded, minimum(each, lines - done), 0)
+
+
+def multiply_panel(
+    c: Array, a: Array, b: Array, into: Array, left: Any, fresh: bool, marks: Pointer, sparse: Any
+) -> None:
+    """Add to C, or to zero if it is `fresh`, A times the columns of B from `left`. If `sparse`, A's marks are used."""
+    rows, width = c.shape
+    vectors, packed = (width + (stage.lanes - 1)) // stage.lanes, stage.scratch + CAPACITY * PANEL * stage.lanes
+    dotted = not is_one(b.strides[1]) and stage.few_rows
+    for _ in when(dotted):
+        dot_rows(c.start, c.strides[0], a.start, a.strides[0], b.at(0, left), b.strides[1], *a.shape, width, fresh)
+    for _ in when(dotted ^ True):
+        for k, depth in pieces(a.shape[1], DEPTH):
+            a_block = Array(a.at(0, k), (rows, depth), a.strides, a.padded)
+            b_block, whole = block_of(b, k, depth, left, width, rows, packed)
+            claimed = lines_to_claim(into, left, width, k, a.shape[1])
+            skipping = sparse is not False and sparse & whole & (vectors >= LEAST_SPARSE)
+            for count in vector_counts(b.shape[1], PANEL):
+                for _ in when(count >= LEAST_SPARSE and skipping & (vectors == count)):
+                    sparse_block(
+                        c.start, c.strides[0], a_block.start, *a.strides, b_block.start, b_block.strides[0],
+                        rows, marks + k // DEPTH * MARKS_ROW, fresh and k == 0, *claimed, vectors=count,
+                    )  # fmt: skip
+            for _ in when(skipping ^ True):
+                multiply_densely(c, a_block, b_block, b.shape[1], fresh and k == 0, claimed)
+
+
+def product(
+    *factors: Array, into: Array, shared: bool = False, skip_zeros: bool = False
+) -> Iterator[tuple[Any, Any, Value]]:
     """Each row i, vector of columns k and their entries of A·B, or of A₁·B₁ + A₂·B₂ + ...
 
-    `shared` divides the rows among the threads. `skip_zeros` says that the first factor may be largely zero.
+    `into` is where the results will go. `shared` divides the rows among the threads. `skip_zeros` says that the
+    first factor may be largely zero.
     """
-    length, columns = factors[0].shape[0], factors[1].shape[1]
+    (length, terms), columns = factors[0].shape, factors[1].shape[1]
     span = PANEL * stage.lanes
-    packed = stage.scratch + CAPACITY * span
-    marks = Pointer((packed + DEPTH * span).ir, INT64)
-    # A narrower row of sums could not keep the multipliers busy.
-    sparse_counts = [n for n in vector_counts(columns, PANEL) if skip_zeros and n > PANEL // 2]
+    marks = Pointer((stage.scratch + (CAPACITY + DEPTH) * span).ir, INT64)
     first, last = own_part(length, 1) if shared else (0, length)
-    for offset, rows in pieces(last - first, CAPACITY):
+    single = shared and len(factors) == 2 and terms == 1  # then each row of the product is a multiple of B
+    # A short sum is soon done, so its results are used before they leave the first cache.
+    height = where(terms <= SHORT_SUM, 24, CAPACITY) if is_one(factors[1].strides[1]) else CAPACITY
+    for offset, rows in pieces(last - first, height):
         top = first + offset
-        few: Any = False
-        if sparse_counts:
+        sparse: Any = False
+        for _ in when(skip_zeros and vector_counts(columns, PANEL)[0] >= LEAST_SPARSE):
             found = Variable(False)
-            for _ in when(columns > span // 2):
+            for _ in when((columns > (LEAST_SPARSE - 1) * stage.lanes) & (terms > SHORT_SUM)):
                 found.value = find_zeros(factors[0].rows(top, rows), marks)
-            few = found.value
-        for left, width in pieces(columns, span):
-            vectors = (width + (stage.lanes - 1)) // stage.lanes
-            c = Array(stage.scratch, (rows, width), (vectors * stage.lanes, 1), True)
-            for pair, (a, b) in enumerate(zip(factors[0::2], factors[1::2])):
-                for k, depth in pieces(a.shape[1], DEPTH):
-                    a_block = Array(a.at(top, k), (rows, depth), a.strides, a.padded)
-                    b_block, whole = block_of(b, k, depth, left, width, rows, packed)
-                    fresh = pair == 0 and k == 0
-                    skipping = False if pair else few & whole & (vectors > PANEL // 2)
-                    for count in [] if pair else sparse_counts:
-                        for _ in when(skipping & (vectors == count)):
-                            sparse_block(
-                                c.start, c.strides[0], a_block.start, *a.strides, b_block.start, b_block.strides[0],
-                                rows, marks + k // DEPTH * MARKS_ROW, fresh, vectors=count,
-                            )  # fmt: skip
-                    for _ in when(skipping ^ True):
-                        multiply_densely(c, a_block, b_block, columns, fresh)
-            for i in steps(0, rows):
-                for j in lanes_between(left, left + width, columns):
-                    yield top + i, j, c.at(i, j.first - left).load()
+            sparse = found.value
+        for left, width in pieces(columns, where(single, columns, span)):
+            c = Array(stage.scratch, (rows, width), ((width + (stage.lanes - 1)) // stage.lanes * stage.lanes, 1), True)
+            for _ in when(single ^ True):
+                for pair, (a, b) in enumerate(zip(factors[0::2], factors[1::2])):
+                    multiply_panel(
+                        c, a.rows(top, rows), b, into.rows(top, rows), left, pair == 0, marks, pair == 0 and sparse
+                    )
+            for _ in stage.variants():
+                for i in steps(0, rows):
+                    row = Pointer(where(single, factors[1].start.address, c.at(i, -left).address), stage.real)
+                    multiple = where(single, factors[0][top + i, 0], 1.0)
+                    for j in lanes_between(left, left + width, columns):
+                        yield top + i, j, multiple * (row + j.first).load()

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.runtime.crew import Crew, threads_for
+from symgrad.runtime.crew import Crew, cores
 from symgrad.runtime.declaration import declared
+from symgrad.runtime.division import divide
 from symgrad.runtime.epochs import HISTORY, advance
 from symgrad.runtime.inputs import Sample
-from symgrad.runtime.layout import THETA, WORK, Layout
-from symgrad.runtime.products import CAPACITY
-from symgrad.runtime.state import CALLED_OFF, RUNNING, STATE
+from symgrad.runtime.layout import GRADIENT, THETA, Layout
+from symgrad.runtime.state import CALLED_OFF, COSTS_ROW, RUNNING, STATE
 
 SLICE = 0.02  # seconds in compiled code, between looks at Ctrl-C, the progress bar and the threads
 
@@ -26,17 +26,22 @@ class Session:
 
     def __init__(self, layout: Layout, table: np.ndarray, batch: int, threads: int | None = None) -> None:
         self.layout, self.table = layout, table
-        self.crew = Crew(threads or threads_for(min(batch, CAPACITY), layout.size))
-        self.scratch = WORK * layout.plane + layout.work
+        division = divide(layout, batch)
+        self.crew = Crew(threads or min(division.threads, cores()))
+        # After the arrays in θ's shape come the examples' arrays, shared or for each thread, and the threads' scratch.
+        self.workspace, self.own_workspace = (GRADIENT + division.parts) * layout.plane, division.parts > 1
+        self.scratch = self.workspace + layout.work * (self.crew.most if self.own_workspace else 1)
         raw = np.zeros(self.scratch + self.crew.most * layout.scratch + layout.line, declared().real)
         self.memory = raw[-address_of(raw) % 64 // raw.itemsize :]
-        self.costs, self.arrivals = np.zeros(CAPACITY), np.zeros((self.crew.most, 16), np.int64)
+        self.costs = np.zeros((division.parts, COSTS_ROW))
+        self.arrivals = np.zeros((self.crew.most, 16), np.int64)
         self.history = np.empty((len(HISTORY), 64))
         self.records = np.zeros((self.crew.most, 2), STATE)  # every other one, so that threads share no cache line
         self.s: Any = self.records[0, 0]
         self.set(table=address_of(table), memory=address_of(self.memory), costs=address_of(self.costs))
         self.set(arrivals=address_of(self.arrivals), batch=batch, summed=declared().reduction == "sum")
         self.set(shuffled=-1, best=-1, best_cost=math.inf, limit=math.inf, beta1_t=1, beta2_t=1, n=1, mean_weight=1)
+        self.set(parts=division.parts, chunk=division.chunk)
         self.rows_a_slice = max(1, int(SLICE * 1e10 / (layout.size + 1000)))
 
     def set(self, **fields: Any) -> None:
@@ -81,19 +86,23 @@ class Session:
         """Run for a moment. Gives the event that ended it."""
         if self.s["checks"] >= self.history.shape[1]:
             self.history = np.concatenate([self.history, np.empty_like(self.history)], axis=1)
-        threads, itemsize = self.crew.size, self.memory.itemsize
+        threads, memory, itemsize = self.crew.size, int(self.s["memory"]), self.memory.itemsize
         self.set(event=RUNNING, work=0, meetings=0, threads=threads)
         self.arrivals.fill(0)
         for thread in reversed(range(threads)):
-            scratch = int(self.s["memory"]) + (self.scratch + thread * self.layout.scratch) * itemsize
-            self.set(thread=thread, scratch=scratch)
+            workspace = self.workspace + thread * self.own_workspace * self.layout.work
+            scratch = self.scratch + thread * self.layout.scratch
+            self.set(thread=thread, workspace=memory + workspace * itemsize, scratch=memory + scratch * itemsize)
             self.set(share_from=2**16 * thread // threads, share_to=2**16 * (thread + 1) // threads)
             self.records[thread, 0] = self.s
         began = time.perf_counter()
-        self.crew.run(lambda thread: advance(self.records[thread], self.history, self.rows_a_slice), self._call_off)
+        self.crew.run(self._advance, self._call_off)
         if self.s["work"] >= self.rows_a_slice:
             self.rows_a_slice = max(1, int(self.s["work"] * min(4, SLICE / (time.perf_counter() - began))))
         return int(self.s["event"])
+
+    def _advance(self, thread: int) -> None:
+        advance(self.records[thread], self.history, self.costs, self.rows_a_slice)
 
     def _call_off(self) -> None:
         self.arrivals[0] = CALLED_OFF

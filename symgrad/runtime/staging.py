@@ -4,9 +4,7 @@ The maths above runs once, while Numba compiles. Its arithmetic is then done on 
 adds an instruction to the function that is being built. One real `Value` stands for a whole vector register.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import wraps
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -26,6 +24,10 @@ class Stage:
     inner: Any = None  # the index that runs across the lanes, inside a loop over one
     share: Any  # this thread's part of shared work, as two fractions of 2¹⁶
     scratch: Any  # this thread's memory for products
+    few_rows: Any  # whether the whole minibatch is too small to repay transposing a matrix
+    crowded: Any  # whether other threads read what this one writes
+    variants: Any  # gives the branches in which the loop after a product is built
+    action: Any  # what becomes of a gradient, inside such a branch
 
 
 stage = Stage()
@@ -115,7 +117,7 @@ class Value:
     __add__ = __radd__ = _arithmetic("add", "fadd")
     __mul__ = __rmul__ = _arithmetic("mul", "fmul")
     __sub__, __rsub__ = _arithmetic("sub", "fsub"), _arithmetic("sub", "fsub", swapped=True)
-    __floordiv__, __mod__ = _arithmetic("udiv"), _arithmetic("urem")
+    __floordiv__, __rfloordiv__, __mod__ = _arithmetic("udiv"), _arithmetic("udiv", swapped=True), _arithmetic("urem")
     __and__ = __rand__ = _arithmetic("and_")
     __or__ = __ror__ = _arithmetic("or_")
     __xor__ = __rxor__ = _arithmetic("xor")
@@ -191,144 +193,3 @@ def maximum(a: Any, b: Any) -> Any:
 
 def minimum(a: Any, b: Any) -> Any:
     return where(a > b, b, a) if isinstance(a, Value) else where(b > a, a, b)
-
-
-class Variable:
-    """A value that loops and branches can change."""
-
-    def __init__(self, first: Any) -> None:
-        (first,) = alike(first)
-        with stage.builder.goto_entry_block():
-            self.slot = stage.builder.alloca(first.ir.type)
-        self.value = first
-
-    @property
-    def value(self) -> Any:
-        return Value(stage.builder.load(self.slot))
-
-    @value.setter
-    def value(self, new: Any) -> None:
-        stage.builder.store(convert(new, self.slot.allocated_type).ir, self.slot)
-
-
-def when(condition: Any) -> Iterator[None]:
-    """`for _ in when(condition):` is an `if` in the compiled code, or no code if the condition is known to fail."""
-    if isinstance(condition, Value):
-        with stage.builder.if_then(condition.ir):
-            yield
-    elif condition:
-        yield
-
-
-def cases(value: Value, choices: Sequence[int]) -> Iterator[int]:
-    """A branch for each choice, of which the value is one."""
-    build = stage.builder
-    blocks, after = [build.append_basic_block("case") for _ in choices], build.append_basic_block("after")
-    switch = build.switch(value.ir, blocks[-1])
-    for choice, block in zip(choices, blocks):
-        switch.add_case(choice, block)
-        build.position_at_end(block)
-        yield choice
-        build.branch(after)
-    build.position_at_end(after)
-
-
-def repeat(condition: Callable[[], Value]) -> Iterator[None]:
-    """A `while` loop in the compiled code. LLVM leaves it as written: unrolling would only slow compilation."""
-    build = stage.builder
-    test, body, after = (build.append_basic_block(name) for name in ("test", "body", "after"))
-    build.branch(test)
-    build.position_at_end(test)
-    build.cbranch(condition().ir, body, after)
-    build.position_at_end(body)
-    yield
-    hints = [build.module.add_metadata([f"llvm.loop.{hint}"]) for hint in ("unroll.disable", "disable_nonforced")]
-    identity = ir.MDValue(build.module, hints, name=str(len(build.module.metadata)))
-    identity.operands = (identity, *identity.operands)
-    build.branch(test).set_metadata("llvm.loop", identity)
-    build.position_at_end(after)
-
-
-def steps(start: Any, stop: Any, step: int = 1) -> Iterator[Any]:
-    """`range`, as a loop in the compiled code."""
-    if isinstance(start, int) and isinstance(stop, int) and stop - start <= step:
-        yield from range(start, stop, step)
-        return
-    counter = Variable(start)
-    for _ in repeat(lambda: counter.value < stop):
-        index = counter.value
-        yield index
-        counter.value = Value(stage.builder.add(index.ir, INT64(step), flags=("nsw",)))
-
-
-class Pointer:
-    """An address, which counts in numbers of LLVM's type `kind`."""
-
-    def __init__(self, address: Any, kind: Any) -> None:
-        if isinstance(address, Value):
-            address = stage.builder.inttoptr(address.ir, kind.as_pointer())
-        self.ir, self.kind = stage.builder.bitcast(address, kind.as_pointer()), kind
-
-    @property
-    def address(self) -> Value:
-        return Value(stage.builder.ptrtoint(self.ir, INT64))
-
-    def __add__(self, offset: Any) -> "Pointer":
-        if isinstance(offset, int) and not offset:
-            return self
-        return Pointer(stage.builder.gep(self.ir, [convert(offset, INT64).ir]), self.kind)
-
-    def __getitem__(self, offset: Any) -> Value:
-        return Value(stage.builder.load((self + offset).ir))
-
-    def __setitem__(self, offset: Any, value: Any) -> None:
-        stage.builder.store(convert(value, self.kind).ir, (self + offset).ir)
-
-    def load(self, mask: Value | None = None) -> Value:
-        """A vector. Lanes outside the mask are zero, and their memory is not touched."""
-        kind = wide(self.kind)
-        address = Pointer(self.ir, kind).ir
-        if mask is None:
-            return Value(stage.builder.load(address, align=4))
-        return call(f"llvm.masked.load.{suffix(kind)}.p0", kind, address, INT32(4), mask, kind(None))
-
-    def store(self, vector: Value, mask: Value | None = None) -> None:
-        address = Pointer(self.ir, vector.ir.type).ir
-        if mask is None:
-            stage.builder.store(vector.ir, address, align=4)
-        else:
-            call(f"llvm.masked.store.{suffix(vector.ir.type)}.p0", ir.VoidType(), vector, address, INT32(4), mask)
-
-    def prefetch(self) -> None:
-        """Ask for this cache line early. Any address is harmless."""
-        call("llvm.prefetch.p0", ir.VoidType(), Pointer(self.ir, ir.IntType(8)).ir, INT32(0), INT32(3), INT32(1))
-
-
-@contextmanager
-def building(builder: Any) -> Iterator[None]:
-    outer = dict(vars(stage))
-    stage.builder, stage.inner = builder, None
-    try:
-        yield
-    finally:
-        vars(stage).update(outer)
-
-
-def routine(body: Callable[..., None]) -> Callable[..., None]:
-    """Compile `body` as a function of its own, once for each choice of its keyword arguments."""
-
-    @wraps(body)
-    def invoke(*arguments: Any, **fixed: Any) -> None:
-        given = [x if isinstance(x, Pointer) else alike(x)[0] for x in arguments]
-        module, name = stage.builder.module, "_".join([body.__name__, *map(str, fixed.values())])
-        if name not in module.globals:
-            function = ir.Function(module, ir.FunctionType(ir.VoidType(), [x.ir.type for x in given]), name)
-            function.linkage = "internal"
-            function.attributes.add("noinline")
-            with building(ir.IRBuilder(function.append_basic_block("entry"))):
-                pairs = zip(function.args, given)
-                body(*(Pointer(a, x.kind) if isinstance(x, Pointer) else Value(a) for a, x in pairs), **fixed)
-                stage.builder.ret_void()
-        stage.builder.call(module.globals[name], [x.ir for x in given])
-
-    return invoke

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.runtime.staging import DOUBLE, INT64, Pointer, stage
+from symgrad.runtime.pointers import Pointer
+from symgrad.runtime.products import CAPACITY
+from symgrad.runtime.staging import DOUBLE, INT64, stage
 
 # Why the compiled loop has returned to Python.
 RUNNING, CHECKED, PLATEAU, SUSPECT, DIVERGED, ABANDONED = range(6)
@@ -12,12 +14,15 @@ RUNNING, CHECKED, PLATEAU, SUSPECT, DIVERGED, ABANDONED = range(6)
 ACCUMULATE, REPORT = -1, -2
 # In place of a thread's count of meetings: it will not come, so nobody should wait.
 CALLED_OFF = 2**62
+COSTS_ROW = CAPACITY + 16  # the costs of a chunk's rows, and then that of the whole part
 
-ADDRESSES = "table memory scratch costs arrivals masks order X y weights rows held_X held_y held_weights held_rows"
-SETTINGS = """thread threads share_from share_to seed n labels held_n held_labels masks_row batch shuffle optimizer
-    summed descending check_every patience pause_at_check last_epoch"""
-PROGRESS = """event mode meetings shuffled epoch position batch_start count first_part action updates since_check
-    train_rows checking held_position checks best waited work"""
+ADDRESSES = (
+    "table memory workspace scratch costs arrivals masks order X y weights rows held_X held_y held_weights held_rows"
+)
+SETTINGS = """thread threads share_from share_to seed n labels held_n held_labels masks_row batch parts chunk
+    shuffle optimizer summed descending check_every patience pause_at_check last_epoch"""
+PROGRESS = """event mode meetings shuffled epoch position batch_start used_parts part start count fresh action
+    updates since_check train_rows checking held_position checks best waited work"""
 REALS = """eta mu alpha beta1 beta2 epsilon beta1_t beta2_t mean_weight held_scale limit
     scale penalty_share chunk_cost batch_cost train_cost epoch_cost last_epoch_cost held_cost best_cost penalty"""
 STATE = np.dtype(

@@ -4,31 +4,15 @@ Every entry of C is one chain of multiply-adds in the order of the summed index.
 the tile that it falls in, nor on the thread, nor on whether zeros are skipped.
 """
 
+import operator
 from typing import Any
 
 from llvmlite import ir
 
 from symgrad.runtime.arrays import first_lanes
-from symgrad.runtime.staging import (
-    BIT,
-    INT64,
-    Pointer,
-    Value,
-    Variable,
-    call,
-    convert,
-    llvm,
-    minimum,
-    real,
-    repeat,
-    routine,
-    shuffled,
-    stage,
-    steps,
-    when,
-    where,
-    wide,
-)
+from symgrad.runtime.control import Variable, repeat, routine, steps, when
+from symgrad.runtime.pointers import Pointer
+from symgrad.runtime.staging import BIT, INT64, Value, call, convert, llvm, minimum, real, shuffled, stage, where, wide
 
 DEPTH = 64  # terms of the sum in one block: a bit for each fits a word, and the block of B fits the first cache
 PANEL = 8  # vectors across a block of B
@@ -63,10 +47,17 @@ def add_multiple(sums: list[Variable], factor: Value, line: list[Value]) -> None
         running.value = llvm("fmuladd", factor, vector, running.value)
 
 
+def claim(top: Value, height: int, start: Pointer, row: Value, lines: Value) -> None:
+    """Ask for some cache lines of these rows of the result's array, which another core may be slow to give up."""
+    for line in steps(0, lines):
+        for i in range(height):
+            (start + (top + i) * row + line * (512 // stage.bits)).prefetch()
+
+
 @routine
 def dense_block(
     c: Pointer, c_row: Value, a: Pointer, a_row: Value, a_term: Value, b: Pointer, b_row: Value,
-    rows: Value, depth: Value, width: Value, fresh: Value, *, vectors: int, padded: bool,
+    rows: Value, depth: Value, width: Value, fresh: Value, *claimed: Any, vectors: int, padded: bool,
 ) -> None:  # fmt: skip
     """A tile of C stays in registers while a column of A and a row of B are multiplied into it, term by term."""
     mask = None if padded else first_lanes(width - (vectors - 1) * stage.lanes)
@@ -76,6 +67,7 @@ def dense_block(
             targets = [c + (top + i) * c_row for i in range(height)]
             sources = [a + (top + i) * a_row for i in range(height)]
             sums = open_tile(targets, vectors, fresh)
+            claim(top, height, *claimed)
             for k in steps(0, depth):
                 line, term = read_vectors(b + k * b_row, vectors, mask), k * a_term
                 for source, row_sums in zip(sources, sums):
@@ -87,12 +79,16 @@ def dense_block(
 @routine
 def sparse_block(
     c: Pointer, c_row: Value, a: Pointer, a_row: Value, a_term: Value, b: Pointer, b_row: Value,
-    rows: Value, marks: Pointer, fresh: Value, *, vectors: int,
+    rows: Value, marks: Pointer, fresh: Value, *claimed: Any, vectors: int,
 ) -> None:  # fmt: skip
     """The same, a row at a time, with only the terms whose bit is set in that row's mark."""
     for i in steps(0, rows):
         target, source, left = c + i * c_row, a + i * a_row, Variable(marks[i])
         sums = open_tile([target], vectors, fresh)
+        claim(i, 1, *claimed)
+        for _ in when(i < DEPTH):  # a row of the next block of B
+            for j in range(0, vectors * stage.lanes, 512 // stage.bits):
+                (b + (DEPTH + i) * b_row + j).prefetch(writing=False)
         for _ in repeat(lambda left=left: left.value != 0):  # type: ignore[misc]
             k = call("llvm.cttz.i64", INT64, left.value, BIT(1))
             add_multiple(sums[0], source[k * a_term], read_vectors(b + k * b_row, vectors))
@@ -129,6 +125,19 @@ def copy_block(packed: Pointer, b: Pointer, b_row: Value, depth: Value, width: V
             (packed + k * (PANEL * stage.lanes) + j).store((b + k * b_row + j).load(first_lanes(width - j)))
 
 
+def gaps() -> list[int]:
+    return [1 << level for level in range(stage.lanes.bit_length() - 1)]
+
+
+def exchanged(upper: Value, lower: Value, gap: int) -> tuple[Value, Value]:
+    """One stage of a transposition: each run of `gap` lanes off the diagonal changes places with its mirror."""
+    n = stage.lanes
+    return (
+        shuffled(upper, lower, [n + lane - gap if lane & gap else lane for lane in range(n)]),
+        shuffled(upper, lower, [n + lane if lane & gap else lane + gap for lane in range(n)]),
+    )
+
+
 @routine
 def transpose_block(packed: Pointer, b: Pointer, b_column: Value, depth: Value, width: Value, *, padded: bool) -> None:
     """The same where B is stored transposed, a square of registers at a time."""
@@ -137,13 +146,34 @@ def transpose_block(packed: Pointer, b: Pointer, b_column: Value, depth: Value, 
         columns = [b + minimum(j + i, width - 1) * b_column for i in range(n)]
         for k in steps(0, depth, n):
             square = [(column + k).load(None if padded else first_lanes(depth - k)) for column in columns]
-            for gap in (1 << level for level in range(n.bit_length() - 1)):
+            for gap in gaps():
                 for i in (i for i in range(n) if not i & gap):
-                    upper, lower = square[i], square[i + gap]
-                    square[i] = shuffled(upper, lower, [n + lane - gap if lane & gap else lane for lane in range(n)])
-                    square[i + gap] = shuffled(
-                        upper, lower, [n + lane if lane & gap else lane + gap for lane in range(n)]
-                    )
+                    square[i], square[i + gap] = exchanged(square[i], square[i + gap], gap)
             corner = packed + k * (PANEL * n) + j
             for i, vector in enumerate(square):
                 (corner + i * PANEL * n).store(vector)
+
+
+@routine
+def dot_rows(
+    c: Pointer, c_row: Value, a: Pointer, a_row: Value, b: Pointer, b_column: Value,
+    rows: Value, terms: Value, width: Value, fresh: Value,
+) -> None:  # fmt: skip
+    """For very few rows of a padded A, and a padded B that is stored transposed: the sums run across the lanes.
+
+    Their order is not the other loops', so all threads must agree on when to use this one.
+    """
+    n = stage.lanes
+    for j in steps(0, width, n):
+        columns = [b + minimum(j + i, width - 1) * b_column for i in range(n)]
+        for row in steps(0, rows):
+            sums = [Variable(real(0.0)) for _ in columns]
+            for k in steps(0, terms, n):
+                add_multiple(sums, (a + row * a_row + k).load(), [(column + k).load() for column in columns])
+            halves = [running.value for running in sums]
+            for gap in gaps():
+                halves = [
+                    operator.add(*exchanged(upper, lower, gap)) for upper, lower in zip(halves[0::2], halves[1::2])
+                ]
+            target = c + row * c_row + j
+            target.store(halves[0] + where(fresh, 0.0, target.load()))

@@ -8,8 +8,10 @@ from numba.extending import intrinsic
 
 from symgrad.runtime import elementary
 from symgrad.runtime.arrays import Array, lanes
+from symgrad.runtime.control import building
+from symgrad.runtime.pointers import Pointer
 from symgrad.runtime.processor import aim
-from symgrad.runtime.staging import Pointer, Value, building, stage
+from symgrad.runtime.staging import Value, stage
 
 EXACT = {
     name: getattr(np, name)
