@@ -16,10 +16,6 @@ ONE = CORES[:1]
 HASWELL = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
 
 
-def update(work, cores=CORES, settings=None, **options):
-    return elsewhere(time_update, "symgrad", work, options, cores=cores, **settings or {})[0]
-
-
 def keep_busy():
     while True:
         pass
@@ -47,8 +43,7 @@ def crowded(work):
     return alone, f"{beside_one / alone:.2f}×", f"{max(map(result, pair)) / alone:.2f}×"
 
 
-def update_from_equations(work):
-    work = Workload(*work)
+def as_equations(work):
     lines, shapes, h = [], {"x": str(work.widths[0])}, "x"
     for k, (inputs, units) in enumerate(zip(work.widths, work.widths[1:]), 1):
         shapes |= {f"W{k}": f"{units},{inputs}", f"b{k}": str(units)}
@@ -59,19 +54,29 @@ def update_from_equations(work):
             h, value = f"h{k}", f"max(0, {a})" if work.activation == "relu" else f"{work.activation}({a})"
             lines.append(f"{h} = dropout({value}, {work.dropout[k - 1]})" if work.dropout[k - 1] else f"{h} = {value}")
     loss = "cross_entropy" if work.classifies else "half_squared"
-    net = sg.Network.from_equations("; ".join(lines), shapes=shapes, parameters=list(shapes)[1:], loss=loss)
-    return min(times(fitter(sg.compile(net), work, *work.examples()))) / work.updates * 1e6
+    return sg.Network.from_equations("; ".join(lines), shapes=shapes, parameters=list(shapes)[1:], loss=loss)
 
 
 def variants(work):
-    plain, tanh = update(work), update(work._replace(activation="tanh"))
-    others = update(work, dtype="float64"), update(work, bind=True), elsewhere(update_from_equations, work)
-    mish = update(work._replace(activation="z * tanh(softplus(z))"))
-    return plain, *(f"{other / plain:.2f}×" for other in others), f"{mish / tanh:.2f}×"
+    """They take turns in one process, so that all meet the same machine."""
+    work = Workload(*work)
+    X, y = work.examples()
+    trainers = {
+        "plain": symgrad(work, X, y),
+        "float64": symgrad(work, X, y, dtype="float64"),
+        "bind": symgrad(work, X, y, bind=True),
+        "equations": fitter(sg.compile(as_equations(work)), work, X, y),
+        "tanh": symgrad(work._replace(activation="tanh"), X, y),
+        "mish": symgrad(work._replace(activation="z * tanh(softplus(z))"), X, y),
+    }
+    rounds = [{name: min(times(train, 0.05, 1)) for name, train in trainers.items()} for _ in range(5)]
+    pairs = ("float64", "plain"), ("bind", "plain"), ("equations", "plain"), ("mish", "tanh")
+    return [f"{statistics.median(taken[a] / taken[b] for taken in rounds):.2f}×" for a, b in pairs]
 
 
 def against_blas(name, work, ours, theirs):
-    rate, blas = work.flops / update(work, ONE, ours) / 1e3, elsewhere(blas_rate, cores=ONE, **theirs)
+    micros, _ = elsewhere(time_update, "symgrad", work, cores=ONE, **ours)
+    rate, blas = work.flops / micros / 1e3, elsewhere(blas_rate, cores=ONE, **theirs)
     return name, rate, blas, f"{rate / blas:.0%}"
 
 
@@ -109,8 +114,8 @@ def main():
     )
     print_table(
         "Other types and declarations",
-        ["Workload", "µs", "float64", "`bind`", "`from_equations`", "mish against tanh"],
-        ((name, *variants(work)) for name, work in STANDARD.items()),
+        ["Workload", "float64", "`bind`", "`from_equations`", "mish against tanh"],
+        ((name, *elsewhere(variants, work)) for name, work in STANDARD.items()),
     )
     print_table(
         "A crowded machine",

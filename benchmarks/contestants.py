@@ -134,9 +134,9 @@ def sklearn(work, X, y):
     return lambda: model.fit(X, y.ravel()).loss_
 
 
-def time_update(library, work, options=None):
+def time_update(library, work):
     """The microseconds that an update takes at best, and the last epoch's mean cost."""
     work = Workload(*work)
-    train, costs = globals()[library](work, *work.examples(), **options or {}), []
+    train, costs = globals()[library](work, *work.examples()), []
     taken = times(lambda: costs.append(float(train())), at_least=2)
     return min(taken) / work.updates * 1e6, costs[-1]

@@ -5,8 +5,8 @@
 
 The network's own maths comes first, each statement under its formula. `v` holds the arrays, and `n` the named
 sizes. `i` counts the examples, and `k` the units, a whole vector register at a time. `product(A, B)` gives each
-entry of A·B as `dot`. Numba turns these functions into machine code by running them once, with the help of the
-fixed part of the file, which is the same for every network.
+entry of A·B as `dot`; its other arguments only affect the speed. These functions run once, when Numba compiles, and
+the fixed part of the file, which is the same for every network, turns what they do into machine code.
 """
 
 
@@ -1978,7 +1978,7 @@ def check_option_names(given: dict[str, Any]) -> None:
 # threads that happen to be free.
 
 
-WORTH_A_THREAD = 25_000  # cycles in each step
+WORTH_A_SHARE = 25_000  # cycles in each step; less is done before the threads could meet
 CACHE_LINES = 6000  # of a core's own cache that the activations may fill
 
 
@@ -1991,7 +1991,7 @@ class Division:
 
 def divide(layout: Layout, batch: int) -> Division:
     weights, row = layout.plane // layout.line, layout.work // CAPACITY // layout.line  # in cache lines
-    shares = batch * (2 * weights + 8 * row) // WORTH_A_THREAD
+    shares = batch * (2 * weights + 8 * row) // WORTH_A_SHARE
     parts = min(shares, batch // 16, batch * row // weights, os.cpu_count() or 1, 16)
     if parts < 2:
         return Division(1, CAPACITY, max(1, min(shares, min(batch, CAPACITY) // 12)))

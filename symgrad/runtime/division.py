@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from symgrad.runtime.layout import Layout
 from symgrad.runtime.products import CAPACITY
 
-WORTH_A_THREAD = 25_000  # cycles in each step
+WORTH_A_SHARE = 25_000  # cycles in each step; less is done before the threads could meet
 CACHE_LINES = 6000  # of a core's own cache that the activations may fill
 
 
@@ -30,7 +30,7 @@ class Division:
 
 def divide(layout: Layout, batch: int) -> Division:
     weights, row = layout.plane // layout.line, layout.work // CAPACITY // layout.line  # in cache lines
-    shares = batch * (2 * weights + 8 * row) // WORTH_A_THREAD
+    shares = batch * (2 * weights + 8 * row) // WORTH_A_SHARE
     parts = min(shares, batch // 16, batch * row // weights, os.cpu_count() or 1, 16)
     if parts < 2:
         return Division(1, CAPACITY, max(1, min(shares, min(batch, CAPACITY) // 12)))
