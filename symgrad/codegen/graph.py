@@ -13,6 +13,7 @@ from symgrad.algebra.stable import without_logsumexp
 from symgrad.codegen import embed
 from symgrad.codegen.expressions import definitions
 from symgrad.codegen.graph_loops import Names, Writer
+from symgrad.codegen.graph_parts import split
 from symgrad.codegen.graph_plan import Operation, Plan
 from symgrad.codegen.graph_storage import economised
 from symgrad.show.text import line
@@ -41,6 +42,9 @@ def source(program: Program, dtype: str = "float64") -> str:
     sizes, refusals = _checks(arguments, least, names)
     described = {name: f"the matrix {text}" for name, text in formulas.items() if name in program.hidden}
     writer = Writer(operations, results, notes, described, names, literal, dtype == "float32")
+    lines = list(writer.lines())
+    lengths = [names.whole(size) for shape in arguments.values() for size in shape if isinstance(size, Size)]
+    cut = split(lines, [*map(names, arguments), *lengths], list(map(names, results)))
     # Compiled code gives a scalar as a Python float.
     returned = [f"results[{n}]" if shape else f"real(results[{n}])" for n, shape in enumerate(results.values())]
     return templating.render(
@@ -53,7 +57,9 @@ def source(program: Program, dtype: str = "float64") -> str:
         arguments=list(map(names, arguments)),
         sizes=sizes,
         refusals=refusals,
-        lines=list(writer.lines()),
+        lines=lines,
+        parts=[(names(f"part{n}", "function"), part) for n, part in enumerate(cut, 1)],
+        scalars={names(name) for name, shape in shapes.items() if not shape},
         results=list(map(names, results)),
         value=returned[0],
         gradients=list(zip(map(repr, program.wrt), returned[1:])),

@@ -13,6 +13,9 @@ from symgrad.algebra.equations import Call, Equation, Index, Scalar, Shape, Size
 from symgrad.codegen.expressions import Literal, python
 from symgrad.codegen.graph_plan import Operation, Product
 
+# Passes can be cut into functions only between nests.
+MOST_FUSED = 40
+
 
 class Names:
     """A distinct Python name for each array, size and index, which may share a name in the equations."""
@@ -49,7 +52,7 @@ class Nest:
     def join(self, equation: Equation) -> bool:
         """Add an equation, if it has these loops and reads from the others only the entry just made."""
         loops = _loops(equation)
-        if [index.size for index in loops] != [index.size for index in self.loops]:
+        if len(self.members) == MOST_FUSED or [index.size for index in loops] != [index.size for index in self.loops]:
             return False
         same = dict(zip(loops, self.loops))
         (term,) = equation.terms

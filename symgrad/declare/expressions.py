@@ -92,6 +92,9 @@ class Reader:
         if node.keywords:
             raise ValueError(f"{name} takes no {node.keywords[0].arg}=")
         match name, node.args:
+            case "log", [ast.Call(ast.Name("sum"), [ast.Call(ast.Name("exp"), [logits], []), *axis], options)]:
+                # As it is written, it would overflow.
+                return self._array_function("logsumexp", ast.Call(node.func, [logits, *axis], options))
             case "einsum", [ast.Constant(str(subscripts)), *operands]:
                 return operations.einsum(self.sheet, subscripts, [self.array(operand) for operand in operands])
             case "einsum", _:
@@ -125,8 +128,8 @@ class Reader:
             raise self._placed(error, node) from None
 
     def _placed(self, error: ValueError, node: ast.expr) -> ValueError:
-        """The error with its place marked, unless an inner node has marked it already."""
-        if "\n" not in str(error):
+        """The error with its place marked, unless it is marked already or the node is not in the text."""
+        if "\n" not in str(error) and hasattr(node, "col_offset"):
             error.args = syntax.refusal(str(error), self.text, node).args
         return error
 
