@@ -1,6 +1,5 @@
 """symgrad derive"""
 
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -58,6 +57,4 @@ def derive(
     if output:
         write_text(output, text)
     else:
-        # The formulas need UTF-8, whatever the locale says.
-        sys.stdout.flush()
-        typer.echo(text.encode(), nl=False)
+        print(text, end="")

@@ -28,6 +28,11 @@ def subscripted(value: ast.expr, places: list[ast.expr]) -> ast.expr:
     return ast.Subscript(value, places[0] if len(places) == 1 else ast.Tuple(places)) if places else value
 
 
+def in_place_of(node: ast.expr, new: ast.expr) -> ast.expr:
+    """`new`, at the place in the text where `node` stands, so that errors mark what was typed."""
+    return ast.copy_location(copy.copy(new), node)
+
+
 def places_of(node: ast.Subscript) -> list[ast.expr]:
     return list(node.slice.elts) if isinstance(node.slice, ast.Tuple) else [node.slice]
 
@@ -61,12 +66,13 @@ def standard(tree: ast.expr, model: Any, free: Collection[str] = ()) -> ast.expr
 
     def visit(node: ast.expr) -> ast.expr:
         if model.notation == "islr" and (found := _lecture_name(node, free)):
-            return found
+            return in_place_of(node, found)
         match node := rebuilt(node, visit):
             # Each layer has its own g, and the argument says which is meant.
             case ast.Call(ast.Name(name), [argument], []) if name.rstrip("'") == "g" and model.notation != "islr":
                 if layers := re.findall(r"\b[aWb]([0-9]+)\b", ast.unparse(argument)):
-                    return ast.Call(ast.Name(f"g{max(map(int, layers))}{name[1:]}"), [argument], [])
+                    own = ast.Name(f"g{max(map(int, layers))}{name[1:]}")
+                    return in_place_of(node, ast.Call(own, [argument], []))
         return node
 
     return visit(tree)

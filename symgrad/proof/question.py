@@ -20,6 +20,7 @@ from symgrad.proof.reading import Reading
 from symgrad.proof.samples import needed
 
 TRUTH, ANSWER = "_truth", "_answer"
+_OFFERED = re.compile("; (choose from|did you mean) .*")
 
 
 class Question:
@@ -41,7 +42,7 @@ class Question:
         self.context, self.backward = _with_bars(program, [self.name, *(n for n in program.shapes if bar(n) in names)])
         if "pi" in names - program.shapes.keys():
             self.context = replace(self.context, steps=(*self.context.steps, Equation("pi", (), (Term(sp.pi),))))
-        reading = Reading(self.context, {})
+        reading = Reading(self.context, wrt, {})
         truth = notation.subscripted(ast.Name(bar(self.name)), places)
         try:
             self.indices = reading.free_indices(truth)
@@ -59,9 +60,13 @@ class Question:
         """Raises `Mismatch` if shapes do not fit, inside the formula or between it and the gradient."""
         standard = self._standard(tree)
         called = {ast.unparse(node.func) for node in ast.walk(standard) if isinstance(node, ast.Call)}
-        reading = Reading(self.context, notation.functions(self.model, called), self.indices)
-        original = tree is self.tree and ast.dump(standard) == ast.dump(tree)
-        program = reading.define("_given", standard, self.text if original else None)
+        reading = Reading(self.context, self.text, notation.functions(self.model, called), self.indices)
+        try:
+            program = reading.define("_given", standard)
+        except ValueError as error:
+            # The names that an error offers are those of the equations.
+            error.args = (_OFFERED.sub(lambda offer: re.sub(r"\w+", lambda n: self.shown(n[0]), offer[0]), str(error)),)
+            raise
         given = program.shapes["_given"][len(self.indices) :]
         # A network's one output may be treated as a scalar, so its axis may come or go.
         lenient = self.learner and not (len(given) == len(self.shape) == 2)

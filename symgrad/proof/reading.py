@@ -9,27 +9,33 @@ import sympy as sp
 
 from symgrad.algebra.equations import Equation, Index, Program, Term, entry
 from symgrad.algebra.tensors import Mismatch, axes_for, describe
-from symgrad.proof.notation import Function, children, places_of, rebuilt, subscripted
+from symgrad.proof.notation import Function, children, in_place_of, places_of, rebuilt, subscripted
 from symgrad.translate.graph import expression
 
 _DELTAS = ("delta", "δ")
+
+
+def _summing(node: ast.expr, body: ast.expr, letters: Sequence[str]) -> ast.expr:
+    return in_place_of(node, ast.Call(ast.Name("sum"), [body, *map(ast.Name, letters)], []))
 
 
 class Reading:
     """Adds named indices to array expressions: it finds their sizes, and sums over those that are not `free`.
 
     `sum(t, m)` sums over m. So does `sum(t)`, or a product alone, if m is repeated in it and appears nowhere else.
+    Errors mark `text`, which the trees were read from before any rewriting.
     """
 
-    def __init__(self, context: Program, functions: Mapping[str, Function], free: Sequence[Index] = ()) -> None:
-        self.program, self.functions = context, functions
+    def __init__(
+        self, context: Program, text: str, functions: Mapping[str, Function], free: Sequence[Index] = ()
+    ) -> None:
+        self.program, self.text, self.functions = context, text, functions
         self.indices = {index.name: index for index in free}
 
-    def define(self, name: str, tree: ast.expr, text: str | None = None) -> Program:
-        """The program with `name = tree`. Its first axes are the free indices. Errors mark `text`, if it still fits."""
+    def define(self, name: str, tree: ast.expr) -> Program:
+        """The program with `name = tree`. Its first axes are the free indices."""
         plain = self._plain(self._with_sums(tree, set(self.indices)))
-        unchanged = text is not None and ast.dump(plain) == ast.dump(tree)
-        self._write(name, text if text and unchanged else ast.unparse(plain), list(self.indices.values()))
+        self._write(name, plain, list(self.indices.values()))
         return self.program
 
     def free_indices(self, tree: ast.expr) -> tuple[Index, ...]:
@@ -37,15 +43,15 @@ class Reading:
         self._plain(tree)
         return tuple(self.indices.values())
 
-    def _write(self, name: str, text: str, indices: Sequence[Index]) -> tuple[sp.Expr, ...]:
-        self.program = expression(self.program, text, name, indices=indices, functions=self.functions)
+    def _write(self, name: str, tree: ast.expr, indices: Sequence[Index]) -> tuple[sp.Expr, ...]:
+        self.program = expression(self.program, self.text, name, tree=tree, indices=indices, functions=self.functions)
         return self.program.shapes[name][len(indices) :]
 
     def _helper(self, tree: ast.expr) -> tuple[str, list[Index], tuple[sp.Expr, ...]]:
         """A step for part of the formula: its name, its indices, and the shape of its other axes."""
         name = f"_part{len(self.program.steps)}"
         indices = [self.indices[letter] for letter in self._letters(tree) if letter in self.indices]
-        return name, indices, self._write(name, ast.unparse(tree), indices)
+        return name, indices, self._write(name, tree, indices)
 
     def _delta(self, node: ast.expr) -> list[ast.expr] | None:
         match node:
@@ -80,7 +86,7 @@ class Reading:
                 # An inner sum(...) that holds every use of an index takes that index.
                 inner = [n for n in ast.walk(body) if isinstance(n, ast.Call) and ast.unparse(n.func) == "sum"]
                 own = [a for a, n in loose.items() if all(self._letters(call)[a] < n for call in inner)]
-                return ast.Call(node.func, [self._with_sums(body, known | set(own)), *map(ast.Name, own)], [])
+                return _summing(node, self._with_sums(body, known | set(own)), own)
             case ast.BinOp(op=ast.Mult() | ast.Div() | ast.MatMult()) | ast.Subscript():
                 counts = [self._letters(child) for child in children(node)]
                 own = [letter for letter, n in loose.items() if all(count[letter] < n for count in counts)]
@@ -91,7 +97,7 @@ class Reading:
             if loose[letter] < 2:
                 raise Mismatch(f"the index {letter} is not summed over, and is not an index of the gradient")
         inside = rebuilt(node, lambda child: self._with_sums(child, known | set(own)))
-        return ast.Call(ast.Name("sum"), [inside, *map(ast.Name, own)], []) if own else inside
+        return _summing(node, inside, own) if own else inside
 
     def _always_summed(self, node: ast.expr, letter: str) -> bool:
         """Whether each use of the index is inside some sum(...), as in sum(u[m]) * sum(v[m])."""
@@ -103,12 +109,13 @@ class Reading:
     def _plain(self, node: ast.expr) -> ast.expr:
         """An array expression, with each sum over indices and each delta written as a step or in its terms."""
         if over := self._summed_over(node):
-            return self._sum(next(children(node)), over)
+            return in_place_of(node, self._sum(next(children(node)), over))
         if pair := self._delta(node):
             sizes = [self.indices[i.id].size for i in pair if isinstance(i, ast.Name) and i.id in self.indices]
             if not sizes:
                 raise ValueError("delta needs an index that is already in use, as in delta(i, m)")
-            node = subscripted(ast.Call(ast.Name("eye"), [ast.Name(str(sizes[0]))], []), pair)
+            side = ast.Constant(int(sizes[0])) if sizes[0].is_number else ast.Name(str(sizes[0]))
+            node = in_place_of(node, subscripted(ast.Call(ast.Name("eye"), [side], []), pair))
         node = rebuilt(node, self._plain)
         if isinstance(node, ast.Call) and ast.unparse(node.func) == "outer":
             return rebuilt(node, self._flattened)
@@ -118,7 +125,8 @@ class Reading:
                 name = ast.unparse(node.value)
                 shape = self.program.shapes[name] if name in self.program.shapes else self._helper(node.value)[2]
                 if len(places) > len(shape):
-                    raise Mismatch(f"{ast.unparse(node)} has too many indices for shape {describe(shape)}")
+                    typed = self.text[node.col_offset : node.end_col_offset] if hasattr(node, "col_offset") else name
+                    raise Mismatch(f"{typed} has too many indices for shape {describe(shape)}")
                 for place, size in zip(places, shape):
                     if isinstance(place, ast.Name):
                         self.indices.setdefault(place.id, Index(place.id, size))

@@ -1,5 +1,6 @@
 """A graph's equations, and one more expression in the context of any program."""
 
+import ast
 from collections.abc import Callable, Mapping, Sequence
 
 import sympy as sp
@@ -21,6 +22,7 @@ def expression(
     text: str,
     name: str = "_answer",
     *,
+    tree: ast.expr | None = None,
     inputs: Mapping[str, Shape] | None = None,
     indices: Sequence[Index] = (),
     functions: Mapping[str, Callable[[sp.Expr], sp.Expr]] | None = None,
@@ -30,6 +32,7 @@ def expression(
     The text may use every name of the context that is not hidden, its sizes and settings, the further `inputs`
     (such as bars), and the further element-wise `functions` (such as g and g'). It may subscript with `indices`,
     which become the first axes of the result. Shapes that do not fit raise `tensors.Mismatch`, a ValueError.
+    A rewritten `tree` is read in place of the text, which errors still mark.
     """
     given = {**context.inputs, **{key: shape for key, shape in (inputs or {}).items() if key not in context.shapes}}
     visible = {key: shape for key, shape in {**context.shapes, **given}.items() if key not in context.hidden}
@@ -39,7 +42,7 @@ def expression(
         symbols.update(*(term.body.atoms(Setting) for term in getattr(step, "terms", ())))
     try:
         values = {str(symbol): symbol for symbol in (*symbols, *indices)}
-        tensor = Reader(sheet, text, values, functions).array(syntax.parse(text))
+        tensor = Reader(sheet, text, values, functions).array(tree or syntax.parse(text))
     except RecursionError:
         raise ValueError("this formula is nested too deeply") from None
     sheet.define(name, Tensor((*indices, *tensor.axes), tensor.terms))

@@ -249,3 +249,22 @@ def test_only_the_right_arrangement_of_square_matrices_passes(order, turned, n):
     graph = ("c = trace(X @ A @ B @ C)", dict.fromkeys("XABC", f"{n},{n}"))
     assert bool(check(graph, "X", formula)) == (factors == [("C", True), ("B", True), ("A", True)])
     assert check(graph, "X", "(A @ B @ C).T")
+
+
+@pytest.mark.parametrize(
+    ("model", "wrt", "formula", "marked"),
+    [
+        ("islr", "w", "2*(z+x)", "z+x"),
+        ("islr", "w[k,j]", "-(y-f)*beta[j]*g'(z[k])*x[j]", "beta[j]"),
+        ("islr", "beta", "inv(w)", "inv(w)"),
+        ("mlpr", "b1", "g'(a1)*x", "g'(a1)*x"),
+        (sg.Graph(*PRODUCT), "X[i,j]", "Z_bar[i,n]*Y[j,n] + X[j,i]", "X[j,i]"),
+    ],
+)
+def test_an_error_marks_the_formula_as_it_was_typed(model, wrt, formula, marked):
+    assert f"    {formula}\n    {' ' * formula.index(marked)}{'^' * len(marked)}" in str(check(model, wrt, formula))
+
+
+def test_the_names_on_offer_are_the_lectures():
+    with pytest.raises(ValueError, match="choose from x, w, w0, beta, beta0, y, z, A"):
+        check("islr", "w", "unheard")
