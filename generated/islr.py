@@ -25,7 +25,9 @@ def prediction(v, rows, n):
 
 
 def propagation(v, rows, n):
-    """Forward to each example's cost c, then backward. A bar is the objective's derivative; c̄ is the example's weight.
+    """Forward to each example's cost c, then backward.
+
+    A bar is the objective's derivative, and c̄ is the example's weight in the objective.
     """
     for i, k, dot in product(v.x, v.W1.T, into=v.h1, skip_zeros=True):
         # a⁽¹⁾ = W⁽¹⁾x + b⁽¹⁾
@@ -122,7 +124,7 @@ def shrink(theta, rate, lasso):
 def declaration():
     return Declaration(
         real=np.float32,
-        sizes=('K', 'p'),
+        sizes={'K': 1, 'p': 1},
         settings=(),
         parameters={
             'W1': Parameter(('K', 'p'), spread=lambda n: 1.4142135623730951 / sqrt(n['K'] + n['p'])),
@@ -145,10 +147,10 @@ def declaration():
         cost="c",
         target="real",
         reduction="sum",
-        prediction=prediction,
-        evaluation=evaluation,
-        propagation=propagation,
-        gradients=gradients,
+        prediction=[prediction],
+        evaluation=[evaluation],
+        propagation=[propagation],
+        gradients=[gradients],
         optimizers={"sgd": sgd, "momentum": momentum, "rmsprop": rmsprop, "adam": adam},
         ridge=Penalty(value=lambda w, strength: strength * w**2, slope=lambda w, strength: 2.0 * strength * w),
         lasso=Penalty(value=lambda w, strength: strength * abs(w), slope=lambda w, strength: strength * sign(w)),
@@ -536,6 +538,23 @@ def routine(body: Callable[..., None]) -> Callable[..., None]:
     return invoke
 
 
+def perform(
+    sections: Sequence[Callable[..., None]], opened: Sequence[Any], reopen: Callable[..., Any], *given: Any
+) -> None:
+    """Build a pass. Compiling one long function is slow, so each later section is a function of its own.
+
+    The first section's arguments are `opened`. The others get theirs from `reopen(*given)`.
+    """
+
+    @routine
+    def section(*arguments: Any, name: str) -> None:
+        next(each for each in sections if each.__name__ == name)(*reopen(*arguments))
+
+    sections[0](*opened)
+    for later in sections[1:]:
+        section(*given, name=later.__name__)
+
+
 # ----------------------------------------------------------------------------------------------------------------------
 # exp, log and their kin on whole vectors, to within a few units in the last place.
 #
@@ -860,6 +879,7 @@ class Crew:
 
 
 Shape = tuple[int | str, ...]  # a name stands for a value given to `bind`
+Pass = list[Callable[..., None]]  # a deep network's comes in sections
 
 
 @dataclass(frozen=True)
@@ -891,7 +911,7 @@ class Penalty:
 @dataclass(frozen=True)
 class Declaration:
     real: Any
-    sizes: tuple[str, ...]
+    sizes: dict[str, int]  # the least value of each
     settings: tuple[str, ...]
     parameters: dict[str, Parameter]
     dropouts: dict[str, Dropout]
@@ -899,10 +919,10 @@ class Declaration:
     cost: str  # the name of the one that holds its cost
     target: str
     reduction: str
-    prediction: Callable[..., None]
-    evaluation: Callable[..., None]
-    propagation: Callable[..., None]
-    gradients: Callable[..., None]
+    prediction: Pass
+    evaluation: Pass
+    propagation: Pass
+    gradients: Pass
     optimizers: dict[str, Callable[..., Any]]
     ridge: Penalty
     lasso: Penalty
@@ -1583,22 +1603,28 @@ def all_lanes(condition: Value) -> Value:
     return (~condition).reinterpret(ir.IntType(stage.lanes)) == 0
 
 
-def predict_rows(layout: Layout, theta: Pointer, X: Array, f: Array, memory: Pointer) -> Value:
-    """True if X was finite."""
+def open_prediction(table: Pointer, theta: Pointer, memory: Pointer, rows: Value) -> tuple[Any, Any, Any]:
+    layout = staged_layout(table)
     stage.scratch = memory + layout.work
+    v = SimpleNamespace(
+        **{name: place.array(theta, padded=False) for name, place in layout.in_theta.items()},
+        **{name: place.array(memory).rows(0, rows) for name, place in layout.arrays.items()},
+    )
+    return v, rows, layout.n
+
+
+def predict_rows(table: Pointer, theta: Pointer, X: Array, f: Array, memory: Pointer) -> Value:
+    """True if X was finite."""
     good = Variable(real(0.0) == 0.0)
     for first, rows in pieces(X.shape[0], BLOCK):
-        v = SimpleNamespace(
-            **{name: place.array(theta, padded=False) for name, place in layout.in_theta.items()},
-            **{name: place.array(memory).rows(0, rows) for name, place in layout.arrays.items()},
-        )
+        v, _, _ = opened = open_prediction(table, theta, memory, rows)
         for i in loop(rows):
-            for j in lanes(layout.inputs):
+            for j in lanes(v.x.shape[1]):
                 v.x[i, j] = x = real(X[first + i, j])
                 good.value &= abs(x) < math.inf
-        declared().prediction(v, rows, layout.n)
+        perform(declared().prediction, opened, open_prediction, table, theta, memory, rows)
         for i in loop(rows):
-            for k in lanes(layout.outputs):
+            for k in lanes(v.f.shape[1]):
                 f[first + i, k] = v.f[i, k]
     return all_lanes(good.value)
 
@@ -1614,7 +1640,8 @@ def predict_into(typing: Any, theta: Any, X: Any, f: Any, table: Any) -> Any:
 
         with building(builder):
             aim(context, declared().real)
-            layout = staged_layout(Pointer(Value(arguments[3]), INT64))
+            numbers = Pointer(Value(arguments[3]), INT64)
+            layout = staged_layout(numbers)
             (weights, (size,), (gap,)), (x, (rows, width), (row_gap, x_gap)), (out, _, _) = map(opened, range(3))
             itemsize, x_itemsize = stage.bits // 8, X.dtype.bitwidth // 8
             status = Variable(UNSUITABLE)
@@ -1629,7 +1656,7 @@ def predict_into(typing: Any, theta: Any, X: Any, f: Any, table: Any) -> Any:
                     row_stride = Value(builder.sdiv(row_gap.ir, INT64(x_itemsize)))
                     examples = Array(x, (rows, width), (row_stride, 1), padded=False)
                     results = Array(out, (rows, layout.outputs), (layout.outputs, 1), padded=False)
-                    good = predict_rows(layout, weights, examples, results, Pointer((address + 63) & -64, stage.real))
+                    good = predict_rows(numbers, weights, examples, results, Pointer((address + 63) & -64, stage.real))
                     status.value = where(good & finite(weights, layout.size), PREDICTED, UNSUITABLE)
                     call("free", ir.VoidType(), block)
             return status.value.ir
@@ -2288,43 +2315,62 @@ def add_masks(v: Any, s: StagedState, layout: Layout, first: Value) -> None:
         given += math.prod(shape)
 
 
-@kernel
-def propagate_rows(s: StagedState) -> None:
-    """The forward and backward passes, for this thread's rows of the minibatch."""
+def open_propagation(record: Pointer) -> tuple[Any, Any, Any]:
+    s = StagedState(record)
     layout = open_part(s)
     stage.few_rows = s.count <= FEW_ROWS
     first, last = own_part(s.count, 1)
-    v, numbers = arrays_in(s, layout, first, last - first), Pointer(s.order, INT32) + s.start + first
-    fetch(v, s.X, s.y, s.labels, numbers)
-    for i in loop(last - first):
-        getattr(v, f"{declared().cost}_bar")[i] = weight_of(s.weights, numbers[i]) * s.scale
+    v = arrays_in(s, layout, first, last - first)
     add_masks(v, s, layout, first)
-    declared().propagation(v, last - first, layout.n)
+    return v, last - first, layout.n
+
+
+@kernel
+def propagate_rows(s: StagedState) -> None:
+    """The forward and backward passes, for this thread's rows of the minibatch."""
+    v, rows, _ = opened = open_propagation(s.record)
+    first, _ = own_part(s.count, 1)
+    numbers = Pointer(s.order, INT32) + s.start + first
+    fetch(v, s.X, s.y, s.labels, numbers)
+    for i in loop(rows):
+        getattr(v, f"{declared().cost}_bar")[i] = weight_of(s.weights, numbers[i]) * s.scale
+    perform(declared().propagation, opened, open_propagation, s.record)
     record_costs(v, row_costs(s) + first, s.weights, numbers)
+
+
+def open_evaluation(record: Pointer) -> tuple[Any, Any, Any]:
+    s = StagedState(record)
+    layout = open_run(s)
+    first, last = own_part(s.count, 1)
+    return arrays_in(s, layout, first, last - first), last - first, layout.n
 
 
 @kernel
 def evaluate_rows(s: StagedState) -> None:
     """The costs of this thread's rows of the validation set."""
-    layout = open_run(s)
-    first, last = own_part(s.count, 1)
-    v = arrays_in(s, layout, first, last - first)
+    v, _, _ = opened = open_evaluation(s.record)
+    first, _ = own_part(s.count, 1)
     numbers = Pointer(s.held_rows, INT32) + s.start + first
     fetch(v, s.held_X, s.held_y, s.held_labels, numbers)
-    declared().evaluation(v, last - first, layout.n)
+    perform(declared().evaluation, opened, open_evaluation, s.record)
     record_costs(v, row_costs(s) + first, s.held_weights, numbers)
 
 
-@kernel
-def descend(s: StagedState) -> None:
-    """The gradient over all the rows, and the step, for this thread's part of each parameter."""
+def open_gradients(record: Pointer) -> tuple[Any, Any, Any]:
+    s = StagedState(record)
     layout = open_part(s)
     stage.variants = partial(specialised, s)
     v = arrays_in(s, layout, 0, s.count)
     for name, parameter in declared().parameters.items():
         ridge, lasso = layout.value(parameter.ridge), layout.value(parameter.lasso)
         setattr(v, f"{name}_bar", Descent(getattr(v, name), layout.plane, ridge, lasso, s))
-    declared().gradients(v, s.count, layout.n)
+    return v, s.count, layout.n
+
+
+@kernel
+def descend(s: StagedState) -> None:
+    """The gradient over all the rows, and the step, for this thread's part of each parameter."""
+    perform(declared().gradients, open_gradients(s.record), open_gradients, s.record)
 
 
 @kernel
@@ -3053,7 +3099,9 @@ class Trainer:
         if values.keys() != set(names):
             raise ValueError(f"bind needs {', '.join(names)}, but was given {', '.join(values) or 'nothing'}")
         rates = [dropout.rate for dropout in declared().dropouts.values()]
-        values |= {name: whole_number(name, values[name], 1, MOST_UNITS) for name in declared().sizes}
+        values |= {
+            name: whole_number(name, values[name], least, MOST_UNITS) for name, least in declared().sizes.items()
+        }
         values |= {
             name: real_number(name, values[name], 1 if name in rates else math.inf) for name in declared().settings
         }

@@ -151,6 +151,14 @@ def checked(value: Any, dtype: np.dtype, axes: int) -> Any:
     return np.ascontiguousarray(array) if axes else array[()]
 
 
+def read_only(value: Any) -> Any:
+    """A view that cannot be written to, since Numba compiles once for each kind of array that it is given."""
+    if isinstance(value, np.ndarray):
+        value = value.view()
+        value.flags.writeable = False
+    return value
+
+
 @jit
 def finite(array: np.ndarray) -> bool:
     every = True

@@ -22,6 +22,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("augment", "estimators", "reference"):
+        return import_module(f"symgrad.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'symgrad' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"symgrad.{_HOMES[name]}"), name)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import sympy as sp
 
 from symgrad import templating
-from symgrad.algebra.equations import Call, Equation, Index, Program, Shape, Size, Step, bar, entries, parts
+from symgrad.algebra.equations import Call, Equation, Program, Shape, Size, Step, bar
 from symgrad.algebra.reverse import reverse
 from symgrad.algebra.stable import without_logsumexp
 from symgrad.codegen import embed
@@ -16,6 +16,7 @@ from symgrad.codegen.graph_loops import Names, Writer
 from symgrad.codegen.graph_parts import split
 from symgrad.codegen.graph_plan import Operation, Plan
 from symgrad.codegen.graph_storage import economised
+from symgrad.codegen.sizes import least_sizes
 from symgrad.show.text import line
 
 _ELEMENTARY = "exp expm1 log log1p sqrt power erf sin cos tan sinh cosh tanh maximum minimum"
@@ -38,7 +39,7 @@ def source(program: Program, dtype: str = "float64") -> str:
     for name in (*arguments, *formulas):
         names(name)  # the user's own names come first
     shapes = {**arguments, **{operation.name: operation.shape for operation in operations}}
-    least = _least_sizes(program.steps, program.shapes, _least_sizes(operations, shapes, {}))
+    least = least_sizes(program.steps, program.shapes, least_sizes(operations, shapes, {}))
     sizes, refusals = _checks(arguments, least, names)
     described = {name: f"the matrix {text}" for name, text in formulas.items() if name in program.hidden}
     writer = Writer(operations, results, notes, described, names, literal, dtype == "float32")
@@ -95,16 +96,6 @@ def _planned(
 
 def _plain(size: sp.Expr) -> int | str:
     return int(size) if size.is_number else size.name
-
-
-def _least_sizes(steps: Sequence[Operation], shapes: Mapping[str, Shape], least: dict[Size, int]) -> dict[Size, int]:
-    """`least`, raised so that entries such as x[3] and x[−2] exist. Compiled code checks no bounds."""
-    for term in (term for step in steps if isinstance(step, Equation) for term in step.terms):
-        for name, indices in map(parts, entries(term.body)):
-            for index, size in zip(indices, shapes[name]):
-                if isinstance(size, Size) and not isinstance(index, Index):
-                    least[size] = max(least.get(size, 1), int(index + 1 if index.is_number else size - index))
-    return least
 
 
 def _checks(arguments: Mapping[str, Shape], least: Mapping[Size, int], names: Names) -> tuple[list[str], list[str]]:

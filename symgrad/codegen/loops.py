@@ -34,8 +34,14 @@ def _letters(letter: str, indices: Sequence[Index]) -> dict[Index, str]:
     return {index: letter + str(place) * (len(indices) > 1) for place, index in enumerate(indices, 1)}
 
 
+def _whole(number: sp.Expr) -> str:
+    """A length, or a place that may be counted from the end of an axis."""
+    offset, size = sp.S(number).as_coeff_Add()
+    return str(offset) if size == 0 else named(size) + (f" - {-offset}" if offset else "")
+
+
 def _length(index: Index) -> str:
-    return str(index.size) if index.size.is_Integer else named(index.size)
+    return _whole(index.size)
 
 
 def _operands(loop: Loop, into: Factor) -> str:
@@ -57,7 +63,7 @@ class Writer:
 
     def _entry(self, name: str, at: Sequence[sp.Expr], letters: dict[Index, str], example: bool) -> str:
         # An index without a letter is that of an axis of length 1.
-        key = [letters.get(index, "0") if isinstance(index, Index) else str(index) for index in at]
+        key = [letters.get(index, "0") if isinstance(index, Index) else _whole(index) for index in at]
         return f"{_array(name)}[{', '.join(['i'] * example + key) or '0'}]"
 
     def _body(self, body: sp.Expr, letters: dict[Index, str]) -> str:

@@ -10,11 +10,13 @@ from symgrad.algebra.optimisers import PROXIMAL, UPDATES
 from symgrad.algebra.penalties import PENALTIES, one_weight
 from symgrad.codegen import embed
 from symgrad.codegen.expressions import definitions, python
-from symgrad.codegen.loops import Writer, named
+from symgrad.codegen.loops import Block, Writer, named
 from symgrad.codegen.schedule import Loop, Scheduler
+from symgrad.codegen.sizes import least_sizes
 from symgrad.templating import render
 
 FUNCTIONS = ("init", "pack", "unpack", "forward", "cost", "backward", "sgd_step", "fit")
+_SECTION = 16  # loops in one function; the time to compile one grows faster than its length
 
 
 def _given(value: sp.Expr) -> int | float | str:
@@ -50,6 +52,11 @@ def _names(learner: Learner, kind: type) -> tuple[str, ...]:
     return tuple(sorted({symbol.name for value in values for symbol in sp.S(value).atoms(kind)}))
 
 
+def _sections(name: str, blocks: list[Block]) -> dict[str, list[Block]]:
+    starts = enumerate(range(0, len(blocks), _SECTION), 1)
+    return {f"{name}_{number}" if start else name: blocks[start : start + _SECTION] for number, start in starts}
+
+
 def source(learner: Learner, dtype: str) -> str:
     scheduler, shapes = Scheduler(learner), learner.reversed.forward.shapes
     propagation, gradients = scheduler.training()
@@ -66,19 +73,21 @@ def source(learner: Learner, dtype: str) -> str:
     penalties = {kind: one_weight(kind) for kind in PENALTIES}
     defined = definitions([*_bodies(loops), *(part for penalty in penalties.values() for part in penalty)])
     writer = Writer(scheduler.parameters, {*embed.defined("trainer", "elementary"), *(name for name, _, _ in defined)})
+    blocks = {
+        name: [writer.over_examples(loop, set(each.stored)) for loop in each.loops] for name, each in passes.items()
+    }
+    blocks["gradients"] = [writer.over_parameter(loop) for loop in gradients]
+    least = least_sizes(learner.row.steps, learner.row.shapes, {})
 
     return render(
         "network.py.j2",
-        **{
-            name: [writer.over_examples(loop, set(each.stored)) for loop in each.loops] for name, each in passes.items()
-        },
-        gradients=[writer.over_parameter(loop) for loop in gradients],
+        **{name: _sections(name, each) for name, each in blocks.items()},
         definitions=[(name, ", ".join(arguments), body) for name, arguments, body in defined],
         optimizers={name: [(key, python(value, _in_update)) for key, value in rule] for name, rule in UPDATES.items()},
         shrink=python(PROXIMAL),
         penalties=[(kind, python(penalty.value), python(penalty.slope)) for kind, penalty in penalties.items()],
         dtype=dtype,
-        sizes=_names(learner, Size),
+        sizes={name: least.get(Size(name), 1) for name in _names(learner, Size)},
         settings=_names(learner, Setting),
         parameters=[(repr(p.name), _parameter(p, shapes[p.name])) for p in learner.parameters],
         dropouts=[(repr(m.name), f"{m.site!r}, {_shape(shapes[m.name])}, {_given(m.rate)!r}") for m in learner.masks],

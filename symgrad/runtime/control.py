@@ -108,3 +108,20 @@ def routine(body: Callable[..., None]) -> Callable[..., None]:
         stage.builder.call(module.globals[name], [x.ir for x in given])
 
     return invoke
+
+
+def perform(
+    sections: Sequence[Callable[..., None]], opened: Sequence[Any], reopen: Callable[..., Any], *given: Any
+) -> None:
+    """Build a pass. Compiling one long function is slow, so each later section is a function of its own.
+
+    The first section's arguments are `opened`. The others get theirs from `reopen(*given)`.
+    """
+
+    @routine
+    def section(*arguments: Any, name: str) -> None:
+        next(each for each in sections if each.__name__ == name)(*reopen(*arguments))
+
+    sections[0](*opened)
+    for later in sections[1:]:
+        section(*given, name=later.__name__)

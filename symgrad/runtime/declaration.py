@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 Shape = tuple[int | str, ...]  # a name stands for a value given to `bind`
+Pass = list[Callable[..., None]]  # a deep network's comes in sections
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Penalty:
 @dataclass(frozen=True)
 class Declaration:
     real: Any
-    sizes: tuple[str, ...]
+    sizes: dict[str, int]  # the least value of each
     settings: tuple[str, ...]
     parameters: dict[str, Parameter]
     dropouts: dict[str, Dropout]
@@ -44,10 +45,10 @@ class Declaration:
     cost: str  # the name of the one that holds its cost
     target: str
     reduction: str
-    prediction: Callable[..., None]
-    evaluation: Callable[..., None]
-    propagation: Callable[..., None]
-    gradients: Callable[..., None]
+    prediction: Pass
+    evaluation: Pass
+    propagation: Pass
+    gradients: Pass
     optimizers: dict[str, Callable[..., Any]]
     ridge: Penalty
     lasso: Penalty

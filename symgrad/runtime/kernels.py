@@ -10,7 +10,7 @@ import numba
 from numba.extending import intrinsic
 
 from symgrad.runtime.arrays import Array, first_lane, lanes, lanes_between, loop, own_part
-from symgrad.runtime.control import Variable, building, repeat, routine, steps, when
+from symgrad.runtime.control import Variable, building, perform, repeat, routine, steps, when
 from symgrad.runtime.declaration import declared
 from symgrad.runtime.descent import Descent, penalty_value, specialised, step_on_sum
 from symgrad.runtime.draws import Mask, draw_order, stream_key
@@ -107,43 +107,62 @@ def add_masks(v: Any, s: StagedState, layout: Layout, first: Value) -> None:
         given += math.prod(shape)
 
 
-@kernel
-def propagate_rows(s: StagedState) -> None:
-    """The forward and backward passes, for this thread's rows of the minibatch."""
+def open_propagation(record: Pointer) -> tuple[Any, Any, Any]:
+    s = StagedState(record)
     layout = open_part(s)
     stage.few_rows = s.count <= FEW_ROWS
     first, last = own_part(s.count, 1)
-    v, numbers = arrays_in(s, layout, first, last - first), Pointer(s.order, INT32) + s.start + first
-    fetch(v, s.X, s.y, s.labels, numbers)
-    for i in loop(last - first):
-        getattr(v, f"{declared().cost}_bar")[i] = weight_of(s.weights, numbers[i]) * s.scale
+    v = arrays_in(s, layout, first, last - first)
     add_masks(v, s, layout, first)
-    declared().propagation(v, last - first, layout.n)
+    return v, last - first, layout.n
+
+
+@kernel
+def propagate_rows(s: StagedState) -> None:
+    """The forward and backward passes, for this thread's rows of the minibatch."""
+    v, rows, _ = opened = open_propagation(s.record)
+    first, _ = own_part(s.count, 1)
+    numbers = Pointer(s.order, INT32) + s.start + first
+    fetch(v, s.X, s.y, s.labels, numbers)
+    for i in loop(rows):
+        getattr(v, f"{declared().cost}_bar")[i] = weight_of(s.weights, numbers[i]) * s.scale
+    perform(declared().propagation, opened, open_propagation, s.record)
     record_costs(v, row_costs(s) + first, s.weights, numbers)
+
+
+def open_evaluation(record: Pointer) -> tuple[Any, Any, Any]:
+    s = StagedState(record)
+    layout = open_run(s)
+    first, last = own_part(s.count, 1)
+    return arrays_in(s, layout, first, last - first), last - first, layout.n
 
 
 @kernel
 def evaluate_rows(s: StagedState) -> None:
     """The costs of this thread's rows of the validation set."""
-    layout = open_run(s)
-    first, last = own_part(s.count, 1)
-    v = arrays_in(s, layout, first, last - first)
+    v, _, _ = opened = open_evaluation(s.record)
+    first, _ = own_part(s.count, 1)
     numbers = Pointer(s.held_rows, INT32) + s.start + first
     fetch(v, s.held_X, s.held_y, s.held_labels, numbers)
-    declared().evaluation(v, last - first, layout.n)
+    perform(declared().evaluation, opened, open_evaluation, s.record)
     record_costs(v, row_costs(s) + first, s.held_weights, numbers)
 
 
-@kernel
-def descend(s: StagedState) -> None:
-    """The gradient over all the rows, and the step, for this thread's part of each parameter."""
+def open_gradients(record: Pointer) -> tuple[Any, Any, Any]:
+    s = StagedState(record)
     layout = open_part(s)
     stage.variants = partial(specialised, s)
     v = arrays_in(s, layout, 0, s.count)
     for name, parameter in declared().parameters.items():
         ridge, lasso = layout.value(parameter.ridge), layout.value(parameter.lasso)
         setattr(v, f"{name}_bar", Descent(getattr(v, name), layout.plane, ridge, lasso, s))
-    declared().gradients(v, s.count, layout.n)
+    return v, s.count, layout.n
+
+
+@kernel
+def descend(s: StagedState) -> None:
+    """The gradient over all the rows, and the step, for this thread's part of each parameter."""
+    perform(declared().gradients, open_gradients(s.record), open_gradients, s.record)
 
 
 @kernel

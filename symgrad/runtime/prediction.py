@@ -14,9 +14,9 @@ from numba.extending import intrinsic
 
 from symgrad.runtime.arrays import Array, lanes, loop, total
 from symgrad.runtime.caching import jit
-from symgrad.runtime.control import Variable, building, steps, when
+from symgrad.runtime.control import Variable, building, perform, steps, when
 from symgrad.runtime.declaration import declared
-from symgrad.runtime.layout import Layout, staged_layout
+from symgrad.runtime.layout import staged_layout
 from symgrad.runtime.pointers import Pointer
 from symgrad.runtime.processor import aim
 from symgrad.runtime.products import pieces
@@ -43,22 +43,28 @@ def all_lanes(condition: Value) -> Value:
     return (~condition).reinterpret(ir.IntType(stage.lanes)) == 0
 
 
-def predict_rows(layout: Layout, theta: Pointer, X: Array, f: Array, memory: Pointer) -> Value:
-    """True if X was finite."""
+def open_prediction(table: Pointer, theta: Pointer, memory: Pointer, rows: Value) -> tuple[Any, Any, Any]:
+    layout = staged_layout(table)
     stage.scratch = memory + layout.work
+    v = SimpleNamespace(
+        **{name: place.array(theta, padded=False) for name, place in layout.in_theta.items()},
+        **{name: place.array(memory).rows(0, rows) for name, place in layout.arrays.items()},
+    )
+    return v, rows, layout.n
+
+
+def predict_rows(table: Pointer, theta: Pointer, X: Array, f: Array, memory: Pointer) -> Value:
+    """True if X was finite."""
     good = Variable(real(0.0) == 0.0)
     for first, rows in pieces(X.shape[0], BLOCK):
-        v = SimpleNamespace(
-            **{name: place.array(theta, padded=False) for name, place in layout.in_theta.items()},
-            **{name: place.array(memory).rows(0, rows) for name, place in layout.arrays.items()},
-        )
+        v, _, _ = opened = open_prediction(table, theta, memory, rows)
         for i in loop(rows):
-            for j in lanes(layout.inputs):
+            for j in lanes(v.x.shape[1]):
                 v.x[i, j] = x = real(X[first + i, j])
                 good.value &= abs(x) < math.inf
-        declared().prediction(v, rows, layout.n)
+        perform(declared().prediction, opened, open_prediction, table, theta, memory, rows)
         for i in loop(rows):
-            for k in lanes(layout.outputs):
+            for k in lanes(v.f.shape[1]):
                 f[first + i, k] = v.f[i, k]
     return all_lanes(good.value)
 
@@ -74,7 +80,8 @@ def predict_into(typing: Any, theta: Any, X: Any, f: Any, table: Any) -> Any:
 
         with building(builder):
             aim(context, declared().real)
-            layout = staged_layout(Pointer(Value(arguments[3]), INT64))
+            numbers = Pointer(Value(arguments[3]), INT64)
+            layout = staged_layout(numbers)
             (weights, (size,), (gap,)), (x, (rows, width), (row_gap, x_gap)), (out, _, _) = map(opened, range(3))
             itemsize, x_itemsize = stage.bits // 8, X.dtype.bitwidth // 8
             status = Variable(UNSUITABLE)
@@ -89,7 +96,7 @@ def predict_into(typing: Any, theta: Any, X: Any, f: Any, table: Any) -> Any:
                     row_stride = Value(builder.sdiv(row_gap.ir, INT64(x_itemsize)))
                     examples = Array(x, (rows, width), (row_stride, 1), padded=False)
                     results = Array(out, (rows, layout.outputs), (layout.outputs, 1), padded=False)
-                    good = predict_rows(layout, weights, examples, results, Pointer((address + 63) & -64, stage.real))
+                    good = predict_rows(numbers, weights, examples, results, Pointer((address + 63) & -64, stage.real))
                     status.value = where(good & finite(weights, layout.size), PREDICTED, UNSUITABLE)
                     call("free", ir.VoidType(), block)
             return status.value.ir

@@ -42,7 +42,9 @@ class Trainer:
         if values.keys() != set(names):
             raise ValueError(f"bind needs {', '.join(names)}, but was given {', '.join(values) or 'nothing'}")
         rates = [dropout.rate for dropout in declared().dropouts.values()]
-        values |= {name: whole_number(name, values[name], 1, MOST_UNITS) for name in declared().sizes}
+        values |= {
+            name: whole_number(name, values[name], least, MOST_UNITS) for name, least in declared().sizes.items()
+        }
         values |= {
             name: real_number(name, values[name], 1 if name in rates else math.inf) for name in declared().settings
         }

@@ -56,3 +56,31 @@ def test_a_stack_written_as_equations_has_the_same_loops():
     written = sg.Network.from_equations(equations, shapes=shapes, parameters=list(shapes)[1:], loss="cross_entropy")
     stack = sg.Network(5, [sg.Dense(7, "relu", dropout=0.2), sg.Dense(3, "softmax")], "cross_entropy")
     assert sorted(loops(written)) == sorted(loops(stack))
+
+
+def test_an_entry_of_an_axis_with_a_named_size_must_exist():
+    shapes = {"x": "D", "W": "K,D"}
+    net = sg.Network.from_equations("h = W @ x; f = h[-2] * x[2]", shapes=shapes, parameters=["W"], loss="half_squared")
+    module = sg.compile(net)
+    bound = module.bind(D=3, K=20)
+    W = np.arange(60.0).reshape(20, 3)
+    assert bound.forward(bound.pack({"W": W}), [[1, 0, 2]]) == 2 * (W[-2, 0] + 2 * W[-2, 2])
+    gradient = bound.unpack(bound.backward(bound.pack({"W": W}), [[1, 0, 2]], [331])[1])["W"]
+    assert gradient.nonzero()[0].tolist() == [18, 18]
+    assert gradient[18].tolist() == [2, 0, 4]
+    for sizes in ({"D": 2, "K": 2}, {"D": 3, "K": 1}):
+        with pytest.raises(ValueError, match=r"whole number from [23]"):
+            module.bind(**sizes)
+
+
+@pytest.mark.slow
+def test_a_deep_network_is_compiled_in_sections():
+    layers = [sg.Dense("K", "tanh", dropout=0.1) for _ in range(18)]
+    net = sg.Network(3, [*layers, sg.Dense(2, "softmax")], "cross_entropy")
+    assert "def prediction_2(" in source(net)
+    X, y = np.random.default_rng(0).normal(size=(50, 3)), np.arange(50) % 2
+    ours, theirs = sg.compile(net, dtype="float64").bind(K=9), sg.reference.Trainer(net, values={"K": 9})
+    fit, expected = ours.fit(X, y, epochs=2, seed=0, threads=2), theirs.fit(X, y, epochs=2, seed=0)
+    np.testing.assert_allclose(fit.theta, expected.theta, atol=1e-9)
+    np.testing.assert_allclose(fit.history["validation"], expected.history["validation"])
+    np.testing.assert_allclose(ours.forward(fit.theta, X), theirs.forward(fit.theta, X))
