@@ -93,7 +93,7 @@ def trials_a_minute(count, on_dask, trials):
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     X = np.random.default_rng(0).standard_normal((40_000, 40), np.float32)
     y = np.sin(X[:, 0]) + X[:, 1] * X[:, 2]
-    first = Candidate(stack(40, (256, 256)), {"epochs": 12, "learning_rate": 0.002}, len(X))
+    first = Candidate(stack(40, (256, 256)), {"epochs": 18, "learning_rate": 0.002}, len(X))
     model = Model.prepare(first.network, X, y)
     bench, dimensions = Bench(model, X, model.encode(y), seed=0), space.read({"learning_rate": 0.002})
     with ExitStack() as cleanup:

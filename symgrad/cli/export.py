@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from symgrad.cli.table_options import check_outputs
+
 
 def export(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A saved model.")],
@@ -19,6 +21,7 @@ def export(
     ] = None,
 ) -> None:
     """Write a trained model as ONNX, with its numeric preprocessing."""
+    check_outputs([output], [file])
     from symgrad.extras import require
 
     require("onnx", "onnx")
@@ -28,8 +31,6 @@ def export(
     from symgrad.models.files import load_model
 
     model = load_model(file)
-    if output.exists() and output.samefile(file):
-        raise ValueError(f"{output} is the model itself; choose another name for the ONNX file")
     graph = export(model, output, dtype=dtype).graph
     print(f"Wrote {output}", file=sys.stderr)
     for role, values in ("input ", graph.input), ("output", graph.output):

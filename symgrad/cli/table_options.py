@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import fields
 from functools import wraps
+from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -45,17 +46,33 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
     """Fail now, not after the work, if a result could not be written or would take an input's place."""
-    taken = {Path(path).resolve() for path in inputs if path}
+    taken = [Path(path) for path in inputs if path]
     for path in filter(None, outputs):
-        if path.resolve() in taken:
+        if any(_same(path, other) for other in taken):
             raise ValueError(f"cannot write {path}: this command uses that file for something else")
-        taken.add(path.resolve())
+        taken.append(path)
         if path.is_dir() or not path.resolve().parent.is_dir():
             raise ValueError(
                 f"cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}"
             )
+        if path.exists() and not path.is_file():
+            raise ValueError(f"cannot write {path}: it is a device or a pipe, which a file would replace")
         if not os.access(path.resolve().parent, os.W_OK):
             raise ValueError(f"cannot write {path}: its folder is read-only")
+
+
+def check_apart(data: Path, test: str | None, validation: str | None) -> None:
+    """One file in two roles would let the rows that are held out shape the model."""
+    roles = {"DATA": data, "--test": test, "--validation": validation}
+    files = {role: Path(path) for role, path in roles.items() if path and os.path.isfile(path)}
+    for (first, one), (second, other) in combinations(files.items(), 2):
+        if _same(one, other):
+            raise ValueError(f"{other} is both {first} and {second}; rows held out need their own file, or a share")
+
+
+def _same(one: Path, other: Path) -> bool:
+    # Names alone would miss another letter case, where the file system ignores it.
+    return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
 
 
 def check_plot(plot: Path | None) -> None:

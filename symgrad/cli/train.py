@@ -2,12 +2,23 @@
 
 # ruff: noqa: B008 (the groups of options are frozen)
 
-from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from symgrad.cli.table_options import Data, Json, Output, Plot, Target, check_outputs, check_plot, grouped, say, show
+from symgrad.cli.table_options import (
+    Data,
+    Json,
+    Output,
+    Plot,
+    Target,
+    check_apart,
+    check_outputs,
+    check_plot,
+    grouped,
+    say,
+    show,
+)
 from symgrad.tables.options import Dialect, FitOptions, NetworkOptions, TableOptions
 
 Resume = Annotated[bool, typer.Option("--resume", help="Go on training the model that -o names.")]
@@ -27,7 +38,8 @@ def train(
     dialect: Dialect = Dialect(),
 ) -> None:
     """Train a network on a table, and score it beside a linear model."""
-    check_outputs([output, plot], [data, table.test, fit.validation])
+    check_outputs([output, plot], [data, table.test, fit.validation, None if resume else design.model])
+    check_apart(data, table.test, fit.validation)
     check_plot(plot)
     from symgrad.models import files
     from symgrad.tables import choices, problem, report, training
@@ -42,7 +54,7 @@ def train(
         if design.given() and choices.network(posed, design) != network:
             raise ValueError(f"{output} holds another network than these options give; to resume, leave them out")
     else:
-        posed = problem.prepare(data, target, replace(table, task=table.task or choices.task(design)), dialect)
+        posed = problem.prepare(data, target, choices.table(table, design), dialect)
         network = choices.network(posed, design)
     say(*posed.notes)
     try:

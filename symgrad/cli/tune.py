@@ -3,13 +3,23 @@
 # ruff: noqa: B008 (the groups of options are frozen)
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from symgrad.cli.table_options import Data, Json, Output, Plot, Target, check_outputs, check_plot, grouped, say
+from symgrad.cli.table_options import (
+    Data,
+    Json,
+    Output,
+    Plot,
+    Target,
+    check_apart,
+    check_outputs,
+    check_plot,
+    grouped,
+    say,
+)
 from symgrad.files import write_text
 from symgrad.tables.options import Dialect, FitOptions, NetworkOptions, TableOptions
 from symgrad.tuning.options import SearchOptions
@@ -38,16 +48,17 @@ def tune(
 ) -> None:
     """Search for the best network for a table, then train and score it."""
     search.require_extras()
-    toml = toml or (output and Path(f"{output}.toml"))
+    toml = toml or (output and _beside(output))
     study = None if search.study is None else Path(search.study)
     check_outputs([output, toml, plot, study], [data, table.test, fit.validation, search.space, design.model])
+    check_apart(data, table.test, fit.validation)
     check_plot(plot)
     from symgrad.models import files
     from symgrad.tables import choices, problem, report, training
     from symgrad.tuning import report as search_report
     from symgrad.tuning import tables
 
-    posed = problem.prepare(data, target, replace(table, task=table.task or choices.task(design)), dialect)
+    posed = problem.prepare(data, target, choices.table(table, design), dialect)
     say(*posed.notes)
     try:
         findings = tables.search(posed, search, design, fit)
@@ -72,3 +83,13 @@ def tune(
         from symgrad.tuning import plots
 
         plots.draw(plot, findings)
+
+
+def _beside(model: Path) -> Path:
+    """The user has not named this file, so only the result of an earlier search may be replaced."""
+    from symgrad.tuning.candidates import HEADING
+
+    path = Path(f"{model}.toml")
+    if path.is_file() and not path.read_text(encoding="utf-8", errors="replace").startswith(HEADING):
+        raise ValueError(f"{path} exists, and tune did not write it; name a file for the declaration with --toml")
+    return path

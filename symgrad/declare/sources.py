@@ -22,11 +22,11 @@ PRESETS = {
     "islr": Network("p", [Dense("K", "g"), Dense(1)], "half_squared", reduction="sum", notation="islr"),
     "mlpr": Network("D", [Dense("H1", "g"), Dense("H2", "g"), Dense("K", "g")], "squared"),
 }
-# The arguments of `fit` that a file can hold, with their types.
+# The arguments of `fit` that a file can hold, with their types. `noise` stands for `augment=module.noise(noise)`.
 TRAINING: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("epochs", "batch_size", "patience", "check_every", "seed", "restarts", "threads"), (int,)),
     **dict.fromkeys(("learning_rate", "validation", "momentum", "decay", "epsilon"), (float, int)),
-    **dict.fromkeys(("reduce_factor", "min_learning_rate"), (float, int)),
+    **dict.fromkeys(("reduce_factor", "min_learning_rate", "noise"), (float, int)),
     **dict.fromkeys(("optimizer", "on_plateau"), (str,)),
     **dict.fromkeys(("shuffle", "progress"), (bool,)),
     "betas": (list,),
@@ -73,8 +73,8 @@ def from_dict(data: object) -> Declaration:
 
 
 def training_options(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """A TOML file's [training], as arguments for `fit`. There, `batch_size = "full"` stands for None."""
-    options = _read_toml(Path(path)).get("training", {})
+    """A TOML file's [training]: arguments for `fit`, and `noise`. There, `batch_size = "full"` stands for None."""
+    options = read_toml(Path(path)).get("training", {})
     if not isinstance(options, dict):
         raise ValueError(f"{path}: training must be a table, under [training]")
     for key, value in options.items():
@@ -148,7 +148,7 @@ def _size(word: str) -> int | str:
     return int(word) if re.fullmatch("[0-9]{1,18}", word) else word
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_TOML_BYTES:
         raise ValueError(f"{path}: a TOML file may have at most {MAX_TOML_BYTES:,} bytes")
     try:
@@ -160,7 +160,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 
 def _from_toml(path: Path) -> Declaration:
-    values = _read_toml(path)
+    values = read_toml(path)
     training_options(path)
     try:
         return from_dict({key: value for key, value in values.items() if key != "training"})

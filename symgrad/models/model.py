@@ -172,7 +172,12 @@ class Model:
         return spread if self.target is None else spread * self.target.scale
 
     def checked(self, X: ArrayLike) -> np.ndarray:
-        """X as an array of real numbers with a column for each input."""
+        """X as an array of real numbers with a column for each input. A data frame's columns are found by name."""
+        names = column_names(X)
+        if self.features and names and names != self.features:
+            if missing := [name for name in self.features if name not in names]:
+                raise ValueError(f"X has no column {missing[0]!r}")
+            X = X[list(self.features)]  # type: ignore[index, call-overload]
         X = np.asarray(X)
         if X.ndim != 2 or X.shape[1] != len(self.inputs.centre):
             raise ValueError(f"X must be rows × {len(self.inputs.centre)} inputs, and its shape is {X.shape}")
@@ -188,6 +193,12 @@ class Model:
     def __getstate__(self) -> Mapping[str, Any]:
         # Not the cached module, which another process loads for itself.
         return {each.name: getattr(self, each.name) for each in fields(self)}
+
+
+def column_names(X: Any) -> tuple[str, ...] | None:
+    """Those of a data frame, if they are all text."""
+    columns = tuple(getattr(X, "columns", ()))
+    return columns if columns and all(isinstance(name, str) for name in columns) else None
 
 
 def _columns(y: ArrayLike) -> np.ndarray:

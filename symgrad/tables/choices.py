@@ -9,7 +9,7 @@ from symgrad.declare import sources
 from symgrad.declare.network import Network
 from symgrad.models.stacks import stack
 from symgrad.tables import defaults
-from symgrad.tables.options import FitOptions, NetworkOptions
+from symgrad.tables.options import FitOptions, NetworkOptions, TableOptions
 from symgrad.tables.problem import Problem
 
 _REGRESSION_LOSSES = ("poisson", "gaussian", "huber", "pinball", "absolute", "half_squared", "squared")
@@ -24,6 +24,11 @@ def task(options: NetworkOptions) -> Literal["regression", "classification"] | N
     if loss == "cross_entropy":
         return "classification"
     return "regression" if loss.partition("(")[0].strip() in _REGRESSION_LOSSES else None
+
+
+def table(options: TableOptions, design: NetworkOptions) -> TableOptions:
+    """The options, with the task and the seed that the network implies where they give none."""
+    return options.over({"task": options.task or task(design), "seed": _training(design.model).get("seed")})
 
 
 def network(problem: Problem, options: NetworkOptions = NetworkOptions()) -> Any:
@@ -67,12 +72,21 @@ def _declared(problem: Problem, options: NetworkOptions, hidden: list[int]) -> A
 
 def fit(problem: Problem, options: FitOptions = FitOptions(), model: str | None = None) -> dict[str, Any]:
     """JSON data for `training.train`. Options outrank a TOML file's `[training]`, which outranks the defaults."""
-    given = (sources.training_options(model) if model and model.lower().endswith(".toml") else {}) | options.given()
+    chosen, earlier = given(options, model), problem.description.fit
+    return earlier | chosen if earlier else defaults.fit(len(problem.X), chosen)
+
+
+def given(options: FitOptions, model: str | None) -> dict[str, Any]:
+    """What the user chose of the fit, but for the seed, which is the table's."""
+    chosen = {name: value for name, value in _training(model).items() if name != "seed"} | options.given()
     if options.batch_size is not None:
         whole = options.batch_size.lower() in ("all", "full", "none")
-        given["batch_size"] = None if whole else _numbers(options.batch_size, int, "--batch-size", most=1)[0]
-    earlier = problem.description.fit
-    return earlier | given if earlier else defaults.fit(len(problem.X), given)
+        chosen["batch_size"] = None if whole else _numbers(options.batch_size, int, "--batch-size", most=1)[0]
+    return chosen
+
+
+def _training(model: str | None) -> dict[str, Any]:
+    return sources.training_options(model) if model and model.lower().endswith(".toml") else {}
 
 
 def _numbers(text: str, kind: type, flag: str, most: int = 101) -> list[Any]:

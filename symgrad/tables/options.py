@@ -3,13 +3,13 @@
 The command line makes an option of each field, so this file imports nothing heavy.
 """
 
-# ruff: noqa: RUF009 (_option is a field)
+# ruff: noqa: RUF009 (option is a field)
 
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
 
 
-def _option(description: str, metavar: str | None = None) -> Any:
+def option(description: str, metavar: str | None = None) -> Any:
     return field(default=None, metadata={"help": description, "metavar": metavar})
 
 
@@ -27,51 +27,51 @@ class Options:
 class Dialect(Options):
     """Reading the file"""
 
-    encoding: str | None = _option("The text's encoding, such as cp1252 or utf-16. UTF-8 by default.", "NAME")
-    decimal: Literal["point", "comma"] | None = _option("The decimal mark, where the file leaves it open.")
-    dates: Literal["dmy", "mdy"] | None = _option("Day or month first, where the file leaves it open.")
-    missing: list[str] | None = _option("A cell to count as empty, such as -999. Repeat for each.", "TEXT")
+    encoding: str | None = option("The text's encoding, such as cp1252 or utf-16. UTF-8 by default.", "NAME")
+    decimal: Literal["point", "comma"] | None = option("The decimal mark, where the file leaves it open.")
+    dates: Literal["dmy", "mdy"] | None = option("Day or month first, where the file leaves it open.")
+    missing: list[str] | None = option("A cell to count as empty, such as -999. Repeat for each.", "TEXT")
 
 
 @dataclass(frozen=True)
 class TableOptions(Options):
     """Columns and rows"""
 
-    task: Literal["regression", "classification"] | None = _option("Told from the target by default.")
-    ignore: list[str] | None = _option("Columns to leave out, separated by commas.", "COLUMNS")
-    keep: list[str] | None = _option("Columns to use, though they seem only to identify a row.", "COLUMNS")
-    categories: list[str] | None = _option("Columns that hold labels, though they look like numbers.", "COLUMNS")
-    test: str | None = _option("The share of rows held out for the score (0.2), or a file of them.", "SHARE|FILE")
-    seed: int | None = _option("Fixes the test rows, the first weights, the order and dropout. 0 by default.", "N")
+    task: Literal["regression", "classification"] | None = option("Told from the target by default.")
+    ignore: list[str] | None = option("Columns to leave out, separated by commas.", "COLUMNS")
+    keep: list[str] | None = option("Columns to use, though they seem only to identify a row.", "COLUMNS")
+    categories: list[str] | None = option("Columns that hold labels, though they look like numbers.", "COLUMNS")
+    test: str | None = option("The share of rows held out for the score (0.2), or a file of them.", "SHARE|FILE")
+    seed: int | None = option("Fixes the test rows, the first weights, the order and dropout. 0 by default.", "N")
 
 
 @dataclass(frozen=True)
 class NetworkOptions(Options):
     """Network (by default, chosen for the table's size)"""
 
-    hidden: str | None = _option("The hidden layers' widths, such as 64,64; 0 for a linear model.", "WIDTHS")
-    model: str | None = _option("A whole network: shorthand, a preset or a TOML file.", "MODEL")
-    activation: str | None = _option("The hidden layers' activation: a name, or a formula in z.")
-    loss: str | None = _option("A loss's name, or a formula in f and y.")
-    dropout: str | None = _option("One rate, or one for each hidden layer.", "RATES")
-    ridge: str | None = _option("One penalty, or one for each layer.", "VALUES")
-    lasso: str | None = _option("One penalty, or one for each layer.", "VALUES")
+    hidden: str | None = option("The hidden layers' widths, such as 64,64; 0 for a linear model.", "WIDTHS")
+    model: str | None = option("A whole network: shorthand, a preset or a TOML file.", "MODEL")
+    activation: str | None = option("The hidden layers' activation: a name, or a formula in z.")
+    loss: str | None = option("A loss's name, or a formula in f and y.")
+    dropout: str | None = option("One rate, or one for each hidden layer.", "RATES")
+    ridge: str | None = option("One penalty, or one for each layer.", "VALUES")
+    lasso: str | None = option("One penalty, or one for each layer.", "VALUES")
 
 
 @dataclass(frozen=True)
 class FitOptions(Options):
     """Fit (by default, chosen for the table's size)"""
 
-    epochs: int | None = _option("The most sweeps over the training rows.", "N")
-    batch_size: str | None = _option("Rows an update; all for full-batch gradient descent.", "N|all")
-    optimizer: Literal["sgd", "momentum", "rmsprop", "adam"] | None = _option("adam by default.")
-    learning_rate: float | None = _option("The size of a step.", "RATE")
-    validation: str | None = _option("The share of training rows that decide when to stop, or a file.", "SHARE|FILE")
-    patience: int | None = _option("Checks without a new lowest validation cost before acting.", "N")
-    check_every: int | None = _option("Updates between checks.", "N")
-    on_plateau: Literal["stop", "reduce"] | None = _option("Then stop, or lower the learning rate and go on.")
-    noise: float | None = _option("Add Gaussian noise of this spread to the scaled training inputs.", "SPREAD")
-    restarts: int | None = _option("Start from this many seeds, and keep the best.", "N")
-    shuffle: bool | None = _option("Draw a new order of rows each epoch, as by default.")
-    threads: int | None = _option("The result does not depend on it.", "N")
-    progress: bool | None = _option("Show a progress bar; by default, on a terminal.")
+    epochs: int | None = option("The most sweeps over the training rows.", "N")
+    batch_size: str | None = option("Rows an update; all for full-batch gradient descent.", "N|all")
+    optimizer: Literal["sgd", "momentum", "rmsprop", "adam"] | None = option("adam by default.")
+    learning_rate: float | None = option("The size of a step.", "RATE")
+    validation: str | None = option("The share of training rows that decide when to stop, or a file.", "SHARE|FILE")
+    patience: int | None = option("Checks without a new lowest validation cost before acting.", "N")
+    check_every: int | None = option("Updates between checks.", "N")
+    on_plateau: Literal["stop", "reduce"] | None = option("Then stop, or lower the learning rate and go on.")
+    noise: float | None = option("Add Gaussian noise of this spread to the scaled training inputs.", "SPREAD")
+    restarts: int | None = option("Start from this many seeds, and keep the best.", "N")
+    shuffle: bool | None = option("Draw a new order of rows each epoch, as by default.")
+    threads: int | None = option("The result does not depend on it.", "N")
+    progress: bool | None = option("Show a progress bar; by default, on a terminal.")

@@ -11,13 +11,14 @@ import msgspec
 import numpy as np
 
 from symgrad.models.model import Model
-from symgrad.tables import dataset
+from symgrad.tables import dataset, names
 from symgrad.tables.dataset import Dataset
 from symgrad.tables.encoding import Encoder
 from symgrad.tables.features import Feature
-from symgrad.tables.names import quoted
 from symgrad.tables.options import Dialect, TableOptions
 from symgrad.tables.target import Target
+
+_TARGET_RANGES = {"poisson": (0, np.inf), "binary_cross_entropy": (0, 1)}
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,11 @@ class Problem:
 
     def model(self, network: Any, fit: dict[str, Any]) -> Model:
         """An untrained model of this table. `fit` is kept with it, for `--resume`."""
+        # `fit` would refuse these too, but by a row number that is not the file's.
+        low, high = _TARGET_RANGES.get(network.loss, (-np.inf, np.inf))
+        if len(outside := self.y[(self.y < low) | (self.y > high)]) and self.classes is None:
+            needed = f"the loss {network.loss} needs a target from {low:g} to {high:g}"
+            raise ValueError(f"{needed}, and {names.quoted(self.target.name)} holds {outside[0]:g}")
         table = msgspec.to_builtins(replace(self.description, fit=fit))
         model = Model.prepare(network, self.X, self.y, classes=self.target.classes, inputs=self.encoder.scaling)
         return replace(model, table=table, features=tuple(self.encoder.names()))
@@ -104,7 +110,9 @@ def resumed(model: Model, saved: Path, path: Path, target: str, options: TableOp
         raise ValueError(f"{saved} was not made from a table, so train cannot resume it")
     earlier = Description.of(model, saved)
     if target.strip().casefold() != earlier.target.name.casefold():
-        raise ValueError(f"{saved} predicts {quoted(earlier.target.name)}, not {quoted(target)}")
+        raise ValueError(f"{saved} predicts {names.quoted(earlier.target.name)}, not {names.quoted(target)}")
+    if flag := _contradicted(earlier, options):
+        raise ValueError(f"{saved} was trained with another {flag}; --resume cannot change its task or its columns")
     encoder, dialect = Encoder(earlier.features, model.inputs), dialect.over(earlier.dialect.given())
     data = dataset.load_like(path, encoder.formats, earlier.target, dialect)
     options = options.over({"test": earlier.test, "seed": earlier.seed})
@@ -112,3 +120,18 @@ def resumed(model: Model, saved: Path, path: Path, target: str, options: TableOp
     if problem.description.digest != earlier.digest:
         raise ValueError(f"{saved} was trained on other rows; --resume needs the same table, --test and --seed")
     return replace(problem, description=replace(problem.description, fit=earlier.fit))
+
+
+def _contradicted(earlier: Description, options: TableOptions) -> str | None:
+    """An option that a saved model's task or columns are at odds with."""
+    kinds = {feature.column.casefold(): feature.format.kind for feature in earlier.features}
+
+    def named(lists: list[str] | None) -> set[str | None]:
+        return {kinds.get(name.casefold()) for name in names.split(lists or [], list(kinds))}
+
+    odds = {
+        "--task": options.task not in (None, earlier.target.task),
+        "--ignore": named(options.ignore) - {None},
+        "--categories": named(options.categories) - {None, "text"},
+    }
+    return next((flag for flag, at_odds in odds.items() if at_odds), None)

@@ -71,12 +71,12 @@ def text(result: dict[str, Any]) -> str:
     linear = "least squares" if result["task"] == "regression" else "logistic regression"
     rows = [("Test rows", "network", linear)]
     rows += [
-        (_METRICS[name], _figure(value), _figure(result["baseline"][name])) for name, value in result["metrics"].items()
+        (_METRICS[name], figure(value), figure(result["baseline"][name])) for name, value in result["metrics"].items()
     ]
     return "\n".join([*lines, "", *(f"{name:10}{ours:>10}  {theirs:>{len(linear)}}" for name, ours, theirs in rows)])
 
 
-def _figure(value: float | None) -> str:
+def figure(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:#.4g}"

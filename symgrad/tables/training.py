@@ -16,28 +16,41 @@ _FOR_ONE_RUN = ("threads", "progress", "restarts")
 def train(problem: Problem, network: Any, arguments: dict[str, Any], resume: Model | None = None) -> Model:
     """The trained model. On Ctrl-C, the error carries the best so far as `model`, if training had begun."""
     model = problem.model(network, {name: value for name, value in arguments.items() if name not in _FOR_ONE_RUN})
-    arguments = dict(arguments)
+    arguments = with_noise(arguments, model.module)
     if isinstance(arguments.get("validation"), str):
-        held = arguments["validation"] = dataset.share_or_file(arguments["validation"], "--validation")
-        if isinstance(held, Path):
-            X, y = problem.encoded(held)
-            arguments["validation"] = X, model.encode(y)
-    if noise := arguments.pop("noise", None):
-        arguments["augment"] = model.module.noise(noise)
-    start = _start(problem, model) if resume is None else {"resume": resume.fit}
+        arguments["validation"] = validation(problem, model, arguments["validation"])
+    first = start(model, problem.y, problem.description.seed) if resume is None else {"resume": resume.fit}
     try:
-        return model.with_fit(model.module.fit(problem.X, model.encode(problem.y), **(start | arguments)))
+        return model.with_fit(model.module.fit(problem.X, model.encode(problem.y), **(first | arguments)))
     except KeyboardInterrupt as interrupt:
         if (fit := getattr(interrupt, "fit", None)) is not None:
             interrupt.model = model.with_fit(fit)  # type: ignore[attr-defined]
         raise
 
 
-def _start(problem: Problem, model: Model) -> dict[str, Any]:
+def with_noise(arguments: dict[str, Any], module: Any) -> dict[str, Any]:
+    """The arguments as `module.fit` takes them, with an `augment` in place of `noise`."""
+    arguments = dict(arguments)
+    if noise := arguments.pop("noise", None):
+        arguments["augment"] = module.noise(noise)
+    return arguments
+
+
+def validation(problem: Problem, model: Model, option: str) -> float | tuple[np.ndarray, np.ndarray]:
+    """What --validation names: a share, or a file's encoded rows."""
+    held = dataset.share_or_file(option, "--validation")
+    if not isinstance(held, Path):
+        return held
+    X, y = problem.encoded(held)
+    return X, model.encode(y)
+
+
+def start(model: Model, y: np.ndarray, seed: int) -> dict[str, Any]:
     """The seed, and for a target that cannot be scaled, first weights that predict its mean."""
-    network, seed, mean = model.network, problem.description.seed, problem.y.mean()
-    if problem.classes or model.target is not None or not isinstance(network, Network):
+    network = model.network
+    if model.classes is not None or model.target is not None or not isinstance(network, Network):
         return {"seed": seed}
+    mean = y.mean()
     last, k = network.layers[-1], len(network.layers)
     if not last.bias or not (last.activation == "identity" or (last.activation == "exp" and mean > 0)):
         return {"seed": seed}

@@ -11,11 +11,6 @@ from symgrad.tables.options import NetworkOptions
 from symgrad.tables.target import choose
 
 
-def names(X: Any) -> tuple[str, ...] | None:
-    columns = tuple(getattr(X, "columns", ()))
-    return columns if columns and all(isinstance(name, str) for name in columns) else None
-
-
 def inputs(X: Any) -> np.ndarray:
     try:
         X = np.asarray(X)

@@ -7,10 +7,12 @@ from typing import Any
 from symgrad.declare import sources
 from symgrad.declare.network import Network
 from symgrad.tables import defaults
+from symgrad.tables.training import with_noise
 
 OF_HIDDEN_LAYERS = ("units", "dropout", "ridge", "lasso")
 OF_LAST_LAYER = ("ridge", "lasso")
 OF_THE_FIT = ("learning_rate", "batch_size", "noise")
+HEADING = "# Chosen by symgrad tune\n"
 
 
 @dataclass(frozen=True)
@@ -54,15 +56,12 @@ class Candidate:
 
     def arguments(self, module: Any) -> dict[str, Any]:
         """For `module.fit`."""
-        arguments = self.training
-        if noise := arguments.pop("noise", None):
-            arguments["augment"] = module.noise(noise)
-        return arguments
+        return with_noise(self.training, module)
 
     def toml(self) -> str:
         """For `symgrad train --model`."""
         training = {name: value for name, value in self.training.items() if name in sources.TRAINING}
-        remarks = f"# Train with --noise {self.training['noise']:g}\n" if self.training.get("noise") else ""
+        remarks = HEADING
         if not isinstance(training.get("validation", 0), int | float):
             del training["validation"]
             remarks += "# Train with the same --validation rows\n"

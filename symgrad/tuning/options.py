@@ -3,19 +3,19 @@
 from dataclasses import dataclass
 
 from symgrad.extras import require
-from symgrad.tables.options import Options, _option
+from symgrad.tables.options import Options, option
 
 
 @dataclass(frozen=True)
 class SearchOptions(Options):
     """Search (a network or fit option that you give is held fixed)"""
 
-    trials: int | None = _option("How many in all: 50, or with --timeout as many as fit.", "N")
-    timeout: float | None = _option("Start no trial after this long.", "SECONDS")
-    space: str | None = _option("A TOML file of what to vary, in place of the default.", "FILE")
-    study: str | None = _option("Keep the search here, and go on from what it holds.", "FILE")
-    jobs: int | None = _option("Trials at once, at most one a core. By default up to 4, repeatably.", "N")
-    scheduler: str | None = _option("Run the trials on this Dask cluster.", "ADDRESS")
+    trials: int | None = option("How many in all: 50, or with --timeout as many as fit.", "N")
+    timeout: float | None = option("Start no trial after this long.", "SECONDS")
+    space: str | None = option("A TOML file of what to vary, in place of the default.", "FILE")
+    study: str | None = option("Keep the search here, and go on from what it holds.", "FILE")
+    jobs: int | None = option("Trials at once, at most one a core. By default up to 4, repeatably.", "N")
+    scheduler: str | None = option("Run the trials on this Dask cluster.", "ADDRESS")
 
     def require_extras(self) -> None:
         if self.scheduler is not None:

@@ -41,6 +41,7 @@ def draw(path: Path, findings: Findings) -> None:
                 if chosen.any():
                     axes.plot(x[chosen], shown[chosen], linestyle="", label=label, **style)  # type: ignore[arg-type]
             axes.set(xlabel=name, ylabel=f"validation {findings.metric}")
+        panels[0].locator_params(axis="x", integer=True)
         for axes in panels[1:]:
             axes.set_xscale("log")
             axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), minor_formatter=NullFormatter())

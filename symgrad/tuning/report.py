@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from symgrad.runtime.options import Options
-from symgrad.tables.report import _figure, outline
+from symgrad.tables.report import figure, outline
 from symgrad.tuning.candidates import OF_THE_FIT
 from symgrad.tuning.conduct import Findings
 from symgrad.tuning.trials import Trial, ranked
@@ -54,7 +54,7 @@ def text(findings: Findings) -> str:
         rows.append(
             [
                 f"{trial.number}{' *' * (trial is findings.winner)}",
-                *(_figure(each[name]) for name in ("score", "playoff")),
+                *(figure(each[name]) for name in ("score", "playoff")),
                 *(_listed(each[name]) for name in ("hidden", "dropout", "ridge", "lasso")),
                 *(_listed([each[name]]) if each[name] is not None else "all" for name in OF_THE_FIT),
             ]

@@ -14,6 +14,7 @@ from symgrad.declare.network import Network
 from symgrad.models import targets
 from symgrad.models.model import FitRecord, Model
 from symgrad.runtime.crew import threads_for
+from symgrad.tables.training import start
 from symgrad.tuning.candidates import Candidate
 
 PARTS = 5
@@ -120,7 +121,8 @@ class Bench:
         called_off: Callable[[], bool] = bool,
     ) -> list[Fold]:
         """The folds, each trained up to epoch `until` or to its end. Divergence raises FloatingPointError."""
-        module = replace(self.model, network=candidate.network).module
+        model = replace(self.model, network=candidate.network)
+        module = model.module
         plain = replace(self.model, network=_without_penalties(candidate.network)).module
         options = self._arguments(candidate, module) | {"restarts": 1}
         weights = targets.parameter_count(candidate.network)
@@ -133,7 +135,8 @@ class Bench:
         def advanced(fold: Fold) -> Fold:
             training, held = self.rows(fold.number)
             seed = (self.seed + 1 + fold.number) % 2**64
-            stage = {"rows": training, "seed": seed, "resume": fold.fit, "epochs": last and last - fold.epochs}
+            stage = {"seed": seed, "resume": fold.fit} if fold.fit else start(model, self.y[training], seed)
+            stage |= {"rows": training, "epochs": last and last - fold.epochs}
             fit = module.fit(self.X, self.y, **options | stage)
             cost = plain.cost(fit.theta, self.X[held], self.y[held])
             if not math.isfinite(cost):

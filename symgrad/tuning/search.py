@@ -13,12 +13,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from symgrad.extras import require
-from symgrad.models.model import Model
+from symgrad.models.model import Model, column_names
 from symgrad.models.scaling import Scaling
 from symgrad.models.stacks import stack
 from symgrad.runtime import holdout
 from symgrad.runtime.inputs import real_number, whole_number
 from symgrad.tables import dataset, defaults, scores
+from symgrad.tables.training import start
 from symgrad.tuning import arrays
 from symgrad.tuning.candidates import Candidate
 from symgrad.tuning.options import SearchOptions
@@ -113,7 +114,7 @@ def tune(
     if refused := [name for name in _NOT_FOR_A_SEARCH if name in fit]:
         raise ValueError(f"tune does not take {refused[0]}")
     seed, test = whole_number("seed", seed, 0, 2**63), real_number("test", test, below=1)
-    features, X = arrays.names(X), arrays.inputs(X)
+    features, X = column_names(X), arrays.inputs(X)
     y, classes = arrays.target(y, len(X), task or arrays.implied_task(loss))
     count = None if classes is None else len(classes)
     rows, test_rows = holdout.split(len(X), test, seed, None if classes is None else y)
@@ -137,7 +138,7 @@ def tune(
 
     model = replace(model, network=findings.winner.candidate.network)
     arguments = findings.winner.candidate.arguments(model.module) | ({"validation": own_rows} if own_rows else {})
-    model = model.with_fit(model.module.fit(bench.X, bench.y, seed=seed, **arguments))
+    model = model.with_fit(model.module.fit(bench.X, bench.y, **start(model, bench.y, seed), **arguments))
     if not len(test_rows):
         return Tuned(model, None, test_rows, findings)
     predicted = scores.predictions(model, model.inputs.apply(X[test_rows]))

@@ -111,7 +111,7 @@ def read(space: Mapping[str, Any] | str | os.PathLike[str]) -> dict[str, Dimensi
         return {key: _dimension(key, given) for key, given in space.items()}
     if not isinstance(space, str | os.PathLike):
         raise ValueError(f"space must be a dict or the path of a TOML file, not {space!r:.60}")
-    values = sources._read_toml(Path(space))
+    values = sources.read_toml(Path(space))
     try:
         return read(values)
     except ValueError as error:

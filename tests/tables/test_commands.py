@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import signal
 import sys
 from pathlib import Path
@@ -11,7 +12,9 @@ import pytest
 
 import symgrad as sg
 from symgrad.cli import main
+from symgrad.declare import sources
 from symgrad.models.files import load_model
+from symgrad.models.stacks import stack
 from symgrad.tables import choices, dataset, delimited, problem, report, training
 
 HITTERS, DEFAULT = (Path(__file__).parents[1] / "data" / name for name in ("Hitters.csv", "Default.csv"))
@@ -120,6 +123,26 @@ def test_resuming_is_as_if_never_stopped(train, run):
     again = ["train", HITTERS, "--target", "Salary", "-o", "model", "--resume"]
     assert "trained on other rows" in run(*again, "--seed", 5, status=2).err
     assert "another network" in run(*again, "--hidden", 7, status=2).err
+    for flag, value in ("--task", "classification"), ("--ignore", "runs,Hits"), ("--categories", "Years"):
+        assert f"another {flag}" in run(*again, flag, value, status=2).err
+
+
+def test_the_same_command_resumes(train):
+    options = ["--ignore", "Hits", "--categories", "Years,Hits", "--task", "regression", "--epochs", 2]
+    train(HITTERS, "Salary", *options)
+    assert train(HITTERS, "Salary", *options, "--resume")["epochs"] == 4
+
+
+def test_a_toml_files_seed_and_noise_are_those_of_the_options(train, run):
+    def weights(training, *options):
+        Path("net.toml").write_text(sources.to_toml(stack(19, (5, 5)), {"epochs": 2} | training))
+        train(HITTERS, "Salary", "--model", "net.toml", *options)
+        return load_model("model").fit.theta.tolist()
+
+    assert weights({"noise": 0.3}) == weights({}, "--noise", 0.3) != weights({})
+    assert weights({"seed": 3}) == weights({}, "--seed", 3) == weights({"seed": 4}, "--seed", 3) != weights({})
+    refusal = run("train", HITTERS, "--target", "Salary", "--model", "net.toml", "-o", "net.toml", status=2)
+    assert "uses that file for something else" in refusal.err
 
 
 def test_options_outrank_the_toml_file(train):
@@ -152,11 +175,21 @@ def test_files_of_test_and_validation_rows(train):
         (["--ignore", "salary"], "is the target"),
         (["--model", "5-3:relu-1"], "takes 5 inputs, and the table gives 19"),
         (["--seed", "-1"], "--seed must be"),
+        (["--test", HITTERS], "both DATA and --test"),
+        (["--validation", HITTERS], "both DATA and --validation"),
+        (["--test", DEFAULT, "--validation", DEFAULT], "both --test and --validation"),
+        (["--loss", "binary_cross_entropy"], "from 0 to 1, and 'Salary' holds"),
         (["--resume"], "name it with -o"),
     ],
 )
 def test_bad_options(run, options, message):
     assert message in run("train", HITTERS, "--target", "Salary", *options, status=2).err
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_not_replaced(run):
+    os.mkfifo("pipe")
+    assert "device or a pipe" in run("train", HITTERS, "--target", "Salary", "-o", "pipe", status=2).err
 
 
 def test_a_diverged_run_saves_nothing(run):
@@ -185,8 +218,8 @@ def test_ctrl_c_saves_the_best_so_far(train, run, monkeypatch):
             signal.raise_signal(signal.SIGINT)
 
     train(HITTERS, "Salary", "--epochs", 8)
-    straight, start = load_model("model").fit.theta, training._start
-    monkeypatch.setattr(training, "_start", lambda *given: start(*given) | {"callback": press_at_the_third_check})
+    straight, start = load_model("model").fit.theta, training.start
+    monkeypatch.setattr(training, "start", lambda *given: start(*given) | {"callback": press_at_the_third_check})
     assert "--resume" in run("train", HITTERS, "--target", "Salary", "-o", "model", status=130).err
     assert load_model("model").fit.stopped == "interrupted"
     assert train(HITTERS, "Salary", "--resume", "--epochs", 5)["epochs"] == 8

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import filelock
 import numpy as np
+import pandas as pd
 import pytest
 
 import symgrad as sg
@@ -129,6 +130,15 @@ def test_jobs_do_not_outnumber_the_cores(monkeypatch):
     assert sum(cores for _, cores in seen) == 2
 
 
+def test_a_data_frames_columns_are_found_by_name():
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    other = frame[list("dcba")].assign(extra="text")
+    tuned, again = (sg.tune(frame, Y, trials=1, validation=(rows, Y), **QUICK) for rows in (frame, other))
+    assert np.array_equal(tuned.predict(X), again.predict(other))
+    with pytest.raises(ValueError, match="no column 'b'"):
+        tuned.predict(frame.rename(columns={"b": "e"}))
+
+
 def test_labels_gaps_and_own_validation_rows():
     labels, gappy = np.where(X[:, 0] > 0, "yes", "no"), np.where(np.eye(150, 4), np.nan, X)
     tuned = sg.tune(gappy[:120], labels[:120], trials=6, test=0, validation=(X[120:], labels[120:]), **QUICK)
@@ -218,6 +228,24 @@ def test_one_trial_is_train(capsys, tmp_path):
     assert len(tuned.pop("search")["trials"]) == 1
     assert tuned == trained
     assert np.array_equal(sg.load(tmp_path / "tuned").predict(HITTERS), sg.load(tmp_path / "trained").predict(HITTERS))
+
+
+def test_a_declaration_of_the_users_is_not_overwritten(capsys, tmp_path):
+    command = ["tune", HITTERS, "--target", "Salary", "--trials", 1, "--epochs", 1, "-o", tmp_path / "net"]
+    (own := tmp_path / "net.toml").write_text("inputs = 3")
+    status, _, err = run(capsys, *command)
+    assert (status, own.read_text()) == (2, "inputs = 3")
+    assert "--toml" in err
+    assert run(capsys, *command, "--toml", own)[0] == 0
+    assert run(capsys, *command)[0] == 0
+
+
+@pytest.mark.slow
+def test_trials_and_the_winner_start_at_the_mean_of_an_unscaled_target():
+    y = 5000 + Y
+    tuned = sg.tune(X, y, trials=1, loss="(f - y)**2", **QUICK)
+    assert tuned.trials[0].score < 2 * y.var()
+    assert tuned.metrics["rmse"] < 2 * y.std()
 
 
 def test_train_reproduces_the_winner_from_its_toml(capsys, tmp_path):

@@ -98,8 +98,8 @@ def test_toml_reads_back(tmp_path):
     candidate = FIRST.varied({"learning_rate": 0.003, "noise": 0.25})
     (path := tmp_path / "winner.toml").write_text(candidate.toml())
     assert sources.resolve(path) == candidate.network
-    assert sources.training_options(path) | {"noise": 0.25} == candidate.training
-    assert "--noise 0.25" in candidate.toml()
+    assert sources.training_options(path) == candidate.training
+    assert candidate.training["noise"] == 0.25
 
 
 def test_the_rest_of_the_fit_follows_what_is_varied():
