@@ -138,5 +138,5 @@ def time_update(library, work):
     """The microseconds that an update takes at best, and the last epoch's mean cost."""
     work = Workload(*work)
     train, costs = globals()[library](work, *work.examples()), []
-    taken = times(lambda: costs.append(float(train())), at_least=2)
+    taken = times(lambda: costs.append(float(train())), 1, at_least=2)
     return min(taken) / work.updates * 1e6, costs[-1]

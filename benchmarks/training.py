@@ -27,7 +27,14 @@ def table(title, workloads, peers, peak):
         timed[name] = {library: micros for library, (micros, _) in found.items()}
         (ours, cost), (best, its_cost) = found["symgrad"], min(found[peer] for peer in peers)
         share = f"{work.flops / ours / 1e3 / peak:.0%}"
-        return name, str(work), *timed[name].values(), f"**{best / ours:.1f}×**", share, f"{cost:.3g}, {its_cost:.3g}"
+        return (
+            str(name),
+            str(work),
+            *timed[name].values(),
+            f"**{best / ours:.1f}×**",
+            share,
+            f"{cost:.3g}, {its_cost:.3g}",
+        )
 
     heads = ["", "Workload", "symgrad, µs", *(f"{PEERS[peer]}, µs" for peer in peers), "Lead", "Share of peak"]
     print_table(title, [*heads, "Cost: ours, fastest peer's"], (row(*item) for item in workloads.items()))
@@ -56,8 +63,10 @@ def chart(timed, path):
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", default=",".join(PEERS))
-    parser.add_argument("--drawn", type=int, default=20, help="how many random workloads to add")
-    parser.add_argument("--seed", type=int, default=0, help="for the random workloads")
+    parser.add_argument(
+        "--drawn", type=int, default=20, help="random workloads on a log scale; half as many on an even one"
+    )
+    parser.add_argument("--seed", type=int, default=1, help="for the random workloads")
     parser.add_argument("--chart", type=Path, help="a picture to write")
     options = parser.parse_args(arguments)
     peers, peak = options.peers.split(","), elsewhere(peak_rate) * len(CORES)
@@ -65,11 +74,11 @@ def main(arguments=None):
     standard = table("The six workloads", STANDARD, peers, peak)
     if options.chart:
         chart(standard, options.chart)
-    if options.drawn:
-        workloads = {str(number): work for number, work in enumerate(drawn(options.drawn, options.seed), 1)}
-        timed = table("Random workloads", workloads, peers, peak)
-        leads = [min(row[peer] for peer in peers) / row["symgrad"] for row in timed.values()]
-        print(f"\nThe geometric mean lead is {statistics.geometric_mean(leads):.1f}×, and the least {min(leads):.1f}×.")
+    for scale, count in ("a log scale", options.drawn), ("an even scale", options.drawn // 2):
+        if chosen := list(drawn(count, options.seed, logarithmic="log" in scale)):
+            timed = table(f"Drawn on {scale}", dict(enumerate(chosen, 1)), peers, peak)
+            leads = [min(row[peer] for peer in peers) / row["symgrad"] for row in timed.values()]
+            print(f"\nThe geometric mean is {statistics.geometric_mean(leads):.2f}×, and the least {min(leads):.2f}×.")
 
 
 if __name__ == "__main__":

@@ -63,14 +63,17 @@ STANDARD = {
 }
 
 
-def drawn(count=20, seed=0):
-    """One to six layers, odd widths from 3 to 699 and batches from 1 to 1,000, both even on a log scale."""
+def drawn(count, seed=0, logarithmic=True):
+    """One to six layers, odd widths from 3 to 699, and batches from 1 to 1,000. Even draws favour large ones."""
     rng = np.random.default_rng(seed)
+
+    def between(low, high):
+        return np.exp(rng.uniform(np.log(low), np.log(high))) if logarithmic else rng.uniform(low, high)
+
     for number in range(count):
-        widths = [int(np.exp(rng.uniform(np.log(3), np.log(700)))) | 1 for _ in range(rng.integers(2, 8))]
+        widths = [int(between(3, 700)) | 1 for _ in range(rng.integers(2, 8))]
         widths[-1] = int(rng.choice([1, widths[-1]]))
         dropout = [float(rng.choice([0, 0, 0.2])) for _ in widths[2:]]
-        batch = round(np.exp(rng.uniform(0, np.log(1000))))
-        optimizer = ("sgd", "momentum", "rmsprop", "adam")[number % 4]
+        batch, optimizer = round(between(1, 1000)), ("sgd", "momentum", "rmsprop", "adam")[number % 4]
         work = Workload(widths, str(rng.choice(["relu", "tanh"])), dropout, batch, 1, optimizer, 2)
-        yield work._replace(batches=int(np.clip(4e9 / (work.flops * (1 + 16 / batch)), 20, 500)))
+        yield work._replace(batches=int(np.clip(4e9 / (work.flops * (1 + 16 / batch)), 10, 500)))

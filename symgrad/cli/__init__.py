@@ -39,6 +39,9 @@ def main(arguments: list[str] | None = None) -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # formulas need it, whatever the locale
     try:
         application()(arguments, prog_name="symgrad")
+    except MemoryError:
+        print("symgrad: there is not enough memory for this job", file=sys.stderr)
+        sys.exit(2)
     except (FloatingPointError, ValueError, OSError, ModuleNotFoundError) as error:
         named = isinstance(error, OSError) and error.filename
         print("symgrad:", f"{error.filename}: {error.strerror}" if named else error, file=sys.stderr)  # type: ignore[union-attr]

@@ -14,6 +14,7 @@ from typing import Annotated, Any
 import typer
 
 from symgrad.extras import require
+from symgrad.files import destination
 from symgrad.tables.options import Options
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV, TSV or Parquet file.", show_default=False)]
@@ -51,13 +52,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | 
         if any(_same(path, other) for other in taken):
             raise ValueError(f"cannot write {path}: this command uses that file for something else")
         taken.append(path)
-        if path.is_dir() or not path.resolve().parent.is_dir():
-            raise ValueError(
-                f"cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}"
-            )
-        if path.exists() and not path.is_file():
-            raise ValueError(f"cannot write {path}: it is a device or a pipe, which a file would replace")
-        if not os.access(path.resolve().parent, os.W_OK):
+        if not os.access(destination(path).parent, os.W_OK):
             raise ValueError(f"cannot write {path}: its folder is read-only")
 
 
