@@ -2229,6 +2229,7 @@ class Mask:
 
 
 FEW_ROWS = 3
+ROWS_AHEAD = 6
 FLUSH_DENORMALS = 0x8040  # x86's "flush to zero" and "denormals are zero"
 
 
@@ -2277,8 +2278,9 @@ def fetch(v: Any, X: Value, y: Value, labels: Value, numbers: Pointer) -> None:
     xs = Array(Pointer(X, stage.real), (None, inputs), (inputs, 1), padded=False)
     ys = Array(Pointer(y, stage.real), (None, targets), (targets, 1), padded=False)
     for i in loop(rows):
-        row = convert(numbers[i], INT64)
+        row, coming = (convert(numbers[place], INT64) for place in (i, minimum(i + ROWS_AHEAD, rows - 1)))
         for j in lanes(inputs):
+            xs.at(coming, j).prefetch(writing=False)  # the processor cannot foresee a shuffled order
             v.x[i, j] = xs[row, j]
         is_label = declared().target == "classes" and labels != 0
         for _ in when(is_label):
