@@ -66,6 +66,7 @@ def main(arguments=None):
     parser.add_argument(
         "--drawn", type=int, default=20, help="random workloads on a log scale; half as many on an even one"
     )
+    parser.add_argument("--drawn-peers", default="jax", help="the others are slower, and take long to time")
     parser.add_argument("--seed", type=int, default=1, help="for the random workloads")
     parser.add_argument("--chart", type=Path, help="a picture to write")
     options = parser.parse_args(arguments)
@@ -74,10 +75,11 @@ def main(arguments=None):
     standard = table("The six workloads", STANDARD, peers, peak)
     if options.chart:
         chart(standard, options.chart)
+    rivals = options.drawn_peers.split(",")
     for scale, count in ("a log scale", options.drawn), ("an even scale", options.drawn // 2):
         if chosen := list(drawn(count, options.seed, logarithmic="log" in scale)):
-            timed = table(f"Drawn on {scale}", dict(enumerate(chosen, 1)), peers, peak)
-            leads = [min(row[peer] for peer in peers) / row["symgrad"] for row in timed.values()]
+            timed = table(f"Drawn on {scale}", dict(enumerate(chosen, 1)), rivals, peak)
+            leads = [min(row[peer] for peer in rivals) / row["symgrad"] for row in timed.values()]
             print(f"\nThe geometric mean is {statistics.geometric_mean(leads):.2f}×, and the least {min(leads):.2f}×.")
 
 

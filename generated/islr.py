@@ -12,7 +12,7 @@ the fixed part of the file, which is the same for every network, turns what they
 
 def prediction(v, rows, n):
     """From the inputs x to the prediction f."""
-    for i, k, dot in product(v.x, v.W1.T, into=v.h1, skip_zeros=True):
+    for i, k, dot in product(v.x, v.W1.T, into=v.h1, zeros="A"):
         # a⁽¹⁾ = W⁽¹⁾x + b⁽¹⁾
         a1 = dot + v.b1[k]
         # h⁽¹⁾ = tanh(a⁽¹⁾)
@@ -29,7 +29,7 @@ def propagation(v, rows, n):
 
     A bar is the objective's derivative, and c̄ is the example's weight in the objective.
     """
-    for i, k, dot in product(v.x, v.W1.T, into=v.h1, skip_zeros=True):
+    for i, k, dot in product(v.x, v.W1.T, into=v.h1, zeros="A"):
         # a⁽¹⁾ = W⁽¹⁾x + b⁽¹⁾
         a1 = dot + v.b1[k]
         # h⁽¹⁾ = tanh(a⁽¹⁾)
@@ -60,7 +60,7 @@ def gradients(v, rows, n):
     for _ in lanes(1, shared=True):
         # b̄⁽²⁾ = ā⁽²⁾
         v.b2_bar[0] = total(v.a2_bar[i, 0] for i in loop(rows))
-    for j, k, dot in product(v.x.T, v.a1_bar, into=v.W1_bar.T, skip_zeros=True, shared=True):
+    for j, k, dot in product(v.x.T, v.a1_bar, into=v.W1_bar.T, zeros="A", shared=True):
         # W̄⁽¹⁾ = ā⁽¹⁾xᵀ
         v.W1_bar[k, j] = dot
     for k in lanes(n['K'], shared=True):
@@ -70,7 +70,7 @@ def gradients(v, rows, n):
 
 def evaluation(v, rows, n):
     """Each example's cost c, for validation."""
-    for i, k, dot in product(v.x, v.W1.T, into=v.h1, skip_zeros=True):
+    for i, k, dot in product(v.x, v.W1.T, into=v.h1, zeros="A"):
         # a⁽¹⁾ = W⁽¹⁾x + b⁽¹⁾
         a1 = dot + v.b1[k]
         # h⁽¹⁾ = tanh(a⁽¹⁾)
@@ -956,7 +956,7 @@ class Lanes(Value):
         self.first, self.mask = first, mask
 
 
-def own_part(length: Any, grain: int) -> tuple[Any, Any]:
+def own_part(length: Any, grain: Any) -> tuple[Any, Any]:
     """Where this thread's part of `length` starts and stops, in whole grains."""
     grains = (length + (grain - 1)) // grain
     start, stop = (((grains * fraction + 2**15) >> 16) * grain for fraction in stage.share)
@@ -1210,7 +1210,9 @@ def exchanged(upper: Value, lower: Value, gap: int) -> tuple[Value, Value]:
 
 
 @routine
-def transpose_block(packed: Pointer, b: Pointer, b_column: Value, depth: Value, width: Value, *, padded: bool) -> None:
+def transpose_block(
+    packed: Pointer, packed_row: Value, b: Pointer, b_column: Value, depth: Value, width: Value, *, padded: bool
+) -> None:
     """The same where B is stored transposed, a square of registers at a time."""
     n = stage.lanes
     for j in steps(0, width, n):
@@ -1220,9 +1222,9 @@ def transpose_block(packed: Pointer, b: Pointer, b_column: Value, depth: Value, 
             for gap in gaps():
                 for i in (i for i in range(n) if not i & gap):
                     square[i], square[i + gap] = exchanged(square[i], square[i + gap], gap)
-            corner = packed + k * (PANEL * n) + j
+            corner = packed + k * packed_row + j
             for i, vector in enumerate(square):
-                (corner + i * PANEL * n).store(vector)
+                (corner + i * packed_row).store(vector)
 
 
 @routine
@@ -1259,12 +1261,13 @@ MARKS_ROW = CAPACITY + 16
 WORTH_SKIPPING = 0.7  # the share of non-zeros below which skipping the zeros is quicker
 LEAST_SPARSE = 5  # vectors; one narrower row of sums could not keep the multipliers busy
 SHORT_SUM = 24  # terms
+COST_OF_TURNING = 16  # a result takes as long to transpose as this many terms of its sum
 WORTH_COPYING = 16  # the rows from which it pays to align a block of B
 
 
 def scratch_bytes(longest_sum: Any) -> Any:
-    """Room for a block of C, a block of B, and the marks of A's non-zeros."""
-    return (CAPACITY + DEPTH) * PANEL * 64 + (longest_sum // DEPTH + 1) * MARKS_ROW * 8
+    """Room for a block of C, a block of B, a transposed block of C, and two sets of marks of non-zeros."""
+    return (CAPACITY + DEPTH + PANEL * 16) * PANEL * 64 + 2 * (longest_sum // DEPTH + 1) * MARKS_ROW * 8
 
 
 def pieces(length: Any, size: Any) -> Iterator[tuple[Any, Any]]:
@@ -1283,7 +1286,7 @@ def vector_counts(length: Any, most: int) -> list[int]:
 
 
 def find_zeros(a: Array, marks: Pointer) -> Value:
-    """Mark the entries of `a` that are not zero. True if they are few enough."""
+    """Mark the entries of `a` that are not zero. Gives their share."""
     rows, terms = a.shape
     count = Variable(0)
     for k, depth in pieces(terms, DEPTH):
@@ -1294,14 +1297,14 @@ def find_zeros(a: Array, marks: Pointer) -> Value:
             mark_columns(block, a.at(0, k), a.strides[1], rows, depth)
         for i in steps(0, rows):
             count.value += llvm("ctpop", block[i])
-    return count.value < WORTH_SKIPPING * rows * terms
+    return count.value / (rows * terms)
 
 
 def block_of(b: Array, k: Any, depth: Any, left: Any, width: Any, rows: Any, packed: Pointer) -> tuple[Array, Any]:
     """A block of B with its rows along the vectors, and whether whole vectors may be read from it."""
     span = PANEL * stage.lanes
     if not is_one(b.strides[1]):
-        transpose_block(packed, b.at(k, left), b.strides[1], depth, width, padded=b.padded)
+        transpose_block(packed, span, b.at(k, left), b.strides[1], depth, width, padded=b.padded)
         return Array(packed, (depth, width), (span, 1), True), True
     if b.padded:
         return Array(b.at(k, left), (depth, width), b.strides, True), True
@@ -1358,36 +1361,58 @@ def multiply_panel(
                 multiply_densely(c, a_block, b_block, b.shape[1], fresh and k == 0, claimed)
 
 
-def product(
-    *factors: Array, into: Array, shared: bool = False, skip_zeros: bool = False
-) -> Iterator[tuple[Any, Any, Value]]:
+def multiply_turned(c: Array, a: Array, b: Array, into: Array, left: Any, marks: Pointer) -> None:
+    """The same as (Bᵀ·Aᵀ)ᵀ, so that B's zeros are the ones skipped. The marks are those of Bᵀ."""
+    span, (rows, width) = PANEL * stage.lanes, c.shape
+    for top, height in pieces(rows, span):
+        turned = Array(stage.scratch + (CAPACITY + DEPTH) * span, (width, height), (span, 1), True)
+        # Only for claiming cache lines: the panel starts at `top`, but the results' columns at `left`.
+        destination = replace(into, start=into.start + top * into.strides[0] + (left - top))
+        multiply_panel(turned, b.T.rows(left, width), a.T, destination, top, True, marks, True)
+        transpose_block(c.at(top, 0), c.strides[0], turned.start, span, height, width, padded=True)
+
+
+def density(a: Array, marks: Pointer, worth_knowing: Any) -> Any:
+    """The share of `a` that is not zero, or 1 if that is not worth knowing."""
+    if worth_knowing is False:
+        return 1.0
+    share = Variable(1.0)
+    for _ in when(worth_knowing):
+        share.value = find_zeros(a, marks)
+    return share.value
+
+
+def product(*factors: Array, into: Array, shared: bool = False, zeros: str = "") -> Iterator[tuple[Any, Any, Value]]:
     """Each row i, vector of columns k and their entries of A·B, or of A₁·B₁ + A₂·B₂ + ...
 
-    `into` is where the results will go. `shared` divides the rows among the threads. `skip_zeros` says that the
-    first factor may be largely zero.
+    `into` is where the results will go. `shared` divides the rows among the threads. `zeros` names the factors,
+    of the first "A" and "B", that may be largely zero.
     """
     (length, terms), columns = factors[0].shape, factors[1].shape[1]
-    span = PANEL * stage.lanes
-    marks = Pointer((stage.scratch + (CAPACITY + DEPTH) * span).ir, INT64)
-    first, last = own_part(length, 1) if shared else (0, length)
+    span, narrow = PANEL * stage.lanes, (LEAST_SPARSE - 1) * stage.lanes
+    marks = Pointer((stage.scratch + (CAPACITY + DEPTH + span) * span).ir, INT64)
+    turned_marks = marks + CAPACITY // DEPTH * MARKS_ROW  # only a gradient is turned, and it sums over a chunk
+    first, last = own_part(length, where(length > span, stage.lanes, 1)) if shared else (0, length)
     single = shared and len(factors) == 2 and terms == 1  # then each row of the product is a multiple of B
+    skip_a = "A" in zeros and columns > narrow
+    skip_b = "B" in zeros and len(factors) == 2 and (length > span) & (columns > stage.lanes)
     # A short sum is soon done, so its results are used before they leave the first cache.
     height = where(terms <= SHORT_SUM, 24, CAPACITY) if is_one(factors[1].strides[1]) else CAPACITY
     for offset, rows in pieces(last - first, height):
         top = first + offset
-        sparse: Any = False
-        for _ in when(skip_zeros and vector_counts(columns, PANEL)[0] >= LEAST_SPARSE):
-            found = Variable(False)
-            for _ in when((columns > (LEAST_SPARSE - 1) * stage.lanes) & (terms > SHORT_SUM)):
-                found.value = find_zeros(factors[0].rows(top, rows), marks)
-            sparse = found.value
+        a, results = factors[0].rows(top, rows), into.rows(top, rows)
+        a_share = density(a, marks, skip_a is not False and skip_a & (terms > SHORT_SUM))
         for left, width in pieces(columns, where(single, columns, span)):
             c = Array(stage.scratch, (rows, width), ((width + (stage.lanes - 1)) // stage.lanes * stage.lanes, 1), True)
-            for _ in when(single ^ True):
-                for pair, (a, b) in enumerate(zip(factors[0::2], factors[1::2])):
-                    multiply_panel(
-                        c, a.rows(top, rows), b, into.rows(top, rows), left, pair == 0, marks, pair == 0 and sparse
-                    )
+            large = skip_b is not False and skip_b & (terms >= DEPTH) & (rows > narrow)
+            b_share = density(factors[1].T.rows(left, width), turned_marks, large)
+            turning = large is not False and b_share + COST_OF_TURNING / terms < minimum(a_share, WORTH_SKIPPING)
+            for _ in when(turning):
+                multiply_turned(c, a, factors[1], results, left, turned_marks)
+            for _ in when((single | turning) ^ True):
+                for pair, (each, b) in enumerate(zip(factors[0::2], factors[1::2])):
+                    sparse = pair == 0 and a_share < WORTH_SKIPPING
+                    multiply_panel(c, each.rows(top, rows), b, results, left, pair == 0, marks, sparse)
             for _ in stage.variants():
                 for i in steps(0, rows):
                     row = Pointer(where(single, factors[1].start.address, c.at(i, -left).address), stage.real)

@@ -49,7 +49,7 @@ def _operands(loop: Loop, into: Factor) -> str:
         return _array(factor.name) + ".T" * factor.transposed
 
     factors = [operand(factor) for product in loop.products for factor in product]
-    return ", ".join([*factors, f"into={operand(into)}"] + ["skip_zeros=True"] * loop.skip_zeros)
+    return ", ".join([*factors, f"into={operand(into)}"] + [f'zeros="{loop.zeros}"'] * bool(loop.zeros))
 
 
 class Writer:

@@ -31,7 +31,7 @@ class Loop:
 
     statements: list[Statement]
     products: list[tuple[Factor, Factor]] = field(default_factory=list)
-    skip_zeros: bool = False
+    zeros: str = ""  # which of the first product's factors, "A" and "B", may be largely zero
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,9 @@ class Scheduler:
 
         return all(not term.over and any(map(zeroes, sp.Mul.make_args(term.body))) for term in equation.terms)
 
+    def _zeros(self, products: list[tuple[Factor, Factor]]) -> str:
+        return "".join(side for pair in products[:1] for side, factor in zip("AB", pair) if factor.name in self.zeroed)
+
     def _vector(self, body: sp.Expr, index: Index, stem: str) -> str:
         """The name of an example's vector that holds `body`, computed first if there is none."""
         if body in entries(body) and parts(body)[1] == (index,) and parts(body)[0] not in self.parameters | self.masks:
@@ -109,7 +112,7 @@ class Scheduler:
         products = [product for _, product in found if product]
         statement = Statement(equation, tuple(term for term, product in found if not product))
         if products or not self._joins(equation):
-            self.loops.append(Loop([statement], products, bool(products) and products[0][0].name in self.zeroed))
+            self.loops.append(Loop([statement], products, self._zeros(products)))
         else:
             self.loops[-1].statements.append(statement)
         if self._has_zeros(equation):
@@ -137,7 +140,7 @@ class Scheduler:
                 rest.append(Term(entry(self._keep(term, equation.indices, equation.name), *equation.indices)))
             else:
                 rest.append(term)
-        return Loop([Statement(equation, tuple(rest))], products, bool(products) and products[0][0].name in self.zeroed)
+        return Loop([Statement(equation, tuple(rest))], products, self._zeros(products))
 
     def _finish(self, outputs: set[str], later: Sequence[Loop] = ()) -> Pass:
         loops, self.loops = self.loops, []

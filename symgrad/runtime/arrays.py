@@ -44,7 +44,7 @@ class Lanes(Value):
         self.first, self.mask = first, mask
 
 
-def own_part(length: Any, grain: int) -> tuple[Any, Any]:
+def own_part(length: Any, grain: Any) -> tuple[Any, Any]:
     """Where this thread's part of `length` starts and stops, in whole grains."""
     grains = (length + (grain - 1)) // grain
     start, stop = (((grains * fraction + 2**15) >> 16) * grain for fraction in stage.share)

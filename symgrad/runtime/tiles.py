@@ -139,7 +139,9 @@ def exchanged(upper: Value, lower: Value, gap: int) -> tuple[Value, Value]:
 
 
 @routine
-def transpose_block(packed: Pointer, b: Pointer, b_column: Value, depth: Value, width: Value, *, padded: bool) -> None:
+def transpose_block(
+    packed: Pointer, packed_row: Value, b: Pointer, b_column: Value, depth: Value, width: Value, *, padded: bool
+) -> None:
     """The same where B is stored transposed, a square of registers at a time."""
     n = stage.lanes
     for j in steps(0, width, n):
@@ -149,9 +151,9 @@ def transpose_block(packed: Pointer, b: Pointer, b_column: Value, depth: Value, 
             for gap in gaps():
                 for i in (i for i in range(n) if not i & gap):
                     square[i], square[i + gap] = exchanged(square[i], square[i + gap], gap)
-            corner = packed + k * (PANEL * n) + j
+            corner = packed + k * packed_row + j
             for i, vector in enumerate(square):
-                (corner + i * PANEL * n).store(vector)
+                (corner + i * packed_row).store(vector)
 
 
 @routine
