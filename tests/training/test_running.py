@@ -1,5 +1,6 @@
 """A run as its user sees it: the callback, the progress bar, Ctrl-C, divergence and memory."""
 
+import gc
 import io
 import itertools
 import signal
@@ -69,11 +70,13 @@ def test_the_bar_shows_the_costs_on_a_terminal(job, monkeypatch, capsys, stream,
 @pytest.mark.skipif(sys.platform == "win32", reason="needs setitimer")
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("batch_size", [7, 300])
-def test_ctrl_c_carries_the_best_so_far_and_can_be_resumed(threads, batch_size):
+def test_ctrl_c_carries_the_best_so_far_and_can_be_resumed(threads, batch_size, request):
     module, plain = pair(CLASSIFIER, K=20, p1=0.2)
     X, y = examples(plain, 1000)
     options = {"batch_size": batch_size, "patience": 10**9, "threads": threads, "seed": 0}
     module.fit(X, y, epochs=1)
+    gc.disable()  # Hypothesis watches collections, and its callback would swallow the interrupt
+    request.addfinalizer(gc.enable)
     # Ctrl-C's own handler, after some processor time, however busy the machine is.
     signal.signal(signal.SIGVTALRM, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt) as caught:

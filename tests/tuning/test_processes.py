@@ -28,10 +28,7 @@ def start(tmp_path):
     with ExitStack() as stack:
 
         def started(*arguments, cwd=tmp_path, **options):
-            # A shell's background jobs ignore SIGINT, and their children would too.
-            listening = signal.signal(signal.SIGINT, signal.default_int_handler)
             process = subprocess.Popen([sys.executable, "-m", *map(str, arguments)], cwd=cwd, **options)
-            signal.signal(signal.SIGINT, listening)
             stack.enter_context(process)
             stack.callback(process.kill)
             return process
