@@ -245,12 +245,13 @@ import os
 import reprlib
 import sys
 import time
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
-from functools import cache, cached_property, partial, reduce, wraps
+from functools import cache, cached_property, lru_cache, partial, reduce, wraps
 from llvmlite import binding, ir
 from numba.core.cgutils import unpack_tuple
 from numba.extending import intrinsic
@@ -1834,10 +1835,16 @@ def refuse_rows(name: str, bad: np.ndarray, problem: str, values: np.ndarray, fi
         raise ValueError(f"{name} has {values[place]:.7g} in {part} {first + int(place[0])}: {problem}")
 
 
+def is_packed(array: np.ndarray) -> bool:
+    """Whether it lies as a new array would. NumPy's flags overlook the stride of an axis of length 1."""
+    strides = tuple(array.itemsize * math.prod(array.shape[axis + 1 :]) for axis in range(array.ndim))
+    return array.flags.aligned and array.strides == strides
+
+
 def as_finite(name: str, array: np.ndarray, first: int = 0) -> np.ndarray:
     """The array in the module's type and in C order. Its rows are numbered from `first`."""
     converted = array
-    if array.dtype != declared().real or not array.flags.c_contiguous or not array.flags.aligned:
+    if array.dtype != declared().real or not is_packed(array):
         with np.errstate(over="ignore"):
             converted = np.array(array, declared().real, order="C")
     if not all_finite(converted.ctypes.data, converted.size):
@@ -1854,7 +1861,7 @@ def checked_theta(layout: Layout, theta: Any) -> np.ndarray:
 
 def as_rows(name: str, values: Any, width: int, count: int | None = None) -> np.ndarray:
     array = as_array(name, values)
-    rows = array[:, None] if array.ndim == 1 and width == 1 else array
+    rows = array.reshape(-1, 1) if array.ndim == 1 and width == 1 else array
     if rows.ndim != 2 or rows.shape[1] != width or count not in (None, len(rows)):
         raise ValueError(f"{name} must have shape ({count or 'rows'}, {width}), not {array.shape}")
     if not 0 < len(rows) <= MOST_ROWS:
@@ -1886,7 +1893,7 @@ def checked_targets(name: str, y: Any, width: int, count: int) -> tuple[np.ndarr
 
 @dataclass(frozen=True)
 class Sample:
-    """Checked examples, of which those numbered in `rows` are used."""
+    """Checked examples, of which those numbered in `rows` are used. None of those has the weight 0."""
 
     X: np.ndarray
     y: np.ndarray
@@ -1899,17 +1906,15 @@ class Sample:
 
     @property
     def weight(self) -> float:
-        weight = len(self.rows) if self.weights is None else float(self.weights[self.rows].sum())
-        if not weight:
-            raise ValueError("sample_weight is zero for all the rows that are used")
-        return weight
+        return len(self.rows) if self.weights is None else float(self.weights[self.rows].sum())
 
 
 def checked_sample(layout: Layout, X: Any, y: Any, sample_weight: Any = None, of: str = "") -> Sample:
     X = as_finite(f"{of}X", as_rows(f"{of}X", X, layout.inputs))
     y, labels = checked_targets(f"{of}y", y, layout.targets, len(X))
+    rows: np.ndarray = np.arange(len(X), dtype=np.int32)
     if sample_weight is not None:
-        weights = np.ascontiguousarray(as_rows(f"{of}sample_weight", sample_weight, 1, len(X)), np.float64)
+        weights = np.require(as_rows(f"{of}sample_weight", sample_weight, 1, len(X)), np.float64, "CA")
         refuse_rows(
             f"{of}sample_weight",
             ~((weights >= 0) & (weights < math.inf)),
@@ -1919,10 +1924,11 @@ def checked_sample(layout: Layout, X: Any, y: Any, sample_weight: Any = None, of
         if not 0 < weights.max() < 1e30:
             raise ValueError(f"{of}sample_weight must be below 1e30, and its weights cannot all be zero")
         sample_weight = weights[:, 0]
-    return Sample(X, y, labels, sample_weight, np.arange(len(X), dtype=np.int32))
+        rows = rows[sample_weight > 0]  # multiplying by 0 would not undo an overflow
+    return Sample(X, y, labels, sample_weight, rows)
 
 
-def checked_masks(layout: Layout, masks: Any, count: int) -> np.ndarray:
+def checked_masks(layout: Layout, masks: Any, sample: Sample) -> np.ndarray:
     """The masks side by side, scaled by 1/(1 − φ). If none is given, one row of ones serves every example."""
     dropouts = {dropout.site: dropout for dropout in declared().dropouts.values()}
     masks = {} if masks is None else masks
@@ -1930,7 +1936,7 @@ def checked_masks(layout: Layout, masks: Any, count: int) -> np.ndarray:
         raise ValueError('masks must be a dict, such as {"h1": zeros_and_ones}')
     if unknown := [site for site in masks if site not in dropouts]:
         raise ValueError(f"there is no dropout on {unknown[0]!r}; it is on: {', '.join(dropouts) or 'nothing'}")
-    columns = [np.empty((count if masks else 1, 0))]
+    columns = [np.empty((len(sample.X) if masks else 1, 0))]
     for site, dropout in dropouts.items():
         shape = layout.lengths(dropout.shape)
         mask = np.ones((len(columns[0]), *shape))
@@ -1942,7 +1948,7 @@ def checked_masks(layout: Layout, masks: Any, count: int) -> np.ndarray:
             refuse_rows(f"mask {site}", (mask != 0) & (mask != 1), "a mask holds zeros and ones", mask)
             mask /= 1 - layout.value(dropout.rate)
         columns.append(mask.reshape(len(mask), -1))
-    return np.concatenate(columns, axis=1, dtype=declared().real)
+    return np.concatenate(columns, axis=1, dtype=declared().real)[sample.rows if masks else [0]]
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -1980,8 +1986,8 @@ def classes_of(sample: Sample, rows: np.ndarray) -> np.ndarray | None:
 
 
 def held_rows(sample: Sample, share: float, seed: int) -> np.ndarray:
-    """A validation share. Rows without weight take no part, so that neither side is left with none."""
-    rows = sample.rows if sample.weights is None else sample.rows[sample.weights[sample.rows] > 0]
+    """A validation share."""
+    rows = sample.rows
     return rows[split(len(rows), share, seed, classes_of(sample, rows))[1]] if share and len(rows) else rows[:0]
 
 
@@ -2001,7 +2007,110 @@ def chosen_rows(sample: Sample, rows: Any) -> Sample:
         raise ValueError(f"rows must be a list of row numbers, from 0 to {len(sample.X) - 1}")
     if np.bincount(rows.astype(np.intp)).max() > 1:
         raise ValueError("rows names a row twice; use sample_weight to count a row more than once")
+    if sample.weights is not None and not len(rows := rows[sample.weights[rows] > 0]):
+        raise ValueError("sample_weight is zero for all the rows that are used")
     return sample.only(rows)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# What a run remembers of its rows and its objective, so that a later one can tell what has changed.
+
+
+@lru_cache(maxsize=8)
+def multipliers(count: int) -> np.ndarray:
+    return np.random.PCG64(0).random_raw(count) | np.uint64(1)
+
+
+def row_marks(sample: Sample) -> np.ndarray:
+    """A hash of each row's numbers, or 0 for a row that is not used."""
+    X, y = sample.X.view(np.uint32), sample.y.view(np.uint32)
+    factors = multipliers(X.shape[1] + y.shape[1])
+    sums = np.einsum("ij,j->i", X, factors[: X.shape[1]])
+    sums += np.einsum("ij,j->i", y, factors[X.shape[1] :])
+    sums >>= np.uint64(32)
+    used = np.zeros(len(X), bool)
+    used[sample.rows] = True
+    return np.maximum(sums.astype(np.uint32), 1) * used
+
+
+def distinct(marks: np.ndarray) -> np.ndarray:
+    """The marks, with equal ones told apart by their order."""
+    order = np.argsort(marks, kind="stable")
+    copies = np.empty(len(marks), np.int64)
+    copies[order] = np.arange(len(marks)) - np.searchsorted(marks[order], marks[order])
+    return copies << 32 | marks
+
+
+def places_among(earlier: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    """The place of each used row among the earlier marks, or −1."""
+    _, here, there = np.intersect1d(distinct(marks), distinct(earlier), assume_unique=True, return_indices=True)
+    places = np.full(len(marks), -1)
+    places[here] = there
+    return np.where(marks, places, -1)
+
+
+class Lineage:
+    """`state` is that of the run that is resumed. What an older model file does not record counts as unchanged."""
+
+    def __init__(self, layout: Layout, sample: Sample, augment: Any, state: dict[str, np.ndarray] | None) -> None:
+        self.sample, self.earlier = sample, state or {}
+        strengths = [(parameter.ridge, parameter.lasso) for parameter in declared().parameters.values()]
+        rates = [float(rate) for site in declared().dropouts.values() if (rate := layout.value(site.rate))]
+        varied = augment if getattr(augment, "_in_parts", False) else augment is None
+        weights = b"" if sample.weights is None else sample.weights[sample.rows].data
+        self.marks = row_marks(sample)
+        self.record: dict[str, Any] = {
+            "marks": self.marks,
+            "penalties": np.array([layout.value(strength) for pair in strengths for strength in pair], np.float64),
+            "objective": zlib.crc32(weights, zlib.crc32(repr((rates, varied)).encode())),
+        }
+        n = len(self.marks)
+        self.same_rows = state is not None and state["n"].item() == n
+        if self.same_rows and "marks" in self.earlier:
+            self.same_rows = np.array_equal(self.earlier["marks"][:n], self.marks)
+        if self.same_rows:
+            self.record["marks"] = self.earlier.get("marks", self.marks)
+        self.same_objective = self.same_rows and self.same("penalties") and self.same("objective")
+        # Without the penalties, the validation cost would favour the weights that they have had least time to move.
+        self.record["penalised"] = bool(np.any(self.earlier.get("penalised"))) or not self.same("penalties")
+
+    def same(self, name: str) -> bool:
+        return name not in self.earlier or np.array_equal(self.earlier[name], self.record[name])
+
+    def held(self, share: float, seed: int) -> np.ndarray:
+        """A validation share with no row that has been trained on: those held out before, and a share of the new."""
+        sample, state = self.sample, self.earlier
+        before = np.ravel(state.get("held", ()))
+        if self.same_rows and state["validation"].item() == share and np.isin(before, sample.rows).all():
+            return before
+        wanted = held_rows(sample, share, seed)
+        if not state or not len(wanted):
+            return wanted
+        rows, earlier = sample.rows, np.ravel(state.get("marks", np.zeros(0, np.uint32)))
+        found = places_among(earlier, self.marks)[rows]
+        # A row that is not found may be the one that had its number, corrected or scaled anew.
+        vacant = ~np.isin(rows, found) & ~np.isin(rows, np.flatnonzero(earlier == 0)) & (rows < state["n"].item())
+        for places in (np.where((found < 0) & vacant, rows, found), found)[not len(before) :]:
+            new = held_rows(sample.only(rows[places < 0]), share, seed)
+            if len(held := self.at_most(np.concatenate([rows[np.isin(places, before)], new]), wanted)):
+                self.record["marks"] = np.concatenate([self.marks, self.gone(earlier, np.append(places, before))])
+                return held
+        raise ValueError(
+            "all these rows have been trained on, so none can validate: pass validation=0, or rows of your own"
+        )
+
+    @staticmethod
+    def gone(earlier: np.ndarray, accounted: np.ndarray) -> np.ndarray:
+        """The marks of rows that were trained on and are now missing, since they may come back."""
+        return earlier[(earlier != 0) & ~np.isin(np.arange(len(earlier)), accounted)]
+
+    def at_most(self, offered: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """The first of the offered rows, with no more of any class than `wanted` has."""
+        classes, needed = classes_of(self.sample, offered), classes_of(self.sample, wanted)
+        if classes is None or needed is None:
+            return offered[: len(wanted)]
+        labels, counts = np.unique(needed, return_counts=True)
+        return np.concatenate([offered[classes == label][:count] for label, count in zip(labels, counts)])
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -2142,7 +2251,7 @@ SETTINGS = """thread threads share_from share_to seed n labels held_n held_label
     shuffle optimizer summed descending check_every patience pause_at_check last_epoch"""
 PROGRESS = """event mode meetings shuffled epoch position batch_start used_parts part start count fresh action
     updates since_check train_rows checking held_position checks best waited work"""
-REALS = """eta mu alpha beta1 beta2 epsilon beta1_t beta2_t mean_weight held_scale limit
+REALS = """eta mu alpha beta1 beta2 epsilon beta1_t beta2_t mean_weight held_scale held_penalty limit
     scale penalty_share chunk_cost batch_cost train_cost epoch_cost last_epoch_cost held_cost best_cost penalty"""
 STATE = np.dtype(
     [(name, np.int64) for name in f"{ADDRESSES} {SETTINGS} {PROGRESS}".split()]
@@ -2398,8 +2507,7 @@ def weight_of(weights: Value, number: Value) -> Value:
 def record_costs(v: Any, costs: Pointer, weights: Value, numbers: Pointer) -> None:
     c = getattr(v, declared().cost)
     for i in loop(c.shape[0]):
-        weight = weight_of(weights, numbers[i])
-        costs[i] = where(weight == 0.0, 0.0, weight * first_lane(c[i]))
+        costs[i] = weight_of(weights, numbers[i]) * first_lane(c[i])
 
 
 def add_masks(v: Any, s: StagedState, layout: Layout, first: Value) -> None:
@@ -2640,7 +2748,8 @@ def advance(record: Any, history: Any, costs: Any, work: int) -> None:
         else:
             measure_penalty(s)
             train = s.train_cost / s.train_rows * (s.n if s.summed else 1.0 / s.mean_weight) + s.penalty
-            validation = watched = s.held_cost * s.held_scale
+            validation = s.held_cost * s.held_scale
+            watched = validation + s.held_penalty * s.penalty
             if s.descending:  # the training rows stand in for a validation set
                 train = watched = validation + s.penalty
             if s.thread == 0:
@@ -2758,7 +2867,11 @@ class Session:
         return int(self.s["event"])
 
     def _advance(self, thread: int) -> None:
-        advance(self.records[thread], self.history, self.costs, self.rows_a_slice)
+        try:
+            advance(self.records[thread], self.history, self.costs, self.rows_a_slice)
+        except BaseException:
+            self.arrivals[thread] = CALLED_OFF  # or the others would wait for this one for ever
+            raise
 
     def _call_off(self) -> None:
         self.arrivals[0] = CALLED_OFF
@@ -2895,6 +3008,8 @@ def carried_options(given: dict[str, Any], size: int) -> dict[str, Any]:
         state = given["resume"].state
         missing = {*PLANES, "held"} - state.keys()
         missing |= {name for name in (*COUNTS, *SUMS, "eta", "best", "n", "validated") if state[name].size != 1}
+        if "marks" in state and (state["marks"].dtype != np.uint32 or state["marks"].ndim != 1):
+            missing.add("marks")
         carried = {
             **{name: state[name].squeeze().tolist() for name in (*CARRIED, "validation")},
             **{name: state[name].item() or None for name in CARRIED_OR_NONE},
@@ -2913,20 +3028,20 @@ def carried_options(given: dict[str, Any], size: int) -> dict[str, Any]:
     return {**carried, **given, "seed": seed, "restarts": 1}
 
 
-def save_run(session: Session, options: Options, stopped: str, held: np.ndarray, n: int) -> Fit:
+def save_run(session: Session, options: Options, stopped: str, held: np.ndarray, lineage: Lineage) -> Fit:
     s = session.s
     validated = bool(s["held_n"] and s["best_cost"] < math.inf)
     state = {name: s[name] for name in (*COUNTS, *SUMS, "eta", "best")} | saved_options(options)
-    state |= {"held": held.copy(), "n": n, "validated": validated}
+    state |= {"held": held.copy(), "n": len(lineage.marks), "validated": validated} | lineage.record
     state |= {name: session.get(plane) for name, plane in PLANES.items()}
     theta = session.get(BEST) if validated or stopped == "diverged" else state["last"].copy()
     history = {name: values.copy() for name, values in history_of(session).items()}
     return Fit(theta, history, stopped, {name: np.asarray(value) for name, value in state.items()})
 
 
-def restore_run(session: Session, options: Options, same_rows: bool) -> None:
+def restore_run(session: Session, options: Options, lineage: Lineage) -> None:
     fit, layout = options.resume, session.layout
-    state = {name: value.item() for name, value in fit.state.items() if name not in (*PLANES, "held", "betas")}
+    state = {name: value.item() for name, value in fit.state.items() if value.size == 1}
     session.put(checked_theta(layout, fit.theta), BEST)
     history = np.array([fit.history[name] for name in HISTORY], np.float64)
     session.history = np.concatenate([history, session.history], axis=1)
@@ -2940,12 +3055,12 @@ def restore_run(session: Session, options: Options, same_rows: bool) -> None:
         raise ValueError("resume's running sums are not finite")
     session.set(train_cost=state["train_cost"], epoch_cost=state["epoch_cost"])
     # An augmented epoch's length is not known until it is made.
-    if not same_rows or (options.augment is None and state["batch_start"] >= session.s["n"]):
+    if not lineage.same_rows or (options.augment is None and state["batch_start"] >= session.s["n"]):
         session.set(batch_start=0, epoch_cost=0)
     session.set(position=session.s["batch_start"])
     if fit.stopped in ("patience", "no decrease"):
         session.set(waited=0)
-    if options.learning_rate == state["learning_rate"]:
+    if options.learning_rate == state["learning_rate"] and lineage.same_objective:
         session.set(eta=real_number("resume's rate", state["eta"]))
     same_optimizer = session.s["optimizer"] == state["optimizer"]
     for name, plane in PLANES.items():
@@ -2953,6 +3068,9 @@ def restore_run(session: Session, options: Options, same_rows: bool) -> None:
             session.put(checked_theta(layout, fit.state[name]), plane)
     if same_optimizer:
         session.set(beta1_t=state["beta1_t"], beta2_t=state["beta2_t"])
+    if not lineage.same_objective:  # what was best is now only a start
+        session.put(session.get(BEST))
+        session.set(best=-1, waited=0, checking=False)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -2973,16 +3091,14 @@ class Job:
         if options.seed is None:
             options.seed = int.from_bytes(os.urandom(7))
         sample = chosen_rows(checked_sample(layout, X, y, options.sample_weight), options.rows)
-        self.n, self.flat_y = len(sample.X), np.ndim(y) == 1
-        self.same_rows = options.resume is not None and options.resume.state["n"].item() == self.n
+        self.flat_y = np.ndim(y) == 1
+        self.lineage = Lineage(layout, sample, options.augment, options.resume and options.resume.state)
         self.held: Sample | None = None
         if not isinstance(options.validation, float):
             self.held_rows = sample.rows[:0]
             self.held = checked_sample(layout, *options.validation, of="the validation ")  # type: ignore[misc]
-        elif self.keeps_split(sample):
-            self.held_rows = np.ravel(options.resume.state["held"])
         else:
-            self.held_rows = held_rows(sample, options.validation, options.seed)
+            self.held_rows = self.lineage.held(options.validation, options.seed)
         if len(self.held_rows):
             self.held = chosen_rows(sample, self.held_rows)
         self.training = without(sample, self.held_rows)
@@ -2992,15 +3108,10 @@ class Job:
         plain = options.optimizer == "sgd" and not dropout and options.augment is None
         self.descending = plain and options.batch_size is None and self.held is None
 
-    def keeps_split(self, sample: Sample) -> bool:
-        """The seed would not give the split again: after restarts, it is the winner's."""
-        if not self.same_rows or self.options.resume.state["validation"].item() != self.options.validation:
-            return False
-        return self.options.rows is None or bool(np.isin(self.options.resume.state["held"], sample.rows).all())
-
-    def cost(self, theta: np.ndarray, sample: Sample, penalised: bool) -> float:
+    def cost(self, theta: np.ndarray, sample: Sample, penalised: float) -> float:
+        """The rows' cost, plus this share of the penalties."""
         cost, penalty = measured_cost(self.layout, self.table, theta, sample, self.options.threads)
-        return cost + penalty if penalised else cost
+        return cost + penalised * penalty if penalised else cost
 
     def augmented(self, seed: int, epoch: int) -> Sample:
         sample = self.training
@@ -3034,15 +3145,17 @@ class Run:
             session.put(theta)
             session.put(theta, BEST)
         else:
-            restore_run(session, options, job.same_rows)
+            restore_run(session, options, job.lineage)
         if job.descending:
             session.put(theta)  # a resumed descent goes on from its lowest point, not from the step that failed
             session.watch(job.training)
             session.set(descending=True, check_every=0, patience=1, best_cost=self.starting_cost)
         elif job.held is not None:
             session.watch(job.held)
-            if options.resume is not None and options.resume.state["validated"].item():
-                session.set(best_cost=job.cost(theta, job.held, penalised=False))
+            if job.lineage.record["penalised"]:
+                session.set(held_penalty=job.held.weight / job.training.weight if self.s["summed"] else 1)
+            if job.lineage.same_objective and options.resume.state["validated"].item():
+                session.set(best_cost=job.cost(theta, job.held, self.s["held_penalty"]))
         self.first_epoch = int(self.s["epoch"])
         self.last_epoch = self.first_epoch + (options.epochs or max(200, math.ceil(50_000 / math.ceil(n / batch))))
         # No limit can be lower than this, so the starting cost is only measured if an epoch's cost gets there.
@@ -3062,7 +3175,7 @@ class Run:
         return 1.0 if self.s["summed"] else float(self.s["n"] * self.s["mean_weight"])
 
     def result(self, stopped: str) -> Fit:
-        return save_run(self.session, self.options, stopped, self.job.held_rows, self.job.n)
+        return save_run(self.session, self.options, stopped, self.job.held_rows, self.job.lineage)
 
     def diverge(self, how: str) -> NoReturn:
         cure = f"lower learning_rate (now {self.s['eta']:g}), or standardise the inputs and the target"
@@ -3171,7 +3284,8 @@ def fit_network(job: Job, init: Callable[[int], np.ndarray]) -> Fit:
                     return replace(best[1], stopped="callback")
     except (KeyboardInterrupt, FloatingPointError) as error:
         stopped = "interrupted" if isinstance(error, KeyboardInterrupt) else "diverged"
-        error.fit = run and run.result(stopped)  # type: ignore[union-attr]
+        begun = run is not None and (run.s["updates"] or stopped == "diverged")
+        error.fit = run.result(stopped) if run and begun else None  # type: ignore[union-attr]
         if best is not None and run is not None and not (job.held and run.s["best_cost"] < best[0]):
             error.fit = replace(best[1], stopped=stopped)  # type: ignore[union-attr]
         raise
@@ -3260,7 +3374,7 @@ class Trainer:
 
     def _forward_in_parts(self, theta: np.ndarray, X: np.ndarray) -> np.ndarray:
         """Any X, a part at a time, so that memory stays small and Ctrl-C is heard."""
-        direct = X.dtype in READ_AS_THEY_ARE and X.flags.c_contiguous and X.strides[1] == X.itemsize
+        direct = X.dtype in READ_AS_THEY_ARE and is_packed(X)
         kind = X.dtype if direct else self._real
         predict = self._predictors[kind] = predictor(kind)
         f = np.empty((len(X), self._outputs), self._real)
@@ -3283,8 +3397,10 @@ class Trainer:
         pending = iter(starts)
         with Crew(min(len(starts), threads_for(len(X), len(theta)))) as crew:
             crew.run(work, call_off=starts.clear)
-        for start in sorted(failures):
-            as_finite("X", X[start : start + step], start)
+        if failures:
+            first = min(failures)
+            as_finite("X", X[first : first + step], first)
+            raise RuntimeError(f"the compiled code refused the rows from {first}")
         return f
 
     def cost(self, theta: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -3298,7 +3414,7 @@ class Trainer:
         session.put(theta)
         session.train_on(sample)
         if masks is not None or declared().dropouts:
-            session.use_masks(checked_masks(self._layout, masks, len(sample.rows)))
+            session.use_masks(checked_masks(self._layout, masks, sample))
         session.set(last_epoch=1, **fields)
         session.finish()
         return session

@@ -89,11 +89,13 @@ class Stack:
         return {name: part.reshape(shape, order="F") for (name, shape), part in zip(self.shapes.items(), parts)}
 
     def examples(self, X: Any, y: Any, sample_weight: Any = None) -> Examples:
+        """The rows that have any weight."""
         X = np.asarray(X, float).reshape(-1, self.widths[0])
         y = np.asarray(y, float).reshape(len(X), -1)
         if self.loss_name == "cross_entropy" and y.shape[1] == 1:
             y = np.eye(self.widths[-1])[y[:, 0].astype(int)]
-        return Examples(X, y, np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float).ravel())
+        weights = np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float).ravel()
+        return Examples(X, y, weights)[weights > 0]
 
     def thinned(self, k: int, values: np.ndarray, masks: Arrays) -> np.ndarray:
         """Dropout on layer k's output. It is a fixed scaling of each entry, so it serves the bars too."""

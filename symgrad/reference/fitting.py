@@ -56,12 +56,12 @@ class Data:
 
     def __init__(self, stack: Stack, X: Any, y: Any, options: Options) -> None:
         everything = stack.examples(X, y, options.sample_weight)
+        if options.sample_weight is not None:
+            y = np.asarray(y)[np.flatnonzero(options.sample_weight)]
         if isinstance(options.validation, tuple | list):
             held, self.held = np.zeros(0, int), stack.examples(*options.validation)
         else:
-            weighty = np.flatnonzero(everything.weights)
-            labels = classes(stack, everything.y[weighty])
-            held = weighty[draws.split(len(weighty), options.validation, options.seed, labels)[1]]
+            held = draws.split(len(everything), options.validation, options.seed, classes(stack, everything.y))[1]
             self.held = everything[held]
         self.training = everything[np.setdiff1d(np.arange(len(everything)), held)]
         self.given_y = np.delete(y, held, axis=0)  # `augment` sees the targets in the caller's form

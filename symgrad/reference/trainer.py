@@ -35,7 +35,9 @@ class Trainer(Stack):
         self, theta: Any, X: Any, y: Any, masks: Any = None, sample_weight: Any = None
     ) -> tuple[float, np.ndarray]:
         theta, rows = np.asarray(theta, float), self.examples(X, y, sample_weight)
-        cost, gradient = self.backpropagate(theta, rows, masks or {})
+        kept = slice(None) if sample_weight is None else np.flatnonzero(sample_weight)
+        masks = {site: np.asarray(mask)[kept] if np.ndim(mask) == 2 else mask for site, mask in (masks or {}).items()}
+        cost, gradient = self.backpropagate(theta, rows, masks)
         slopes = 2 * self.ridge * theta + self.lasso * np.sign(theta)
         return cost / self.divisor(rows) + self.penalty(theta), gradient / self.divisor(rows) + slopes
 

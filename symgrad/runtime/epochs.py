@@ -114,7 +114,8 @@ def advance(record: Any, history: Any, costs: Any, work: int) -> None:
         else:
             measure_penalty(s)
             train = s.train_cost / s.train_rows * (s.n if s.summed else 1.0 / s.mean_weight) + s.penalty
-            validation = watched = s.held_cost * s.held_scale
+            validation = s.held_cost * s.held_scale
+            watched = validation + s.held_penalty * s.penalty
             if s.descending:  # the training rows stand in for a validation set
                 train = watched = validation + s.penalty
             if s.thread == 0:

@@ -11,9 +11,10 @@ import numpy as np
 
 from symgrad.runtime.augment import augmented_copy
 from symgrad.runtime.declaration import declared
-from symgrad.runtime.holdout import chosen_rows, held_rows, without
+from symgrad.runtime.holdout import chosen_rows, without
 from symgrad.runtime.inputs import Sample, as_array, checked_sample, checked_theta
 from symgrad.runtime.layout import BEST, Layout
+from symgrad.runtime.lineage import Lineage
 from symgrad.runtime.options import Options, check_option_names
 from symgrad.runtime.progress import ProgressBar
 from symgrad.runtime.results import Fit, carried_options, history_of, restore_run, save_run
@@ -34,16 +35,14 @@ class Job:
         if options.seed is None:
             options.seed = int.from_bytes(os.urandom(7))
         sample = chosen_rows(checked_sample(layout, X, y, options.sample_weight), options.rows)
-        self.n, self.flat_y = len(sample.X), np.ndim(y) == 1
-        self.same_rows = options.resume is not None and options.resume.state["n"].item() == self.n
+        self.flat_y = np.ndim(y) == 1
+        self.lineage = Lineage(layout, sample, options.augment, options.resume and options.resume.state)
         self.held: Sample | None = None
         if not isinstance(options.validation, float):
             self.held_rows = sample.rows[:0]
             self.held = checked_sample(layout, *options.validation, of="the validation ")  # type: ignore[misc]
-        elif self.keeps_split(sample):
-            self.held_rows = np.ravel(options.resume.state["held"])
         else:
-            self.held_rows = held_rows(sample, options.validation, options.seed)
+            self.held_rows = self.lineage.held(options.validation, options.seed)
         if len(self.held_rows):
             self.held = chosen_rows(sample, self.held_rows)
         self.training = without(sample, self.held_rows)
@@ -53,15 +52,10 @@ class Job:
         plain = options.optimizer == "sgd" and not dropout and options.augment is None
         self.descending = plain and options.batch_size is None and self.held is None
 
-    def keeps_split(self, sample: Sample) -> bool:
-        """The seed would not give the split again: after restarts, it is the winner's."""
-        if not self.same_rows or self.options.resume.state["validation"].item() != self.options.validation:
-            return False
-        return self.options.rows is None or bool(np.isin(self.options.resume.state["held"], sample.rows).all())
-
-    def cost(self, theta: np.ndarray, sample: Sample, penalised: bool) -> float:
+    def cost(self, theta: np.ndarray, sample: Sample, penalised: float) -> float:
+        """The rows' cost, plus this share of the penalties."""
         cost, penalty = measured_cost(self.layout, self.table, theta, sample, self.options.threads)
-        return cost + penalty if penalised else cost
+        return cost + penalised * penalty if penalised else cost
 
     def augmented(self, seed: int, epoch: int) -> Sample:
         sample = self.training
@@ -95,15 +89,17 @@ class Run:
             session.put(theta)
             session.put(theta, BEST)
         else:
-            restore_run(session, options, job.same_rows)
+            restore_run(session, options, job.lineage)
         if job.descending:
             session.put(theta)  # a resumed descent goes on from its lowest point, not from the step that failed
             session.watch(job.training)
             session.set(descending=True, check_every=0, patience=1, best_cost=self.starting_cost)
         elif job.held is not None:
             session.watch(job.held)
-            if options.resume is not None and options.resume.state["validated"].item():
-                session.set(best_cost=job.cost(theta, job.held, penalised=False))
+            if job.lineage.record["penalised"]:
+                session.set(held_penalty=job.held.weight / job.training.weight if self.s["summed"] else 1)
+            if job.lineage.same_objective and options.resume.state["validated"].item():
+                session.set(best_cost=job.cost(theta, job.held, self.s["held_penalty"]))
         self.first_epoch = int(self.s["epoch"])
         self.last_epoch = self.first_epoch + (options.epochs or max(200, math.ceil(50_000 / math.ceil(n / batch))))
         # No limit can be lower than this, so the starting cost is only measured if an epoch's cost gets there.
@@ -123,7 +119,7 @@ class Run:
         return 1.0 if self.s["summed"] else float(self.s["n"] * self.s["mean_weight"])
 
     def result(self, stopped: str) -> Fit:
-        return save_run(self.session, self.options, stopped, self.job.held_rows, self.job.n)
+        return save_run(self.session, self.options, stopped, self.job.held_rows, self.job.lineage)
 
     def diverge(self, how: str) -> NoReturn:
         cure = f"lower learning_rate (now {self.s['eta']:g}), or standardise the inputs and the target"
@@ -232,7 +228,8 @@ def fit_network(job: Job, init: Callable[[int], np.ndarray]) -> Fit:
                     return replace(best[1], stopped="callback")
     except (KeyboardInterrupt, FloatingPointError) as error:
         stopped = "interrupted" if isinstance(error, KeyboardInterrupt) else "diverged"
-        error.fit = run and run.result(stopped)  # type: ignore[union-attr]
+        begun = run is not None and (run.s["updates"] or stopped == "diverged")
+        error.fit = run.result(stopped) if run and begun else None  # type: ignore[union-attr]
         if best is not None and run is not None and not (job.held and run.s["best_cost"] < best[0]):
             error.fit = replace(best[1], stopped=stopped)  # type: ignore[union-attr]
         raise

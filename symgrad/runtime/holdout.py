@@ -39,8 +39,8 @@ def classes_of(sample: Sample, rows: np.ndarray) -> np.ndarray | None:
 
 
 def held_rows(sample: Sample, share: float, seed: int) -> np.ndarray:
-    """A validation share. Rows without weight take no part, so that neither side is left with none."""
-    rows = sample.rows if sample.weights is None else sample.rows[sample.weights[sample.rows] > 0]
+    """A validation share."""
+    rows = sample.rows
     return rows[split(len(rows), share, seed, classes_of(sample, rows))[1]] if share and len(rows) else rows[:0]
 
 
@@ -60,4 +60,6 @@ def chosen_rows(sample: Sample, rows: Any) -> Sample:
         raise ValueError(f"rows must be a list of row numbers, from 0 to {len(sample.X) - 1}")
     if np.bincount(rows.astype(np.intp)).max() > 1:
         raise ValueError("rows names a row twice; use sample_weight to count a row more than once")
+    if sample.weights is not None and not len(rows := rows[sample.weights[rows] > 0]):
+        raise ValueError("sample_weight is zero for all the rows that are used")
     return sample.only(rows)

@@ -56,10 +56,16 @@ def refuse_rows(name: str, bad: np.ndarray, problem: str, values: np.ndarray, fi
         raise ValueError(f"{name} has {values[place]:.7g} in {part} {first + int(place[0])}: {problem}")
 
 
+def is_packed(array: np.ndarray) -> bool:
+    """Whether it lies as a new array would. NumPy's flags overlook the stride of an axis of length 1."""
+    strides = tuple(array.itemsize * math.prod(array.shape[axis + 1 :]) for axis in range(array.ndim))
+    return array.flags.aligned and array.strides == strides
+
+
 def as_finite(name: str, array: np.ndarray, first: int = 0) -> np.ndarray:
     """The array in the module's type and in C order. Its rows are numbered from `first`."""
     converted = array
-    if array.dtype != declared().real or not array.flags.c_contiguous or not array.flags.aligned:
+    if array.dtype != declared().real or not is_packed(array):
         with np.errstate(over="ignore"):
             converted = np.array(array, declared().real, order="C")
     if not all_finite(converted.ctypes.data, converted.size):
@@ -76,7 +82,7 @@ def checked_theta(layout: Layout, theta: Any) -> np.ndarray:
 
 def as_rows(name: str, values: Any, width: int, count: int | None = None) -> np.ndarray:
     array = as_array(name, values)
-    rows = array[:, None] if array.ndim == 1 and width == 1 else array
+    rows = array.reshape(-1, 1) if array.ndim == 1 and width == 1 else array
     if rows.ndim != 2 or rows.shape[1] != width or count not in (None, len(rows)):
         raise ValueError(f"{name} must have shape ({count or 'rows'}, {width}), not {array.shape}")
     if not 0 < len(rows) <= MOST_ROWS:
@@ -108,7 +114,7 @@ def checked_targets(name: str, y: Any, width: int, count: int) -> tuple[np.ndarr
 
 @dataclass(frozen=True)
 class Sample:
-    """Checked examples, of which those numbered in `rows` are used."""
+    """Checked examples, of which those numbered in `rows` are used. None of those has the weight 0."""
 
     X: np.ndarray
     y: np.ndarray
@@ -121,17 +127,15 @@ class Sample:
 
     @property
     def weight(self) -> float:
-        weight = len(self.rows) if self.weights is None else float(self.weights[self.rows].sum())
-        if not weight:
-            raise ValueError("sample_weight is zero for all the rows that are used")
-        return weight
+        return len(self.rows) if self.weights is None else float(self.weights[self.rows].sum())
 
 
 def checked_sample(layout: Layout, X: Any, y: Any, sample_weight: Any = None, of: str = "") -> Sample:
     X = as_finite(f"{of}X", as_rows(f"{of}X", X, layout.inputs))
     y, labels = checked_targets(f"{of}y", y, layout.targets, len(X))
+    rows: np.ndarray = np.arange(len(X), dtype=np.int32)
     if sample_weight is not None:
-        weights = np.ascontiguousarray(as_rows(f"{of}sample_weight", sample_weight, 1, len(X)), np.float64)
+        weights = np.require(as_rows(f"{of}sample_weight", sample_weight, 1, len(X)), np.float64, "CA")
         refuse_rows(
             f"{of}sample_weight",
             ~((weights >= 0) & (weights < math.inf)),
@@ -141,10 +145,11 @@ def checked_sample(layout: Layout, X: Any, y: Any, sample_weight: Any = None, of
         if not 0 < weights.max() < 1e30:
             raise ValueError(f"{of}sample_weight must be below 1e30, and its weights cannot all be zero")
         sample_weight = weights[:, 0]
-    return Sample(X, y, labels, sample_weight, np.arange(len(X), dtype=np.int32))
+        rows = rows[sample_weight > 0]  # multiplying by 0 would not undo an overflow
+    return Sample(X, y, labels, sample_weight, rows)
 
 
-def checked_masks(layout: Layout, masks: Any, count: int) -> np.ndarray:
+def checked_masks(layout: Layout, masks: Any, sample: Sample) -> np.ndarray:
     """The masks side by side, scaled by 1/(1 − φ). If none is given, one row of ones serves every example."""
     dropouts = {dropout.site: dropout for dropout in declared().dropouts.values()}
     masks = {} if masks is None else masks
@@ -152,7 +157,7 @@ def checked_masks(layout: Layout, masks: Any, count: int) -> np.ndarray:
         raise ValueError('masks must be a dict, such as {"h1": zeros_and_ones}')
     if unknown := [site for site in masks if site not in dropouts]:
         raise ValueError(f"there is no dropout on {unknown[0]!r}; it is on: {', '.join(dropouts) or 'nothing'}")
-    columns = [np.empty((count if masks else 1, 0))]
+    columns = [np.empty((len(sample.X) if masks else 1, 0))]
     for site, dropout in dropouts.items():
         shape = layout.lengths(dropout.shape)
         mask = np.ones((len(columns[0]), *shape))
@@ -164,4 +169,4 @@ def checked_masks(layout: Layout, masks: Any, count: int) -> np.ndarray:
             refuse_rows(f"mask {site}", (mask != 0) & (mask != 1), "a mask holds zeros and ones", mask)
             mask /= 1 - layout.value(dropout.rate)
         columns.append(mask.reshape(len(mask), -1))
-    return np.concatenate(columns, axis=1, dtype=declared().real)
+    return np.concatenate(columns, axis=1, dtype=declared().real)[sample.rows if masks else [0]]

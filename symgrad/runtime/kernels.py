@@ -94,8 +94,7 @@ def weight_of(weights: Value, number: Value) -> Value:
 def record_costs(v: Any, costs: Pointer, weights: Value, numbers: Pointer) -> None:
     c = getattr(v, declared().cost)
     for i in loop(c.shape[0]):
-        weight = weight_of(weights, numbers[i])
-        costs[i] = where(weight == 0.0, 0.0, weight * first_lane(c[i]))
+        costs[i] = weight_of(weights, numbers[i]) * first_lane(c[i])
 
 
 def add_masks(v: Any, s: StagedState, layout: Layout, first: Value) -> None:

@@ -11,6 +11,7 @@ from symgrad.runtime.declaration import declared
 from symgrad.runtime.epochs import HISTORY
 from symgrad.runtime.inputs import checked_theta, real_number, whole_number
 from symgrad.runtime.layout import BEST, FIRST_MOMENT, SECOND_MOMENT, THETA
+from symgrad.runtime.lineage import Lineage
 from symgrad.runtime.options import ON_PLATEAU, Options
 from symgrad.runtime.session import Session
 
@@ -70,6 +71,8 @@ def carried_options(given: dict[str, Any], size: int) -> dict[str, Any]:
         state = given["resume"].state
         missing = {*PLANES, "held"} - state.keys()
         missing |= {name for name in (*COUNTS, *SUMS, "eta", "best", "n", "validated") if state[name].size != 1}
+        if "marks" in state and (state["marks"].dtype != np.uint32 or state["marks"].ndim != 1):
+            missing.add("marks")
         carried = {
             **{name: state[name].squeeze().tolist() for name in (*CARRIED, "validation")},
             **{name: state[name].item() or None for name in CARRIED_OR_NONE},
@@ -88,20 +91,20 @@ def carried_options(given: dict[str, Any], size: int) -> dict[str, Any]:
     return {**carried, **given, "seed": seed, "restarts": 1}
 
 
-def save_run(session: Session, options: Options, stopped: str, held: np.ndarray, n: int) -> Fit:
+def save_run(session: Session, options: Options, stopped: str, held: np.ndarray, lineage: Lineage) -> Fit:
     s = session.s
     validated = bool(s["held_n"] and s["best_cost"] < math.inf)
     state = {name: s[name] for name in (*COUNTS, *SUMS, "eta", "best")} | saved_options(options)
-    state |= {"held": held.copy(), "n": n, "validated": validated}
+    state |= {"held": held.copy(), "n": len(lineage.marks), "validated": validated} | lineage.record
     state |= {name: session.get(plane) for name, plane in PLANES.items()}
     theta = session.get(BEST) if validated or stopped == "diverged" else state["last"].copy()
     history = {name: values.copy() for name, values in history_of(session).items()}
     return Fit(theta, history, stopped, {name: np.asarray(value) for name, value in state.items()})
 
 
-def restore_run(session: Session, options: Options, same_rows: bool) -> None:
+def restore_run(session: Session, options: Options, lineage: Lineage) -> None:
     fit, layout = options.resume, session.layout
-    state = {name: value.item() for name, value in fit.state.items() if name not in (*PLANES, "held", "betas")}
+    state = {name: value.item() for name, value in fit.state.items() if value.size == 1}
     session.put(checked_theta(layout, fit.theta), BEST)
     history = np.array([fit.history[name] for name in HISTORY], np.float64)
     session.history = np.concatenate([history, session.history], axis=1)
@@ -115,12 +118,12 @@ def restore_run(session: Session, options: Options, same_rows: bool) -> None:
         raise ValueError("resume's running sums are not finite")
     session.set(train_cost=state["train_cost"], epoch_cost=state["epoch_cost"])
     # An augmented epoch's length is not known until it is made.
-    if not same_rows or (options.augment is None and state["batch_start"] >= session.s["n"]):
+    if not lineage.same_rows or (options.augment is None and state["batch_start"] >= session.s["n"]):
         session.set(batch_start=0, epoch_cost=0)
     session.set(position=session.s["batch_start"])
     if fit.stopped in ("patience", "no decrease"):
         session.set(waited=0)
-    if options.learning_rate == state["learning_rate"]:
+    if options.learning_rate == state["learning_rate"] and lineage.same_objective:
         session.set(eta=real_number("resume's rate", state["eta"]))
     same_optimizer = session.s["optimizer"] == state["optimizer"]
     for name, plane in PLANES.items():
@@ -128,3 +131,6 @@ def restore_run(session: Session, options: Options, same_rows: bool) -> None:
             session.put(checked_theta(layout, fit.state[name]), plane)
     if same_optimizer:
         session.set(beta1_t=state["beta1_t"], beta2_t=state["beta2_t"])
+    if not lineage.same_objective:  # what was best is now only a start
+        session.put(session.get(BEST))
+        session.set(best=-1, waited=0, checking=False)

@@ -102,7 +102,11 @@ class Session:
         return int(self.s["event"])
 
     def _advance(self, thread: int) -> None:
-        advance(self.records[thread], self.history, self.costs, self.rows_a_slice)
+        try:
+            advance(self.records[thread], self.history, self.costs, self.rows_a_slice)
+        except BaseException:
+            self.arrivals[thread] = CALLED_OFF  # or the others would wait for this one for ever
+            raise
 
     def _call_off(self) -> None:
         self.arrivals[0] = CALLED_OFF

@@ -23,7 +23,7 @@ SETTINGS = """thread threads share_from share_to seed n labels held_n held_label
     shuffle optimizer summed descending check_every patience pause_at_check last_epoch"""
 PROGRESS = """event mode meetings shuffled epoch position batch_start used_parts part start count fresh action
     updates since_check train_rows checking held_position checks best waited work"""
-REALS = """eta mu alpha beta1 beta2 epsilon beta1_t beta2_t mean_weight held_scale limit
+REALS = """eta mu alpha beta1 beta2 epsilon beta1_t beta2_t mean_weight held_scale held_penalty limit
     scale penalty_share chunk_cost batch_cost train_cost epoch_cost last_epoch_cost held_cost best_cost penalty"""
 STATE = np.dtype(
     [(name, np.int64) for name in f"{ADDRESSES} {SETTINGS} {PROGRESS}".split()]

@@ -18,6 +18,7 @@ from symgrad.runtime.inputs import (
     checked_masks,
     checked_sample,
     checked_theta,
+    is_packed,
     real_number,
     whole_number,
 )
@@ -105,7 +106,7 @@ class Trainer:
 
     def _forward_in_parts(self, theta: np.ndarray, X: np.ndarray) -> np.ndarray:
         """Any X, a part at a time, so that memory stays small and Ctrl-C is heard."""
-        direct = X.dtype in READ_AS_THEY_ARE and X.flags.c_contiguous and X.strides[1] == X.itemsize
+        direct = X.dtype in READ_AS_THEY_ARE and is_packed(X)
         kind = X.dtype if direct else self._real
         predict = self._predictors[kind] = predictor(kind)
         f = np.empty((len(X), self._outputs), self._real)
@@ -128,8 +129,10 @@ class Trainer:
         pending = iter(starts)
         with Crew(min(len(starts), threads_for(len(X), len(theta)))) as crew:
             crew.run(work, call_off=starts.clear)
-        for start in sorted(failures):
-            as_finite("X", X[start : start + step], start)
+        if failures:
+            first = min(failures)
+            as_finite("X", X[first : first + step], first)
+            raise RuntimeError(f"the compiled code refused the rows from {first}")
         return f
 
     def cost(self, theta: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -143,7 +146,7 @@ class Trainer:
         session.put(theta)
         session.train_on(sample)
         if masks is not None or declared().dropouts:
-            session.use_masks(checked_masks(self._layout, masks, len(sample.rows)))
+            session.use_masks(checked_masks(self._layout, masks, sample))
         session.set(last_epoch=1, **fields)
         session.finish()
         return session
