@@ -1,9 +1,10 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and never in the place of one that is needed."""
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 
@@ -15,6 +16,42 @@ def destination(path: str | os.PathLike[str]) -> Path:
     if not final.parent.is_dir():
         raise ValueError(f"cannot write {path}: its folder does not exist")
     return final
+
+
+def same_file(one: Path, other: Path) -> bool:
+    # Names alone would miss a hard link, and another letter case where the file system ignores it.
+    return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
+    """Fail now, not after the work, if a result could not be written or would take an input's place.
+
+    An input that is no file, such as a preset or a share, takes no place.
+    """
+    spellings = (spelling for path in inputs if path for spelling in (path, os.fspath(path).strip()))
+    taken = [Path(path) for path in spellings if os.path.exists(path)]
+    for path in filter(None, outputs):
+        final = destination(path)
+        if any(same_file(final, other) for other in taken):
+            raise ValueError(f"cannot write {path}: this command uses that file for something else")
+        taken.append(final)
+        if not os.access(final.parent, os.W_OK):
+            raise ValueError(f"cannot write {path}: its folder is read-only")
+        if final.exists() and not os.access(final, os.W_OK):
+            raise ValueError(f"cannot write {path}: it is read-only")
+
+
+def lock_of(path: Path) -> Path:
+    """The file that marks `path` as in use. Taking the lock empties it."""
+    return Path(f"{path.resolve()}.lock")
+
+
+def spare(path: Path, word: str) -> Path:
+    """`path` if nothing is there, or else a free name beside it that holds `word`."""
+    if not path.exists():
+        return path
+    names = (path.with_stem(f"{path.stem}.{word}{n if n > 1 else ''}") for n in count(1))
+    return next(name for name in names if not os.path.lexists(name))
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from symgrad.cli.model import Activation, Equations, Loss, Model, Shapes, Wrt, chosen
+from symgrad.files import check_outputs, write_text
 
 
 class Form(StrEnum):
@@ -47,7 +48,7 @@ def derive(
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")] = None,
 ) -> None:
     """Print a model's gradient formulas; those of islr by default."""
-    from symgrad.files import write_text
+    check_outputs([output], [model])
     from symgrad.show import derivation
 
     declared = chosen(model, equations, shapes, wrt, loss, activation, default="islr")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from symgrad.cli.table_options import check_outputs
+from symgrad.files import check_outputs
 
 
 def export(

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from symgrad.cli.model import Activation, Equations, Loss, Model, Shapes, Wrt, chosen
+from symgrad.files import check_outputs, write_text
 
 
 def generate(
@@ -20,11 +21,9 @@ def generate(
     activation: Activation = None,
 ) -> None:
     """Write a model's Numba module, which runs without symgrad."""
+    check_outputs([output], [model])
     from symgrad.cache import source
-    from symgrad.files import write_text
 
-    if output is not None and model is not None and output.exists() and output.resolve() == Path(model).resolve():
-        raise ValueError(f"{output} is the model itself; choose another file for the module")
     text = source(chosen(model, equations, shapes, wrt, loss, activation), dtype)
     if output is None:
         sys.stdout.write(text)

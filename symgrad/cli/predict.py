@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from symgrad.cli.table_options import Data, check_outputs, grouped, say
-from symgrad.files import replacing
+from symgrad.cli.table_options import Data, grouped, say
+from symgrad.files import check_outputs, replacing
 from symgrad.tables.options import Dialect
 
 

@@ -4,7 +4,7 @@ import inspect
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
 from itertools import combinations
@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import typer
 
 from symgrad.extras import require
-from symgrad.files import destination
+from symgrad.files import same_file
 from symgrad.tables.options import Options
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV, TSV or Parquet file.", show_default=False)]
@@ -45,29 +45,13 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
     return expanded
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
-    """Fail now, not after the work, if a result could not be written or would take an input's place."""
-    taken = [Path(path) for path in inputs if path]
-    for path in filter(None, outputs):
-        if any(_same(path, other) for other in taken):
-            raise ValueError(f"cannot write {path}: this command uses that file for something else")
-        taken.append(path)
-        if not os.access(destination(path).parent, os.W_OK):
-            raise ValueError(f"cannot write {path}: its folder is read-only")
-
-
 def check_apart(data: Path, test: str | None, validation: str | None) -> None:
     """One file in two roles would let the rows that are held out shape the model."""
     roles = {"DATA": data, "--test": test, "--validation": validation}
     files = {role: Path(path) for role, path in roles.items() if path and os.path.isfile(path)}
     for (first, one), (second, other) in combinations(files.items(), 2):
-        if _same(one, other):
+        if same_file(one, other):
             raise ValueError(f"{other} is both {first} and {second}; rows held out need their own file, or a share")
-
-
-def _same(one: Path, other: Path) -> bool:
-    # Names alone would miss another letter case, where the file system ignores it.
-    return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
 
 
 def check_plot(plot: Path | None) -> None:

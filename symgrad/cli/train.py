@@ -13,12 +13,12 @@ from symgrad.cli.table_options import (
     Plot,
     Target,
     check_apart,
-    check_outputs,
     check_plot,
     grouped,
     say,
     show,
 )
+from symgrad.files import check_outputs, spare
 from symgrad.tables.options import Dialect, FitOptions, NetworkOptions, TableOptions
 
 Resume = Annotated[bool, typer.Option("--resume", help="Go on training the model that -o names.")]
@@ -39,6 +39,7 @@ def train(
 ) -> None:
     """Train a network on a table, and score it beside a linear model."""
     check_outputs([output, plot], [data, table.test, fit.validation, None if resume else design.model])
+    check_outputs([plot], [design.model])
     check_apart(data, table.test, fit.validation)
     check_plot(plot)
     from symgrad.models import files
@@ -61,8 +62,9 @@ def train(
         model = training.train(posed, network, choices.fit(posed, fit, design.model), earlier)
     except KeyboardInterrupt as interrupt:
         if output and hasattr(interrupt, "model"):
-            files.save(interrupt.model, output)
-            say(f"Interrupted. The best model so far is in {output}; add --resume to go on.")
+            # A run that was cut short may replace only the model that it went on from.
+            files.save(interrupt.model, kept := output if resume else spare(output, "interrupted"))
+            say(f"Interrupted. The best model so far is in {kept}; go on with --resume -o {kept}")
         raise
     if output:
         files.save(model, output)

@@ -15,12 +15,11 @@ from symgrad.cli.table_options import (
     Plot,
     Target,
     check_apart,
-    check_outputs,
     check_plot,
     grouped,
     say,
 )
-from symgrad.files import write_text
+from symgrad.files import check_outputs, lock_of, write_text
 from symgrad.tables.options import Dialect, FitOptions, NetworkOptions, TableOptions
 from symgrad.tuning.options import SearchOptions
 
@@ -50,7 +49,8 @@ def tune(
     search.require_extras()
     toml = toml or (output and _beside(output))
     study = None if search.study is None else Path(search.study)
-    check_outputs([output, toml, plot, study], [data, table.test, fit.validation, search.space, design.model])
+    inputs = [data, table.test, fit.validation, search.space, design.model]
+    check_outputs([output, toml, plot, study, study and lock_of(study)], inputs)
     check_apart(data, table.test, fit.validation)
     check_plot(plot)
     from symgrad.models import files

@@ -135,7 +135,7 @@ def checked_sample(layout: Layout, X: Any, y: Any, sample_weight: Any = None, of
     y, labels = checked_targets(f"{of}y", y, layout.targets, len(X))
     rows: np.ndarray = np.arange(len(X), dtype=np.int32)
     if sample_weight is not None:
-        weights = np.require(as_rows(f"{of}sample_weight", sample_weight, 1, len(X)), np.float64, "CA")
+        weights = np.require(as_rows(f"{of}sample_weight", sample_weight, 1, len(X)), np.float64, ["C", "A"])
         refuse_rows(
             f"{of}sample_weight",
             ~((weights >= 0) & (weights < math.inf)),

@@ -14,7 +14,7 @@ import filelock
 import optuna
 from optuna.storages.journal import JournalFileBackend
 
-from symgrad.files import replacing
+from symgrad.files import destination, lock_of, replacing
 
 NAME = "symgrad"
 
@@ -33,9 +33,8 @@ class _Held:
 def opened(path: Path, purpose: dict[str, Any]) -> Iterator[optuna.Study]:
     """The study, new or as it was left. `purpose` maps each thing that must not change to its JSON data."""
     purpose = json.loads(json.dumps(purpose))
-    if path.is_dir() or not path.resolve().parent.is_dir():
-        raise ValueError(f"cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}")
-    lock = filelock.FileLock(f"{path.resolve()}.lock", timeout=0)
+    destination(path)
+    lock = filelock.FileLock(lock_of(path), timeout=0)
     try:
         lock.acquire()
     except filelock.Timeout:

@@ -219,6 +219,7 @@ def test_ctrl_c_saves_the_best_so_far(train, run, monkeypatch):
 
     train(HITTERS, "Salary", "--epochs", 8)
     straight, start = load_model("model").fit.theta, training.start
+    os.remove("model")
     monkeypatch.setattr(training, "start", lambda *given: start(*given) | {"callback": press_at_the_third_check})
     assert "--resume" in run("train", HITTERS, "--target", "Salary", "-o", "model", status=130).err
     assert load_model("model").fit.stopped == "interrupted"
