@@ -628,6 +628,152 @@ def perform(
 
 
 # ----------------------------------------------------------------------------------------------------------------------
+# Arrays, loops over their indices, and sums.
+
+
+def lane_numbers() -> Value:
+    return Value(wide(INT32)(list(range(stage.lanes))))
+
+
+def first_lanes(count: Any) -> Value:
+    return lane_numbers() < count
+
+
+def any_lane(condition: Value) -> Value:
+    return condition.reinterpret(ir.IntType(stage.lanes)) != 0
+
+
+class Lanes(Value):
+    """An index that takes a different value in each lane: `first`, `first` + 1, ... as far as the mask allows."""
+
+    def __init__(self, first: Any, mask: Value | None) -> None:
+        super().__init__((lane_numbers() + first).ir)
+        self.first, self.mask = first, mask
+
+
+def own_part(length: Any, grain: Any) -> tuple[Any, Any]:
+    """Where this thread's part of `length` starts and stops, in whole grains."""
+    grains = (length + (grain - 1)) // grain
+    start, stop = (((grains * fraction + 2**15) >> 16) * grain for fraction in stage.share)
+    return start, minimum(stop, length)
+
+
+def loop(length: Any, shared: bool = False) -> Iterator[Any]:
+    """Each index in turn. A shared loop is divided among the threads."""
+    yield from steps(*own_part(length, 1) if shared else (0, length))
+
+
+def lanes_between(start: Any, stop: Any, length: Any) -> Iterator[Lanes]:
+    """Part of an axis of this length, a vector at a time."""
+    for first in steps(start, stop, stage.lanes):
+        whole = isinstance(length, int) and length % stage.lanes == 0
+        stage.inner = Lanes(first, None if whole else first_lanes(length - first))
+        yield stage.inner
+        stage.inner = None
+
+
+def lanes(length: Any, shared: bool = False) -> Iterator[Lanes]:
+    """Each index, a vector of them at a time."""
+    start, stop = own_part(length, 512 // stage.bits) if shared else (0, length)
+    yield from lanes_between(start, stop, length)
+
+
+def each(*lengths: Any, shared: bool = False) -> Iterator[tuple[Any, ...]]:
+    """Nested loops, the last across the lanes."""
+    if len(lengths) == 1:
+        yield from ((k,) for k in lanes(lengths[0], shared))
+    else:
+        yield from ((i, *rest) for i in loop(lengths[0], shared) for rest in each(*lengths[1:]))
+
+
+def across_lanes(vector: Value, combine: Callable[[Any, Any], Value]) -> Value:
+    """All the lanes combined, in every lane."""
+    for level in reversed(range(stage.lanes.bit_length() - 1)):
+        vector = combine(vector, shuffled(vector, vector, [lane ^ (1 << level) for lane in range(stage.lanes)]))
+    return vector
+
+
+def fold(values: Iterable[Any], combine: Callable[[Any, Any], Value], neutral: float) -> Value:
+    """Combine what a generator's loops give. If one of them runs across the lanes, so does the result."""
+    outside, result, across = stage.inner, Variable(real(neutral)), False
+    for value in values:
+        across = stage.inner is not outside
+        if across and stage.inner.mask is not None:
+            value = where(stage.inner.mask, real(value), neutral)
+        result.value = combine(result.value, real(value))
+    return across_lanes(result.value, combine) if across else result.value
+
+
+def total(values: Iterable[Any]) -> Value:
+    return fold(values, operator.add, 0.0)
+
+
+def largest(values: Iterable[Any]) -> Value:
+    return fold(values, maximum, -math.inf)
+
+
+def first_lane(vector: Value) -> Value:
+    return Value(stage.builder.extract_element(vector.ir, INT32(0)))
+
+
+def is_one(stride: Any) -> bool:
+    return isinstance(stride, int) and stride == 1
+
+
+@dataclass(frozen=True)
+class Array:
+    """Numbers in memory. Reading gives a vector: neighbours along a `Lanes` index, or one number in every lane.
+
+    A `padded` array has room for a whole vector at the end of each row, and is kept zero there.
+    """
+
+    start: Pointer
+    shape: tuple[Any, ...]
+    strides: tuple[Any, ...]
+    padded: bool
+
+    @property
+    def T(self) -> "Array":
+        return replace(self, shape=self.shape[::-1], strides=self.strides[::-1])
+
+    def rows(self, first: Any, count: Any) -> "Array":
+        return replace(self, start=self.start + first * self.strides[0], shape=(count, *self.shape[1:]))
+
+    def at(self, *indices: Any) -> Pointer:
+        pointer = self.start
+        for index, stride in zip(indices, self.strides, strict=True):
+            index = index.first if isinstance(index, Lanes) else index
+            pointer += index if is_one(stride) else index * stride
+        return pointer
+
+    def _locate(self, key: Any) -> tuple[Pointer, Any]:
+        """The first lane's address, and the distance between lanes if they differ."""
+        indices = key if isinstance(key, tuple) else (key,)
+        gaps = [stride for index, stride in zip(indices, self.strides) if isinstance(index, Lanes)]
+        return self.at(*indices), sum(gaps[1:], gaps[0]) if gaps else None
+
+    def __getitem__(self, key: Any) -> Value:
+        pointer, gap = self._locate(key)
+        if gap is None:
+            return real(pointer[0])
+        if is_one(gap):
+            return pointer.load(None if self.padded else stage.inner.mask)
+        addresses = convert(lane_numbers(), wide(INT64)) * (gap * (stage.bits // 8)) + pointer.address
+        scattered = stage.builder.inttoptr(addresses.ir, ir.VectorType(pointer.ir.type, stage.lanes))
+        mask, kind = convert(True, wide(BIT)) if stage.inner.mask is None else stage.inner.mask, wide(stage.real)
+        return call(f"llvm.masked.gather.{suffix(kind)}.v{stage.lanes}p0", kind, scattered, INT32(4), mask, kind(None))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        pointer, gap = self._locate(key)
+        if gap is None:
+            pointer[0] = first_lane(real(value))
+        elif self.padded and stage.inner.mask is not None:
+            pointer.store(where(stage.inner.mask, real(value), 0.0))
+        else:
+            pointer.store(real(value), stage.inner.mask)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
 # exp, log and their kin on whole vectors, to within a few units in the last place.
 #
 # The C library's take one number at a time, and are some fifty times slower.
@@ -787,7 +933,7 @@ def sine(x: Value, quarter_turns: int, name: str) -> Value:
     value = where((quadrant & 1) == 0, r * horner(r * r, series[1::2]), horner(r * r, series[0::2]))
     result = Variable(where((quadrant & 2) == 0, value, -value))
     huge = abs(x) > 1e6  # too many turns to take off exactly
-    for _ in when(huge.reinterpret(ir.IntType(stage.lanes)) != 0):
+    for _ in when(any_lane(huge)):
         result.value = where(huge, llvm(name, x), result.value)
     return result.value
 
@@ -1006,148 +1152,6 @@ DECLARED: Declaration  # a generated file sets this in its last lines
 
 def declared() -> Declaration:
     return DECLARED  # noqa: F821
-
-
-# ----------------------------------------------------------------------------------------------------------------------
-# Arrays, loops over their indices, and sums.
-
-
-def lane_numbers() -> Value:
-    return Value(wide(INT32)(list(range(stage.lanes))))
-
-
-def first_lanes(count: Any) -> Value:
-    return lane_numbers() < count
-
-
-class Lanes(Value):
-    """An index that takes a different value in each lane: `first`, `first` + 1, ... as far as the mask allows."""
-
-    def __init__(self, first: Any, mask: Value | None) -> None:
-        super().__init__((lane_numbers() + first).ir)
-        self.first, self.mask = first, mask
-
-
-def own_part(length: Any, grain: Any) -> tuple[Any, Any]:
-    """Where this thread's part of `length` starts and stops, in whole grains."""
-    grains = (length + (grain - 1)) // grain
-    start, stop = (((grains * fraction + 2**15) >> 16) * grain for fraction in stage.share)
-    return start, minimum(stop, length)
-
-
-def loop(length: Any, shared: bool = False) -> Iterator[Any]:
-    """Each index in turn. A shared loop is divided among the threads."""
-    yield from steps(*own_part(length, 1) if shared else (0, length))
-
-
-def lanes_between(start: Any, stop: Any, length: Any) -> Iterator[Lanes]:
-    """Part of an axis of this length, a vector at a time."""
-    for first in steps(start, stop, stage.lanes):
-        whole = isinstance(length, int) and length % stage.lanes == 0
-        stage.inner = Lanes(first, None if whole else first_lanes(length - first))
-        yield stage.inner
-        stage.inner = None
-
-
-def lanes(length: Any, shared: bool = False) -> Iterator[Lanes]:
-    """Each index, a vector of them at a time."""
-    start, stop = own_part(length, 512 // stage.bits) if shared else (0, length)
-    yield from lanes_between(start, stop, length)
-
-
-def each(*lengths: Any, shared: bool = False) -> Iterator[tuple[Any, ...]]:
-    """Nested loops, the last across the lanes."""
-    if len(lengths) == 1:
-        yield from ((k,) for k in lanes(lengths[0], shared))
-    else:
-        yield from ((i, *rest) for i in loop(lengths[0], shared) for rest in each(*lengths[1:]))
-
-
-def across_lanes(vector: Value, combine: Callable[[Any, Any], Value]) -> Value:
-    """All the lanes combined, in every lane."""
-    for level in reversed(range(stage.lanes.bit_length() - 1)):
-        vector = combine(vector, shuffled(vector, vector, [lane ^ (1 << level) for lane in range(stage.lanes)]))
-    return vector
-
-
-def fold(values: Iterable[Any], combine: Callable[[Any, Any], Value], neutral: float) -> Value:
-    """Combine what a generator's loops give. If one of them runs across the lanes, so does the result."""
-    outside, result, across = stage.inner, Variable(real(neutral)), False
-    for value in values:
-        across = stage.inner is not outside
-        if across and stage.inner.mask is not None:
-            value = where(stage.inner.mask, real(value), neutral)
-        result.value = combine(result.value, real(value))
-    return across_lanes(result.value, combine) if across else result.value
-
-
-def total(values: Iterable[Any]) -> Value:
-    return fold(values, operator.add, 0.0)
-
-
-def largest(values: Iterable[Any]) -> Value:
-    return fold(values, maximum, -math.inf)
-
-
-def first_lane(vector: Value) -> Value:
-    return Value(stage.builder.extract_element(vector.ir, INT32(0)))
-
-
-def is_one(stride: Any) -> bool:
-    return isinstance(stride, int) and stride == 1
-
-
-@dataclass(frozen=True)
-class Array:
-    """Numbers in memory. Reading gives a vector: neighbours along a `Lanes` index, or one number in every lane.
-
-    A `padded` array has room for a whole vector at the end of each row, and is kept zero there.
-    """
-
-    start: Pointer
-    shape: tuple[Any, ...]
-    strides: tuple[Any, ...]
-    padded: bool
-
-    @property
-    def T(self) -> "Array":
-        return replace(self, shape=self.shape[::-1], strides=self.strides[::-1])
-
-    def rows(self, first: Any, count: Any) -> "Array":
-        return replace(self, start=self.start + first * self.strides[0], shape=(count, *self.shape[1:]))
-
-    def at(self, *indices: Any) -> Pointer:
-        pointer = self.start
-        for index, stride in zip(indices, self.strides, strict=True):
-            index = index.first if isinstance(index, Lanes) else index
-            pointer += index if is_one(stride) else index * stride
-        return pointer
-
-    def _locate(self, key: Any) -> tuple[Pointer, Any]:
-        """The first lane's address, and the distance between lanes if they differ."""
-        indices = key if isinstance(key, tuple) else (key,)
-        gaps = [stride for index, stride in zip(indices, self.strides) if isinstance(index, Lanes)]
-        return self.at(*indices), sum(gaps[1:], gaps[0]) if gaps else None
-
-    def __getitem__(self, key: Any) -> Value:
-        pointer, gap = self._locate(key)
-        if gap is None:
-            return real(pointer[0])
-        if is_one(gap):
-            return pointer.load(None if self.padded else stage.inner.mask)
-        addresses = convert(lane_numbers(), wide(INT64)) * (gap * (stage.bits // 8)) + pointer.address
-        scattered = stage.builder.inttoptr(addresses.ir, ir.VectorType(pointer.ir.type, stage.lanes))
-        mask, kind = convert(True, wide(BIT)) if stage.inner.mask is None else stage.inner.mask, wide(stage.real)
-        return call(f"llvm.masked.gather.{suffix(kind)}.v{stage.lanes}p0", kind, scattered, INT32(4), mask, kind(None))
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        pointer, gap = self._locate(key)
-        if gap is None:
-            pointer[0] = first_lane(real(value))
-        elif self.padded and stage.inner.mask is not None:
-            pointer.store(where(stage.inner.mask, real(value), 0.0))
-        else:
-            pointer.store(real(value), stage.inner.mask)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -1454,11 +1458,22 @@ def density(a: Array, marks: Pointer, worth_knowing: Any) -> Any:
     return share.value
 
 
-def product(*factors: Array, into: Array, shared: bool = False, zeros: str = "") -> Iterator[tuple[Any, Any, Value]]:
+def mended(dot: Value, factors: tuple[Array, ...], i: Any, j: Any) -> Value:
+    """Entries of a product, with each NaN worked out again so that a product with an exact zero is zero."""
+    result = Variable(dot)
+    for _ in when(any_lane(dot != dot)):
+        pairs = ((a[i, k], b[k, j]) for a, b in zip(factors[0::2], factors[1::2]) for k in steps(0, a.shape[1]))
+        result.value = where(dot != dot, total(where((a == 0.0) | (b == 0.0), 0.0, a * b) for a, b in pairs), dot)
+    return result.value
+
+
+def product(
+    *factors: Array, into: Array, shared: bool = False, zeros: str = "", absorbing: bool = False
+) -> Iterator[tuple[Any, Any, Value]]:
     """Each row i, vector of columns k and their entries of A·B, or of A₁·B₁ + A₂·B₂ + ...
 
     `into` is where the results will go. `shared` divides the rows among the threads. `zeros` names the factors,
-    of the first "A" and "B", that may be largely zero.
+    of the first "A" and "B", that may be largely zero. If `absorbing`, zero times anything is zero.
     """
     (length, terms), columns = factors[0].shape, factors[1].shape[1]
     span, narrow = PANEL * stage.lanes, (LEAST_SPARSE - 1) * stage.lanes
@@ -1490,7 +1505,8 @@ def product(*factors: Array, into: Array, shared: bool = False, zeros: str = "")
                     row = Pointer(where(single, factors[1].start.address, c.at(i, -left).address), stage.real)
                     multiple = where(single, factors[0][top + i, 0], 1.0)
                     for j in lanes_between(left, left + width, columns):
-                        yield top + i, j, multiple * (row + j.first).load()
+                        dot = multiple * (row + j.first).load()
+                        yield top + i, j, mended(dot, factors, top + i, j) if absorbing else dot
 
 
 # ----------------------------------------------------------------------------------------------------------------------

@@ -5,8 +5,8 @@ Sums and indices are ours. SymPy only ever sees the scalar bodies.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Container, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 
@@ -96,12 +96,14 @@ class Equation:
     """`name[indices]` = the sum of the terms.
 
     With another `reduce` there is one term, and its `over` is reduced that way instead of summed.
+    In an `absorbing` equation, as all of a backward pass's are, a product with an exact zero is zero.
     """
 
     name: str
     indices: tuple[Index, ...]
     terms: tuple[Term, ...]
     reduce: Literal["sum", "logsumexp", "max"] = "sum"
+    absorbing: bool = field(default=False, compare=False)
 
     @property
     def shape(self) -> Shape:
@@ -138,12 +140,22 @@ class Call:
 Step = Equation | Call
 
 
+def needed(steps: Iterable[Step], names: Iterable[str]) -> set[str]:
+    """The names, and all that they are computed from."""
+    found = set(names)
+    for step in reversed(list(steps)):
+        if step.name in found:
+            found.update(step.reads)
+    return found
+
+
 @dataclass(frozen=True, eq=False)
 class Program:
     """Steps in order, each naming a new array. The last is the cost.
 
     `hidden` names the steps that only hold part of a line that the user wrote; printers fold them back in.
     `sums_to_one` names the input vectors whose entries are known to add up to 1.
+    `bypassed` names the steps that a stable shortcut reads past.
     """
 
     inputs: Mapping[str, Shape]
@@ -151,10 +163,17 @@ class Program:
     wrt: tuple[str, ...]
     hidden: frozenset[str] = frozenset()
     sums_to_one: frozenset[str] = frozenset()
+    bypassed: frozenset[str] = frozenset()
 
     @cached_property
     def shapes(self) -> dict[str, Shape]:
         return {**self.inputs, **{step.name: step.shape for step in self.steps}}
+
+
+def named_values(program: Program) -> set[sp.Symbol]:
+    """Its sizes and settings."""
+    bodies = (term.body for step in program.steps if isinstance(step, Equation) for term in step.terms)
+    return sp.Tuple(*bodies, *(size for shape in program.shapes.values() for size in shape)).atoms(Size, Setting)
 
 
 @dataclass(frozen=True)
@@ -172,7 +191,7 @@ class Reversed:
 
     `backward` ends with `bar(name)` defined for every name in `forward.wrt`. A scalar cost's own bar is 1,
     and is not written; any other cost's bar is an input. `forward` may be a rewriting of the program as it
-    was declared, such as one that works from the logits.
+    was declared, such as one that works from the logits. The bars of what it has `bypassed` are then only partial.
     """
 
     forward: Program

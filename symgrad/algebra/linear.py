@@ -5,6 +5,7 @@ A `Call` is one of these:
 | function | reads | meaning |
 |---|---|---|
 | `inv`, `det`, `logdet` | A | A⁻¹, det A, log det A |
+| `logabsdet`, `signdet` | A | the log of the size, and the sign of det A |
 | `solve` | A, B | A⁻¹B, for a vector or matrix B |
 | `cholesky` | A | the lower triangular L with LLᵀ = (A + Aᵀ)/2 |
 | `tril` | A | A with zeros above its diagonal |
@@ -42,7 +43,9 @@ def pull_back(call: Call, shapes: Mapping[str, Shape], fresh_name: Callable[[], 
             share = Term(-entry(C, k, i) * entry(C_bar, k, l) * entry(C, j, l), (k, l))
         case "det":
             share = Term(entry(C_bar) * entry(applied("cofactor", A), i, j))
-        case "logdet":
+        case "signdet":
+            share = Term(sp.S.Zero)
+        case "logdet" | "logabsdet":
             share = Term(entry(C_bar) * entry(applied("inv", A), j, i))
         case "tril":
             share = Term(entry(applied("tril", C_bar), i, j))

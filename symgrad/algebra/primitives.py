@@ -60,7 +60,7 @@ class Abs(Primitive):
 
 
 class Maximum(Primitive):
-    """At a tie the slope is that of the second argument, which is where a constant is put."""
+    """Two variables that tie have half of the slope each. A constant, which is put second, has all of it."""
 
     label = "maximum"
 
@@ -70,7 +70,7 @@ class Maximum(Primitive):
 
     def _eval_derivative(self, x: sp.Symbol) -> sp.Expr:
         a, b = self.args
-        return Where(a > b, a.diff(x), b.diff(x))
+        return Where(a > b, a.diff(x), 0) if b.is_number else _shared(a - b, a.diff(x), b.diff(x))
 
 
 class Minimum(Primitive):
@@ -82,7 +82,12 @@ class Minimum(Primitive):
 
     def _eval_derivative(self, x: sp.Symbol) -> sp.Expr:
         a, b = self.args
-        return Where(a < b, a.diff(x), b.diff(x))
+        return Where(a < b, a.diff(x), 0) if b.is_number else _shared(a - b, b.diff(x), a.diff(x))
+
+
+def _shared(lead: sp.Expr, first: sp.Expr, second: sp.Expr) -> sp.Expr:
+    """The first slope where the lead is positive, the second where it is negative, and their mean at 0."""
+    return sp.Add(*(sp.Mul(sp.S.Half, 1 + way * Sign(lead), slope) for way, slope in ((1, first), (-1, second))))
 
 
 def _constant_last(primitive: Any, exact: Any, a: sp.Expr, b: sp.Expr) -> sp.Expr | None:

@@ -5,6 +5,7 @@ the output's indices, collapse the Kronecker deltas, and add the result to that 
 """
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 import sympy as sp
 
@@ -21,20 +22,23 @@ from symgrad.algebra.equations import (
     bar,
     entries,
     entry,
+    needed,
     parts,
     unused,
 )
 from symgrad.algebra.indices import collapsed, delta, fresh_indices, renamed
+from symgrad.algebra.shortcuts import respelt, with_shortcuts
 from symgrad.algebra.slopes import slope
-from symgrad.algebra.stable import stable_program
 
 
-def reverse(program: Program, *, rewrite: bool = True) -> Reversed:
+def reverse(program: Program, *, shortcuts: bool = True) -> Reversed:
     """The backward pass of `program`.
 
-    With `rewrite=False` the steps are differentiated as they stand. Each then has a bar, but may overflow.
+    With `shortcuts=False` the steps are differentiated as they stand. Each then has its true bar, but may overflow.
     """
-    return _Sweep(stable_program(program) if rewrite else program).run()
+    if shortcuts:
+        return _Sweep(with_shortcuts(program)).run()
+    return replace(_Sweep(respelt(program)).run(), forward=program)
 
 
 class _Sweep:
@@ -77,7 +81,9 @@ class _Sweep:
             if name not in self.active:
                 self.close(name)
         hidden = self.extra | {bar(name) for name in self.program.hidden}
-        backward = _without_unread(self.backward, self.extra)
+        read = needed(self.backward, (step.name for step in self.backward if step.name not in self.extra))
+        kept = (step for step in self.backward if step.name in read)
+        backward = tuple(replace(step, absorbing=True) if isinstance(step, Equation) else step for step in kept)
         return Reversed(self.program, backward, tuple(self.links), frozenset(hidden & {s.name for s in backward}))
 
     def through_equation(self, step: Equation) -> None:
@@ -190,18 +196,4 @@ def _between(program: Program) -> set[str]:
     for step in program.steps:
         if not reached.isdisjoint(step.reads):
             reached.add(step.name)
-    needed = {program.steps[-1].name}
-    for step in reversed(program.steps):
-        if step.name in needed:
-            needed.update(step.reads)
-    return reached & needed
-
-
-def _without_unread(steps: list[Step], optional: set[str]) -> tuple[Step, ...]:
-    read: set[str] = set()
-    kept = []
-    for step in reversed(steps):
-        if step.name not in optional or step.name in read:
-            kept.append(step)
-            read.update(step.reads)
-    return tuple(reversed(kept))
+    return reached & needed(program.steps, [program.steps[-1].name])

@@ -124,7 +124,7 @@ def _underflows(factor: sp.Expr) -> bool:
     return _exponent(factor) is not None or bool(power.is_negative and _overflows(base))
 
 
-def _exact_log(u: sp.Expr) -> sp.Expr | None:
+def exact_log(u: sp.Expr) -> sp.Expr | None:
     """log(u) without computing u, if u is built from positive primitives."""
     u = _complement(u)
     if u.is_number:
@@ -138,11 +138,11 @@ def _exact_log(u: sp.Expr) -> sp.Expr | None:
     if isinstance(u, sp.cosh):
         return LogCosh(*u.args)
     if u.is_Pow:
-        inner = _exact_log(u.base)
+        inner = exact_log(u.base)
         return None if inner is None else u.exp * inner
     if not (u.is_Mul or u.is_Add):
         return None
-    logs = [log for log in map(_exact_log, u.args) if log is not None]
+    logs = [log for log in map(exact_log, u.args) if log is not None]
     if len(logs) < len(u.args):
         return None
     if u.is_Mul:
@@ -159,7 +159,7 @@ def _log(u: sp.Expr) -> sp.Expr:
         if root.is_Pow and root.exp == sp.S.Half and (gap := root.base - (u - root) ** 2).is_Rational and gap > 0:
             # This spells asinh. Below 0 its two terms cancel, so use (root + v)(root − v) = gap.
             return Where(u - root < 0, sp.log(gap) - sp.log(2 * root - u), sp.log(u))
-    logs = {factor: _exact_log(factor) for factor in sp.Mul.make_args(u) if not factor.is_number}
+    logs = {factor: exact_log(factor) for factor in sp.Mul.make_args(u) if not factor.is_number}
     known = {factor: log for factor, log in logs.items() if log is not None}
     return sp.Add(*known.values()) + sp.log(sp.Mul(*(f for f in sp.Mul.make_args(u) if f not in known)))
 
@@ -200,7 +200,7 @@ def _power(node: sp.Pow) -> sp.Expr:
         return node
     if isinstance(base, sp.cosh) and power.is_Integer:
         return node
-    log = _exact_log(base)
+    log = exact_log(base)
     if log is None:
         return node
     constant, rest = log.as_independent(Softplus, as_Add=True)
@@ -261,10 +261,10 @@ def _balanced(product: sp.Expr) -> sp.Expr:
         if isinstance(base, sp.sinh):
             kept.append(sp.tanh(*base.args) ** power)
             base = sp.cosh(*base.args)
-        log = _exact_log(base)
+        log = exact_log(base)
         if log is None and power.is_Integer and _complement(base) is not base:
             kept.append((-1) ** power)
-            log = _exact_log(-base)
+            log = exact_log(-base)
         if log is None:
             kept.append(factor)
         else:

@@ -11,6 +11,7 @@ import sympy as sp
 
 from symgrad.algebra.equations import Call, Equation, Index, Shape, Step, Term, entry
 from symgrad.algebra.indices import collapsed
+from symgrad.algebra.primitives import Log1p
 
 Reduce = Literal["sum", "logsumexp", "max"]
 
@@ -113,6 +114,7 @@ class Sheet:
 
     `outer` are indices that stand for one fixed entry, as in a formula for w[k, j]. A step that depends on any
     of them has them as its first axes. `longest_product` is the most arrays that are multiplied in one term.
+    If `literal`, each log and root is a step, so that sqrt(x)**2 keeps its domain and does not become x.
     """
 
     def __init__(
@@ -122,12 +124,13 @@ class Sheet:
         taken: Iterable[str] = (),
         outer: Sequence[Index] = (),
         longest_product: int = 5,
+        literal: bool = False,
     ) -> None:
         self.shapes = dict(shapes)
         self.steps: list[Step] = []
         self.hidden: set[str] = set()
         self.outer = tuple(outer)
-        self.longest_product = longest_product
+        self.longest_product, self.literal = longest_product, literal
         taken = {*shapes, *taken}
         self._names = (name for n in count(1) if (name := f"t{n}") not in taken)
         self._known: dict[Step, str] = {}
@@ -139,7 +142,7 @@ class Sheet:
         if last and last.name in self.hidden and equation.terms == (Term(entry(last.name, *equation.indices)),):
             # The line is nothing but its last hidden step, as in C = inv(A).
             self.hidden.remove(last.name)
-            del self.shapes[last.name], self.steps[-1]
+            del self.shapes[last.name], self.steps[-1], self._known[replace(last, name="")]
             self._write(replace(last, name=name))
         else:
             self._write(equation)
@@ -171,11 +174,13 @@ class Sheet:
     def mapped(self, function: Callable[..., sp.Expr], operands: Sequence[Tensor]) -> Tensor:
         """An element-wise function of the operands, broadcast together."""
         axes = axes_for(broadcast([operand.shape for operand in operands]))
-        return Tensor.of(function(*(self.plain(operand).spread(axes)[0].body for operand in operands)), axes)
+        result = Tensor.of(function(*(self.plain(operand).spread(axes)[0].body for operand in operands)), axes)
+        return self.step(result) if self.literal and has_domain(result.body) else result
 
     def _hide(self, unnamed: Step) -> str:
-        if unnamed not in self._known:
-            name = next(self._names)
+        """Equal hidden steps are one. A user's own name never stands in for one, as its bar would gain a path."""
+        if unnamed not in self._known or self.literal:
+            name = self._known[unnamed] = next(self._names)
             self._write(replace(unnamed, name=name))
             self.hidden.add(name)
         return self._known[unnamed]
@@ -187,7 +192,6 @@ class Sheet:
             raise ValueError(f"shape {describe(step.shape)} has more than {MOST_AXES} axes")
         self.steps.append(step)
         self.shapes[step.name] = step.shape
-        self._known[replace(step, name="")] = step.name
 
     def _equation(self, name: str, tensor: Tensor, reduce: Reduce = "sum") -> Equation:
         """An equation with readable indices, chosen so that equal arrays give equal equations."""
@@ -197,6 +201,12 @@ class Sheet:
             bound = _lettered(term.over, free)
             terms.append(Term(term.body.xreplace(dict(zip(tensor.axes + term.over, free + bound))), bound))
         return Equation(name, free, tuple(terms), reduce)
+
+
+def has_domain(body: sp.Basic) -> bool:
+    """Whether a log or a root in it can be undefined."""
+    roots = (power for power in body.atoms(sp.Pow) if not power.exp.is_Integer)
+    return any(not node.args[0].is_nonnegative for node in (*body.atoms(sp.log, Log1p), *roots) if not node.is_number)
 
 
 def _lettered(indices: Sequence[Index], others: Sequence[Index]) -> tuple[Index, ...]:

@@ -10,6 +10,7 @@ from symgrad import templating
 from symgrad.algebra.equations import Call, Equation, Program, Shape, Size, Step, bar
 from symgrad.algebra.reverse import reverse
 from symgrad.algebra.stable import without_logsumexp
+from symgrad.algebra.zeros import guarded
 from symgrad.codegen import embed
 from symgrad.codegen.expressions import definitions
 from symgrad.codegen.graph_loops import Names, Writer
@@ -73,7 +74,7 @@ def _planned(
     steps: Sequence[Step], arguments: Mapping[str, Shape], results: Mapping[str, Shape], formulas: Mapping[str, str]
 ) -> tuple[list[Operation], dict[str, list[str]]]:
     """The operations, and the formulas that go above some of them."""
-    lowered = without_logsumexp(steps)
+    lowered = without_logsumexp(guarded(steps))
     kept = {step.name: step for step in economised(lowered, results)}
     plan = Plan({*arguments, *(step.name for step in lowered)})
     notes: dict[str, list[str]] = {}

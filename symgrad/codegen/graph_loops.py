@@ -130,6 +130,8 @@ class Writer:
         function = "chain" if len(operands) == 3 else "matmul"
         matrices = len(operands) > 1 and len(product.shape) == 2
         value = f"{function}({', '.join(operands)})" if matrices else " @ ".join(operands)
+        if product.absorbing:
+            value = f"mended({value}, {', '.join(operands)})"
         return f"{self.names(product.name)} = {value}"
 
     def _call(self, call: Call) -> Iterator[str]:
@@ -147,7 +149,7 @@ class Writer:
             if matrix not in self._factored:
                 self._factored.add(matrix)
                 yield f"{factors} = lu({matrix})"
-            if function not in ("det", "cofactor") and matrix not in self._invertible:
+            if function not in ("det", "signdet", "cofactor") and matrix not in self._invertible:
                 self._invertible.add(matrix)
                 yield from refusal(f"singular({factors})", "is singular")
             if function == "logdet":

@@ -12,6 +12,7 @@ import sympy as sp
 
 from symgrad.algebra.equations import Call, Equation, Index, Shape, Step, Term, entry, parts
 from symgrad.algebra.primitives import Where
+from symgrad.algebra.zeros import absorbed
 from symgrad.codegen.graph_storage import split_deltas
 
 # What a named size is taken to be when the orders of a product are compared.
@@ -25,6 +26,7 @@ class Product:
     name: str
     shape: Shape
     operands: tuple[tuple[str, bool], ...]
+    absorbing: bool = False
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -42,12 +44,13 @@ class Plan:
         self._taken = taken
         self._counts: dict[str, count[int]] = defaultdict(lambda: count(1))
         self._known: dict[object, str] = {}
+        self._absorbing = False
 
     def add(self, step: Step) -> None:
         if isinstance(step, Call) or step.reduce != "sum":
             self.operations.append(step)
             return
-        start = len(self.operations)
+        start, self._absorbing = len(self.operations), step.absorbing
         body = sp.Add(*(self._term(term, step.indices) for term in step.terms))
         if len(self.operations) > start and body == entry(self.operations[-1].name, *step.indices):
             last = self.operations.pop()
@@ -64,7 +67,7 @@ class Plan:
         factors += [index.size for index in term.over if not term.body.has(index)]
         while bound := [index for index in term.over if any(factor.has(index) for factor in factors)]:
             summands = [factor for factor in factors if factor.has(*bound)]
-            if chain := _chain(summands, bound, order):
+            if not self._absorbing and (chain := _chain(summands, bound, order)):
                 group, result = summands, self._product(*chain)
             else:
                 cheapest = min(bound, key=lambda index: _work([f for f in factors if f.has(index)]))
@@ -74,7 +77,10 @@ class Plan:
                 over = tuple(index for index in bound if index in span and index not in outside)
                 result = self._sum(group, tuple(i for i in order if i in span and i not in over), over)
             factors = [factor for factor in factors if factor not in group] + [result]
-        return selected(sp.Mul(*deltas, *factors))
+        return selected(sp.Mul(*deltas, self._multiplied(factors)))
+
+    def _multiplied(self, factors: Sequence[sp.Expr]) -> sp.Expr:
+        return absorbed(sp.Mul(*factors)) if self._absorbing else sp.Mul(*factors)
 
     def _sum(self, factors: Sequence[sp.Expr], kept: tuple[Index, ...], over: tuple[Index, ...]) -> sp.Expr:
         if len(over) == 1 and len(kept) in (1, 2):
@@ -85,17 +91,18 @@ class Plan:
             if right and not any(f.has(*kept[1:]) for f in left) and (len(kept) == 2 or _is_array(sp.Mul(*left))):
                 operands = [self._operand(left, (kept[0], p)), self._operand(right, (p, *kept[1:]))]
                 return self._product(operands, kept)
-        return self._emit("total", Equation("", kept, (Term(selected(sp.Mul(*factors)), over),)), kept)
+        return self._emit("total", Equation("", kept, (Term(selected(self._multiplied(factors)), over),)), kept)
 
     def _operand(self, factors: Sequence[sp.Expr], indices: tuple[Index, ...]) -> tuple[str, bool]:
-        body = sp.Mul(*factors)
+        body = self._multiplied(factors)
         if not _is_array(body):
             stored = next((f.indices for f in factors if _is_array(f) and len(f.indices) == len(indices)), indices)
             body = self._emit("factor", Equation("", stored, (Term(selected(body)),)), stored)
         return parts(body)[0], body.indices != indices
 
     def _product(self, operands: Sequence[tuple[str, bool]], indices: tuple[Index, ...]) -> sp.Expr:
-        return self._emit("product", Product("", tuple(index.size for index in indices), tuple(operands)), indices)
+        shape = tuple(index.size for index in indices)
+        return self._emit("product", Product("", shape, tuple(operands), self._absorbing), indices)
 
     def _emit(self, kind: str, unnamed: Operation, indices: tuple[Index, ...]) -> sp.Expr:
         meaning = _meaning(unnamed)

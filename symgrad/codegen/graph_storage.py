@@ -99,7 +99,7 @@ def _compact(step: Equation) -> tuple[Equation, Equation]:
     if splits and splits[0][0] and all(found == splits[0][0] for found, _ in splits):
         deltas, terms = splits[0][0], tuple(rest for _, rest in splits)
     needed = tuple(index for index in step.indices if any(term.body.has(index) for term in terms))
-    part = Equation(step.name, needed, terms)
+    part = replace(step, indices=needed, terms=terms)
     return part, replace(step, terms=(Term(sp.Mul(*deltas, part.left)),))
 
 

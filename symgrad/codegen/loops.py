@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from symgrad.algebra.equations import Equation, Index, Setting, Size, Term, parts
+from symgrad.algebra.zeros import absorbed
 from symgrad.codegen.expressions import python
 from symgrad.codegen.passes import claim
 from symgrad.codegen.schedule import Factor, Loop, Statement, running
@@ -49,7 +50,8 @@ def _operands(loop: Loop, into: Factor) -> str:
         return _array(factor.name) + ".T" * factor.transposed
 
     factors = [operand(factor) for product in loop.products for factor in product]
-    return ", ".join([*factors, f"into={operand(into)}"] + [f'zeros="{loop.zeros}"'] * bool(loop.zeros))
+    options = [f'zeros="{loop.zeros}"'] * bool(loop.zeros) + ["absorbing=True"] * loop.statements[0].equation.absorbing
+    return ", ".join([*factors, f"into={operand(into)}", *options])
 
 
 class Writer:
@@ -82,7 +84,7 @@ class Writer:
         loops = [f"for {letter} in loop({_length(index)})" for index, letter in over.items()]
         if over and not letters and not outer:  # the lanes are free, so the sum can run across them
             loops[-1] = loops[-1].replace(" in loop(", " in lanes(", 1)
-        body = self._body(term.body, letters | over)
+        body = self._body(absorbed(term.body) if equation.absorbing else term.body, letters | over)
         reduction = "largest" if equation.reduce == "max" else "total"
         return f"{reduction}({' '.join([body, *outer, *loops])})" if outer or loops else body
 

@@ -4,6 +4,7 @@ These are the derivation's own equations, rearranged for speed. Nothing here dif
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import sympy as sp
@@ -12,6 +13,7 @@ from symgrad.algebra.equations import Equation, Term, bar, entries, entry, parts
 from symgrad.algebra.learner import Learner
 from symgrad.algebra.primitives import Relu, Step
 from symgrad.algebra.stable import without_logsumexp
+from symgrad.algebra.zeros import guarded
 
 _MOST_INLINED = 40  # operations
 
@@ -53,6 +55,8 @@ def _without_matrices(equations: Sequence[Equation], outputs: set[str]) -> list[
     inlined: dict[str, Equation] = {}
     kept = []
     for equation in equations:
+        if any(inlined[name].absorbing for name in equation.reads if name in inlined):
+            equation = replace(equation, absorbing=True)
         equation = _substituted(equation, inlined, lambda node: _at(inlined[parts(node)[0]], parts(node)[1]))
         matrix = len(equation.indices) > 1 and equation.name not in outputs and _is_elementwise(equation)
         if matrix and sp.count_ops(_at(equation, equation.indices)) <= _MOST_INLINED:
@@ -96,7 +100,9 @@ def _with_slopes(forward: list[Equation], backward: list[Equation], masks: set[s
         ]
         place = readers[0] if readers else len(forward) - 1
         name = claim(f"{forward[place].name}_slope", taken)
-        slopes.setdefault(place, []).append(Equation(name, equation.indices, (Term(slope),)))
+        slopes.setdefault(place, []).append(
+            Equation(name, equation.indices, (Term(slope),), absorbing=equation.absorbing)
+        )
         return sp.Mul(entry(name, *equation.indices), *(f for f in factors if not reads_forward(f, equation)))
 
     backward = [e.mapped(partial(moved, equation=e)) if _is_elementwise(e) else e for e in backward]
@@ -107,7 +113,7 @@ def _equations(learner: Learner, dropout: bool) -> tuple[list[Equation], list[Eq
     """The forward and the backward equations. A mask takes in its factor 1/(1 − φ), or without dropout is gone."""
     derived, rates = learner.reversed, {mask.name: mask.rate for mask in learner.masks}
     equations = []
-    for step in without_logsumexp([*derived.forward.steps, *derived.backward]):
+    for step in without_logsumexp(guarded([*derived.forward.steps, *derived.backward])):
         assert isinstance(step, Equation)
         equations.append(_substituted(step, rates, lambda node: (1 - rates[parts(node)[0]]) * (node if dropout else 1)))
     end = 1 + [equation.name for equation in equations].index(learner.cost)

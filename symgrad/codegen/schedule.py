@@ -75,17 +75,17 @@ class Scheduler:
     def _zeros(self, products: list[tuple[Factor, Factor]]) -> str:
         return "".join(side for pair in products[:1] for side, factor in zip("AB", pair) if factor.name in self.zeroed)
 
-    def _vector(self, body: sp.Expr, index: Index, stem: str) -> str:
+    def _vector(self, body: sp.Expr, index: Index, whole: Equation) -> str:
         """The name of an example's vector that holds `body`, computed first if there is none."""
         if body in entries(body) and parts(body)[1] == (index,) and parts(body)[0] not in self.parameters | self.masks:
             return parts(body)[0]
-        return self._keep(Term(body), (index,), stem)
+        return self._keep(Term(body), (index,), whole)
 
-    def _keep(self, term: Term, indices: tuple[Index, ...], stem: str) -> str:
-        name = passes.claim(f"{stem}_part", self.taken)
+    def _keep(self, term: Term, indices: tuple[Index, ...], whole: Equation) -> str:
+        name = passes.claim(f"{whole.name}_part", self.taken)
         own = (*indices, *term.over)
         single = {index: 0 for index in term.body.atoms(Index) if index not in own}  # of axes of length 1
-        self._add(Equation(name, indices, (replace(term, body=term.body.xreplace(single)),)))
+        self._add(Equation(name, indices, (replace(term, body=term.body.xreplace(single)),), absorbing=whole.absorbing))
         return name
 
     def _as_product(self, term: Term, equation: Equation) -> tuple[Factor, Factor] | None:
@@ -97,7 +97,7 @@ class Scheduler:
         if not isinstance(matrix, sp.Indexed) or parts(matrix)[0] not in self.parameters:
             return None
         name, at = parts(matrix)
-        return (Factor(self._vector(rest, j, equation.name)), Factor(name, at == (k, j))) if {*at} == {j, k} else None
+        return (Factor(self._vector(rest, j, equation)), Factor(name, at == (k, j))) if {*at} == {j, k} else None
 
     def _joins(self, equation: Equation) -> bool:
         """Whether the last loop has in its registers all that the equation needs from it."""
@@ -126,9 +126,7 @@ class Scheduler:
         left, right = term.body.as_independent(j, as_Add=False)
         if right.has(k):
             return None
-        return Factor(self._vector(right, j, equation.name), transposed=True), Factor(
-            self._vector(left, k, equation.name)
-        )
+        return Factor(self._vector(right, j, equation), transposed=True), Factor(self._vector(left, k, equation))
 
     def _gradient(self, equation: Equation) -> Loop:
         """A loop that reads only the examples' arrays, because the parameters change while it runs."""
@@ -137,7 +135,7 @@ class Scheduler:
             if outer := self._as_outer(term, equation):
                 products.append(outer)
             elif any(parts(node)[0] in self.parameters | self.masks for node in entries(term.body)):
-                rest.append(Term(entry(self._keep(term, equation.indices, equation.name), *equation.indices)))
+                rest.append(Term(entry(self._keep(term, equation.indices, equation), *equation.indices)))
             else:
                 rest.append(term)
         return Loop([Statement(equation, tuple(rest))], products, self._zeros(products))

@@ -14,6 +14,7 @@ from symgrad.algebra.equations import Equation, Program, Scalar, Term, bar
 from symgrad.algebra.primitives import Group, Softplus
 from symgrad.algebra.reverse import reverse
 from symgrad.algebra.spellings import stabilised
+from symgrad.algebra.zeros import absorbed, guarded
 from symgrad.declare.catalogue import ACTIVATIONS, Target
 
 MAX_CHARACTERS = 500
@@ -119,8 +120,8 @@ def _body(what: str, formula: str, *names: Scalar) -> sp.Expr:
 def _derived(bodies: tuple[tuple[str, sp.Expr], ...]) -> list[tuple[Scalar, sp.Expr]]:
     steps = tuple(Equation(name, (), (Term(body),)) for name, body in bodies)
     derived = reverse(Program({"z": (), "y": ()}, steps, ("z",)))
-    both = (*derived.forward.steps, *derived.backward)
-    return [(Scalar(step.name), step.elementwise) for step in both if isinstance(step, Equation)]
+    both = (step for step in guarded((*derived.forward.steps, *derived.backward)) if isinstance(step, Equation))
+    return [(Scalar(step.name), (step.mapped(absorbed) if step.absorbing else step).elementwise) for step in both]
 
 
 def _probe(bodies: dict[str, sp.Expr], targets: tuple[float, ...]) -> _Failure | None:

@@ -92,9 +92,6 @@ class Reader:
         if node.keywords:
             raise ValueError(f"{name} takes no {node.keywords[0].arg}=")
         match name, node.args:
-            case "log", [ast.Call(ast.Name("sum"), [ast.Call(ast.Name("exp"), [logits], []), *axis], options)]:
-                # As it is written, it would overflow.
-                return self._array_function("logsumexp", ast.Call(node.func, [logits, *axis], options))
             case "einsum", [ast.Constant(str(subscripts)), *operands]:
                 return operations.einsum(self.sheet, subscripts, [self.array(operand) for operand in operands])
             case "einsum", _:

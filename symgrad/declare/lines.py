@@ -106,17 +106,17 @@ def write(sheet: Sheet, lines: Sequence[Line], shapes: Mapping[str, Shape], read
 
 
 @lru_cache(maxsize=256)
-def _written(equations: str, declared: tuple[tuple[str, Shape], ...]) -> Program:
+def _written(equations: str, declared: tuple[tuple[str, Shape], ...], literal: bool) -> Program:
     lines, shapes = parse(equations), dict(declared)
     given = inputs(lines, shapes)
-    sheet = Sheet(given, taken=[*(line.name for line in lines), *shapes])
+    sheet = Sheet(given, taken=[*(line.name for line in lines), *shapes], literal=literal)
     write(sheet, lines, shapes, lambda line: Reader(sheet, line.text).array(line.tree))
     return Program(given, tuple(sheet.steps), tuple(given), frozenset(sheet.hidden))
 
 
-def program(graph: Graph) -> Program:
+def program(graph: Graph, *, literal: bool = False) -> Program:
     shapes = symbolic(graph.shapes)
-    written = _written(graph.equations, tuple(shapes.items()))
+    written = _written(graph.equations, tuple(shapes.items()), literal)
     given = dict(written.inputs)
     for name in graph.wrt or ():
         if name in written.shapes and name not in given and name not in written.hidden:

@@ -41,6 +41,12 @@ class Floats:
         sign, logarithm = np.linalg.slogdet(matrix)
         return logarithm if sign > 0 else np.nan
 
+    def logabsdet(self, matrix: Array) -> Any:
+        return self.logdet(np.concatenate([matrix[:1] * self.signdet(matrix), matrix[1:]]))
+
+    def signdet(self, matrix: Array) -> Any:
+        return self.array(1 if self.finite(np.asarray(self.logdet(matrix))) else -1)
+
     def inv(self, matrix: Array) -> Array:
         return np.linalg.inv(matrix)
 

@@ -4,15 +4,15 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from symgrad.algebra.equations import Step
-from symgrad.algebra.tensors import Mismatch, axes_for
+from symgrad.algebra.equations import Step, needed
+from symgrad.algebra.tensors import Mismatch, axes_for, has_domain
 from symgrad.declare.sources import resolve
 from symgrad.proof import slips
 from symgrad.proof.counterexample import counterexample
 from symgrad.proof.prover import Prover, TooLong
 from symgrad.proof.question import ANSWER, TRUTH, Question
 from symgrad.proof.report import Check, Verdict
-from symgrad.proof.samples import Sampler, needed
+from symgrad.proof.samples import Sampler
 from symgrad.proof.trials import Trial
 
 FIRST_POINTS = 3  # tried before a proof is, as most wrong formulas fail there
@@ -39,21 +39,25 @@ def _judged(question: Question) -> Verdict:
     except Mismatch as error:
         return _misshapen(question, error)
     steps = (*question.steps(answer), *answer)
-    sampler = Sampler(question.forward, question.learner, steps)
+    sampler = Sampler(question.domain, question.learner, steps)
     numbers = sampler.arithmetic()
-    remaining = (Trial(steps, point, numbers) for point in sampler.points(MIXED_POINTS))
+    # A proof knows nothing of domains: to it, sqrt(x)**2 is x.
+    partial = [step for step in answer if any(has_domain(term.body) for term in getattr(step, "terms", ()))]
+    remaining = (Trial(steps, point, numbers, partial) for point in sampler.points(MIXED_POINTS, steps))
     first = list(islice(remaining, FIRST_POINTS))
     failed = next((trial for trial in first if trial.wrong.any()), None)
-    if not failed and _proved(question, answer):
-        return Verdict((_check(question, True, "Proved symbolically."),), "proved")
+    proved = not failed and _proved(question, answer)
     told = sum(trial.telling for trial in first)
-    while not failed and (trial := next(remaining, None)):
+    while not failed and (partial or not proved) and (trial := next(remaining, None)):
         failed, told = trial if trial.wrong.any() else None, told + trial.telling
     if failed:
         return _refuted(question, failed, first)
+    if proved:
+        return Verdict((_check(question, True, "Proved symbolically."),), "proved")
     if told < FIRST_POINTS:
         raise ValueError("cannot judge this formula: too few points were found where both it and the cost are defined")
     detail = f"Tested numerically at {told} random points, working to {numbers.digits} digits."
+    detail += " One side of a choice was never reached, and may not exist." * bool(sampler.branches.unreached)
     return Verdict((_check(question, True, detail),), "numerical")
 
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symgrad.algebra.equations import Equation, Step
+from symgrad.algebra.equations import Equation, Step, needed
 from symgrad.algebra.primitives import Abstract
 from symgrad.declare.network import Network
 from symgrad.proof.arithmetic import Array
 from symgrad.proof.interpret import has_abstract
 from symgrad.proof.question import Question
-from symgrad.proof.samples import Point, Sampler, needed
+from symgrad.proof.samples import Point, Sampler
 from symgrad.proof.trials import Trial
 
 MOST_ENTRIES = 80  # that are printed

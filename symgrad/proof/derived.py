@@ -1,20 +1,20 @@
 """The derived formulas against numerical differentiation of the forward equations."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from symgrad.algebra.equations import Equation, Index, Program, Reversed, Step, Term, bar, entry
+from symgrad.algebra.equations import Equation, Index, Program, Reversed, Step, Term, bar, entry, needed
 from symgrad.algebra.learner import Learner
 from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.differences import Claim, Tally, measure
 from symgrad.proof.interpret import Interpreter, uncertainty
+from symgrad.proof.printed import Printed
 from symgrad.proof.report import Check
-from symgrad.proof.samples import ORDINARY, Point, Sampler, needed
+from symgrad.proof.samples import ORDINARY, Point, Sampler
 
 COST = "_cost"
 
@@ -29,19 +29,31 @@ def with_scalar_cost(program: Program) -> Program:
     return replace(program, inputs={**program.inputs, **given}, steps=(*program.steps, cost))
 
 
-def check_formulas(program: Program, derived: Reversed, learner: Learner | None, group: str) -> list[Check]:
-    result = "c" if program.steps[-1].shape else program.steps[-1].name
+def check_formulas(
+    program: Program, printed: Printed, compiled: Reversed, learner: Learner | None, group: str
+) -> list[Check]:
+    """A check for each printed bar, in all of its forms. For an input, one of those is what is compiled."""
+    last = program.steps[-1]
+    result = "c" if last.shape else last.name
+    barred = [name for step in printed.first if (name := step.name.removesuffix(bar(""))) != step.name]
+    barred = [name for name in barred if name in program.shapes]
     program = with_scalar_cost(program)
 
-    def tested(names: Sequence[str], numbers: Floats) -> dict[str, Tally]:
-        points = Sampler(program, learner).points()
-        return measure((_claim(program, derived, point, numbers) for point in points), names, numbers)
+    def runs(points: Iterable[Point], numbers: Floats) -> Iterator[_Run]:
+        return (_Run(program, printed, compiled, point, numbers, n % 2 == 1) for n, point in enumerate(points))
 
-    tallies = tested(program.wrt, Floats())
+    def tested(names: Sequence[str], numbers: Floats, known: Mapping[str, Tally] | None = None) -> dict[str, Tally]:
+        claims = (run.whole(names) for run in runs(Sampler(program, learner).points(), numbers))
+        return measure(claims, names, numbers, known)
+
+    # A link costs a step or two to measure, where the whole cost takes them all.
+    near = list(runs(islice(Sampler(program, learner).points(), len(ORDINARY)), Floats()))
+    links = _Links(program.steps[:-1], {*barred, last.name}, near)
+    tallies = tested(barred, Floats(), links.tallies(name for name in barred if name not in program.inputs))
     moved = any(tally.confirmed for tally in tallies.values())
     # Far from the cost a gradient can vanish, but each link of its chain is still measurable.
-    if moved and (faint := [name for name, tally in tallies.items() if not (tally.confirmed or tally.fault)]):
-        tallies |= _link_by_link(derived, faint, list(islice(Sampler(program, learner).points(), len(ORDINARY))))
+    if moved:
+        tallies |= links.tallies(name for name, tally in tallies.items() if not (tally.confirmed or tally.fault))
     # Saturation and rounding can hide a slope from float64, but not from 60 digits.
     doubtful = [name for name, tally in tallies.items() if not tally.confirmed]
     precise = Sampler(program, learner).arithmetic() if doubtful else Floats()
@@ -60,19 +72,70 @@ def check_formulas(program: Program, derived: Reversed, learner: Learner | None,
     return checks
 
 
-def _claim(program: Program, derived: Reversed, point: Point, numbers: Floats) -> Claim:
-    interpreter = Interpreter(numbers, point.symbols)
-    at = {name: numbers.array(values) for name, values in point.arrays.items()}
-    forward = interpreter.run(program.steps, at)
-    backward = interpreter.run((*derived.forward.steps, *derived.backward), at)
+class _Run:
+    """The forward values at one point, and each form of the bars.
 
-    def cost(moved: Mapping[str, Array]) -> Any:
-        steps = _affected(program.steps, {name for name in at if moved[name] is not at[name]})
-        return interpreter.run(steps, {**forward, **moved})[COST][()]
+    An intermediate's entries are moved in proportion to their size. So that its zeros are tested too, where they
+    can be, some runs also `move_zeros`.
+    """
 
-    gradients = {name: backward[bar(name)] for name in program.wrt}
-    rounding = uncertainty(program.steps, point.symbols, forward, numbers)[COST]
-    return Claim(cost, at, gradients, forward[COST][()], rounding, point.ordinary)
+    def __init__(
+        self, program: Program, printed: Printed, compiled: Reversed, point: Point, numbers: Floats, move_zeros: bool
+    ) -> None:
+        self.program, self.point, self.numbers, self.move_zeros = program, point, numbers, move_zeros
+        self.interpreter = Interpreter(numbers, point.symbols)
+        inputs = {name: numbers.array(values) for name, values in point.arrays.items()}
+        self.values = self.interpreter.run((*program.steps, *printed.first), inputs)
+        self.forward = {name: self.values[name] for name in program.shapes}
+        stable = self.interpreter.run((*compiled.forward.steps, *compiled.backward), inputs)
+        self.forms = [self.interpreter.run(steps, self.values) for steps in printed.others]
+        self.forms.append({bar(name): stable[bar(name)] for name in program.wrt})
+
+    def claim(self, names: Sequence[str], cost: Callable[[Mapping[str, Array]], Any], rounding: Any) -> Claim:
+        """`cost` takes how far each array is moved."""
+        at = {name: self.values[name] for name in names}
+        for name in at.keys() - self.program.inputs.keys():
+            blank = ~self.numbers.finite(at[name]) | np.asarray(at[name] == 0, bool)
+            at[name] = np.where(blank, self.numbers.array(float(self.move_zeros)), at[name])
+
+        def moved(to: Mapping[str, Array]) -> Any:
+            return cost({name: to[name] - at[name] for name in at if to[name] is not at[name]})
+
+        first, *others = ({n: form[bar(n)] for n in names if bar(n) in form} for form in (self.values, *self.forms))
+        return Claim(moved, at, first, cost({}), rounding, self.point.ordinary, others)
+
+    def whole(self, names: Sequence[str]) -> Claim:
+        steps = self.program.steps
+
+        def cost(nudges: Mapping[str, Array]) -> Any:
+            inputs = {
+                name: np.asarray(self.values[name] + nudges[name]) for name in self.program.inputs.keys() & nudges
+            }
+            again = {*nudges, *(step.name for step in _affected(steps, set(nudges)))}
+            return self.interpreter.run((s for s in steps if s.name in again), self.forward | inputs, nudges)[COST][()]
+
+        return self.claim(names, cost, uncertainty(steps, self.point.symbols, self.forward, self.numbers)[COST])
+
+    def link(self, name: str, steps: Sequence[Step], barred: Container[str]) -> Claim:
+        """If the bars of the arrays T that read v are right, then v̄ is the gradient of Σ T̄ ⊙ T with each T̄ fixed."""
+        weights = {step.name: self.values.get(bar(step.name), 1.0) for step in steps if step.name in barred}
+        local = {read: self.values[read] for step in steps for read in (step.name, *step.reads)}
+
+        def weighed(end: str, values: Array) -> Array:
+            return np.where(weights[end] == 0, 0, weights[end] * values)
+
+        def cost(nudges: Mapping[str, Array]) -> Any:
+            known, total = {**local, name: self.values[name] + nudges.get(name, 0)}, 0.0
+            for step in steps:
+                value = self.interpreter.run([step], known)[step.name]
+                if step.name in weights:
+                    total += np.sum(weighed(step.name, value))
+                else:
+                    known[step.name] = value
+            return total
+
+        rounding = uncertainty(steps, self.point.symbols, local, self.numbers)
+        return self.claim([name], cost, sum(np.sum(abs(weighed(end, rounding[end]))) for end in weights))
 
 
 def _affected(steps: Iterable[Step], changed: set[str], stops: Container[str] = ()) -> list[Step]:
@@ -85,47 +148,29 @@ def _affected(steps: Iterable[Step], changed: set[str], stops: Container[str] = 
     return found
 
 
-def _link_by_link(derived: Reversed, names: Sequence[str], points: Sequence[Point]) -> dict[str, Tally]:
-    """Tallies for those gradients whose whole chain, back from the cost, is confirmed or has a fault.
+class _Links:
+    """Each bar against the bars of the arrays that read it."""
 
-    If the bars of the arrays T that read v are right, then v̄ is the gradient of Σ T̄ ⊙ T with each T̄ held fixed.
-    """
-    forward, result = derived.forward.steps, derived.forward.steps[-1].name
-    runs = [Interpreter(Floats(), point.symbols).run((*forward, *derived.backward), point.arrays) for point in points]
-    barred = {step.name for step in forward if bar(step.name) in derived.shapes} | {result}
+    def __init__(self, forward: Sequence[Step], barred: set[str], runs: Sequence[_Run]) -> None:
+        self.forward, self.barred, self.runs = forward, barred, runs
+        self.between = barred & needed(forward, [forward[-1].name]) - {forward[-1].name}
+        self._measured: dict[str, Tally] = {}
 
-    @cache
-    def tally(name: str) -> Tally:
-        steps = _affected(forward, {name}, barred)
-        claims = (_link(name, steps, barred, point, values) for point, values in zip(points, runs))
-        return measure(claims, [name], Floats())[name]
+    def _tally(self, name: str) -> Tally:
+        if name not in self._measured:
+            steps = _affected(self.forward, {name}, self.barred)
+            self._measured |= measure((run.link(name, steps, self.barred) for run in self.runs), [name], Floats())
+        return self._measured[name]
 
-    tallies = {}
-    read = needed(forward, [result]) - {result}
-    for name in names:
-        chain = [name, *(step.name for step in _affected(forward, {name}) if step.name in barred & read)]
-        if faulty := next((link for link in chain if tally(link).fault), None):
-            tallies[name] = Tally(fault=f"rests on {bar(faulty)}, which {tally(faulty)}")
-        elif all(tally(link).confirmed for link in chain):
-            tallies[name] = replace(tally(name), manner=", as does each link of its chain")
-    return tallies
-
-
-def _link(name: str, steps: Sequence[Step], barred: set[str], point: Point, values: Mapping[str, Array]) -> Claim:
-    ends = [step.name for step in steps if step.name in barred]
-    weights = {end: values.get(bar(end), 1.0) for end in ends}
-    interpreter = Interpreter(Floats(), point.symbols)
-
-    def cost(moved: Mapping[str, Array]) -> Any:
-        known, total = {**values, **moved}, 0.0
-        for step in steps:
-            value = interpreter.run([step], known)[step.name]
-            if step.name in weights:
-                total += np.sum(weights[step.name] * value)
-            else:
-                known[step.name] = value
-        return total
-
-    rounding = uncertainty(steps, point.symbols, values, Floats())
-    total_rounding = sum(np.sum(abs(weights[end]) * rounding[end]) for end in ends)
-    return Claim(cost, {name: values[name]}, {name: values[bar(name)]}, cost({}), total_rounding, point.ordinary)
+    def tallies(self, names: Iterable[str]) -> dict[str, Tally]:
+        """For those gradients whose whole chain, back from the cost, is confirmed or has a fault."""
+        found = {}
+        for name in names:
+            chain = [name, *(step.name for step in _affected(self.forward, {name}) if step.name in self.between)]
+            if self._tally(name).fault:
+                found[name] = self._tally(name)
+            elif faulty := next((link for link in chain if self._tally(link).fault), None):
+                found[name] = Tally(fault=f"rests on {bar(faulty)}, which {self._tally(faulty)}")
+            elif all(self._tally(link).confirmed for link in chain):
+                found[name] = replace(self._tally(name), manner=", as does each link of its chain" * (len(chain) > 1))
+        return found

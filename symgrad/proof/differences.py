@@ -1,7 +1,7 @@
 """Numerical differentiation that knows its own error. It sees only values of the cost."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,10 @@ ENOUGH = 3  # measured slopes for each gradient
 
 @dataclass(frozen=True)
 class Claim:
-    """That `cost` has the gradients `gradients` at `at`. There its value is `value`, give or take `rounding`."""
+    """That `cost` has the gradients `gradients` at `at`. There its value is `value`, give or take `rounding`.
+
+    `others` are further forms of some of the gradients, which must hold too.
+    """
 
     cost: Callable[[Mapping[str, Array]], Any]
     at: Mapping[str, Array]
@@ -23,6 +26,7 @@ class Claim:
     value: Any
     rounding: Any
     ordinary: bool
+    others: Sequence[Mapping[str, Array]] = ()
 
 
 @dataclass
@@ -56,9 +60,11 @@ class Tally:
         return "could not be tested: no point was found where the cost has a measurable slope"
 
 
-def measure(claims: Iterable[Claim], names: Sequence[str], numbers: Floats) -> dict[str, Tally]:
+def measure(
+    claims: Iterable[Claim], names: Sequence[str], numbers: Floats, known: Mapping[str, Tally] | None = None
+) -> dict[str, Tally]:
     """Test each gradient along random directions, which reach all of its entries at the cost of one."""
-    tallies = {name: Tally() for name in names}
+    tallies = {name: replace((known or {}).get(name, Tally())) for name in names}
     rng = np.random.default_rng(1)
     with np.errstate(all="ignore"):
         for claim in claims:
@@ -90,8 +96,18 @@ def _test(claim: Claim, names: Sequence[str], tally: Tally, numbers: Floats, rng
     found, error = _slope(along, claim.value, claim.rounding, numbers)
     if not error < np.inf:
         return
-    products = [np.asarray(claim.gradients[name] * direction[name]) for name in names]
-    claimed, size = sum(np.sum(part) for part in products), sum(np.sum(abs(part)) for part in products)
+
+    def along_direction(form: Mapping[str, Array]) -> tuple[Any, Any]:
+        gradients = {**claim.gradients, **form}
+        products = [np.where(direction[name] == 0, 0, gradients[name] * direction[name]) for name in names]
+        return sum(np.sum(part) for part in products), sum(np.sum(abs(part)) for part in products)
+
+    # The form that is furthest off speaks for all.
+    forms = [along_direction(form) for form in ({}, *claim.others)]
+    finite = [form for form in forms if form[1] < np.inf]
+    claimed, size = max(finite, key=lambda form: abs(form[0] - found)) if finite else (np.nan, np.inf)
+    if len(finite) < len(forms) and claim.ordinary:
+        size = np.inf
     if not size < np.inf:
         if claim.ordinary:
             tally.fault = f"is not finite at a point where the cost's slope is {float(found):.9g}"

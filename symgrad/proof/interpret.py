@@ -3,8 +3,9 @@
 import math
 import operator
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, reduce
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -45,14 +46,19 @@ class Interpreter:
         self._values: dict[str, Array] = {}
         self._axes: tuple[Index, ...] = ()
         self._seen: dict[sp.Basic, Array] = {}
+        self._absorbing = False
 
-    def run(self, steps: Iterable[Step], values: Mapping[str, Array]) -> dict[str, Array]:
-        """`values`, which are of this interpreter's kind of number, and the value of each step."""
+    def run(
+        self, steps: Iterable[Step], values: Mapping[str, Array], nudges: Mapping[str, Array] = MappingProxyType({})
+    ) -> dict[str, Array]:
+        """`values`, which are of this interpreter's kind of number, and the value of each step, plus its nudge."""
         self._values = dict(values)
         with np.errstate(all="ignore"):
             for step in steps:
                 result = self._call(step) if isinstance(step, Call) else self._equation(step)
-                self._values[step.name] = np.asarray(self._shaken(result))
+                self._values[step.name] = np.asarray(
+                    self._shaken(result + nudges[step.name] if step.name in nudges else result)
+                )
         return self._values
 
     def _length(self, size: sp.Expr) -> int:
@@ -68,6 +74,7 @@ class Interpreter:
     def _equation(self, step: Equation) -> Array:
         shape = tuple(map(self._length, step.shape))
         total = np.broadcast_to(self.numbers.array(0), shape)
+        self._absorbing = step.absorbing
         for term in step.terms:
             self._axes, self._seen = (*step.indices, *term.over), {}
             lengths = tuple(self._length(index.size) for index in self._axes)
@@ -93,7 +100,16 @@ class Interpreter:
         repeats = math.prod(lengths[axis] for axis in range(free, len(lengths)) if axis not in used)
         kept = [axis for axis in range(free) if axis in used]
         plan: Any = ("greedy", 2**62) if math.prod(lengths) > _UNPLANNED else False
-        total = np.einsum(*operands, kept, optimize=plan)
+
+        def contracted(change: Callable[[Array], Array]) -> Array:
+            return np.einsum(*(x if n % 2 else change(x) for n, x in enumerate(operands)), kept, optimize=plan)
+
+        total, finite = contracted(np.asarray), self.numbers.finite
+        if self._absorbing and not finite(np.asarray(total)).all():
+            # A sum is spoilt only by a product that has a factor which is not finite, and none which is zero.
+            live = contracted(lambda table: np.asarray(table != 0, float))
+            sound = contracted(lambda table: np.asarray((table != 0) & finite(table), float))
+            total = np.where(live == sound, contracted(lambda table: np.where(finite(table), table, 0)), total)
         return np.reshape(total, [lengths[axis] if axis in used else 1 for axis in range(free)]) * repeats
 
     def _body(self, node: sp.Basic) -> Array:
@@ -145,8 +161,13 @@ class Interpreter:
         return self._shaken(self._function(node, arguments))
 
     def _function(self, node: sp.Basic, arguments: list[Array]) -> Array:
-        if node.is_Add or node.is_Mul:
-            return reduce(operator.add if node.is_Add else operator.mul, arguments)
+        if node.is_Add:
+            return reduce(operator.add, arguments)
+        if node.is_Mul:
+            product = reduce(operator.mul, arguments)
+            if self._absorbing and np.any(product != product):
+                return np.where(reduce(np.logical_or, (a == 0 for a in arguments)), self.numbers.array(0), product)
+            return product
         if node.is_Pow:
             return self.numbers.apply("power", *arguments)
         if isinstance(node, primitives.Abstract):
@@ -171,6 +192,8 @@ class Interpreter:
         undefined = numbers.array(np.full(tuple(map(self._length, step.shape)), np.nan))
         if step.function == "tril":
             return np.where(np.tri(len(matrix), matrix.shape[1], dtype=bool), matrix, numbers.array(0))
+        if step.function == "solve":
+            undefined = np.where(np.asarray(others[0] != 0, bool).any(0), undefined, numbers.array(0))
         if not numbers.finite(matrix).all():
             return undefined
         try:

@@ -9,15 +9,15 @@ import sympy as sp
 
 from symgrad import translate
 from symgrad.algebra import syntax
-from symgrad.algebra.equations import Equation, Program, Step, Term, bar, entry
+from symgrad.algebra.equations import Equation, Program, Step, Term, bar, entry, needed
 from symgrad.algebra.reverse import reverse
 from symgrad.algebra.tensors import Mismatch, axes_for, describe
+from symgrad.declare import lines
 from symgrad.declare.catalogue import unknown
 from symgrad.declare.graph import Graph
 from symgrad.proof import notation
 from symgrad.proof.derived import with_scalar_cost
 from symgrad.proof.reading import Reading
-from symgrad.proof.samples import needed
 
 TRUTH, ANSWER = "_truth", "_answer"
 _OFFERED = re.compile("; (choose from|did you mean) .*")
@@ -31,6 +31,8 @@ class Question:
         self.learner = None if isinstance(model, Graph) else translate.learner(model)
         program = self.learner.row if self.learner else translate.program(model)
         self.forward = with_scalar_cost(program)
+        # As it was typed, exp(log(x)) is not defined wherever x is.
+        self.domain = self.forward if self.learner else with_scalar_cost(lines.program(model, literal=True))
         self.name, places = _target(wrt, model, program)
         self._free = [place.id for place in places if isinstance(place, ast.Name)]
         self.text = _right_side(formula)
@@ -122,7 +124,7 @@ def _with_bars(program: Program, names: list[str]) -> tuple[Program, tuple[Step,
     """The program followed by the bars of `names`, and the steps of that backward pass."""
     cost = program.steps[-1]
     # Rewriting the program for stability would pass over f, and leave it without a bar.
-    derived = reverse(replace(program, wrt=tuple(name for name in names if name != cost.name)), rewrite=False)
+    derived = reverse(replace(program, wrt=tuple(name for name in names if name != cost.name)), shortcuts=False)
     given = {bar(cost.name): cost.shape} if cost.shape else {}
     unit = () if cost.shape else (Equation(bar(cost.name), (), (Term(sp.S.One),)),)
     steps = (*program.steps, *unit, *derived.backward)

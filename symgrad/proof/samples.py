@@ -1,7 +1,7 @@
 """Points at which to test: sizes that differ, entries of both signs and many scales, inside the cost's domain."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, product
 
@@ -9,9 +9,10 @@ import numpy as np
 import sympy as sp
 
 from symgrad.algebra import primitives
-from symgrad.algebra.equations import Equation, Index, Program, Setting, Size, Step, entries, parts
+from symgrad.algebra.equations import Equation, Index, Program, Setting, Size, Step, entries, needed, parts
 from symgrad.algebra.learner import Learner
 from symgrad.proof.arithmetic import Array, Digits, Floats
+from symgrad.proof.branches import Branches
 from symgrad.proof.interpret import Interpreter
 
 MOST_ENTRIES = 50_000_000
@@ -42,6 +43,7 @@ class Sampler:
         self.learner = learner
         self.rng = np.random.default_rng(0)
         self._steps = (*program.steps, *others)
+        self.branches = Branches(self.program.steps)
         terms = [term for step in self._steps if isinstance(step, Equation) for term in step.terms]
         self._bodies = [term.body for term in terms]
         self._lengths = {size for shape in program.shapes.values() for size in shape}
@@ -64,7 +66,28 @@ class Sampler:
         spread = sum(math.log10(max(abs(number.p), number.q)) for number in numbers)
         return Digits(60 + min(3 * round(spread), 1500))
 
-    def points(self, mixed: int = 2) -> Iterator[Point]:
+    def points(self, mixed: int = 2, choices: Sequence[Step] | None = None) -> Iterator[Point]:
+        """Drawn points, and then some that were sought, to take the branches of the cost or of these `choices`."""
+        self.branches = Branches(self.program.steps if choices is None else choices)
+        start = None
+        for point in self._drawn(mixed):
+            start = start or point
+            self.branches.note(point.symbols, point.arrays)
+            yield point
+        if start:
+            every = choices is not None and self.arithmetic().digits > Floats.digits
+            for arrays in self.branches.search(start.symbols, start.arrays, self._movable(start), every):
+                if self._shares(point := Point(start.symbols, arrays, False))[-1] == 1:
+                    self.branches.note(point.symbols, arrays)
+                    yield point
+
+    def _movable(self, start: Point) -> Callable[[str, Array], Array]:
+        """Masks and restricted targets stay as they are."""
+        fixed = {mask.name for mask in self.learner.masks} if self.learner else set()
+        fixed |= {"y"} if self.learner and self.learner.target != "real" else set()
+        return lambda name, values: start.arrays[name] if name in fixed else np.asarray(values)
+
+    def _drawn(self, mixed: int) -> Iterator[Point]:
         """Ordinary points first, then some at each scale that might show more, and `mixed` at several at once."""
         far = [value for c in self.constants if not 0.1 <= c <= 2 for value in (c, 1 / c)]
         far = [10.0, 0.03, *self.rng.permutation(far)[:12]]
@@ -100,9 +123,8 @@ class Sampler:
             point.arrays[name] = self.admitted(name, values)
         if self.inside(point):
             return point
-        # The cost can be finite though an entry that it passes over is not. Such a point reaches more branches,
-        # but the gradient there need not be finite.
-        partial = replace(point, arrays=dict(point.arrays), ordinary=False) if self._shares(point)[-1] == 1 else None
+        # The cost can be finite though an entry that it passes over is not. Such a point reaches more branches.
+        partial = replace(point, arrays=dict(point.arrays)) if self._shares(point)[-1] == 1 else None
         if partial and self.rng.random() < 0.4:
             return partial
         return point if self._repair(point) else partial
@@ -223,23 +245,14 @@ class Sampler:
                     point.arrays.update(new)
 
 
-def needed(steps: Iterable[Step], names: Iterable[str]) -> set[str]:
-    """The names, and all that they are computed from."""
-    found = set(names)
-    for step in reversed(list(steps)):
-        if step.name in found:
-            found.update(step.reads)
-    return found
-
-
 def _magnitudes(bodies: Iterable[sp.Basic]) -> list[float]:
     numbers = {abs(number) for body in bodies for number in _constants(body)}
     return sorted(float(number) for number in numbers if 1e-300 < number < 1e300)
 
 
 def _constants(body: sp.Basic) -> Iterator[sp.Expr]:
-    if body.is_Number:
+    if body.is_Number or (getattr(body, "is_number", False) and body.is_real):  # such as exp(5)
         yield body
-    elif not isinstance(body, sp.Indexed | Index):
+    if not isinstance(body, sp.Indexed | Index):
         for argument in body.args:
             yield from _constants(argument)

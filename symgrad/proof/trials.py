@@ -17,8 +17,9 @@ MARGIN = 10_000  # a difference is real when it is this many times what rounding
 class Trial:
     """No tolerance is fixed: each entry's comes from its own rounding, so the scale of a gradient is immaterial."""
 
-    def __init__(self, steps: Sequence[Step], point: Point, numbers: Floats) -> None:
-        self.steps, self.point, self.numbers = steps, point, numbers
+    def __init__(self, steps: Sequence[Step], point: Point, numbers: Floats, partial: Sequence[Step] = ()) -> None:
+        """`partial` are the answer's logs and roots."""
+        self.steps, self.point, self.numbers, self.partial = steps, point, numbers, partial
         self.interpreter = Interpreter(numbers, point.symbols)
         self.values = self.interpreter.run(steps, {name: numbers.array(v) for name, v in point.arrays.items()})
         self.truth = self.values[TRUTH]
@@ -46,7 +47,15 @@ class Trial:
             return np.zeros(self.truth.shape, bool)
         with np.errstate(all="ignore"):
             differs = np.asarray(abs(self.answer - self.truth) > self._tolerance, bool) & finite(self.answer)
-        return finite(self.truth) & (differs | (~finite(self.answer) & self.point.ordinary))
+        return finite(self.truth) & (differs | (~finite(self.answer) & (self.point.ordinary or self._is_outside())))
+
+    def _is_outside(self) -> bool:
+        """Whether a log or a root in the answer has made a NaN out of finite numbers."""
+        return any(
+            np.any(self.values[step.name] != self.values[step.name])
+            and all(self.numbers.finite(self.values[name]).all() for name in step.reads)
+            for step in self.partial
+        )
 
     @property
     def telling(self) -> bool:

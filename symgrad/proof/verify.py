@@ -11,7 +11,9 @@ from symgrad.proof import lectures
 from symgrad.proof.compiled import check_graph, check_network
 from symgrad.proof.derived import check_formulas
 from symgrad.proof.interpret import has_abstract
+from symgrad.proof.printed import Printed, read_back
 from symgrad.proof.report import Check, Report
+from symgrad.show.derivation import Derivation
 
 _LECTURES = {"islr": (lectures.first, lectures.dropout_is_ridge), "mlpr": (lectures.second,)}
 
@@ -34,11 +36,13 @@ def _tested(model: Any, compiled: bool) -> list[Check]:
     learner = None if isinstance(model, Graph) else translate.learner(model)
     program = learner.row if learner else translate.program(model)
     abstract = has_abstract(program.steps)
-    group = "The derived formulas, against numerical differentiation" + ", with a stand-in for g" * abstract
+    group = "The printed formulas, against numerical differentiation" + ", with a stand-in for g" * abstract
     derived = reverse(program)
-    checks = check_formulas(program, derived, learner, group)
+    checks = check_formulas(program, read_back(Derivation(model).passes), derived, learner, group)
     if learner and (penalty := penalties(learner)):
-        checks += check_formulas(penalty.forward, penalty, None, "The penalties' formulas, likewise")
+        checks += check_formulas(
+            penalty.forward, Printed(penalty.backward), penalty, None, "The penalties' formulas, likewise"
+        )
     if abstract or not compiled:
         return checks
     from symgrad import cache

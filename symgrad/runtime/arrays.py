@@ -36,6 +36,10 @@ def first_lanes(count: Any) -> Value:
     return lane_numbers() < count
 
 
+def any_lane(condition: Value) -> Value:
+    return condition.reinterpret(ir.IntType(stage.lanes)) != 0
+
+
 class Lanes(Value):
     """An index that takes a different value in each lane: `first`, `first` + 1, ... as far as the mask allows."""
 

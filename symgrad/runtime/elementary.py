@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
+from symgrad.runtime.arrays import any_lane
 from symgrad.runtime.control import Variable, when
 from symgrad.runtime.staging import DOUBLE, Value, convert, is_real, llvm, maximum, minimum, real, stage, where, wide
 
@@ -168,7 +169,7 @@ def sine(x: Value, quarter_turns: int, name: str) -> Value:
     value = where((quadrant & 1) == 0, r * horner(r * r, series[1::2]), horner(r * r, series[0::2]))
     result = Variable(where((quadrant & 2) == 0, value, -value))
     huge = abs(x) > 1e6  # too many turns to take off exactly
-    for _ in when(huge.reinterpret(ir.IntType(stage.lanes)) != 0):
+    for _ in when(any_lane(huge)):
         result.value = where(huge, llvm(name, x), result.value)
     return result.value
 

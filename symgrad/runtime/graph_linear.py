@@ -79,7 +79,9 @@ def solve_rows(factors: Factors, rows: np.ndarray, transpose: bool) -> None:
 @jit
 def solve(factors: Factors, B: np.ndarray, transpose: bool) -> np.ndarray:
     columns = transposed(B.reshape(len(B), B.size // len(B)))
+    live = (columns != 0).sum(axis=1)
     solve_rows(factors, columns, transpose)
+    columns[live == 0] = 0  # even if A holds a NaN
     return transposed(columns).reshape(B.shape)
 
 
@@ -128,6 +130,14 @@ def logdet(factors: Factors) -> float:
     for k in range(len(LU)):
         total += np.log(abs(LU[k, k]))
     return total
+
+
+@jit
+def signdet(factors: Factors) -> float:
+    return -1.0 if negative(factors) else 1.0
+
+
+logabsdet = logdet
 
 
 @jit

@@ -42,6 +42,16 @@ def matmul(A: np.ndarray, B: np.ndarray) -> np.ndarray:
 
 
 @jit
+def mended(C: np.ndarray, A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """C = AB, with each NaN worked out again so that a product with an exact zero is zero."""
+    for place, value in np.ndenumerate(C):
+        if value != value:
+            row, column = A[place[0]], B[(slice(None), *place[1:])]
+            C[place] = np.where((row == 0) | (column == 0), 0.0, row * column).sum()
+    return C
+
+
+@jit
 def chain(A: np.ndarray, B: np.ndarray, C: np.ndarray) -> np.ndarray:
     """ABC, in the order that takes fewer multiplications."""
     (m, n), (p, q) = A.shape, C.shape

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from symgrad.runtime.arrays import Array, is_one, lanes_between, own_part
+from symgrad.runtime.arrays import Array, any_lane, is_one, lanes_between, own_part, total
 from symgrad.runtime.control import Variable, steps, when
 from symgrad.runtime.pointers import Pointer
 from symgrad.runtime.staging import INT64, Value, llvm, minimum, stage, where
@@ -147,11 +147,22 @@ def density(a: Array, marks: Pointer, worth_knowing: Any) -> Any:
     return share.value
 
 
-def product(*factors: Array, into: Array, shared: bool = False, zeros: str = "") -> Iterator[tuple[Any, Any, Value]]:
+def mended(dot: Value, factors: tuple[Array, ...], i: Any, j: Any) -> Value:
+    """Entries of a product, with each NaN worked out again so that a product with an exact zero is zero."""
+    result = Variable(dot)
+    for _ in when(any_lane(dot != dot)):
+        pairs = ((a[i, k], b[k, j]) for a, b in zip(factors[0::2], factors[1::2]) for k in steps(0, a.shape[1]))
+        result.value = where(dot != dot, total(where((a == 0.0) | (b == 0.0), 0.0, a * b) for a, b in pairs), dot)
+    return result.value
+
+
+def product(
+    *factors: Array, into: Array, shared: bool = False, zeros: str = "", absorbing: bool = False
+) -> Iterator[tuple[Any, Any, Value]]:
     """Each row i, vector of columns k and their entries of A·B, or of A₁·B₁ + A₂·B₂ + ...
 
     `into` is where the results will go. `shared` divides the rows among the threads. `zeros` names the factors,
-    of the first "A" and "B", that may be largely zero.
+    of the first "A" and "B", that may be largely zero. If `absorbing`, zero times anything is zero.
     """
     (length, terms), columns = factors[0].shape, factors[1].shape[1]
     span, narrow = PANEL * stage.lanes, (LEAST_SPARSE - 1) * stage.lanes
@@ -183,4 +194,5 @@ def product(*factors: Array, into: Array, shared: bool = False, zeros: str = "")
                     row = Pointer(where(single, factors[1].start.address, c.at(i, -left).address), stage.real)
                     multiple = where(single, factors[0][top + i, 0], 1.0)
                     for j in lanes_between(left, left + width, columns):
-                        yield top + i, j, multiple * (row + j.first).load()
+                        dot = multiple * (row + j.first).load()
+                        yield top + i, j, mended(dot, factors, top + i, j) if absorbing else dot

@@ -13,6 +13,7 @@ _CUBIC = {
     "cofactor": sp.Integer(2),
     "det": sp.Rational(2, 3),
     "logdet": sp.Rational(2, 3),
+    "logabsdet": sp.Rational(2, 3),
     "solve": sp.Rational(2, 3),
     "cholesky": sp.Rational(1, 3),
 }

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import sympy as sp
 
 from symgrad import translate
-from symgrad.algebra.equations import Reversed, bar
+from symgrad.algebra.equations import Reversed, bar, named_values
 from symgrad.algebra.learner import Learner
 from symgrad.algebra.optimisers import UPDATES
 from symgrad.algebra.reverse import reverse
 from symgrad.declare.catalogue import unknown
 from symgrad.declare.graph import Graph
 from symgrad.declare.sources import resolve
-from symgrad.show import latex, lecture, lines, source, symbolic, text, training
+from symgrad.show import latex, lecture, lines, naming, source, symbolic, text, training
 from symgrad.show.document import Document
 from symgrad.show.drawing import Drawing, Vertex, draw
 from symgrad.show.folding import Definition
 from symgrad.show.passes import Passes, reads
 from symgrad.show.sections import Writer
+from symgrad.show.typeset import Typesetter
 
 # The most values that one formula, and one SymPy expression, may name. SymPy is slow to build nested sums.
 LARGEST_FORMULA = 2000
@@ -44,7 +46,6 @@ class Derivation:
         self.model = model
         self._learner: Learner | None = None if isinstance(model, Graph) else translate.learner(model)
         self._declared = self._learner.row if self._learner else translate.program(model)
-        self._derived: Reversed = self._learner.reversed if self._learner else reverse(self._declared)
         # The first lecture's notation has no place for dropout, penalties or a mean.
         self._is_lecture = (
             getattr(model, "notation", None) == "islr"
@@ -73,7 +74,7 @@ class Derivation:
     def formula(self, name: str) -> str:
         """The gradient for the array `name` as text that `check` reads, such as `-R_bar @ X.T`."""
         passes, line = self._gradient(name, False)
-        return source.write(lines.whole(line, passes.shapes))
+        return source.write(source.with_sizes_apart(lines.whole(line, passes.shapes), passes.shapes))
 
     def sympy(self, name: str) -> sp.Expr:
         """Entry [i, j] of the gradient for `name`, in the forward pass's values. For a network it is one row's."""
@@ -89,38 +90,50 @@ class Derivation:
         return self.markdown()
 
     @cached_property
-    def _passes(self) -> Passes:
-        if self._is_lecture:
-            return Passes(lecture.view(self._derived))
+    def _both(self) -> tuple[Reversed, Reversed]:
+        return reverse(self._declared, shortcuts=False), reverse(self._declared)
+
+    @cached_property
+    def passes(self) -> Passes:
+        """The lines that are printed, in the names of the equations."""
         masks = training.scaled_masks(self._learner) if self._learner else ()
-        return Passes(self._derived, given=masks, equations=getattr(self.model, "equations", ""))
+        return Passes(*self._both, given=masks, equations=getattr(self.model, "equations", ""))
+
+    @cached_property
+    def _passes(self) -> Passes:
+        return Passes(*map(lecture.view, self._both)) if self._is_lecture else self.passes
 
     @cached_property
     def _folded_whole(self) -> Passes:
-        return Passes(self._derived, longest=LARGEST_FORMULA)
+        return Passes(*self._both, longest=LARGEST_FORMULA)
 
     def _gradient(self, name: str, without_bars: bool) -> tuple[Passes, Definition]:
         plain = name.removesuffix(bar("")) if isinstance(name, str) else repr(name)
         choices = [self._passes] * self._is_lecture + [self._folded_whole]
         passes = next((passes for passes in choices if bar(plain) in passes.lines), None)
         if passes is None:
-            raise unknown("gradient", plain, tuple(line.name.removesuffix(bar("")) for line in choices[0].backward))
-        known = (
-            passes.without((line.name for line in passes.backward), LARGEST_EXPRESSION)
-            if without_bars
-            else passes.lines
-        )
-        line = known.get(bar(plain))
+            program = self._declared
+            if plain not in program.shapes or plain in program.hidden or plain == program.steps[-1].name:
+                known = (line.name.removesuffix(bar("")) for line in choices[0].backward)
+                raise unknown("gradient", plain, tuple(known))
+            passes = Passes(reverse(replace(program, wrt=(plain,)), shortcuts=False), longest=LARGEST_FORMULA)
+        found = passes.written_out((), LARGEST_EXPRESSION) if without_bars else passes.lines | passes.shortcuts
+        line = found.get(bar(plain))
         if line is None or set(reads(line.value)) & (passes.program.hidden | passes.derived.hidden):
             raise ValueError(
                 f"the gradient for {plain} is too long for one expression; give names to more of its parts"
             )
         return passes, line
 
-    def _writer(self, form: str, counts: bool) -> Writer:
+    @cached_property
+    def _typesetter(self) -> Typesetter:
         if self._is_lecture:
-            return Writer(self._passes, lecture.program(self._declared), form, counts, lecture.SYMBOLS)
-        return Writer(self._passes, self._declared, form, counts)
+            return Typesetter(lecture.SYMBOLS)
+        settings = {*getattr(self.model, "named_settings", ()), *map(str, named_values(self._declared))}
+        return naming.typesetter([*self.passes.program.inputs, *self.passes.lines], settings)
+
+    def _writer(self, form: str, counts: bool) -> Writer:
+        return Writer(self._passes, form, counts, self._typesetter)
 
     def _document(self, form: str | None, counts: bool, optimizer: str) -> Document:
         form = lines.checked(("index" if self._is_lecture else "matrix") if form is None else form)

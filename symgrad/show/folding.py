@@ -11,6 +11,7 @@ import sympy as sp
 from sympy.core.symbol import Str
 
 from symgrad.algebra.equations import Call, Equation, Index, Shape, Step, Term, entries, entry, parts
+from symgrad.algebra.primitives import Abs, Sign
 
 
 class Binder(sp.Expr):
@@ -199,6 +200,9 @@ class Folder:
 
     def _called(self, call: Call) -> Definition:
         indices, operands = axes(call.shape), [self._array(name) for name in call.reads]
+        if call.function in ("logabsdet", "signdet"):
+            det = Applied.of("det", operands, (), ())
+            return Definition(call.name, (), Sign(det) if call.function == "signdet" else sp.log(Abs(det)))
         if call.function == "det":
             self._determinants[call.reads] = call.name
         if call.function == "cofactor" and call.reads in self._determinants:

@@ -179,10 +179,17 @@ class IndexForm(Form):
 
     def _applied(self, expr: Applied) -> Node:
         """An inverse and its like have no index form, so their operands are written whole."""
-        from symgrad.show.matrix_form import MatrixForm
+        from symgrad.show import matrix_form
+
+        def whole(array: Binder) -> Node:
+            node = matrix_form.MatrixForm(self.shapes).whole(array.body, array.over)
+            if matrix_form.exists(node):
+                return node
+            inner = self.within(array.over)
+            return Node("array", (inner.node(array.body), *map(inner.node, array.over)), shape=node.shape)
 
         if expr.function == "softmax":
             logits = expr.operands[0]
             logit = logits.body.xreplace(dict(zip(logits.over, expr.at)))
             return self.node(sp.exp(logit) / Summed(sp.exp(logits.body), *logits.over))
-        return self.entry(MatrixForm(self.shapes).applied(expr), expr.at)
+        return self.entry(matrix_form.function(expr.function, list(map(whole, expr.operands)), expr.lengths), expr.at)

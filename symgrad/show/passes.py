@@ -1,7 +1,7 @@
 """The forward and backward passes as the lines that a reader sees: one for each array that has a name of its own."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,13 +12,24 @@ from symgrad.show.folding import Definition, Folder, copied, length
 
 # A hidden step that names more values than this keeps a line to itself. It also stops nesting from growing without end.
 LONGEST = 40
+# A gradient is also shown with no bars in it, if that makes it no longer than this.
+_SHORT = 14
 
 
 class Passes:
-    """`given` says how some of the inputs are to be written, and `equations` is the text that was declared."""
+    """`derived` follows the equations as they were declared, and `stable` is the derivation that is compiled.
+
+    `given` says how some of the inputs are to be written, and `equations` is the text that was declared.
+    """
 
     def __init__(
-        self, derived: Reversed, *, longest: int = LONGEST, given: Iterable[Definition] = (), equations: str = ""
+        self,
+        derived: Reversed,
+        stable: Reversed | None = None,
+        *,
+        longest: int = LONGEST,
+        given: Iterable[Definition] = (),
+        equations: str = "",
     ) -> None:
         self.derived = derived
         self.program = derived.forward
@@ -26,7 +37,7 @@ class Passes:
         self.steps = (*self.program.steps, *derived.backward)
         self.given = {line.name: line for line in given}
         self.shapes = derived.shapes
-        hidden = self.program.hidden | derived.hidden
+        hidden = self.program.hidden | derived.hidden | set(map(bar, self.program.bypassed))
         self.lines = self._fold(hidden, longest)
         # A bar can only be shown if its array is.
         if orphans := {name for name in self.program.hidden if bar(name) in self.lines and name not in self.lines}:
@@ -40,21 +51,49 @@ class Passes:
                 self.lines[name] = replace(self.lines[name], words=tuple(word for word in words if word in own))
         self.forward = [line for name, line in self.lines.items() if name in forward]
         self.backward = [line for name, line in self.lines.items() if name not in forward]
+        same = stable is None or (*stable.forward.steps, *stable.backward) == self.steps
+        self.stable = None if same else Passes(stable, longest=longest, given=self.given.values(), equations=equations)  # type: ignore[arg-type]
+
+    def _alike(self, lines: Mapping[str, Definition]) -> dict[str, Definition]:
+        """Those of the stable derivation's lines in which each name means what it does here."""
+        assert self.stable
+        whole = self.lines.keys() - self.derived.hidden - set(map(bar, self.stable.program.bypassed))
+        known = whole | (self.shapes.keys() - {step.name for step in self.steps})
+        return {name: line for name, line in lines.items() if known.issuperset([name, *reads(line.value)])}
+
+    @cached_property
+    def shortcuts(self) -> dict[str, Definition]:
+        """The second side of each line that is computed in another way than it is written."""
+        sides = self._alike(self.stable.lines) if self.stable else {}
+        moved = (replace(self.lines[name], value=side.at(self.lines[name].indices)) for name, side in sides.items())
+        return {side.name: side for side in moved if side.value != self.lines[side.name].value}
+
+    def written_out(self, kept: Collection[str], longest: float) -> dict[str, Definition]:
+        """The backward lines with no bars in them but the `kept` ones, each the shorter of its two forms."""
+
+        def own(passes: Passes) -> dict[str, Definition]:
+            return passes.without((line.name for line in passes.backward if line.name not in kept), longest)
+
+        found = own(self)
+        for name, line in self._alike(own(self.stable)).items() if self.stable else ():
+            found[name] = min(line, found.get(name, line), key=lambda each: length(each.value))
+        return found
+
+    @cached_property
+    def answers(self) -> dict[str, Definition]:
+        """The inputs' bars with the bars between written out, where that is short."""
+        wanted = [bar(name) for name in self.program.wrt]
+        return {name: line for name, line in self.written_out(wanted, _SHORT).items() if name in wanted}
 
     def _fold(self, hidden: Collection[str], longest: int) -> dict[str, Definition]:
         self.folder = Folder(self.shapes)
         self.folder.folded.update(self.given)
         forward = self.program.shapes
-        # Where a named array only copies a hidden one, the hidden one takes its name, as in B̄ = A⁻ᵀC̄ and Ā = −B̄Cᵀ.
+        # Where a bar only copies a hidden array, the hidden one takes its name, as in B̄ = A⁻ᵀC̄ and Ā = −B̄Cᵀ.
         heirs: dict[str, str] = {}
         for step in self.steps:
             source = None if step.name in hidden else copied(step, self.shapes)
-            if (
-                source
-                and source in hidden
-                and not source.endswith(bar(""))
-                and (source in forward) == (step.name in forward)
-            ):
+            if source and source in hidden and source not in forward and not source.endswith(bar("")):
                 heirs.setdefault(source, step.name)
         lines: dict[str, Definition] = {}
         for step in self.steps:

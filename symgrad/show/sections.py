@@ -1,10 +1,10 @@
 """The sections of a derivation in the second lecture's bar notation."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import sympy as sp
 
-from symgrad.algebra.equations import Program, Reversed, bar
+from symgrad.algebra.equations import bar
 from symgrad.show import counts, lines, tree
 from symgrad.show.boxes import Atom, Box, Fence, Script, joined, row
 from symgrad.show.chain import Chain
@@ -12,10 +12,10 @@ from symgrad.show.document import Line, Prose, Section, prose
 from symgrad.show.folding import Definition
 from symgrad.show.passes import Passes
 from symgrad.show.tree import Node
-from symgrad.show.typeset import Typesetter
+from symgrad.show.typeset import SIGNS, Typesetter
 
-# A gradient is also shown with no bars in it, if that makes it no longer than this.
-_SHORT = 14
+_TWO_SIDES = prose("Where a line has two sides, the second is the one that is computed, as it is more stable.")
+_SHORTCUT = prose("Where a bar's last side skips a link of the chain, that side is computed, as it is more stable.")
 _LEGEND: dict[str, tuple[Box, str]] = {
     "times": (Atom("⊙", "mark"), " multiplies entry by entry"),
     "divided": (Atom("⊘", "mark"), " divides entry by entry"),
@@ -29,13 +29,10 @@ _LEGEND: dict[str, tuple[Box, str]] = {
 
 
 class Writer:
-    """Writes the passes of one program in one form. `declared` is the program before it was made stable."""
+    """Writes the passes of one program in one form."""
 
-    def __init__(
-        self, passes: Passes, declared: Program, form: str, counted: bool, names: Mapping[str, Box] | None = None
-    ) -> None:
-        self.passes, self.declared, self.form, self.counted = passes, declared, form, counted
-        self.type = Typesetter(names)
+    def __init__(self, passes: Passes, form: str, counted: bool, typesetter: Typesetter) -> None:
+        self.passes, self.form, self.counted, self.type = passes, form, counted, typesetter
         self._signs: set[str] = set()
 
     def name(self, name: str) -> Box:
@@ -69,27 +66,20 @@ class Writer:
 
     def forward(self) -> Section:
         passes = self.passes
-        same = self.declared.steps == passes.program.steps
-        written = (
-            passes
-            if same
-            else Passes(Reversed(self.declared, (), ()), given=passes.given.values(), equations=passes.equations)
-        )
         given = [
             part for name in passes.program.inputs for part in (", ", self.name(name), "\u00a0(", self.shape(name), ")")
         ]
         blocks: list[Line | Prose] = [prose("Given: ", *given[1:], ".")] if given else []
-        restated = False
-        for line in passes.forward:
-            left, right = self.sides(line)
-            first = self.sides(written.lines.get(line.name, line))
-            blocks.append(self.line(left, [first[1], right] if first[0] == left else [right], self._notes(line.name)))
-            restated |= len(blocks[-1].rights) > 1  # type: ignore[union-attr]
-        if restated:
-            blocks.append(
-                prose("Where a line has two sides, the second is computed and differentiated, as it is more stable.")
-            )
-        return Section("Forward pass", tuple(blocks))
+        found = [self._with_shortcut(line) for line in passes.forward]
+        return Section("Forward pass", (*blocks, *found, *[_TWO_SIDES] * any(len(line.rights) > 1 for line in found)))
+
+    def _with_shortcut(self, line: Definition, working: Iterable[Node] = ()) -> Line:
+        """Both sides are in index form if either has no other."""
+        forms = [line, *([self.passes.shortcuts[line.name]] if line.name in self.passes.shortcuts else [])]
+        sides = list(map(self.sides, forms))
+        if sides[0][0] != sides[-1][0]:
+            sides = [lines.sides(form, self.passes.shapes, "index") for form in forms]
+        return self.line(sides[0][0], [*working, *(right for _, right in sides)], self._notes(line.name))
 
     def backward(self) -> Section:
         passes, cost = self.passes, self.passes.cost
@@ -113,9 +103,9 @@ class Writer:
                 )
             )
         for line in passes.backward:
-            left, right = self.sides(line)
             working = chain.working(line, lines.lettered(line, passes.shapes)) if chain else []
-            blocks.append(self.line(left, [*working, right], self._notes(line.name)))
+            blocks.append(self._with_shortcut(line, working))
+        blocks += [_SHORTCUT] * any(line.name in passes.shortcuts for line in passes.backward)
         if passes.uses("cofactor"):
             blocks.append(
                 prose("A determinant times an inverse is computed from cofactors, which a singular matrix has too.")
@@ -131,15 +121,13 @@ class Writer:
     def gradients(self) -> list[Section]:
         """The answers with the bars between written out, where that is short. Nothing, if it changes none of them."""
         passes = self.passes
-        wanted = [bar(name) for name in passes.program.wrt]
-        between = [line.name for line in passes.backward if line.name not in wanted]
-        short = passes.without(between, _SHORT) if between else {}
-        found = {name: short[name] for name in wanted if name in short}
-        if all(line.value == passes.lines[name].value for name, line in found.items()):
+        wanted, found = [bar(name) for name in passes.program.wrt], passes.answers
+        last = passes.lines | passes.shortcuts
+        if all(line.at(last[name].indices) == last[name].value for name, line in found.items()):
             return []
         blocks = []
         for name in wanted:
-            left, right = self.sides(found.get(name, passes.lines[name]))
+            left, right = self.sides(found.get(name, last[name]))
             partial = left if passes.shapes[passes.cost] else self.partial(passes.cost, left)
             blocks.append(self.line(partial, [right], [self.shape(name)]))
         return [Section("Gradients", tuple(blocks))]
@@ -163,7 +151,11 @@ class Writer:
 
     def legend(self) -> list[Section]:
         """What the less usual signs in the lines so far mean."""
-        meanings = [meaning for sign, meaning in _LEGEND.items() if sign in self._signs]
+        meanings = [
+            (self.type.signs.get(sign, box), text) for sign, (box, text) in _LEGEND.items() if sign in self._signs
+        ]
+        if "identity" in self._signs and self.type.signs["identity"] != SIGNS["identity"]:
+            meanings.append((self.type.signs["identity"], " is the identity"))
         parts: list[str | Box] = [part for meaning in meanings for part in ("; ", *meaning)]
         parts = parts[1:]
         entrywise = ["Functions, powers and choices act on each entry. "] if "entrywise" in self._signs else []

@@ -1,9 +1,11 @@
 """A formula tree in the language that `Graph` and `check` read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import sympy as sp
 
+from symgrad.algebra.equations import Shape, Size
 from symgrad.show import tree
 from symgrad.show.tree import Node
 
@@ -15,6 +17,17 @@ Written = tuple[str, int]
 def write(node: Node, tightness: int = CHOICE) -> str:
     text, own = _written(node)
     return text if own >= tightness else f"({text})"
+
+
+def with_sizes_apart(node: Node, shapes: Mapping[str, Shape]) -> Node:
+    """Where an array has the name of a size, the name reads as the array, so the size becomes `len(...)`."""
+    if node.op == "setting" and node.label in shapes:
+        for name, shape in shapes.items():
+            if Size(node.label) in shape:
+                before = ", ".join("0" * shape.index(Size(node.label)))
+                return tree.symbol(f"len({name}[{before}])" if before else f"len({name})")
+        raise ValueError(f"{node.label} names both an array and a rate; rename one of them")
+    return replace(node, args=tuple(with_sizes_apart(arg, shapes) for arg in node.args))
 
 
 def _call(function: str, *args: Node | str) -> Written:

@@ -83,8 +83,12 @@ def _objective(learner: Learner, writer: Writer, name: str) -> Section:
         prose("For a batch of ", writer.type.box(rows), " rows, each with its own values and bars:"),
         added(tree.symbol(name), [over_rows(tree.symbol(passes.cost)), *value], [writer.type.shape(())]),
     ]
+    for line in (passes.shortcuts[line.name] for line in passes.backward if line.name in passes.shortcuts):
+        if line.name.removesuffix(bar("")) not in passes.program.inputs:
+            left, right = writer.sides(line)
+            blocks.append(writer.line(left, [right], [writer.shape(line.name)]))
     for parameter in learner.parameters:
-        line = passes.lines[bar(parameter.name)]
+        line = (passes.lines | passes.shortcuts)[bar(parameter.name)]
         left, right = writer.sides(line)
         own = [Definition(line.name, line.indices, term.at(line.indices)) for term in extra.get(line.name, ())]
         form = "index" if left.op == "entry" else writer.form

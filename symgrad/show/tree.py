@@ -6,7 +6,8 @@ The operations:
 - entry by entry, on arrays of one shape and scalars: `add`, `times`, `power`, `call`, `cases`, `infix`;
 - linear algebra: `product`, `transpose`, `inverse`, `diag`, `diagonal`, `trace`, `norm`, `pick`, `reduce`, `softmax`,
   `function`, and `einsum` for what none of these can say;
-- index form: `entry`, `over` (a sum or another reduction over named indices), `partial`.
+- index form: `entry`, `over` (a sum or another reduction over named indices), `partial`, and `array` (the
+  whole array that has these entries).
 """
 
 from __future__ import annotations

@@ -43,15 +43,29 @@ from symgrad.show.symbols import (
 from symgrad.show.tree import Node
 
 _INFIX = {"<=": "≤", ">=": "≥", "==": "=", "!=": "≠"}
-_CONSTANTS = {sp.pi: Atom("π"), sp.oo: Atom("∞", "mark"), -sp.oo: Atom("−∞", "mark")}
+SIGNS: dict[str, Box] = {
+    "identity": Atom("I", "bold"),
+    "ones": Atom("1", "bold"),
+    "unit": Atom("e", "bold"),
+    "delta": Atom("δ"),
+    "pi": Atom("π"),
+    "oo": Atom("∞", "mark"),
+    "-oo": Atom("−∞", "mark"),
+}
 _COLON = Atom(":", "mark")
 
 
 class Typesetter:
-    """`names` overrides how some arrays are written."""
+    """`names`, `settings` and `signs` override how some arrays, some sizes and rates, and the `SIGNS` are written."""
 
-    def __init__(self, names: Mapping[str, Box] | None = None) -> None:
-        self.names = names or {}
+    def __init__(
+        self,
+        names: Mapping[str, Box] | None = None,
+        settings: Mapping[str, Box] | None = None,
+        signs: Mapping[str, Box] | None = None,
+    ) -> None:
+        self.names, self.signs = names or {}, {**SIGNS, **(signs or {})}
+        self.settings = self.names if settings is None else settings
 
     def box(self, node: Node, tightness: int = CONDITION) -> Box:
         return held(self.placed(node), tightness)
@@ -71,7 +85,7 @@ class Typesetter:
             case "symbol":
                 return self.names.get(label) or name(label), ATOM
             case "setting":
-                return self.names.get(label) or name(label, lowered=True), ATOM
+                return self.settings.get(label) or name(label, lowered=True), ATOM
             case "number":
                 return number(label)
             case "index":
@@ -79,13 +93,11 @@ class Typesetter:
             case "word":
                 return Atom(label, "word"), ATOM
             case "constant":
-                return _CONSTANTS.get(label) or Atom(str(label), "word"), ATOM
-            case "delta" | "identity":
-                return Atom("δ") if node.op == "delta" else Atom("I", "bold"), ATOM
-            case "ones":
-                return Atom("1", "bold"), ATOM
+                return self.signs.get(str(label)) or Atom(str(label), "word"), ATOM
+            case "delta" | "identity" | "ones":
+                return self.signs[node.op], ATOM
             case "unit":
-                return Script(Atom("e", "bold"), self.scalar(label)), ATOM
+                return script(self.signs["unit"], self.scalar(label)), ATOM
             case "add":
                 return self._sum(args), SUM
             case "times":
@@ -125,6 +137,8 @@ class Typesetter:
                 if label != "sum":
                     return self._call(Script(sign, below), args[:1])
                 return row(Script(sign, below), SPACE, self.box(args[0], BIG)), BIG
+            case "array":
+                return Script(Fence(self.box(args[0]), "[", "]"), joined(map(self.box, args[1:]), COMMA)), ATOM
             case "range":
                 first = row(self.box(args[1]), Atom("=", "mark"), Atom("1", "number"))
                 return row(Script(Atom("Σ", "big"), first, self.box(args[2])), SPACE, self.box(args[0], BIG)), BIG

@@ -2,11 +2,12 @@
 
 import ast
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import sympy as sp
 
 from symgrad.algebra import syntax
-from symgrad.algebra.equations import Index, Program, Setting, Shape, Size
+from symgrad.algebra.equations import Equation, Index, Program, Shape, named_values
 from symgrad.algebra.tensors import Sheet, Tensor
 from symgrad.declare import lines
 from symgrad.declare.expressions import Reader
@@ -32,18 +33,18 @@ def expression(
     The text may use every name of the context that is not hidden, its sizes and settings, the further `inputs`
     (such as bars), and the further element-wise `functions` (such as g and g'). It may subscript with `indices`,
     which become the first axes of the result. Shapes that do not fit raise `tensors.Mismatch`, a ValueError.
-    A rewritten `tree` is read in place of the text, which errors still mark.
+    A rewritten `tree` is read in place of the text, which errors still mark. It is read as a line of a
+    backward pass, so zeros absorb.
     """
     given = {**context.inputs, **{key: shape for key, shape in (inputs or {}).items() if key not in context.shapes}}
     visible = {key: shape for key, shape in {**context.shapes, **given}.items() if key not in context.hidden}
-    sheet = Sheet(visible, taken=[*context.hidden, name], outer=indices)
-    symbols = {size for shape in visible.values() for size in shape if isinstance(size, Size)}
-    for step in context.steps:
-        symbols.update(*(term.body.atoms(Setting) for term in getattr(step, "terms", ())))
+    sheet = Sheet(visible, taken=[*context.hidden, name], outer=indices, literal=True)
+    symbols = named_values(replace(context, inputs=given))
     try:
         values = {str(symbol): symbol for symbol in (*symbols, *indices)}
         tensor = Reader(sheet, text, values, functions).array(tree or syntax.parse(text))
     except RecursionError:
         raise ValueError("this formula is nested too deeply") from None
     sheet.define(name, Tensor((*indices, *tensor.axes), tensor.terms))
-    return Program(given, (*context.steps, *sheet.steps), context.wrt, context.hidden | sheet.hidden)
+    steps = (replace(step, absorbing=True) if isinstance(step, Equation) else step for step in sheet.steps)
+    return Program(given, (*context.steps, *steps), context.wrt, context.hidden | sheet.hidden)

@@ -6,6 +6,7 @@ import sympy as sp
 
 from symgrad.algebra.equations import Index, parts
 from symgrad.algebra.stable import without_logsumexp
+from symgrad.algebra.zeros import absorbed, guarded
 from symgrad.codegen.expressions import definitions, python
 
 BASE = "exp log log1p expm1 sqrt sin cos tan sinh cosh tanh power abs maximum minimum where"
@@ -32,7 +33,8 @@ def evaluate(body, values, dtype=np.float64):
 
 def run(steps, inputs, dtype=np.float64):
     values = {name: np.asarray(value, dtype) for name, value in inputs.items()}
-    for step in without_logsumexp(steps):
+    for step in without_logsumexp(guarded(steps)):
+        step = step.mapped(absorbed) if step.absorbing else step
         total = dtype(0)
         for term in step.terms:
             indices = (*step.indices, *term.over)

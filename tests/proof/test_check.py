@@ -268,3 +268,45 @@ def test_an_error_marks_the_formula_as_it_was_typed(model, wrt, formula, marked)
 def test_the_names_on_offer_are_the_lectures():
     with pytest.raises(ValueError, match="choose from x, w, w0, beta, beta0, y, z, A"):
         check("islr", "w", "unheard")
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "2 * sqrt(x)**2",
+        "2 * exp(log(x))",
+        "2 * x * sqrt(x) / sqrt(x)",
+        "2 * (sqrt(x + 9)**2 - 9)",
+        "2 * (x**1.5)**(2/3)",
+    ],
+)
+def test_a_formula_that_is_undefined_where_the_gradient_exists_is_wrong(formula):
+    verdict = sg.check(sg.Graph("c = sum(x**2)", {"x": "N"}), "x", formula)
+    assert not verdict and "undefined" in verdict.counterexample
+
+
+def test_a_formula_need_be_defined_only_where_the_cost_as_typed_is():
+    assert sg.check(sg.Graph("c = sum(exp(2 * log(x)))", {"x": "N"}), "x", "2 * sqrt(x)**2")
+    graph = sg.Graph("u = sqrt(x); c = sum(where(x > 0, u, 0))", {"x": "N"})
+    assert sg.check(graph, "x", "(x > 0) / (2 * sqrt(x))")
+    assert not sg.check(graph, "x", "1 / (2 * sqrt(x))")
+
+
+@pytest.mark.parametrize(
+    "equations",
+    [
+        "c = sum(relu(x - exp(5)))",
+        "c = sum(relu(log(x) - 15))",
+        "c = sum(relu(sqrt(x) - 400))",
+        "s = log(1 + sum(x**2)); c = max(s, 40)",
+        "c = sum(x if 2000 < x**3 < 2000.01 else 0)",
+    ],
+)
+def test_a_branch_is_reached_wherever_its_threshold_lies(equations):
+    graph = sg.Graph(equations, {"x": "N"})
+    assert not sg.check(graph, "x", "zeros(N)")
+    assert sg.check(graph, "x", sg.derive(graph).formula("x"))
+
+
+def test_a_wrong_branch_in_the_answer_is_reached():
+    assert not sg.check(sg.Graph("c = sum(x**2)", {"x": "N"}), "x", "2 * x + (log(1 + x**2) > 30)")

@@ -11,7 +11,7 @@ PRODUCT = ["-e", "Z = X @ Y", "--shape", "X=M,P", "--shape", "Y=P,N"]
     [
         (["verify"], 0, "X̄ = Z̄Yᵀ"),
         (["verify", "mlpr"], 0, "stand-in"),
-        (["verify", "islr", "--activation", "tanh", "--no-compiled"], 0, "4 checks passed"),
+        (["verify", "islr", "--activation", "tanh", "--no-compiled"], 0, "8 checks passed"),
         (["verify", *PRODUCT, "--wrt", "X", "--no-compiled"], 0, "1 check passed"),
         (["verify", "-e", "c = log(-1 - u**2)", "--no-compiled"], 1, "could not be tested"),
         (["verify", "--shape", "X=2"], 2, "goes with equations"),

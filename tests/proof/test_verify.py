@@ -49,13 +49,14 @@ def corrupt(monkeypatch):
     """Makes verification see a derivation in which one bar's terms are changed."""
 
     def install(name, change):
-        def corrupted(program):
-            derived = reverse(program)
+        def corrupted(program, **options):
+            derived = reverse(program, **options)
             steps = (s.mapped(change) if s.name == name and isinstance(s, Equation) else s for s in derived.backward)
             return replace(derived, backward=tuple(steps))
 
         monkeypatch.setattr("symgrad.proof.verify.reverse", corrupted)
         monkeypatch.setattr("symgrad.proof.lectures.reverse", corrupted)
+        monkeypatch.setattr("symgrad.show.derivation.reverse", corrupted)
 
     return install
 
@@ -103,9 +104,9 @@ def test_dropout_without_its_rescaling_is_not_ridge(monkeypatch):
     ("model", "name", "change", "expected"),
     [
         *((NETWORK, "W2_bar", change, ["∂c/∂W2"]) for change in CORRUPTIONS.values()),
-        (NETWORK, "h1_bar", transposed, ["∂c/∂W1", "∂c/∂b1"]),
-        (NETWORK, "a1_bar", without_slope, ["∂c/∂W1", "∂c/∂b1"]),
-        ("3-4:g-2", "a1_bar", without_slope, ["∂c/∂W1", "∂c/∂b1"]),
+        (NETWORK, "h1_bar", transposed, ["∂c/∂h1", "∂c/∂a1", "∂c/∂W1", "∂c/∂b1"]),
+        (NETWORK, "a1_bar", without_slope, ["∂c/∂a1", "∂c/∂W1", "∂c/∂b1"]),
+        ("3-4:g-2", "a1_bar", without_slope, ["∂c/∂a1", "∂c/∂W1", "∂c/∂b1"]),
         ("784-256:relu-128:relu-10:softmax", "W1_bar", CORRUPTIONS["factor"], ["∂c/∂W1"]),
         (GRAPH, "X_bar", transposed, ["∂c/∂X"]),
         (GRAPH, "X_bar", lambda body: 0 * body, ["∂c/∂X"]),
@@ -151,16 +152,16 @@ def test_numerical_differentiation_notices_a_corrupted_derivation(corrupt, model
 def test_kinks_saturation_and_domains_do_not_fail_a_right_derivation(equations):
     report = sg.verify(sg.Graph(equations, {"x": "N", "A": "N,N"}), compiled=False)
     assert report, report
-    assert len(report) == 2
+    assert {"∂c/∂x", "∂c/∂A"} <= {check.name for check in report}
 
 
 def test_a_vanishing_gradient_is_tested_link_by_link(corrupt):
     deep = sg.Network(60, [sg.Dense(60, "tanh(z) / 9 + 5")] * 9, "squared")
     report = sg.verify(deep, compiled=False)
     assert report, report
-    assert "each link" in report.checks[0].detail
+    assert "each link" in report.checks[-1].detail
     corrupt("h1_bar", CORRUPTIONS["factor"])
-    assert failures(sg.verify(deep, compiled=False)) == ["∂c/∂W1", "∂c/∂b1"]
+    assert failures(sg.verify(deep, compiled=False)) == ["∂c/∂h1", "∂c/∂a1", "∂c/∂W1", "∂c/∂b1"]
 
 
 def test_a_cost_that_cannot_be_measured_does_not_pass():

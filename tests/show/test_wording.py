@@ -6,7 +6,6 @@ import pytest
 import sympy as sp
 
 import symgrad as sg
-from symgrad.algebra import learner
 from symgrad.algebra.equations import Call, Equation, Index, Size, Term, entry
 from symgrad.algebra.reverse import reverse
 from symgrad.show import text
@@ -59,12 +58,12 @@ def test_the_second_lecture():
     "model, line", [("islr", "∂R_i/∂w_kj = −3(y_i − f(x_i))·β_k·g′(z_ik)·x_ij"), ("mlpr", "W̄⁽¹⁾ = 3ā⁽¹⁾xᵀ")]
 )
 def test_the_lectures_are_views_of_the_derivation(model, line, monkeypatch):
-    def tripled(self):
-        derived = reverse(self.row)
+    def tripled(program, **options):
+        derived = reverse(program, **options)
         steps = [step.mapped(lambda body: 3 * body) if step.name == "W1_bar" else step for step in derived.backward]
         return replace(derived, backward=tuple(steps))
 
-    monkeypatch.setattr(learner.Learner, "reversed", property(tripled))
+    monkeypatch.setattr("symgrad.show.derivation.reverse", tripled)
     assert line in formulas(str(sg.derive(model)))
 
 
@@ -103,7 +102,7 @@ def test_the_index_form_collapses_the_delta():
 )
 def test_matched_outputs_give_the_residual(last, loss):
     derivation = sg.derive(sg.Network(4, [sg.Dense(3, last)], loss))
-    assert "ā⁽¹⁾ = f − y" in formulas(derivation.text())
+    assert {"= f − y", "ā⁽¹⁾ = f − y"} <= set(formulas(derivation.text()))
     assert "= f_i − y_i" in formulas(derivation.text("index"))
 
 

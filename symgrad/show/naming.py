@@ -1,0 +1,55 @@
+"""Keeping different things from printing alike."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from symgrad.algebra.equations import bar
+from symgrad.show import symbols
+from symgrad.show.boxes import Atom, Bar, Box, Fence, script
+from symgrad.show.text import render
+from symgrad.show.typeset import SIGNS, Typesetter
+
+# What a sign gives way to, when the model has a name that looks like it.
+_SPELT_OUT: dict[str, Box] = {
+    "identity": Atom("eye", "word"),
+    "unit": Atom("unit", "word"),
+    "delta": Atom("Kronecker", "word"),
+    "pi": Fence(Atom("3.14159...", "number")),
+}
+
+
+def typesetter(arrays: Iterable[str], settings: Collection[str]) -> Typesetter:
+    """One that tells these arrays, these sizes and rates, and symgrad's own signs apart."""
+    names = {name: symbols.name(name) for name in arrays}
+    values = {name: symbols.name(name, lowered=True) for name in settings}
+    # beta beside β stays as it was typed.
+    for group in _alike(names, values):
+        if len({name for _, name in group}) > 1:
+            for boxes, name in group:
+                stem = name.removesuffix(bar(""))
+                if stem.isascii():
+                    boxes[stem] = Atom(stem)
+                    names.update({bar(stem): Bar(Atom(stem))} if boxes is names else {})
+    taken = set(map(_looks, names.values()))
+    values = {name: script(box, Atom("const", "word")) if _looks(box) in taken else box for name, box in values.items()}
+    for (_, first), (_, second), *_ in _alike(names, values):
+        raise ValueError(f"{first} and {second} would be printed alike; rename one of them")
+    taken.update(map(_looks, values.values()))
+    # e_0 is a column of the identity, and δ_ij is also an entry of an array called δ.
+    stems = {text.partition("_")[0] for text in taken}
+    signs = {sign: box for sign, box in _SPELT_OUT.items() if _looks(SIGNS[sign]) in stems}
+    return Typesetter(names, values, signs)
+
+
+def _looks(box: Box) -> str:
+    """Its text. Raised and lowered digits stay apart, but µ and μ do not."""
+    return "".join(unicodedata.normalize("NFKD", c) if c.isalpha() and c != "ᵀ" else c for c in render(box))
+
+
+def _alike(*tables: dict[str, Box]) -> list[list[tuple[dict[str, Box], str]]]:
+    groups = defaultdict(list)
+    for table in tables:
+        for name, box in table.items():
+            groups[_looks(box)].append((table, name))
+    return [group for group in groups.values() if len(group) > 1]
