@@ -150,5 +150,5 @@ class Bench:
 
 def _without_penalties(network: Any) -> Any:
     if not isinstance(network, Network):
-        return network
+        return replace(network, ridge=0, lasso=0)
     return replace(network, layers=[replace(layer, ridge=0, lasso=0) for layer in network.layers])

@@ -279,3 +279,16 @@ def test_a_missing_extra_is_named(capsys, monkeypatch, missing, options, extra):
     code, _, err = run(capsys, "tune", HITTERS, "--target", "Salary", *options)
     assert code == 2
     assert f"[{extra}]" in err
+
+
+@pytest.mark.parametrize("kind", ["stack", pytest.param("equations", marks=pytest.mark.slow)])
+def test_a_score_leaves_out_the_penalties(kind):
+    network = stack(4, (16, 16), ridge=1, lasso=1)
+    if kind == "equations":
+        declared = {"shapes": {"x": "4", "W": "1,4"}, "parameters": ["W"], "loss": "half_squared"}
+        network = sg.Network.from_equations("f = W @ x", **declared, ridge=1, lasso=1)
+    rows = bench()
+    (fold,) = rows.advance(Candidate(network, {}, len(X)), [Fold(0)], 1)
+    held = rows.rows(0)[1]
+    errors = replace(rows.model, network=network).module.forward(fold.fit.theta, rows.X[held]) - rows.y[held]
+    assert fold.cost == pytest.approx(np.mean(errors**2) / 2, rel=1e-5)
