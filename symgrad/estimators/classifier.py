@@ -32,7 +32,7 @@ class NetClassifier(ClassifierMixin, NetEstimator):
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """One more epoch on these rows, with no validation. The first call fixes `classes` and the standardisation."""
+        """One more epoch on these rows, with no validation. The first call fixes `classes`."""
         if self.class_weight == "balanced":
             raise ValueError("class_weight='balanced' needs all the rows at once; give partial_fit a dict of weights")
         if not self.__sklearn_is_fitted__():
@@ -50,8 +50,7 @@ class NetClassifier(ClassifierMixin, NetEstimator):
         return self._answer(Model.predict_proba, X)
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+        return self._answer(Model.predict_log_proba, X)
 
     @property
     def classes_(self) -> Any:

@@ -11,7 +11,7 @@ from symgrad.algebra.equations import Equation, Step, entries, parts
 from symgrad.algebra.learner import Learner
 from symgrad.algebra.stable import without_logsumexp
 from symgrad.files import replacing
-from symgrad.models import targets
+from symgrad.models import logits, targets
 from symgrad.models.container import Path
 from symgrad.models.model import Model
 from symgrad.models.onnx_equations import ROWS, Nodes, Translation
@@ -19,6 +19,7 @@ from symgrad.models.scaling import Scaling
 from symgrad.translate import learner
 
 OPSET = 18
+REFUSAL = "a row has no class: X holds NaN or infinity, or overflows the network"
 MAX_PARAMETERS = 500_000_000  # an ONNX file holds at most 2 GiB
 
 
@@ -39,7 +40,9 @@ def to_onnx(model: Model, *, dtype: str | None = None) -> onnx.ModelProto:
     inputs, width = targets.sizes(model.network)
     nodes = Nodes()
     x = nodes.add("Cast", _scaled(nodes, "X", model.inputs, real), to=onnx.TensorProto.FLOAT)
-    f = nodes.add("Cast", _forward(nodes, model, x), to=_type(real))
+    f = _forward(nodes, model if model.classes is None else model.up_to_logits, x)
+    # A branch or a saturated unit could hide an input that is not finite.
+    f = nodes.add("Cast", nodes.add("Add", f, _zero_if_finite(nodes, x)), to=_type(real))
     answers = (_values if model.classes is None else _classes)(nodes, model, f, width, real)
     outputs = []
     for name, (value, kind, shape) in answers.items():
@@ -75,7 +78,7 @@ def _fits_float32(scaling: Scaling | None) -> bool:
 
 
 def _scaled(nodes: Nodes, x: str, scaling: Scaling, real: np.dtype) -> str:
-    centre = scaling.centre.astype(real)
+    given, centre = x, scaling.centre.astype(real)
     # The second subtraction takes off what the rounding of the centre left.
     for part in centre, scaling.centre - centre:
         if part.any():
@@ -84,8 +87,13 @@ def _scaled(nodes: Nodes, x: str, scaling: Scaling, real: np.dtype) -> str:
         x = nodes.add("Div", x, nodes.constant(scaling.scale, real, "scale"))
     if scaling.fills:
         fill = nodes.constant((scaling.fill - scaling.centre) / scaling.scale, real, "fill")
-        x = nodes.add("Where", nodes.add("IsNaN", x), fill, x)
+        x = nodes.add("Where", nodes.add("IsNaN", given), fill, x)
     return x
+
+
+def _zero_if_finite(nodes: Nodes, matrix: str) -> str:
+    """A column that holds 0 for each finite row, and NaN for the rest."""
+    return nodes.add("ReduceSum", nodes.add("Sub", matrix, matrix), nodes.whole([1]))
 
 
 def _forward(nodes: Nodes, model: Model, x: str) -> str:
@@ -139,18 +147,29 @@ def _values(nodes: Nodes, model: Model, f: str, width: int, real: np.dtype) -> A
     return {"prediction": (values, real, shape)} | ({"spread": (spread, real, ())} if spread else {})
 
 
-def _classes(nodes: Nodes, model: Model, f: str, width: int, real: np.dtype) -> Answers:
+def _classes(nodes: Nodes, model: Model, a: str, width: int, real: np.dtype) -> Answers:
+    """From the logits `a`."""
+    labels = np.array([0, 1], np.int64) if model.multilabel else _labels(np.asarray(model.classes))
+    zero = _zero_if_finite(nodes, a)
     if model.multilabel:
-        chosen = nodes.add("Cast", nodes.add("Greater", f, nodes.constant(0.5, real)), to=onnx.TensorProto.INT64)
-        return {"prediction": (chosen, np.dtype(np.int64), (width,)), "probabilities": (f, real, (width,))}
-    if width == 1:
-        p = nodes.add("Concat", nodes.add("Sub", nodes.constant(1, real), f), f, axis=1)
+        p = nodes.add("Exp", _log_sigmoid(nodes, a, real))
+        number = nodes.add("Cast", nodes.add("Greater", a, zero), to=onnx.TensorProto.INT64)
     else:
-        p = nodes.add("Add", f, nodes.constant(np.finfo(real).tiny, real))
-        p = nodes.add("Div", p, nodes.add("ReduceSum", p, nodes.whole([1])))
-    labels = _labels(np.asarray(model.classes))
-    chosen = nodes.add("Gather", nodes.constant(labels, None, "classes"), nodes.add("ArgMax", p, axis=1, keepdims=0))
-    return {"prediction": (chosen, labels.dtype, ()), "probabilities": (p, real, (len(labels),))}
+        scores = a = nodes.add("Concat", zero, a, axis=1) if width == 1 else a
+        if width > 1 and logits.last_activation(model.network) == "sigmoid":
+            scores = _log_sigmoid(nodes, a, real)
+        p = nodes.add("Softmax", scores, axis=1)
+        number, zero = nodes.add("ArgMax", a, axis=1, keepdims=0), _column(nodes, zero, 0)
+    # No label can stand for "none", but an index out of bounds is an error, and a runtime reports the node's name.
+    number = nodes.add("Where", nodes.add("IsNaN", zero), nodes.whole(len(labels)), number)
+    chosen = nodes.add("Gather", nodes.constant(labels, None, "classes"), number, name=REFUSAL)
+    shapes = ((width,), (width,)) if model.multilabel else ((), (len(labels),))
+    return {"prediction": (chosen, labels.dtype, shapes[0]), "probabilities": (p, real, shapes[1])}
+
+
+def _log_sigmoid(nodes: Nodes, a: str, real: np.dtype) -> str:
+    tail = nodes.add("Add", nodes.constant(1, real), nodes.add("Exp", nodes.add("Neg", nodes.add("Abs", a))))
+    return nodes.add("Sub", nodes.add("Min", a, nodes.constant(0, real)), nodes.add("Log", tail))
 
 
 def _labels(classes: np.ndarray) -> np.ndarray:

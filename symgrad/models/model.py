@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from symgrad.models import targets
+from symgrad.models import logits, targets
 from symgrad.models.scaling import Scaling
 from symgrad.models.stacks import bound
 
@@ -140,11 +140,12 @@ class Model:
 
     def predict(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
         """Labels, or values in the target's units: one a row, or a row of them for several targets."""
-        f = self.outputs(X, scaled=scaled)
-        if self.multilabel:
-            return (f > 0.5).astype(np.int64)
         if self.classes is not None:
-            return self.classes.take(f[:, 0] > 0.5 if f.shape[1] == 1 else f.argmax(axis=1))
+            a = self._logits(X, scaled)
+            if self.multilabel:
+                return (a > 0).astype(np.int64)
+            return self.classes.take(a[:, 0] > 0 if a.shape[1] == 1 else a.argmax(axis=1))
+        f = self.outputs(X, scaled=scaled)
         if self.network.loss == "gaussian":
             f = f[:, :1]
         values = f.astype(np.float64) if self.target is None else self.target.undo(f)
@@ -152,17 +153,32 @@ class Model:
 
     def predict_proba(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
         """A column for each of `classes`."""
-        if self.classes is None:
-            raise ValueError("a regression has no class probabilities")
-        p = self.outputs(X, scaled=scaled).astype(np.float64)
         if self.multilabel:
-            return p
-        if p.shape[1] == 1:
-            return np.concatenate([1 - p, p], axis=1)
-        # A sigmoid for each class may give all zeros, and a float32 softmax sums to 1 only roughly.
-        p += np.finfo(np.float64).tiny
+            return np.exp(self.predict_log_proba(X, scaled=scaled))
+        p = np.exp(logits.log_odds(self._logits(X, scaled), logits.last_activation(self.network)))
         p /= p.sum(axis=1, keepdims=True)
         return p
+
+    def predict_log_proba(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
+        """The log of `predict_proba`, which stays exact where that rounds to 0."""
+        a = self._logits(X, scaled)
+        if self.multilabel:
+            return logits.log_sigmoid(a.astype(np.float64))
+        odds = logits.log_odds(a, logits.last_activation(self.network))
+        return odds - np.logaddexp.reduce(odds, axis=1, keepdims=True)
+
+    @cached_property
+    def up_to_logits(self) -> Model:
+        """This classifier without its last activation, for its `outputs`."""
+        if self.classes is None:
+            raise ValueError("a regression has no class probabilities")
+        return replace(self, network=logits.without_last_activation(self.network))
+
+    def _logits(self, X: ArrayLike, scaled: bool) -> np.ndarray:
+        a = self.up_to_logits.outputs(X, scaled=scaled)
+        if not np.isfinite(a).all():  # a NaN would pass for the first class
+            raise ValueError("a row has no class: its inputs overflow the network, or lie outside a formula's domain")
+        return a
 
     def predict_spread(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
         """The standard deviation that the loss `gaussian` learnt for each row, in the target's units."""
