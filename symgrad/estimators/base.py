@@ -7,13 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from symgrad.declare.network import Network
 from symgrad.estimators import parameters
+from symgrad.estimators.arguments import checked_weights, dense, own_validation, plain
+from symgrad.models import targets
 from symgrad.models.model import FitRecord, Model
 from symgrad.models.scaling import Scaling
 from symgrad.models.stacks import stack
@@ -25,6 +26,7 @@ OPTIONS = (
     *("validation", "patience", "check_every", "on_plateau", "reduce_factor", "min_learning_rate"),
 )
 ARRAYS = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
+TYPICAL = 10  # rows; fewer may be a run of outliers
 
 
 # The dataclass only writes `__init__`. Equality and printing stay scikit-learn's.
@@ -63,25 +65,41 @@ class NetEstimator(BaseEstimator):
     progress: bool | None = False
     callback: Callable[..., Any] | None = None
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Train from new weights, or with `warm_start` go on from where the last fit ended."""
+    # These have no other use, so a pipeline routes them here without a call of `set_fit_request`.
+    __metadata_request__fit = dict.fromkeys(("X_val", "y_val", "sample_weight_val"), True)
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: ArrayLike | None = None,
+        y_val: ArrayLike | None = None,
+        sample_weight_val: ArrayLike | None = None,
+    ) -> Self:
+        """Train from new weights, or with `warm_start` go on from where the last fit ended.
+
+        `X_val` and `y_val` are rows for early stopping, in the place of the share `validation`.
+        """
+        held = own_validation(self.validation, X_val, y_val, sample_weight_val)
         if not self.warm_start:
             # A fit that fails must not leave the last model behind, under new feature names.
             for name in ("model_", "n_features_in_", "feature_names_in_"):
                 self.__dict__.pop(name, None)
-        return self._train(X, y, sample_weight)
+        return self._train(X, y, sample_weight, held)
 
-    def _train(self, X: Any, y: Any, sample_weight: Any, *, partial: bool = False, classes: Any = None) -> Self:
+    def _train(
+        self, X: Any, y: Any, sample_weight: Any, held: Any = None, *, partial: bool = False, classes: Any = None
+    ) -> Self:
         fresh = not self.__sklearn_is_fitted__()
         X, y, weights = self._rows(X, y, sample_weight, reset=fresh)
-        model = self._start(X, y, weights, classes, partial) if fresh else self._continued()
+        model = self._start(X, y, weights, classes) if fresh else self._continued(X, y, weights)
         options = {name: getattr(self, name) for name in OPTIONS}
         if partial:
             options.update(epochs=1, validation=0, restarts=1, check_every=None, progress=False)
-        elif isinstance(self.validation, tuple | list):
-            if len(self.validation) not in (2, 3):
-                raise ValueError("validation must be a share, (X, y) or (X, y, sample_weight)")
-            options["validation"] = self._encoded(model, *self._rows(*self.validation))
+        elif held is not None:
+            options["validation"] = self._encoded(model, *self._rows(*held))
         if self.augment is not None:
             options["augment"] = _in_scaled_units(self.augment, model)
         options.update(
@@ -96,27 +114,30 @@ class NetEstimator(BaseEstimator):
             raise
         return self
 
-    def _start(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None, classes: Any, partial: bool) -> Model:
+    def _start(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None, classes: Any) -> Model:
         if self.dtype not in ("float32", "float64", np.float32, np.float64):
             raise ValueError(f"dtype must be 'float32' or 'float64', not {self.dtype!r}")
-        if self.standardize:
-            # A column that is constant in the first batch may vary in the next.
-            inputs = Scaling.learn(X, None, weights, fill=False, silence_constant=not partial)
-        else:
-            inputs = Scaling.identity(X.shape[1])
+        inputs = Scaling.learn(X, None, weights, fill=False) if self.standardize else Scaling.identity(X.shape[1])
         features = tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
         model = self._untrained(inputs, X, y, weights, classes)
         return replace(model, dtype=np.dtype(self.dtype).name, features=features)
 
-    def _continued(self) -> Model:
-        """The fitted model, with any dropout and penalties that were set since."""
-        old = self.model_.network
-        new = self._network(self.model_)
-        if new == old:
-            return self.model_
-        if _outline(new) != _outline(old):
-            raise ValueError("cannot go on training after a change of hidden_layer_sizes, activation or loss")
-        return replace(self.model_, network=new)
+    def _continued(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> Model:
+        """The fitted model, with any dropout and penalties that were set since, and scalings that suit these rows."""
+        model, network = self.model_, self._network(self.model_)
+        if network != model.network:
+            if _outline(network) != _outline(model.network):
+                raise ValueError("cannot go on training after a change of hidden_layer_sizes, activation or loss")
+            # An older model file does not record its penalties, and `fit` would take them to be unchanged.
+            fit = replace(model.trained, state={"penalties": np.zeros(0)} | model.trained.state)
+            model = replace(model, network=network, fit=fit)
+        if not self.standardize:
+            return model
+        typical = len(X) >= TYPICAL or bool(model.trained.state["updates"] < TYPICAL)
+        inputs, target = model.inputs.widened(X, weights, typical=typical), model.target
+        if target is not None and y.shape[1:] == target.scale.shape:
+            target = targets.suited(network, target.widened(y, weights, typical=typical))
+        return replace(model, inputs=inputs, target=target)
 
     def _stack(self, inputs: int, **outputs: Any) -> Network:
         return stack(
@@ -138,19 +159,19 @@ class NetEstimator(BaseEstimator):
     def _rows(self, X: Any, y: Any, sample_weight: Any = None, *, reset: bool = False) -> tuple[Any, Any, Any]:
         """Checked arrays, in the user's units and labels."""
         X, y = validate_data(self, X, y, reset=reset, multi_output=True, **ARRAYS)
-        return _dense(X), self._checked_target(_dense(y)), _checked_weights(sample_weight, len(y))
+        return dense(X), self._checked_target(dense(y)), checked_weights(sample_weight, len(y))
 
     def _answer(self, method: Callable[[Model, Any], np.ndarray], X: Any) -> np.ndarray:
         """`method(model, X)`. scikit-learn's checks cost many times a prediction, so plain input goes round them."""
         model = vars(self).get("model_")
-        if model is not None and (rows := _plain(X, model.features)) is not None:
+        if model is not None and (rows := plain(X, model.features)) is not None:
             # The model makes its own checks. If they fail, scikit-learn's give the message that its users know.
             try:
                 return method(model, rows)
             except ValueError:
                 pass
         check_is_fitted(self)
-        return method(self.model_, _dense(validate_data(self, X, reset=False, **ARRAYS)))
+        return method(self.model_, dense(validate_data(self, X, reset=False, **ARRAYS)))
 
     def _untrained(self, inputs: Scaling, X: np.ndarray, y: np.ndarray, weights: Any, classes: Any) -> Model:
         raise NotImplementedError
@@ -164,6 +185,10 @@ class NetEstimator(BaseEstimator):
 
     def _encoded(self, model: Model, X: np.ndarray, y: np.ndarray, weights: Any) -> tuple[Any, Any, Any]:
         """X, y and the sample weights as the generated `fit` takes them."""
+        if weights is not None and not weights.all():
+            # `fit` leaves out the rows of weight 0, but would refuse one that overflowed when scaled.
+            rows = np.where(weights > 0, np.arange(len(X)), weights.argmax())
+            X, y = X[rows], y[rows]
         return model.inputs.apply(X, model.dtype), model.encode(y), weights
 
     @property
@@ -223,34 +248,6 @@ class NetEstimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-def _plain(X: Any, features: tuple[str, ...] | None) -> np.ndarray | None:
-    """X as an array, if scikit-learn would have nothing to say of its type or its column names."""
-    if features is None:
-        return X if type(X) is np.ndarray and X.dtype.kind in "fiu" and X.size else None
-    if tuple(getattr(X, "columns", ())) != features or not hasattr(X, "to_numpy"):
-        return None
-    return _plain(X.to_numpy(), None)
-
-
-def _dense(array: Any) -> np.ndarray:
-    return array.toarray() if issparse(array) else array
-
-
-def _checked_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
-    if sample_weight is None:
-        return None
-    if np.isscalar(sample_weight):
-        sample_weight = np.full(rows, sample_weight)
-    weights = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, ensure_non_negative=True, input_name="sample_weight"
-    )
-    if weights.shape != (rows,):
-        raise ValueError(f"sample_weight has the shape {weights.shape}, and there are {rows} rows")
-    if not weights.any():
-        raise ValueError("every sample weight is zero")
-    return weights
 
 
 def _from_best(fit: FitRecord) -> FitRecord:

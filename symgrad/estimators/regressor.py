@@ -26,7 +26,7 @@ class NetRegressor(RegressorMixin, NetEstimator):
     """
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """One more epoch on these rows, with no validation. The first call fixes the standardisation."""
+        """One more epoch on these rows, with no validation."""
         return self._train(X, y, sample_weight, partial=True)
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:

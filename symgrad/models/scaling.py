@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 # Entries worked on at once. A block in float64 stays in the cache, and a big table is never copied whole.
 BLOCK = 1 << 15
+FAR = 10  # scales from the centre
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +86,26 @@ class Scaling:
     def shifted(self, offset: ArrayLike) -> Scaling:
         """The scaling of X + offset, where this is that of X: for a table that was offset to fit in float32."""
         return Scaling(self.fill + offset, self.centre + offset, self.scale)
+
+    def widened(self, X: np.ndarray, weights: np.ndarray | None = None, *, typical: bool = True) -> Scaling:
+        """This scaling, with a new scale for each column that the later rows X have outgrown.
+
+        Those are the silenced columns that now vary, and if X is `typical`, those in which most rows lie far out.
+        """
+        rows = None if weights is None or weights.all() else np.flatnonzero(weights)
+        silenced, far = np.isinf(self.scale), np.zeros(len(self.scale))
+        bounds = np.where(silenced, 2 * np.finfo(float).eps * abs(self.centre), FAR * self.scale)
+        for chosen in _blocks(X, rows):
+            far += (abs(X[chosen] - self.centre) > bounds).sum(axis=0)
+        outgrown = np.where(silenced, far > 0, typical & (2 * far > len(X if rows is None else rows)))
+        if not outgrown.any():
+            return self
+        scale = self.scale.copy()
+        for j in np.flatnonzero(outgrown):
+            distances = abs(X[slice(None) if rows is None else rows, j] - self.centre[j])
+            # This is near the standard deviation of a bell curve, and exactly 1 for a flag, however rare.
+            scale[j] = np.average(distances, weights=distances / distances.max())
+        return replace(self, scale=scale)
 
     @cached_property
     def fills(self) -> bool:

@@ -19,10 +19,14 @@ def scaling(network: Any, y: np.ndarray, rows: np.ndarray | None, weights: np.nd
     """The scaling of a regression's targets, or None where it would change what the loss or the output means."""
     if not isinstance(network, Network) or network.layers[-1].activation != "identity":
         return None
-    name, constant = named_loss(network.loss) or (None, None)
-    if name not in SCALABLE:
+    if (named_loss(network.loss) or (None,))[0] not in SCALABLE:
         return None
-    learnt = Scaling.learn(y, rows, weights, fill=False, keep_binary=False, silence_constant=False)
+    return suited(network, Scaling.learn(y, rows, weights, fill=False, keep_binary=False, silence_constant=False))
+
+
+def suited(network: Any, learnt: Scaling) -> Scaling:
+    """The nearest scaling that the network's loss can use."""
+    name, constant = named_loss(network.loss) or (None, None)
     if name != "huber" or constant is None:
         return learnt
     # The threshold is compiled in, so all targets share one scale. With the scale at the threshold times
