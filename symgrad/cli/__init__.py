@@ -3,8 +3,10 @@
 import io
 import sys
 from importlib import import_module
+from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
 # The module in this package that holds each command, as a function of the command's name.
 COMMANDS = {
@@ -20,6 +22,16 @@ COMMANDS = {
 }
 
 
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse an option that is given twice, of which the parser would silently keep the last."""
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if not option.multiple and given.count(option) > 1:
+                raise ValueError(f"{'/'.join([*option.opts, *option.secondary_opts])} can be given only once")
+        return super().parse_args(ctx, args)
+
+
 def application() -> typer.Typer:
     app = typer.Typer(
         help="Derive a network's gradient formulas, check them, and train with them.",
@@ -28,7 +40,7 @@ def application() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     for name, module in COMMANDS.items():
-        app.command(name)(getattr(import_module(f"symgrad.cli.{module}"), name))
+        app.command(name, cls=_Command)(getattr(import_module(f"symgrad.cli.{module}"), name))
     return app
 
 
