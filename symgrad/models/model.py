@@ -194,7 +194,7 @@ class Model:
             if missing := [name for name in self.features if name not in names]:
                 raise ValueError(f"X has no column {missing[0]!r}")
             X = X[list(self.features)]  # type: ignore[index, call-overload]
-        X = np.asarray(X)
+        X = with_nan(X)
         if X.ndim != 2 or X.shape[1] != len(self.inputs.centre):
             raise ValueError(f"X must be rows × {len(self.inputs.centre)} inputs, and its shape is {X.shape}")
         if X.dtype.kind in "biuf":
@@ -215,6 +215,12 @@ def column_names(X: Any) -> tuple[str, ...] | None:
     """Those of a data frame, if they are all text."""
     columns = tuple(getattr(X, "columns", ()))
     return columns if columns and all(isinstance(name, str) for name in columns) else None
+
+
+def with_nan(X: Any) -> np.ndarray:
+    """X as an array, with NaN for the gaps of pandas' nullable types, which NumPy cannot turn into numbers."""
+    array = np.asarray(X)
+    return np.where(X.isna(), np.nan, array) if array.dtype.kind == "O" and hasattr(X, "isna") else array
 
 
 def _columns(y: ArrayLike) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.models.model import Model
+from symgrad.models.model import Model, with_nan
 from symgrad.tables import choices
 from symgrad.tables.formats import Format
 from symgrad.tables.options import NetworkOptions
@@ -13,7 +13,7 @@ from symgrad.tables.target import choose
 
 def inputs(X: Any) -> np.ndarray:
     try:
-        X = np.asarray(X)
+        X = with_nan(X)
         X = X.astype(np.float64) if X.dtype.kind == "O" else X
     except (TypeError, ValueError) as error:
         raise ValueError(f"X must hold real numbers (the command symgrad tune also takes text): {error}") from None
