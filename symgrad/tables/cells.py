@@ -1,5 +1,6 @@
 """What one cell's text means: nothing, a number, a date or a label."""
 
+import math
 import re
 import unicodedata
 from datetime import UTC, date, datetime, time, timedelta
@@ -21,6 +22,11 @@ _DIGITS = {
     mark: re.compile(rf"(?:\d*|[1-9]\d{{0,2}}([{other}' ])(?:\d{{2,3}}\1)*\d{{3}})(?:[{mark}]\d*)?")
     for mark, other in [(".", ","), (",", ".")]
 }
+
+_BARE = r"[-+]?(?:[0-9]++{0}?[0-9]*+|{0}[0-9]+)(?:[eE][-+]?[0-9]+)?"
+PLAIN_NUMBERS = {mark: re.compile(_BARE.format(f"[{mark}]" if mark else "(?:)")) for mark in (".", ",", None)}
+_NO_MONEY = re.compile(rf"({_CURRENCY}) ?-|- ?({_CURRENCY})")  # zero, in a spreadsheet's accounting format
+_DURATION = re.compile(r"([0-9]{1,9})((?::[0-5][0-9]){1,2})(\.[0-9]+)?")
 
 _MONTHS = ["january", "february", "march", "april", "may", "june", "july"]
 _MONTHS += ["august", "september", "october", "november", "december"]
@@ -53,11 +59,26 @@ def is_blank(cell: str) -> bool:
     return cell in NO_LABEL or _NO_NUMBER.fullmatch(cell) is not None
 
 
+def plain(cell: str, decimal: str | None) -> float:
+    """The value of bare digits, with at most this decimal mark. NaN if the cell is empty, and otherwise infinity."""
+    if PLAIN_NUMBERS[decimal].fullmatch(cell):
+        return float(cell.replace(",", "."))
+    return math.inf if cell else math.nan
+
+
 def number(cell: str, decimal: str) -> tuple[float, str] | None:
     """The cell's value and the unit written beside it, or None if it is not a number with this decimal mark."""
+    if math.isfinite(value := plain(cell, decimal)):
+        return value, ""
     text = cell.translate(_PLAIN)
-    if text.startswith("(") and text.endswith(")"):
-        text = "-" + text[1:-1]
+    if nothing := _NO_MONEY.fullmatch(text):
+        return 0.0, nothing[1] or nothing[2]
+    if duration := _DURATION.fullmatch(text):  # in the unit of its first part
+        first, rest, fraction = duration.groups("")
+        parts = map(float, f"{first}{rest}{fraction}".split(":"))
+        return sum(part / 60**k for k, part in enumerate(parts)), "0" + ":00" * rest.count(":")
+    if text.endswith(")"):
+        text = re.sub(rf"^({_CURRENCY} ?)?\((.*)\)$", r"-\1\2", text)
     match = _NUMBER.fullmatch(text)
     if not match or not _DIGITS[decimal].fullmatch(match["digits"]) or (match["before"] and match["after"]):
         return None
@@ -68,14 +89,23 @@ def number(cell: str, decimal: str) -> tuple[float, str] | None:
     return float(sign + digits + (match["exponent"] or "")), match["before"] or match["after"] or ""
 
 
-def days(cell: str, order: str) -> float | None:
-    """Days since 1970 began, in UTC if the cell has a zone. `order`, "dmy" or "mdy", settles 01/02/2024."""
+def moment(cell: str, order: str) -> datetime | None:
+    """The date or time, if the cell is one. `order`, "dmy" or "mdy", settles 01/02/2024."""
     try:
         iso = len(cell) >= 10 and cell[4] == cell[7] == "-"
-        moment = datetime.fromisoformat(cell) if iso else _moment(cell.lower(), order)
+        return datetime.fromisoformat(cell) if iso else _moment(cell.lower(), order)
     except ValueError:
         return None
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) / timedelta(days=1)
+
+
+def is_date(cell: str) -> bool:
+    return bool(moment(cell, "dmy") or moment(cell, "mdy"))
+
+
+def days(when: datetime) -> complex:
+    """Days since 1970 began, in UTC. The imaginary part is how far the local clock is ahead, in days too."""
+    since, ahead = when.replace(tzinfo=when.tzinfo or UTC) - _EPOCH, when.utcoffset() or timedelta()
+    return complex(since / timedelta(days=1), ahead / timedelta(days=1))
 
 
 def _moment(cell: str, order: str) -> datetime:

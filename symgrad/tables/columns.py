@@ -1,6 +1,9 @@
-"""A table's columns in memory. Numbers and dates are arrays with NaN for a missing value; text is `Labels`."""
+"""A table's columns in memory. Numbers and dates are arrays with NaN for a missing value; text is `Labels`.
 
-from collections.abc import Sequence
+Dates are as `cells.days` gives them, and are real unless some have a zone other than UTC.
+"""
+
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +31,14 @@ class Labels:
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes[self.codes >= 0], minlength=len(self.labels))
 
+    def without(self, empty: Collection[str]) -> "Labels":
+        """The column, with these labels counted as nothing."""
+        kept = np.array([label not in empty for label in self.labels], dtype=bool)
+        if kept.all():
+            return self
+        codes = self.mapped(np.where(kept, np.cumsum(kept) - 1, -1), -1).astype(self.codes.dtype)
+        return Labels(codes, [label for label in self.labels if label not in empty])
+
 
 Column = np.ndarray | Labels
 
@@ -36,9 +47,8 @@ def absent(column: Column) -> np.ndarray:
     return column.codes < 0 if isinstance(column, Labels) else np.isnan(column)
 
 
-def distinct(cells: np.ndarray) -> tuple[np.ndarray, list[str]]:
+def distinct(texts: list[str]) -> tuple[np.ndarray, list[str]]:
     """Each cell's position among the different cells, and those cells in order of appearance."""
-    texts = cells.tolist()
     positions = {cell: position for position, cell in enumerate(dict.fromkeys(texts))}
     return np.fromiter(map(positions.__getitem__, texts), np.int32, len(texts)), list(positions)
 
@@ -64,9 +74,11 @@ class Growing:
         self.codes: dict[str, int] | None = None
 
     def add(self, block: Column) -> None:
+        if not isinstance(block, Labels) and self.codes is not None:
+            # The blocks before a column's first value come as labels such as NA, whatever its kind.
+            self.codes, self.values = None, np.full(self.rows, np.nan, np.float32)
         if isinstance(block, Labels):
-            if self.codes is None:  # the blocks before a column's first value come as NaN, whatever its kind
-                self.codes, self.values = {}, np.full(self.rows, -1, np.int8)
+            self.codes = self.codes or {}
             for label in block.labels:
                 if self.codes.setdefault(identity(label), len(self.labels)) == len(self.labels):
                     self.labels.append(label)

@@ -2,6 +2,7 @@
 
 # ruff: noqa: B008 (the groups of options are frozen)
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,14 +10,15 @@ from pathlib import Path
 import numpy as np
 
 from symgrad.runtime import holdout
-from symgrad.tables import names, reading
-from symgrad.tables.columns import Column, absent
+from symgrad.tables import cells, formats, names, reading
+from symgrad.tables.columns import Column, Labels, absent
 from symgrad.tables.formats import Format
 from symgrad.tables.options import Dialect, TableOptions
 from symgrad.tables.target import Target, choose
 
 TEST_SHARE = 0.2
 FEWEST_ROWS = 3
+_CAPITALS = re.compile(r"(?!TRUE$|FALSE$|YES$)[A-Z]{2,5}")
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Dataset:
     keep: frozenset[str] = frozenset()  # columns that are not to be taken for identifiers
     identifiers: tuple[str, ...] = ()  # those so plain that they were not read
     notes: tuple[str, ...] = ()
+    header: tuple[str, ...] = ()  # all the file's columns
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -63,32 +66,55 @@ def load(path: Path, target: str, options: TableOptions = TableOptions(), dialec
         categories, keep = spelled(options.categories), frozenset(spelled(options.keep))
         labelled = [*categories, target] if options.task == "classification" else categories
         inputs = [name for name in unique if name != target and name not in ignored]
-        known = {name: Format("text") for name in labelled if name not in ignored}
+        known = {name: formats.any_labels() for name in labelled if name not in ignored}
         columns = reader.whole(inputs, target, known, keep)
+    gaps: list[str] = []
+    for name, column in columns.items():
+        if isinstance(column, Labels):
+            literal = _literal(name, column, dialect.label or (), name == target)
+            columns[name] = column.without(cells.NO_LABEL.difference(literal))
+            reader.formats[name] = replace(reader.formats.get(name, Format("text")), literal=literal)
+            if name == target:
+                gaps = sorted(cells.NO_LABEL.difference(literal).intersection(column.labels))
     column = columns.pop(target)
     if absent(column).all():
         raise ValueError(f"the target {names.quoted(target)} is empty in every row")
-    chosen, reason = choose(target, column, reader.formats[target], reader.samples[target], options.task)
-    data = _dataset(path, columns, reader.formats, chosen, column)
+    chosen, reason = choose(target, column, reader.formats[target], reader.sample, options.task)
+    data = _dataset(path, columns, reader, chosen, column)
     task = f"{chosen.task.capitalize()}: {names.quoted(target)} {reason}."
-    return replace(data, keep=keep, identifiers=tuple(reader.identifiers), notes=(task, *data.notes))
+    empty = [f"In the target, {names.listed(gaps)} counts as empty (--label makes it a class)."] * bool(gaps)
+    return replace(data, keep=keep, identifiers=tuple(reader.identifiers), notes=(task, *empty, *data.notes))
 
 
-def load_like(path: Path, formats: Mapping[str, Format], target: Target, dialect: Dialect) -> Dataset:
+def _literal(name: str, column: Labels, given: Sequence[str], is_target: bool) -> tuple[str, ...]:
+    """The cells that are labels in this column, though elsewhere they are empty. NA is one among codes like EU."""
+    literal = cells.NO_LABEL.intersection(given, column.labels)
+    others = [label for label in column.labels if label not in cells.NO_LABEL]
+    if "NA" in column.labels and "NA" not in literal and others and all(map(_CAPITALS.fullmatch, others)):
+        # In an input, a gap is a label like the others. In the target it is not, and R writes one as NA.
+        if is_target and not absent(column).any():
+            doubt = f"'NA' could be a class like {names.quoted(others[0])}, or a gap"
+            raise ValueError(f"in the target {names.quoted(name)}, {doubt}; say which with --label NA or --missing NA")
+        literal |= {"NA"}
+    return tuple(sorted(literal))
+
+
+def load_like(path: Path, known: Mapping[str, Format], target: Target, dialect: Dialect) -> Dataset:
     """A file whose columns are known already, such as a file of test rows."""
-    with reading.opened(path, [*formats, target.name], dialect) as reader:
-        columns = reader.whole(list(formats), target.name, {**formats, target.name: target.format})
-    return _dataset(path, columns, reader.formats, target, columns.pop(target.name))
+    with reading.opened(path, [*known, target.name], dialect.over({"header": True})) as reader:
+        columns = reader.whole(list(known), target.name, {**known, target.name: target.format})
+    return _dataset(path, columns, reader, target, columns.pop(target.name))
 
 
-def _dataset(path: Path, columns: dict[str, Column], formats: dict[str, Format], target: Target, y: Column) -> Dataset:
+def _dataset(path: Path, columns: dict[str, Column], reader: reading.Reader, target: Target, y: Column) -> Dataset:
     targets = target.values(y, str(path))
     rows = np.flatnonzero(~np.isnan(targets))
     if not len(rows):
         raise ValueError(f"{path} has no row with a value for {names.quoted(target.name)}")
     dropped = len(targets) - len(rows)
-    notes = (f"Dropped {dropped:,} row{'s' * (dropped > 1)} of {path.name} with no target.",) if dropped else ()
-    return Dataset(columns, formats, target, targets, rows, notes=notes)
+    notes = reader.file.notes()
+    notes += [f"Dropped {dropped:,} row{'s' * (dropped > 1)} of {path.name} with no target."] * bool(dropped)
+    return Dataset(columns, reader.formats, target, targets, rows, notes=tuple(notes), header=tuple(reader.names))
 
 
 def share_or_file(option: str, flag: str) -> float | Path:

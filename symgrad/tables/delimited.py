@@ -1,55 +1,60 @@
 """A CSV or TSV file as blocks of rows.
 
-Python turns the bytes into text, and DuckDB parses a block of it at a time from a scratch file. So every encoding
-and line end reads alike, memory does not grow with the file, and DuckDB never sees the user's path.
+Python turns the bytes into text, a block at a time. So every encoding and line end reads alike, memory does not grow
+with the file, and DuckDB never sees the user's path.
 """
 
-import csv
-import glob
-import io
 import re
 import string
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
-from itertools import cycle, islice
+from itertools import cycle
 from pathlib import Path
 from typing import TextIO
 
 import duckdb
-import numpy as np
 
 from symgrad.tables import layout, names
-from symgrad.tables.database import BLOCK_CELLS, Block
+from symgrad.tables.blocks import BLOCK_CELLS, FEWEST_ROWS, Block, Source
+from symgrad.tables.lines import LONGEST_ROW, Lines
+from symgrad.tables.options import Dialect
 
 BLOCK_CHARACTERS = 12_000_000
-LONGEST_ROW = 1_000_000
-_TOTAL = re.compile(r'\W*(?:grand )?(?:totals?|sum)[ :"]*[,;\t|]', re.I)
+_NO_HEADER = "if the file has no header, add --no-header, which calls its columns 1, 2, ..."
 
 
-class DelimitedFile:
-    numeric: frozenset[int] = frozenset()
+class DelimitedFile(Source):
+    delimiter: str
 
     def __init__(
         self,
         path: Path,
         stream: TextIO,
         wanted: Sequence[str],
+        dialect: Dialect,
         connection: duckdb.DuckDBPyConnection,
         folder: Path,
         helper: Executor,
     ) -> None:
-        self.path, self.stream, self.connection, self.folder, self.helper = path, stream, connection, folder, helper
-        self.head = [line for _ in range(layout.HEAD_LINES) if (line := self._line())]
-        if self.head:
-            self.head[0] = self.head[0].removeprefix("\ufeff")
-        self.layout = layout.find(self.head, wanted)
-        if not self.layout.header:
+        self.path, self.title, self.stream, self.labels = path, str(path), stream, dialect.label or ()
+        self.connection, self.folder, self.helper = connection, folder, helper
+        self.head = [self._line().removeprefix("\ufeff")]
+        while len(self.head) < layout.HEAD_LINES and sum(map(len, self.head[4:])) < LONGEST_ROW:
+            if not (line := self._line()):
+                break
+            self.head.append(line)
+        self.layout = found = layout.find(self.head, wanted, headed=dialect.header is not False)
+        if not found.header:
             raise ValueError(f"{path} is empty")
-        if any("\0" in cell for cell in self.layout.header):
+        if "\0" in self.head[max(0, found.lines - 1)]:
             raise ValueError(f"{path} is not a CSV, TSV or Parquet file; if it is text, name its --encoding")
-        self.delimiter, self.names = self.layout.delimiter, names.header(self.layout.header)
-        self.expected_rows = 0
+        if found.is_data and dialect.header is None:
+            row = f"{path}, line {found.lines}: {names.quoted(self.head[found.lines - 1].strip())}"
+            raise ValueError(f"{row} looks like data; {_NO_HEADER} If these are the columns' names, add --header")
+        if dialect.header is not False and (found.is_data or any(name.isdecimal() for name in wanted)):
+            self.advice = f"; {_NO_HEADER}"
+        self.delimiter, self.names = found.delimiter, names.header(found.header)
+        self.expected_rows = self.short_rows = self.skipped_rows = 0
 
     def _line(self) -> str:
         line = self.stream.readline(LONGEST_ROW)
@@ -57,33 +62,40 @@ class DelimitedFile:
             raise ValueError(f"{self.path} has a line of over {LONGEST_ROW:,} characters")
         return line
 
-    def blocks(self, examples: bool) -> Iterator[Block]:
-        """If the rows are `examples` to learn from, a last row of totals is refused."""
-        blocks = self._blocks(examples)
+    def notes(self) -> list[str]:
+        notes = {
+            f"Short rows of {self.path.name}, whose last cells count as empty": self.short_rows,
+            f"Rows of empty cells at the end of {self.path.name}, which are skipped": self.skipped_rows,
+        }
+        return [f"{note}: {count:,}." for note, count in notes.items() if count]
+
+    def blocks(self) -> Iterator[Block]:
+        blocks = self._blocks()
         block = next(blocks, None)
         while block:
             following = self.helper.submit(next, blocks, None)  # is read while DuckDB parses this one
-            yield block
+            if block.rows:
+                yield block
             block = following.result()
 
-    def _blocks(self, examples: bool) -> Iterator[Block]:
+    def _blocks(self) -> Iterator[Lines]:
         scratches = cycle([self.folder / "even.csv", self.folder / "odd.csv"])
-        cell_length = sum(map(len, self.head)) / len(self.head) / len(self.names)
-        size = min(BLOCK_CHARACTERS, int(BLOCK_CELLS * max(2, cell_length)))
-        line = self.layout.lines + 1
+        row_length = sum(map(len, self.head)) / len(self.head)
+        size = min(BLOCK_CHARACTERS, int(BLOCK_CELLS * max(2, row_length / len(self.names))))
+        size = max(size, int(min(FEWEST_ROWS * row_length, 4 * BLOCK_CHARACTERS)))
+        line = first_line = self.layout.lines + 1
         text = self._read(size, "".join(self.head[self.layout.lines :]))
         self.expected_rows = int(1.1 * text.count("\n") * max(1, self.path.stat().st_size / (len(text) + 1))) + 1
         while text:
             following = self._read(size)
             if not following:
-                # Spreadsheets end a file with rows of bare separators.
-                filled = len(text.rstrip(string.whitespace + self.delimiter))
-                text = text[: text.find("\n", filled) + 1 or None] if filled else ""
-                if examples:
-                    self._refuse_totals(text, line)
-            yield _Lines(self, text, line, next(scratches))
-            line += text.count("\n") if following else 0
-            text = following
+                text = self._trimmed(text)
+                self._refuse_totals(text, line)
+            block = Lines(text.encode(), line, self.title, self.layout, self.connection, next(scratches))
+            block.may_hold_totals = line == first_line and not following
+            self.short_rows += block.short_rows
+            text, line = following, block.next_line
+            yield block
 
     def _read(self, size: int, start: str = "") -> str:
         """About `size` more characters, to the end of a row: a line end inside quotes does not count."""
@@ -96,69 +108,18 @@ class DelimitedFile:
             quotes, beyond = quotes + line.count('"'), beyond + len(line)
         return "".join(parts)
 
+    def _trimmed(self, text: str) -> str:
+        """The last block without the rows of bare separators that spreadsheets add, and with a last line end."""
+        filled = len(text.rstrip(string.whitespace + self.delimiter))
+        last, *rest = text[filled:].split("\n") if filled else ["", *text.split("\n")]
+        self.skipped_rows = sum(self.delimiter in row.strip(" ") or len(self.names) == 1 for row in rest[:-1])
+        self.skipped_rows += bool(rest and self.delimiter in rest[-1].strip(" "))
+        return f"{text[:filled]}{last}\n" if filled else ""
+
     def _refuse_totals(self, text: str, line: int) -> None:
         above, _, last = text.rstrip(f"\n {self.delimiter}").rpartition("\n")
-        if above and (total := _TOTAL.match(last)) and f"\n{total[0]}" not in f"\n{above}":
+        total = re.match(rf'\W*((?:grand )?(?:totals?|sum))[ :"]*[{self.delimiter}]', last, re.I)
+        if above and total and f"\n{total[0]}" not in f"\n{above}" and total[1] not in self.labels:
             line += above.count("\n") + 1
-            raise ValueError(f"{self.path}, line {line}: this looks like a row of totals; remove it")
-
-
-@dataclass
-class _Lines(Block):
-    file: DelimitedFile
-    text: str
-    first_line: int
-    scratch: Path
-
-    def __post_init__(self) -> None:
-        # DuckDB would take a quote after two spaces for part of the cell.
-        if '"' in self.text and '  "' in self.text:
-            self._write_tidily()
-        else:
-            self.scratch.write_text(self.text, encoding="utf-8", newline="")
-
-    def _write_tidily(self) -> None:
-        with self.scratch.open("w", encoding="utf-8", newline="") as scratch:
-            writer = csv.writer(scratch, delimiter=self.file.delimiter, lineterminator="\n")
-            writer.writerows(cells for _, cells in self._rows())
-
-    def query(self, select: str) -> dict[str, np.ndarray]:
-        try:
-            return self._query(select)
-        except duckdb.InvalidInputException:
-            self._write_tidily()  # this forgives a line of spaces, and names the line of any other fault
-        try:
-            return self._query(select)
-        except duckdb.InvalidInputException as error:
-            raise ValueError(f"cannot read {self.file.path}: {str(error).splitlines()[0]}") from None
-
-    def _query(self, select: str) -> dict[str, np.ndarray]:
-        columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(self.file.names)))
-        sql = f"""SELECT {select} FROM read_csv($file, columns = {{{columns}}}, delim = $delimiter, quote = '"',
-            escape = '"', new_line = '\\n', header = false, auto_detect = false, hive_partitioning = false,
-            max_line_size = {LONGEST_ROW}, buffer_size = {2 * LONGEST_ROW})"""
-        values = {"file": glob.escape(str(self.scratch)), "delimiter": self.file.delimiter}
-        return self.file.connection.execute(sql, values).fetchnumpy()
-
-    def _rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row's first line number and its cells."""
-        delimiter, width = self.file.delimiter, len(self.file.names)
-        text = re.sub(f'" +(?=[{delimiter}\n]|$)', '"', self.text)
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-        line = self.first_line
-        try:
-            for cells in reader:
-                if len(cells) > 1 or "".join(cells).strip() or width == 1:
-                    cells += [""] * (len(cells) < width and not self.file.layout.header[-1].strip())
-                    if any(map(str.strip, cells[width:])) or (width > 1 and len(cells) < width):
-                        counts = f"{len(cells)} cell{'s' * (len(cells) > 1)}, but the header has {width}"
-                        raise ValueError(
-                            f"{self.file.path}, line {line}: {names.quoted(delimiter.join(cells))} has {counts}"
-                        )
-                    yield line, cells[:width] or [""]
-                line = self.first_line + reader.line_num
-        except csv.Error as error:
-            raise ValueError(f"{self.file.path}, line {line}: its quotes do not pair up ({error})") from None
-
-    def place(self, row: int) -> str:
-        return f"{self.file.path}, line {next(islice(self._rows(), row, None))[0]}"
+            cure = f"remove it or, if it is data, add --label {total[1]!r}"
+            raise ValueError(f"{self.path}, line {line}: this looks like a row of totals; {cure}")

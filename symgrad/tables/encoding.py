@@ -1,8 +1,7 @@
 """Choosing a table's inputs from its training rows, and turning any rows into a matrix of them."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from symgrad.tables.columns import Column, Labels, absent
 from symgrad.tables.dataset import Dataset
 from symgrad.tables.features import PERIODS, Feature
 from symgrad.tables.formats import Format
+from symgrad.tables.identifiers import identifies
 from symgrad.tables.names import listed
 
 MOST_LABELS = 1000
@@ -19,8 +19,8 @@ MOST_INPUTS = 50_000
 _CELLS_A_COLUMN = 2**26  # a long table gives each text column fewer 0/1 columns
 _CELLS_AT_ONCE = 2**20
 _IDENTIFIERS = "Dropped, as they only identify a row (--keep uses them)"
-_ID = re.compile(r"(?i:(^|[\W_])(id|uid|key|idx|index|no|nr|number)$|^(id|unnamed)([\W_]|$)|^(row|#)\w*$)|[a-z]I[dD]$")
-_TIME = re.compile(r"(^|[\W_])(t|x|time|step|year|month|week|day|hour|age)s?$", re.I)
+# An input is far out beyond this many standard deviations, if it is also well beyond all those of training.
+_FAR = 6
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,19 @@ class Encoder:
         features, scalings = [], []
         remarks = {_IDENTIFIERS: list(data.identifiers)}
         varied = dict.fromkeys(name for name in data.columns if not _constant(data.column(name)))
+        y = data.y
         for name in varied:
             column, form = data.column(name), data.formats[name]
-            if name not in data.keep and _identifies(name, column, form, len(data.targets), len(varied) == 1):
+            optional = name not in data.keep and form.kind != "date"
+            if optional and identifies(name, column, y, len(data.targets), len(varied) == 1):
                 remarks[_IDENTIFIERS].append(name)
                 continue
             feature = _text(name, column, form) if isinstance(column, Labels) else _amount(name, column, form)
+            scalings.append(scaling := _scaling(feature, column))
+            if not isinstance(column, Labels):
+                ends = np.array([np.nanmin(column.real), np.nanmax(column.real)], np.float64)
+                feature = replace(feature, reach=float(abs((ends - scaling.centre[0]) / scaling.scale[0]).max()))
             features.append(feature)
-            scalings.append(_scaling(feature, column))
             for remark in _remarks(feature, column):
                 remarks.setdefault(remark, []).append(name)
         if constant := [name for name in data.columns if name not in varied]:
@@ -84,27 +89,30 @@ class Encoder:
                 raise ValueError(f"column {listed([self.names()[position]])} has {fault}")
         return X
 
+    def far_out(self, X: np.ndarray) -> list[str]:
+        """The columns in which these encoded rows go far beyond those of training."""
+        reach = np.maximum(X.max(axis=0, initial=0), -X.min(axis=0, initial=0))
+        standardised = (self.scaling.centre != 0) | (self.scaling.scale != 1)
+        starts = np.cumsum([0, *(len(feature.names()) for feature in self.features)])
+        return [
+            feature.column
+            for feature, start in zip(self.features, starts)
+            if feature.amounts and standardised[start] and reach[start] > max(_FAR, 1.5 * feature.reach)
+        ]
+
     def __call__(self, data: Dataset) -> np.ndarray:
         return self.matrix(data.columns, data.rows)
+
+
+def far_out_note(columns: Sequence[str], rows: str) -> list[str]:
+    note = f"Values far beyond those of training make the predictions for some {rows} unsafe, in: {listed(columns)}."
+    return [note] * bool(columns)
 
 
 def _constant(column: Column) -> bool:
     """A column that is either one value or empty is not constant: it says which."""
     values = column.codes if isinstance(column, Labels) else column
     return bool(absent(column).all() or (values == values[0]).all())
-
-
-def _identifies(name: str, column: Column, form: Format, file_rows: int, alone: bool) -> bool:
-    if isinstance(column, Labels):
-        counts = column.counts()
-        return counts.sum() > 2 and np.count_nonzero(counts == 1) >= 0.9 * counts.sum()
-    if form.kind == "date" or alone or (column[:100] != np.round(column[:100])).any():
-        return False
-    ordered = np.sort(column)
-    if (ordered != np.round(ordered)).any() or not np.diff(ordered).all():
-        return False
-    counts_rows = len(column) >= 10 and ordered[-1] - ordered[0] < 1.1 * file_rows
-    return bool(_ID.search(name) or (counts_rows and not _TIME.search(name)))
 
 
 def _text(name: str, column: Labels, form: Format) -> Feature:
@@ -122,10 +130,13 @@ def _amount(name: str, column: np.ndarray, form: Format) -> Feature:
     cycles = []
     if form.kind == "date":
         # A cycle that the rows do not go round tells nothing new, and misleads beyond them.
-        span = np.ptp(values)
+        local, values = values.real + values.imag, values.real
+        span, zones = np.ptp(values), np.ptp(local - values) > 1e-6
         cycles += ["year"] * bool(span >= 0.9 * PERIODS["year"] and len(np.unique(values % PERIODS["year"] // 15)) > 2)
         cycles += ["day"] * bool(span >= 0.5 and np.ptp(values % 1) > 1e-6)
-        cycles += ["week"] * bool(span >= 7 and np.ptp(np.floor(values) % 7) > 0)
+        cycles += ["local day"] * bool(zones and np.ptp(local % 1) > 1e-6)
+        week = "local week" if (local != values).any() else "week"
+        cycles += [week] * bool(span >= 7 and np.ptp(np.floor(local) % 7) > 0)
     return Feature(name, form, len(values) < len(column), cycles=tuple(cycles))
 
 
@@ -149,6 +160,7 @@ def _remarks(feature: Feature, column: Column) -> list[str]:
     remarks = {
         "Read as dates": feature.format.kind == "date",
         "Read as labels, though they mix numbers with text": feature.format.mixed,
+        f"Read {listed(feature.format.literal)} as a label (--missing counts it as empty) in": feature.format.literal,
         "Filled the empty cells of": feature.gaps,
         f"Kept the {len(feature.labels):,} commonest labels of": capped,
     }

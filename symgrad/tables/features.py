@@ -10,7 +10,7 @@ from symgrad.tables.columns import Column, Labels
 from symgrad.tables.formats import Format
 
 # Each period, in days, is given as a point on a circle, so that its end lies beside its start.
-PERIODS = {"year": 365.2425, "day": 1.0}
+PERIODS = {"year": 365.2425, "day": 1.0, "local day": 1.0}
 WEEKDAYS = ["Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday"]  # from 1 January 1970
 
 
@@ -27,19 +27,24 @@ class Feature:
     labels: tuple[str, ...] = ()
     cycles: tuple[str, ...] = ()
     reference: str | None = None  # of just two labels, the one that the other's 0 stands for
+    reach: float = 0.0  # how many standard deviations from their mean the training rows went
 
     def names(self) -> list[str]:
         parts = [f"={label}" for label in self.labels] if self.format.kind == "text" else [""]
         parts += [
             f": {wave} of the {cycle}" for cycle in self.cycles if cycle in PERIODS for wave in ("sine", "cosine")
         ]
-        parts += [f": {weekday}" for weekday in WEEKDAYS if "week" in self.cycles]
+        parts += [f": {weekday}" for weekday in WEEKDAYS if self._week]
         return [self.column + part for part in parts + [": empty"] * self.gaps]
 
     @property
     def amounts(self) -> int:
         """How many of the first inputs are amounts. The rest are zeros and ones."""
         return 0 if self.format.kind == "text" else 1 + 2 * sum(cycle in PERIODS for cycle in self.cycles)
+
+    @property
+    def _week(self) -> str | None:
+        return next((cycle for cycle in self.cycles if cycle.endswith("week")), None)
 
     def inputs(self, column: Column) -> np.ndarray:
         """A row for each cell, and a column for each of `names`."""
@@ -48,11 +53,12 @@ class Feature:
             unknown = (codes == -2) | ((codes == -1) & (not self.gaps))
             parts, empty = [_one_hot(codes, len(self.labels), unknown)], codes == -1
         else:
-            values, empty = column.astype(np.float64)[:, None], np.isnan(column)
-            angles = [2 * np.pi * (values / PERIODS[cycle] % 1) for cycle in self.cycles if cycle in PERIODS]
+            values, empty = column.real.astype(np.float64)[:, None], np.isnan(column)
+            clocks = {cycle: values + column.imag[:, None] * cycle.startswith("local") for cycle in self.cycles}
+            angles = [2 * np.pi * (clocks[cycle] / PERIODS[cycle] % 1) for cycle in self.cycles if cycle in PERIODS]
             parts = [values, *(wave(angle) for angle in angles for wave in (np.sin, np.cos))]
-            if "week" in self.cycles:
-                parts.append(_one_hot(np.floor(column) % 7, 7, empty))
+            if self._week:
+                parts.append(_one_hot(np.floor(clocks[self._week][:, 0]) % 7, 7, empty))
         return np.hstack([*parts, empty[:, None]] if self.gaps else parts)
 
     def codes(self, column: Labels) -> np.ndarray:

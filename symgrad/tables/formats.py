@@ -1,10 +1,11 @@
 """How a column is written: telling its kind from some of its cells, and reading the rest."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -15,9 +16,17 @@ from symgrad.tables.names import quoted
 
 Kind = Literal["number", "date", "text"]
 
+ZONE = "a time zone"  # the unit of times that are not all in UTC
+_SCALES = frozenset({"%", "‰", "k", "K", "m", "M", "mn", "B", "bn", "0:00", "0:00:00"})
+_EITHER_MARK = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+# A number with a flag or a bound, a few numbers joined as in 5'11" or 18.00.00, or anything with a time of day in it.
+_MEASURED = re.compile(r"[-+<>~≈≤≥±]?=? ?\d[\d.,]*+([^\d-]{1,4}\d\d?){0,2}\D{0,4}|.{0,20}\b\d\d?:\d\d\b.{0,20}")
+_CODE = re.compile(r"\d+([A-Za-z]| ?[A-Z]\d+)?|(\d+\.){3}\d+")  # a seat, a plot, or an IP address
+_OR_EMPTY = "correct it, or count it as empty with --missing"
+
 
 class CellError(Exception):
-    """Carries a row of the block, and what is wrong with its cell."""
+    """Carries the cell's position, and what is wrong with it."""
 
 
 @dataclass
@@ -27,22 +36,37 @@ class Format:
     decimal: str | None = None  # "." or ",", once the file has shown which
     order: str | None = None  # "dmy" or "mdy", likewise
     mixed: bool = False  # text, though many cells are numbers
+    literal: tuple[str, ...] = ()  # cells such as NA that are labels in this column
+    delimiter: str | None = None  # of the file
+
+    @property
+    def needs_unit(self) -> bool:
+        """Among dollars, a bare 12 is $12. Among percentages, a bare 0.25 could be either of two things."""
+        return self.unit in _SCALES
+
+
+def any_labels(mixed: bool = False) -> Format:
+    """Text in which only an empty cell is empty, until the whole column can say what an NA in it means."""
+    return Format("text", mixed=mixed, literal=tuple(sorted(cells.NO_LABEL - {""})))
 
 
 def infer(sample: Sequence[str]) -> Format | None:
     """The format of a column with these different, tidy cells; None if they say nothing yet."""
     values = [cell for cell in sample if not cells.is_blank(cell)]
     if not values:
-        return Format("text") if any(cell not in cells.NO_LABEL for cell in sample) else None
+        return any_labels() if any(cell not in cells.NO_LABEL for cell in sample) else None
     numbers = [read for cell in values if (read := cells.number(cell, ".") or cells.number(cell, ","))]
     unit, count = max(Counter(unit for _, unit in numbers).items(), key=lambda item: item[1], default=("", 0))
     # 1a and 2a are labels; 1 kg and $2 are numbers.
     if _nearly_all(count, len(values)) and not (len(unit) == 1 and unit.isalpha() and count < 10):
-        return Format("number", unit)
-    dates = sum(cells.days(cell, "dmy") is not None or cells.days(cell, "mdy") is not None for cell in values)
-    if _nearly_all(dates, len(values)):
-        return Format("date")
-    return Format("text", mixed=len(numbers) >= len(values) / 4)
+        # 9:30 is a time of day, unless the column goes on to 39:59.
+        clock = ":" in unit and sum(map(cells.is_date, values)) >= count
+        return Format("date") if clock else Format("number", unit)
+    moments = [moment for cell in values if (moment := cells.moment(cell, "dmy") or cells.moment(cell, "mdy"))]
+    if _nearly_all(len(moments), len(values)):
+        zoned = all(moment.tzinfo for moment in moments) and any(moment.utcoffset() for moment in moments)
+        return Format("date", ZONE * zoned)
+    return any_labels(mixed=len(numbers) >= len(values) / 4)
 
 
 def _nearly_all(count: int, total: int) -> bool:
@@ -50,70 +74,71 @@ def _nearly_all(count: int, total: int) -> bool:
     return count > strays and strays <= max(3, total / 10)
 
 
+def unread_amount(sample: Sequence[str], rows: int) -> str | None:
+    """An example, if these cells of text seem to be amounts: as labels, too few would recur to be of use."""
+    values = [cell for cell in sample if not cells.is_blank(cell)]
+    measured = [cell for cell in values if _MEASURED.fullmatch(cell)]
+    if len(values) < 10 or len(values) <= min(30, rows / 2) or len(measured) < 0.9 * len(values):
+        return None
+    examples = [cell for cell in measured if not _CODE.fullmatch(cell)]
+    return min(examples, key=lambda cell: math.isfinite(cells.plain(cell, ".")), default=None)
+
+
 def decimal_shown(values: Iterable[str]) -> str | None:
     """The decimal mark that these cells give away: 12,5 does, and 1,250 does not."""
-    return _shown([cell for cell in values if "." in cell or "," in cell], cells.number, ".", ",")
+    marked = (cell for cell in values if ("." in cell or "," in cell) and not _EITHER_MARK.fullmatch(cell))
+    return _shown(map(cells.tidy, marked), cells.number, ".", ",")
 
 
 def _shown(values: Iterable[str], read: Callable[[str, str], object], one: str, other: str) -> str | None:
-    lead = sum((read(cell, one) is not None) - (read(cell, other) is not None) for cell in values)
+    votes = ((read(cell, one) is not None) - (read(cell, other) is not None) for cell in values)
+    lead = sum(islice(filter(None, votes), 3))
     return one if lead > 0 else other if lead < 0 else None
 
 
-def read(texts: np.ndarray, form: Format, missing: frozenset[str], decimal: str | None, order: str | None) -> Column:
-    """The column that `texts` spell. `decimal` and `order` serve where the column itself does not show them."""
+def read(texts: list[str], form: Format, missing: Collection[str], order: str | None = None) -> Column:
+    """The column that `texts` spell. `order` serves for dates that do not show their own."""
     codes, different = distinct(texts)
     values = ["" if (tidy := cells.tidy(cell)) in missing else tidy for cell in different]
     if form.kind == "text":
-        kept = np.array([value not in cells.NO_LABEL for value in values], dtype=bool)
-        labels = [value for value, keep in zip(values, kept) if keep]
-        return Labels(np.where(kept, np.cumsum(kept) - 1, -1)[codes], labels)
-    if form.kind == "number":
-        form.decimal = form.decimal or decimal_shown(values)
-        read_one = partial(_number, unit=form.unit, decimal=form.decimal or decimal)
-    else:
-        form.order = form.order or _shown((cell for cell in values if cell[4:5] != "-"), cells.days, "dmy", "mdy")
-        read_one = partial(_days, order=form.order or order)
-    numbers = np.full(len(values), np.nan)
+        return Labels(codes, values).without(cells.NO_LABEL.difference(form.literal))
+    if form.kind == "date" and not form.order:
+        form.order = _shown((cell for cell in values if cell[4:5] != "-"), cells.moment, "dmy", "mdy") or order
+    read_one, numbers = _number if form.kind == "number" else _days, np.full(len(values), np.nan, complex)
     for position, value in enumerate(values):
         try:
             if not cells.is_blank(value):
-                numbers[position] = read_one(value)
+                numbers[position] = read_one(value, form)
         except ValueError as error:
             raise CellError(int(np.argmax(codes == position)), f"{quoted(value)} {error}") from None
-    return numbers[codes]
+    return (numbers if numbers.imag.any() else numbers.real)[codes]
 
 
-def _number(cell: str, unit: str, decimal: str | None) -> float:
-    readings = {reading for mark in decimal or ".," if (reading := cells.number(cell, mark))}
+def _number(cell: str, form: Format) -> complex:
+    readings = {reading for mark in form.decimal or ".," if (reading := cells.number(cell, mark))}
     if len(readings) > 1:
         low, high = sorted(abs(value) for value, _ in readings)
         raise ValueError(f"could be {low:g} or {high:g}; say which with --decimal point or --decimal comma")
-    for value, written in readings:
-        if written in ("", unit) and math.isfinite(value):
+    for value, unit in readings:
+        if math.isfinite(value) and unit in ("", form.unit):
+            if value and form.needs_unit and not unit:
+                raise ValueError(f"lacks the column's unit, {form.unit}, so its size is in doubt; write the unit")
             return value
     if cell.lower().lstrip("+-") in ("inf", "infinity", "∞") or any(math.isinf(value) for value, _ in readings):
-        raise ValueError("is infinite; correct it, or count it as empty with --missing")
-    like = (
-        f" in {unit}"
-        if unit
-        else f" with a decimal {'point' if decimal == '.' else 'comma'}"
-        if _other(cell, decimal)
-        else ""
-    )
-    raise ValueError(f"is not a plain number{like}; correct it, or count it as empty with --missing")
+        raise ValueError(f"is infinite; {_OR_EMPTY}")
+    if decimal_shown([cell]) not in (None, form.decimal):
+        mark = "point" if form.decimal == "." else "comma"
+        raise ValueError(f"is not a number with a decimal {mark}; correct it, or name the file's mark with --decimal")
+    raise ValueError(f"is not a plain number{f' in {form.unit}' * bool(form.unit)}; {_OR_EMPTY}")
 
 
-def _other(cell: str, decimal: str | None) -> bool:
-    return decimal_shown([cell]) not in (None, decimal)
-
-
-def _days(cell: str, order: str | None) -> float:
-    orders = [order] if order else ["dmy"] if cell[4:5] == "-" else ["dmy", "mdy"]
-    readings = {cells.days(cell, each) for each in orders} - {None}
+def _days(cell: str, form: Format) -> complex:
+    orders = [form.order] if form.order else ["dmy"] if cell[4:5] == "-" else ["dmy", "mdy"]
+    readings = {moment for order in orders if (moment := cells.moment(cell, order))}
     if len(readings) > 1:
         raise ValueError("could have the day or the month first; say which with --dates dmy or --dates mdy")
-    for reading in readings:
-        if reading is not None:
-            return reading
-    raise ValueError("is not a date like the others; correct it, or count it as empty with --missing")
+    for moment in readings:
+        if form.unit == ZONE and not moment.tzinfo:
+            raise ValueError("lacks a time zone, which the column's other times have; write it, as in +01:00")
+        return cells.days(moment)
+    raise ValueError(f"is not a date like the others; {_OR_EMPTY}")

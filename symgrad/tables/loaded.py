@@ -1,9 +1,10 @@
 """What `symgrad.load` gives for a file of `symgrad train`: a model that reads tables as that command did."""
 
-import csv
 import os
-import tempfile
+import warnings
 from collections.abc import Mapping
+from contextlib import nullcontext
+from copy import copy
 from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
@@ -12,10 +13,9 @@ from typing import Any
 import numpy as np
 
 from symgrad.models.model import Model
-from symgrad.tables import names, reading
-from symgrad.tables.encoding import Encoder
-from symgrad.tables.options import Dialect
+from symgrad.tables.frames import Frame
 from symgrad.tables.prediction import Predictor
+from symgrad.tables.reading import Reader
 
 
 def from_model(model: Model) -> "TableModel":
@@ -26,31 +26,19 @@ class TableModel(Model):
     """X may be the path of a table, a data frame, a dict of columns, or an array with a column for each feature."""
 
     def outputs(self, X: Any, *, scaled: bool = False) -> np.ndarray:
-        if isinstance(X, str | os.PathLike):
-            return super().outputs(self._read(Path(X), self._predictor.dialect), scaled=True)
-        if not isinstance(X, Mapping) and not hasattr(X, "columns"):
+        is_path = isinstance(X, str | os.PathLike)
+        if not is_path and not isinstance(X, Mapping) and not hasattr(X, "columns"):
             return super().outputs(X, scaled=scaled)
-        given = list(X if isinstance(X, Mapping) else X.columns)
-        wanted = [feature.column for feature in self._predictor.features]
-        places = names.find(wanted, [str(name) for name in given], "X")
-        columns = [X[given[places[name]]] for name in wanted]
-        if len({len(column) for column in columns}) > 1:
-            raise ValueError("the columns of X differ in length")
-        # By way of a file, so that each cell means just what it does to `symgrad predict`.
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "X.csv")
-            with path.open("w", encoding="utf-8", newline="") as file:
-                csv.writer(file, quoting=csv.QUOTE_ALL).writerows([wanted, *zip(*columns)])
-            return super().outputs(self._read(path, Dialect(missing=self._predictor.dialect.missing)), scaled=True)
+        predictor = copy(self._predictor)  # with notes of its own, as threads may share the model
+        source = (
+            predictor.opened(Path(X)) if is_path else nullcontext(Reader(Frame(X, predictor.wanted), predictor.dialect))
+        )
+        with source as reader:
+            parts = [np.empty((0, len(self.inputs.centre)), np.float32), *predictor.inputs(reader)]
+        for note in predictor.notes:
+            warnings.warn(note, stacklevel=3)
+        return super().outputs(np.concatenate(parts), scaled=True)
 
     @cached_property
     def _predictor(self) -> Predictor:
         return Predictor(self, Path("the loaded file"))
-
-    def _read(self, path: Path, dialect: Dialect) -> np.ndarray:
-        encoder = Encoder(self._predictor.features, self.inputs)
-        parts = [np.empty((0, encoder.width), np.float32)]
-        with reading.opened(path, list(encoder.formats), dialect) as reader:
-            for columns in reader.blocks(list(encoder.formats), encoder.formats):
-                parts.append(encoder.matrix(columns, np.arange(len(next(iter(columns.values()))))))
-        return np.concatenate(parts)

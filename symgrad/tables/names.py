@@ -20,7 +20,7 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def find(wanted: Sequence[str], names: Sequence[str], file: str) -> dict[str, int]:
+def find(wanted: Sequence[str], names: Sequence[str], file: str, advice: str = "") -> dict[str, int]:
     """The position of each wanted column. Letter case matters only where it tells two columns apart."""
     exact: dict[str, list[int]] = {}
     folded: dict[str, list[int]] = {}
@@ -33,7 +33,7 @@ def find(wanted: Sequence[str], names: Sequence[str], file: str) -> dict[str, in
     if missing := [name for name in wanted if not found[name]]:
         near = get_close_matches(missing[0], [name for name in names if name not in spoken_for], n=1, cutoff=0.75)
         hint = f"did you mean {quoted(near[0])}?" if near else f"its columns are {listed(names, 20)}"
-        raise ValueError(f"{file} has no column {listed(missing, 20)}; {hint}")
+        raise ValueError(f"{file} has no column {listed(missing, 20)}; {hint}{advice}")
     if twice := [name for name in wanted if len(found[name]) > 1]:
         raise ValueError(f"{file} has more than one column called {listed(twice)}; give each its own name")
     return {name: positions[0] for name, positions in found.items()}

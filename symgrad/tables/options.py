@@ -31,6 +31,8 @@ class Dialect(Options):
     decimal: Literal["point", "comma"] | None = option("The decimal mark, where the file leaves it open.")
     dates: Literal["dmy", "mdy"] | None = option("Day or month first, where the file leaves it open.")
     missing: list[str] | None = option("A cell to count as empty, such as -999. Repeat for each.", "TEXT")
+    label: list[str] | None = option("A cell that is a label, such as NA or Total. Repeat for each.", "TEXT")
+    header: bool | None = option("Whether a row names the columns. With none, they are called 1, 2, ...")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,18 +10,21 @@ import duckdb
 import numpy as np
 
 from symgrad.tables import names
-from symgrad.tables.database import BLOCK_CELLS, Block
+from symgrad.tables.blocks import BLOCK_CELLS, Block, Source
+from symgrad.tables.cells import plain
 
 _FILE = "read_parquet($file, hive_partitioning = false)"
 _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([\d, ]+\)")
+_NUMPY = re.compile(r"U?(TINY|SMALL|BIG)INT|U?INTEGER|FLOAT|DOUBLE")  # these come fastest without a cast
+_SHORT = re.compile(r"U?(TINY|SMALL)INT")
 _ROW_GROUP = 122_880  # as DuckDB writes them
+_COLUMNS_A_QUERY = 2000  # DuckDB takes memory for 2,048 rows of each, and time that grows faster than their number
 
 
-class ParquetFile:
-    delimiter = None
-
+class ParquetFile(Source):
     def __init__(self, path: Path, connection: duckdb.DuckDBPyConnection) -> None:
-        self.path, self.connection = path, connection
+        self.path, self.title, self.connection = path, str(path), connection
+        connection.execute("SET parquet_metadata_cache = true").fetchall()
         described = self.query(f"DESCRIBE SELECT * FROM {_FILE}")
         self.names = names.header(described["column_name"])
         self.types = list(described["column_type"])
@@ -33,15 +36,24 @@ class ParquetFile:
         file = glob.escape(str(self.path.resolve()))
         try:
             return self.connection.execute(sql, {"file": file}).fetchnumpy()
+        except duckdb.OutOfMemoryException:
+            raise
         except (duckdb.Error, UnicodeError) as error:
             raise ValueError(f"cannot read {self.path} as Parquet: {str(error).splitlines()[0]}") from None
 
-    def blocks(self, examples: bool) -> Iterator[Block]:
+    def blocks(self) -> Iterator[Block]:
         # A number takes an eighth of a string's memory. Blocks that cut across row groups decode them twice.
-        step = 8 * BLOCK_CELLS // (8 * len(self.names) - 7 * len(self.numeric)) + 1
-        step = min(step, _ROW_GROUP)
+        sizes = [
+            64 if i not in self.numeric else 4 if _SHORT.fullmatch(kind) else 8 for i, kind in enumerate(self.types)
+        ]
+        step = min(64 * BLOCK_CELLS // sum(sizes) + 1, _ROW_GROUP)
         for start in range(0, self.expected_rows, step):
             yield _Rows(self, start, step)
+
+
+def _floats(column: np.ndarray) -> np.ndarray:
+    """In the smallest type that holds them all, with NaN for a gap."""
+    return np.ma.filled(column.astype(np.result_type(column, np.float32), copy=False), np.nan)
 
 
 @dataclass
@@ -50,15 +62,25 @@ class _Rows(Block):
     start: int
     count: int
 
-    def query(self, select: str) -> dict[str, np.ndarray]:
+    def _fetch(self, expressions: Sequence[str]) -> Iterator[np.ndarray]:
         columns = ", ".join(f"c{i}" for i in range(len(self.file.names)))
         rows = f"file_row_number >= {self.start} AND file_row_number < {self.start + self.count}"
-        return self.file.query(f"SELECT {select} FROM {_FILE} AS file({columns}) WHERE {rows}")
+        for first in range(0, len(expressions), _COLUMNS_A_QUERY):
+            select = ", ".join(f"{each} AS r{i}" for i, each in enumerate(expressions[first:][:_COLUMNS_A_QUERY]))
+            yield from self.file.query(f"SELECT {select} FROM {_FILE} AS file({columns}) WHERE {rows}").values()
 
-    def number(self, position: int, decimal: str | None, strict: bool) -> str:
-        if position not in self.file.numeric:
-            return super().number(position, decimal, strict=False)
-        return f"c{position}" if self.file.types[position] == "FLOAT" else f"c{position}::DOUBLE"
+    def texts(self, positions: Sequence[int], rows: Sequence[np.ndarray] | None = None) -> Iterator[list[str]]:
+        for k, column in enumerate(self._fetch([f"coalesce(c{i}::VARCHAR, '')" for i in positions])):
+            yield (column if rows is None else column[rows[k]]).tolist()
+
+    def numbers(self, positions: Sequence[int], decimal: str | None) -> list[np.ndarray]:
+        numeric, types = self.file.numeric, self.file.types
+        typed = self._fetch(
+            [f"c{i}" + "::DOUBLE" * (not _NUMPY.fullmatch(types[i])) for i in positions if i in numeric]
+        )
+        texts = self.texts([i for i in positions if i not in numeric])
+        spelt = (np.array([plain(cell, decimal) for cell in column]) for column in texts)
+        return [_floats(next(typed)) if i in numeric else next(spelt) for i in positions]
 
     def place(self, row: int) -> str:
         return f"{self.file.path}, row {self.start + row + 1}"

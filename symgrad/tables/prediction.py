@@ -5,7 +5,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,8 +14,11 @@ import numpy as np
 
 from symgrad.models.model import Model
 from symgrad.tables import reading
-from symgrad.tables.columns import Column, Labels, absent
-from symgrad.tables.encoding import Encoder
+from symgrad.tables.blocks import FEWEST_ROWS
+from symgrad.tables.cells import PLAIN_NUMBERS
+from symgrad.tables.columns import Labels, absent
+from symgrad.tables.delimited import DelimitedFile
+from symgrad.tables.encoding import Encoder, far_out_note
 from symgrad.tables.features import Feature
 from symgrad.tables.formats import Format
 from symgrad.tables.names import listed
@@ -22,46 +26,89 @@ from symgrad.tables.options import Dialect
 from symgrad.tables.problem import Description
 
 _CELLS_AT_ONCE = 500_000
-_PLAIN_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
 def inert(label: str) -> str:
     """The label, with a leading ' if a spreadsheet would run it as a formula."""
     runs = label.lstrip().startswith(tuple("=+-@＝＋－＠")) or label.startswith(("\t", "\r"))
-    return f"'{label}" if runs and not _PLAIN_NUMBER.fullmatch(label) else label
+    return f"'{label}" if runs and not PLAIN_NUMBERS["."].fullmatch(label) else label
 
 
 class Predictor:
+    """Its `notes` are about the rows that it has read."""
+
     def __init__(self, model: Model, saved: Path, dialect: Dialect = Dialect()) -> None:
-        self.model, self.dialect = model, dialect
-        if model.table is None:
+        self.model, self.given = model, dialect
+        self.described = None if model.table is None else Description.of(model, saved)
+        if self.described is None:
             self.features = tuple(Feature(name, Format("number")) for name in model.features or ())
         else:
-            described = Description.of(model, saved)
-            self.features = described.features
-            self.dialect = replace(dialect, missing=[*(described.dialect.missing or ()), *(dialect.missing or ())])
-        self.unseen: dict[str, None] = {}
-        self.empty_rows = 0
+            self.features, earlier = self.described.features, self.described.dialect
+            labels = [label for feature in self.features for label in (*feature.labels, feature.reference) if label]
+            dialect = replace(
+                dialect.over({"header": earlier.header}),
+                missing=[*(earlier.missing or ()), *(dialect.missing or ())],
+                label=[*labels, *(dialect.label or ())],
+            )
+        # A row that holds all of the model's names is a header, whatever they look like.
+        self.dialect = dialect.over({"header": True}) if self.features else dialect
+        self.wanted = [feature.column for feature in self.features]
+        self.notes: list[str] = []
 
     def text(self, path: Path) -> Iterator[str]:
         """The CSV, a piece at a time. Nothing comes before the file's first rows have been read."""
-        with reading.opened(path, [feature.column for feature in self.features], self.dialect) as reader:
-            encoder = Encoder(self.features or self._in_order(reader), self.model.inputs)
-            header = _csv([list(self._columns(np.zeros((1, encoder.width), np.float32)))])
-            step = _CELLS_AT_ONCE // (encoder.width + len(header.split(","))) + 1
-            for columns in reader.blocks(list(encoder.formats), encoder.formats):
-                rows = np.arange(self._inspect(encoder, columns))
-                for start in range(0, len(rows), step):
-                    X = encoder.matrix(columns, rows[start : start + step])
-                    yield header + _csv(zip(*self._columns(X).values()))
-                    header = ""
-            yield header
+        header = _csv([list(self._columns(np.zeros((1, len(self.model.inputs.centre)), np.float32)))])
+        with self.opened(path) as reader:
+            for X in self.inputs(reader, len(header.split(","))):
+                yield header + _csv(zip(*self._columns(X).values()))
+                header = ""
+        yield header
 
-    @property
-    def notes(self) -> list[str]:
-        notes = [f"Labels not seen in training count as an average one, in: {listed(list(self.unseen))}."]
-        empty = f"Rows with no input at all got the prediction for an empty row: {self.empty_rows:,}."
-        return notes * bool(self.unseen) + [empty] * bool(self.empty_rows)
+    @contextmanager
+    def opened(self, path: Path) -> Iterator[reading.Reader]:
+        with reading.opened(path, self.wanted, self.dialect) as reader:
+            if isinstance(reader.file, DelimitedFile) and self.dialect.header is False and self.features:
+                if self.given.header is None and re.findall(r"[\w.]+", reader.file.head[0]) == reader.names:
+                    raise ValueError(
+                        f"{path}, line 1 could be a header or data; say which with --header or --no-header"
+                    )
+                reader.names = self._by_position(len(reader.names))
+            yield reader
+
+    def _by_position(self, width: int) -> list[str]:
+        """The names of the columns of a file without a header: the training table's, or just the model's."""
+        orders = [self.wanted]
+        if self.described and (header := list(self.described.header)):
+            target = self.described.target.name
+            # If a column is lacking, it could otherwise be one that the model does not use.
+            orders += [header, [name for name in header if name != target]] if header[-1] == target else [header]
+        for order in orders:
+            if len(order) == width:
+                return order
+        columns = " or ".join(f"{len(order):,} ({listed(order, 20)})" for order in orders[:2])
+        raise ValueError(f"a file with no header must have these columns, in order: {columns}; this has {width:,}")
+
+    def inputs(self, reader: reading.Reader, outputs: int = 0) -> Iterator[np.ndarray]:
+        """The table's rows, encoded, so few at a time that they and their `outputs` take little memory."""
+        encoder = Encoder(self.features or self._in_order(reader), self.model.inputs)
+        step, empty_rows = max(FEWEST_ROWS, _CELLS_AT_ONCE // (encoder.width + outputs)), 0
+        unseen: dict[str, None] = {}
+        far: dict[str, None] = {}
+        for columns in reader.blocks(list(encoder.formats), encoder.formats):
+            for feature in encoder.features:
+                if isinstance(column := columns[feature.column], Labels) and (feature.codes(column) == -2).any():
+                    unseen[feature.column] = None
+            empty = np.logical_and.reduce([absent(column) for column in columns.values()])
+            empty_rows += int(empty.sum())
+            for start in range(0, len(empty), step):
+                X = encoder.matrix(columns, np.arange(start, min(start + step, len(empty))))
+                far |= dict.fromkeys(encoder.far_out(X))
+                yield X
+        notes = {
+            f"Labels not seen in training count as an average one, in: {listed(list(unseen))}.": unseen,
+            f"Rows with no input at all got the prediction for an empty row: {empty_rows:,}.": empty_rows,
+        }
+        self.notes = [*reader.file.notes(), *filter(notes.get, notes), *far_out_note(list(far), "rows")]
 
     def _in_order(self, reader: reading.Reader) -> tuple[Feature, ...]:
         if len(reader.names) != (width := len(self.model.inputs.centre)):
@@ -70,15 +117,6 @@ class Predictor:
                 f"it has {len(reader.names)} columns"
             )
         return tuple(Feature(name, Format("number")) for name in reader.names)
-
-    def _inspect(self, encoder: Encoder, columns: Mapping[str, Column]) -> int:
-        """Note what the user should know of this block, and give its number of rows."""
-        for feature in encoder.features:
-            if isinstance(column := columns[feature.column], Labels) and (feature.codes(column) == -2).any():
-                self.unseen[feature.column] = None
-        empty = np.logical_and.reduce([absent(column) for column in columns.values()])
-        self.empty_rows += int(empty.sum())
-        return len(empty)
 
     def _columns(self, X: np.ndarray) -> dict[str, list[str]]:
         model = self.model

@@ -13,7 +13,7 @@ import numpy as np
 from symgrad.models.model import Model
 from symgrad.tables import dataset, names
 from symgrad.tables.dataset import Dataset
-from symgrad.tables.encoding import Encoder
+from symgrad.tables.encoding import Encoder, far_out_note
 from symgrad.tables.features import Feature
 from symgrad.tables.options import Dialect, TableOptions
 from symgrad.tables.target import Target
@@ -32,6 +32,7 @@ class Description:
     seed: int
     digest: int  # of the encoded training rows
     fit: dict[str, Any] = field(default_factory=dict)
+    header: tuple[str, ...] = ()  # all the table's columns, which a file without a header must follow
 
     @staticmethod
     def of(model: Model, path: Path) -> "Description":
@@ -97,11 +98,11 @@ def of(data: Dataset, test: str, seed: int, dialect: Dialect = Dialect(), encode
     if isinstance(held, Path):
         testing = dataset.load_like(held, encoder.formats, data.target, dialect)
         notes += testing.notes
-    X, y = encoder(training), training.y
-    description = Description(
-        encoder.features, data.target, dialect, test, seed, zlib.crc32(y.data, zlib.crc32(X.data))
-    )
-    return Problem(encoder, description, X, y, encoder(testing), testing.y, len(data), notes)
+    X, y, X_test = encoder(training), training.y, encoder(testing)
+    notes += tuple(far_out_note(encoder.far_out(X_test), "test rows"))
+    digest = zlib.crc32(y.data, zlib.crc32(X.data))
+    description = Description(encoder.features, data.target, dialect, test, seed, digest, header=data.header)
+    return Problem(encoder, description, X, y, X_test, testing.y, len(data), notes)
 
 
 def resumed(model: Model, saved: Path, path: Path, target: str, options: TableOptions, dialect: Dialect) -> Problem:

@@ -2,21 +2,21 @@
 
 import gzip
 import io
+import random
 import tempfile
 import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import numpy as np
 
-from symgrad.tables import cells, database, formats, names
+from symgrad.tables import cells, database, formats, identifiers, names
+from symgrad.tables.blocks import Block, Source
 from symgrad.tables.columns import Column, Growing, Labels, narrowed
-from symgrad.tables.database import Block
 from symgrad.tables.delimited import DelimitedFile
 from symgrad.tables.formats import Format
 from symgrad.tables.options import Dialect
@@ -24,13 +24,14 @@ from symgrad.tables.parquet import ParquetFile
 
 MOST_COLUMNS = 20_000
 LONG_BLOCK = 10_000
+SAMPLE = 200
 _MARKS = {"point": ".", "comma": ",", None: None}
 
 
 @contextmanager
 def opened(path: Path, wanted: Sequence[str], dialect: Dialect) -> Iterator["Reader"]:
     """A reader of the file, whose header is the row that holds the `wanted` names."""
-    with path.open("rb") as raw, database.connect() as connection, tempfile.TemporaryDirectory() as folder:
+    with path.open("rb") as raw, database.connected() as connection, tempfile.TemporaryDirectory() as folder:
         start, encoding = raw.peek(5), dialect.encoding or "utf-8"
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             raise ValueError(f"{path} is a spreadsheet or an archive; save its table as CSV")
@@ -43,7 +44,7 @@ def opened(path: Path, wanted: Sequence[str], dialect: Dialect) -> Iterator["Rea
             raise ValueError(f"there is no encoding called {encoding!r}; try cp1252 or utf-16") from None
         try:
             with ThreadPoolExecutor(1) as helper:
-                yield Reader(DelimitedFile(path, stream, wanted, connection, Path(folder), helper), dialect)
+                yield Reader(DelimitedFile(path, stream, wanted, dialect, connection, Path(folder), helper), dialect)
         except UnicodeEncodeError:  # from the caller's block, and no fault of the file
             raise
         except UnicodeError:
@@ -54,20 +55,19 @@ def opened(path: Path, wanted: Sequence[str], dialect: Dialect) -> Iterator["Rea
 
 
 class Reader:
-    """`formats` holds what has been learnt of each column so far, and `samples` some of its cells as written."""
+    """`formats` holds what has been learnt of each column so far, and `sample` some of the target's cells."""
 
-    def __init__(self, file: DelimitedFile | ParquetFile, dialect: Dialect) -> None:
+    def __init__(self, file: Source, dialect: Dialect) -> None:
         if len(file.names) > MOST_COLUMNS:
-            raise ValueError(f"{file.path} has {len(file.names):,} columns; the limit is {MOST_COLUMNS:,}")
+            raise ValueError(f"{file.title} has {len(file.names):,} columns; the limit is {MOST_COLUMNS:,}")
         self.file, self.dialect, self.names = file, dialect, file.names
         self.missing = frozenset(map(cells.tidy, dialect.missing or ()))
         self.formats: dict[str, Format] = {}
-        self.samples: dict[str, list[str]] = {}
+        self.sample: list[str] = []
         self.identifiers: list[str] = []
-        self.strict = True  # until a cell has failed a strict cast
 
     def find(self, wanted: Sequence[str]) -> dict[str, int]:
-        return names.find(wanted, self.names, str(self.file.path))
+        return names.find(wanted, self.names, self.file.title, self.file.advice)
 
     def whole(
         self, inputs: Sequence[str], target: str, known: Mapping[str, Format], keep: Collection[str] = ()
@@ -77,90 +77,156 @@ class Reader:
         Text that never repeats in a long first block goes to `identifiers` unread, unless it is `known` or to `keep`.
         """
         growing: dict[str, Growing] = {}
-        for block in self.blocks([*inputs, target], known, target):
+        for block in self.blocks([*inputs, target], known, target, keep):
             if not growing:
                 optional = (name for name in inputs if name not in known and name not in keep)
                 self.identifiers = [name for name in optional if _never_repeats(block[name])]
                 growing = {name: Growing(self.file.expected_rows) for name in block if name not in self.identifiers}
             for name, each in growing.items():
                 column = block[name]
-                exact = name in self.formats and (name == target or self.formats[name].kind == "date")
-                each.add(column if exact or isinstance(column, Labels) else narrowed(column))
-        if not growing or not growing[target].rows:
-            raise ValueError(f"{self.file.path} has a header but no rows")
+                exact = isinstance(column, Labels) or name == target or self.formats[name].kind == "date"
+                each.add(column if exact else narrowed(column))  # type: ignore[arg-type]
+        if not growing:
+            raise ValueError(f"{self.file.title} has a header but no rows")
         return {name: each.column() for name, each in growing.items()}
 
     def blocks(
-        self, wanted: Sequence[str], known: Mapping[str, Format], target: str | None = None
+        self, wanted: Sequence[str], known: Mapping[str, Format], target: str | None = None, keep: Collection[str] = ()
     ) -> Iterator[dict[str, Column]]:
         """The wanted columns of each block. Those not `known` get their format from the first block with a value."""
-        positions = self.find(wanted)
-        typed = [name for name in wanted if positions[name] in self.file.numeric]
-        given = {name: Format("number") for name in typed} | dict(known)
-        # The kind and unit hold for any file. This one may write its decimals and dates another way.
-        self.formats = {name: self._settled(form, positions[name]) for name, form in given.items()}
-        unsampled = {name: position for name, position in positions.items() if name not in typed or name == target}
-        for block in self.file.blocks(examples=target is not None):
-            positions = {name: position for name, position in positions.items() if name not in self.identifiers}
-            self._learn(block, unsampled)
-            yield self._columns(block, positions, known)
+        self.positions, self.known = self.find(wanted), known
+        given = {name: Format("number") for name in wanted if self.positions[name] in self.file.numeric} | dict(known)
+        # The kind and unit hold for any file. This one may show that it writes its decimals and dates another way.
+        self.formats = {name: self._settled(name, form) for name, form in given.items()}
+        for block in self.file.blocks():
+            for name in self.identifiers:
+                self.positions.pop(name, None)
+            if target and target not in known and all(map(cells.is_blank, self.sample)):
+                self.sample = self._sample(next(block.texts([self.positions[target]])))
+            self._learn_kinds(block, keep)
+            self._learn_decimals(block)
+            columns = self._columns(block)
+            if block.may_hold_totals and (row := _row_of_totals(columns, self.formats)):
+                cure = "remove it or, if it is data, move it up"
+                raise ValueError(f"{block.place(row)}: this looks like a row of totals; {cure}")
+            yield columns
 
-    def _settled(self, form: Format, position: int) -> Format:
-        decimal = "." if position in self.file.numeric else _MARKS[self.dialect.decimal]
-        return replace(form, decimal=decimal, order=self.dialect.dates)
+    def _settled(self, name: str, form: Format) -> Format:
+        decimal = "." if self.positions[name] in self.file.numeric else _MARKS[self.dialect.decimal]
+        return replace(form, decimal=decimal, order=self.dialect.dates, delimiter=self.file.delimiter)
 
-    def _learn(self, block: Block, unsampled: dict[str, int]) -> None:
-        for (name, position), sample in zip(list(unsampled.items()), block.samples(list(unsampled.values()))):
-            values = self.samples[name] = [value for value in map(cells.tidy, sample) if value not in self.missing]
-            if name not in self.formats:
-                if not (inferred := formats.infer(values)):
-                    continue
-                self.formats[name] = self._settled(inferred, position)
-            if (form := self.formats[name]).kind == "number":
-                form.decimal = form.decimal or formats.decimal_shown(values)
-            del unsampled[name]
+    def _at(self, chosen: Iterable[str]) -> list[int]:
+        return [self.positions[name] for name in chosen]
 
-    def _fetch(self, block: Block, positions: dict[str, int], marks: dict[str, str | None]) -> dict[str, np.ndarray]:
-        """Numbers for the columns that have a decimal mark, and text for the others."""
-        select = [
-            block.number(i, marks[name], self.strict) if name in marks else database.text(i)
-            for name, i in positions.items()
-        ]
-        try:
-            return dict(zip(positions, block.fetch(select)))
-        except duckdb.ConversionException:
-            if not self.strict:
-                raise
-        self.strict = False
-        return self._fetch(block, positions, marks)
+    def _sample(self, texts: list[str]) -> list[str]:
+        """Some of a column's different cells, drawn from the whole block, and the same on every run."""
+        different = list(dict.fromkeys(texts))
+        if len(different) > SAMPLE:
+            different = random.Random(0).sample(different, SAMPLE)
+        return [cell for cell in map(cells.tidy, different) if cell not in self.missing]
 
-    def _columns(self, block: Block, positions: dict[str, int], known: Mapping[str, Format]) -> dict[str, Column]:
+    def _odd(self, block: Block, numbers: Mapping[str, np.ndarray], most: int | None = None) -> dict[str, list[str]]:
+        """The cells that need a closer look, for each column that has any."""
+        odd = {name: np.flatnonzero(mask)[:most] for name, each in numbers.items() if (mask := np.isinf(each)).any()}
+        return dict(zip(odd, block.texts(self._at(odd), list(odd.values()))))
+
+    def _numbers(self, block: Block, chosen: Sequence[str], decimal: str | None) -> dict[str, np.ndarray]:
+        return dict(zip(chosen, block.numbers(self._at(chosen), decimal)))
+
+    def _learn_kinds(self, block: Block, keep: Collection[str]) -> None:
+        fresh = [name for name in self.positions if name not in self.formats]
+        for decimal in ".,":  # plain numbers and gaps need no look at each cell
+            numbers = self._numbers(block, fresh, decimal)
+            numbers = {name: each for name, each in numbers.items() if np.isfinite(each).any()}
+            odd = self._odd(block, numbers)
+            for name in numbers:
+                if all(cells.is_blank(cells.tidy(cell)) for cell in set(odd.get(name, ()))):
+                    self.formats[name] = self._settled(name, Format("number"))
+            fresh = [name for name in fresh if name not in self.formats]
+        for name, texts in zip(fresh, block.texts(self._at(fresh))):
+            if not (form := formats.infer(sample := self._sample(texts))):
+                continue
+            self.formats[name] = self._settled(name, form)
+            doubtful = form.kind == "text" and name not in keep and not identifiers.named_so(name)
+            if doubtful and (cell := formats.unread_amount(sample, len(texts))):
+                fault = "seems to be an amount or a time, but is not written as a plain number or a date"
+                cure = "rewrite the column, leave it out with --ignore, or take it for labels with --categories"
+                row = list(map(cells.tidy, texts)).index(cell)
+                raise ValueError(f"{block.place(row)}, column {names.quoted(name)}: {cell!r} {fault}; {cure}")
+
+    def _learn_decimals(self, block: Block) -> None:
+        """A mark is settled before the first cell that has one is read, so that all blocks read a cell alike."""
         numeric = {name: form for name, form in self.formats.items() if form.kind == "number"}
-        shown = {form.decimal for form in numeric.values()} - {None}
-        decimal = shown.pop() if len(shown) == 1 else None
-        # 1.250 is a fraction unless something hints at decimal commas, as semicolons do.
-        likely = decimal or (None if self.file.delimiter == ";" else ".")
-        marks = {name: form.decimal or likely for name, form in numeric.items()}
-        fetched = self._fetch(block, positions, marks)
-        odd = [name for name in marks if np.isinf(fetched[name]).any()]
-        odd_texts = block.fetch([database.not_number(positions[name], marks[name]) for name in odd])
+        unsettled = [name for name, form in numeric.items() if not form.decimal]
+        if not unsettled:
+            return
+        numbers = self._numbers(block, unsettled, None)
+        for most in (8, None):  # a few cells usually show it
+            odd = self._odd(block, {name: each for name, each in numbers.items() if not numeric[name].decimal}, most)
+            for name, texts in odd.items():
+                numeric[name].decimal = formats.decimal_shown(texts)
+        shown = {name: form.decimal for name, form in numeric.items() if form.decimal}
+        earlier = {name: self._earlier_mark(form) for name, form in self.known.items() if form.kind == "number"}
+        # Next to the column itself count the columns that have changed since training, and then training.
+        spelt = (name for name in shown if self.positions[name] not in self.file.numeric)
+        changed = _only(shown[name] for name in spelt if shown[name] != earlier.get(name))
+        usual = _only(shown.values()) or _only(earlier.values())
+        for name in unsettled:
+            # 1.250 is a fraction unless something hints at decimal commas, as semicolons do.
+            written = "".join(odd.get(name, ()))
+            likely = "." if "." in written and "," not in written and self.file.delimiter != ";" else None
+            numeric[name].decimal = shown.get(name) or changed or earlier.get(name) or usual or likely
 
-        def read(name: str, texts: np.ndarray) -> Any:
-            # A column that has shown no value yet is read as numbers, all missing.
-            form = self.formats.get(name) or Format("number")
-            try:
-                return formats.read(texts, form, self.missing, decimal, known[name].order if name in known else None)
-            except formats.CellError as error:
-                row, fault = error.args
-                labels = "" if name in known else " (for a column of labels, use --categories)"
-                raise ValueError(f"{block.place(row)}, column {names.quoted(name)}: {fault}{labels}") from None
+    def _earlier_mark(self, form: Format) -> str | None:
+        """Training's decimal mark, unless a spreadsheet may have changed it when it put in semicolons."""
+        return None if form.decimal == "." and self.file.delimiter == ";" != form.delimiter else form.decimal
 
-        for name, texts in zip(odd, odd_texts):
-            fetched[name] = np.where(np.isinf(fetched[name]), read(name, texts), fetched[name])
+    def _columns(self, block: Block) -> dict[str, Column]:
+        numeric = {name: form for name, form in self.formats.items() if form.kind == "number"}
+        numbers: dict[str, np.ndarray] = {}
+        for decimal in {form.decimal for form in numeric.values()}:
+            numbers |= self._numbers(block, [name for name in numeric if numeric[name].decimal == decimal], decimal)
         if codes := [number[0] for cell in self.missing if (number := cells.number(cell, "."))]:  # such as -999
-            fetched |= {name: np.where(np.isin(fetched[name], codes), np.nan, fetched[name]) for name in marks}
-        return {name: column if name in marks else read(name, column) for name, column in fetched.items()}
+            numbers = {name: np.where(np.isin(each, codes), np.nan, each) for name, each in numbers.items()}
+        for name, form in numeric.items():
+            if form.needs_unit:
+                numbers[name] = np.where(np.isnan(numbers[name]), np.nan, np.inf)
+        for name, texts in self._odd(block, numbers).items():
+            rows = np.flatnonzero(np.isinf(numbers[name]))
+            values = self._read(block, name, texts, rows)
+            numbers[name] = numbers[name].astype(np.float64)
+            numbers[name][rows] = np.where(np.isin(values, codes), np.nan, values)
+        others = [name for name in self.positions if name not in numbers]
+        read = {name: self._read(block, name, texts) for name, texts in zip(others, block.texts(self._at(others)))}
+        return {name: numbers[name] if name in numbers else read[name] for name in self.positions}
+
+    def _read(self, block: Block, name: str, texts: list[str], rows: np.ndarray | None = None) -> Any:
+        earlier = self.known.get(name)
+        try:
+            form = self.formats.get(name) or formats.any_labels()
+            return formats.read(texts, form, self.missing, earlier.order if earlier else None)
+        except formats.CellError as error:
+            row, fault = error.args
+            place = f"{block.place(row if rows is None else rows[row])}, column {names.quoted(name)}"
+            raise ValueError(
+                f"{place}: {fault}{' (for a column of labels, use --categories)' * (not earlier)}"
+            ) from None
+
+
+def _only(marks: Iterable[str | None]) -> str | None:
+    different = set(marks) - {None}
+    return different.pop() if len(different) == 1 else None
 
 
 def _never_repeats(column: Column) -> bool:
     return isinstance(column, Labels) and len(column.labels) == len(column) >= LONG_BLOCK
+
+
+def _row_of_totals(columns: Mapping[str, Column], forms: Mapping[str, Format]) -> int | None:
+    """The last row, if in most columns of numbers it is the sum of the rest, and too large to be so by chance."""
+    numbers = [each for name, each in columns.items() if isinstance(each, np.ndarray) and forms[name].kind == "number"]
+    filled = [each for each in numbers if not np.isnan(each[-1])]
+    with np.errstate(all="ignore"):
+        large = [each for each in filled if abs(each[-1]) > 2 * np.fmax.reduce(abs(each[:-1]), initial=0) > 0]
+        sums = [each for each in large if np.isclose(np.nansum(each[:-1]), each[-1], rtol=1e-4, atol=0)]
+    return len(sums[0]) - 1 if 2 * len(sums) > len(filled) and len(sums) * (len(sums[0]) - 1) >= 8 else None

@@ -67,11 +67,11 @@ def test_no_text_raises(cell):
 def test_dates_read_back(moment, spelling):
     pattern, order = spelling
     expected = (moment.replace(second=0, microsecond=0) - datetime(1970, 1, 1)) / timedelta(days=1)
-    assert cells.days(moment.strftime(pattern), order) == pytest.approx(expected, abs=1e-9)
+    assert cells.days(cells.moment(moment.strftime(pattern), order)) == pytest.approx(expected, abs=1e-9)
 
 
 def test_a_zone_is_taken_into_account():
-    assert cells.days("1970-01-02T06:00:00+06:00", "dmy") == 1
+    assert cells.days(cells.moment("1970-01-02T06:00:00+06:00", "dmy")) == 1 + 0.25j
 
 
 @pytest.mark.parametrize(

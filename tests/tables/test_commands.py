@@ -1,6 +1,5 @@
 import csv
 import io
-import json
 import os
 import signal
 import sys
@@ -11,7 +10,6 @@ import pandas as pd
 import pytest
 
 import symgrad as sg
-from symgrad.cli import main
 from symgrad.declare import sources
 from symgrad.models.files import load_model
 from symgrad.models.stacks import stack
@@ -19,33 +17,6 @@ from symgrad.tables import choices, dataset, delimited, problem, report, trainin
 
 HITTERS, DEFAULT = (Path(__file__).parents[1] / "data" / name for name in ("Hitters.csv", "Default.csv"))
 PENGUINS = Path(sg.__file__).parent / "data" / "penguins.csv"
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0):
-        with pytest.raises(SystemExit) as exit:
-            main(list(map(str, arguments)))
-        printed = capsys.readouterr()
-        assert exit.value.code == status, printed.err
-        return printed
-
-    return run
-
-
-@pytest.fixture
-def train(run):
-    def train(data, target, *options):
-        return json.loads(run("train", data, "--target", target, "-o", "model", "--json", *options).out)
-
-    return train
-
-
-@pytest.fixture
-def predict(run):
-    return lambda data: pd.read_csv(io.StringIO(run("predict", "model", data).out))
 
 
 def test_the_score_is_that_of_the_saved_model_on_the_test_rows(train, predict):

@@ -3,9 +3,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from symgrad.tables import baseline, dataset, delimited, encoding, problem, reading, scores
+from symgrad.tables import baseline, dataset, delimited, encoding, identifiers, problem, reading, scores
 from symgrad.tables.encoding import Encoder
 from symgrad.tables.options import Dialect, TableOptions
 
@@ -177,3 +179,82 @@ def test_a_long_run_of_identifiers_is_not_held_in_memory(table, monkeypatch):
     assert (list(data.columns), len(data)) == (["x"], 300)
     assert "identify a row (--keep uses them): 'who'" in Encoder.learn(data).notes[0]
     assert list(table(TableOptions(keep=["who"]), **columns).columns) == ["who", "x"]
+
+
+@settings(max_examples=40)
+@given(
+    name=st.sampled_from(["X", "x", "V1", "t", "year", "age", "obs", "...1"]),
+    kept=st.sampled_from([1, 0.8, 0.4]),
+    order=st.sampled_from(["rising", "falling", "shuffled"]),
+    first=st.sampled_from([0, 1]),
+    classes=st.sampled_from([2, 5, None]),
+    alone=st.booleans(),
+)
+def test_row_numbers_of_sorted_rows_never_become_inputs(name, kept, order, first, classes, alone):
+    assume(classes or name not in ("t", "year", "age"))  # an amount that rises with time is a curve
+    rng = np.random.default_rng(0)
+    y = np.sort(rng.normal(size=200) if classes is None else rng.integers(classes, size=200))
+    rows = np.flatnonzero(rng.random(200) < kept)
+    rows = {"rising": rows, "falling": rows[::-1], "shuffled": rng.permutation(rows)}[order]
+    numbers = (rows + first).astype(float)
+    numbers[7] = np.nan
+    assert identifiers.identifies(name, numbers, y[rows], len(rows), alone)
+
+
+def test_row_numbers_do_not_give_the_class_away(table):
+    posed = problem.of(table(X=range(1, 201), noise=amounts(200), y=["a"] * 100 + ["b"] * 100), "0.2", 0)
+    assert posed.encoder.names() == ["noise"]
+    assert scores.linear(posed)["accuracy"] < 0.7
+
+
+def test_row_numbers_of_a_sparse_sample_or_of_joined_tables_are_dropped(table):
+    sparse = np.sort(np.random.default_rng(0).choice(10**6, 200, replace=False)) + 10**6
+    columns = {"": [*range(150), *range(50)], "n": sparse, "noise": amounts(200)}
+    assert Encoder.learn(table(**columns, y=["a"] * 150 + ["b"] * 50)).names() == ["noise"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("temperature", np.random.default_rng(0).permutation(np.arange(20, 80))),
+        ("year", np.arange(1960, 2020)),
+        ("x", np.arange(60)),
+        ("dose", np.arange(0, 300, 5)),
+        ("income", np.random.default_rng(0).choice(10**5, 60, replace=False)),
+    ],
+)
+@pytest.mark.parametrize("noise", [0, 0.5])
+def test_real_inputs_are_not_taken_for_row_numbers(table, name, values, noise):
+    y = (values - values.min()) ** 1.5 + noise * values.std() ** 1.5 * amounts(60)
+    assert name in Encoder.learn(table(**{name: values}, other=amounts(60)[::-1], y=y)).names()
+
+
+def test_the_inputs_of_a_steep_curve_are_kept(table):
+    columns = {"temperature": np.arange(0, 400, 20), "time": np.arange(20)}
+    assert Encoder.learn(table(**columns, y=np.round(1.8 ** np.arange(20)))).names() == list(columns)
+
+
+def test_na_among_codes_is_a_label(table):
+    data = table(home=["NA", "", "ZA"] * 10, y=["NA", "EU", "AS", "", "EU"] * 6)
+    assert (data.target.classes, len(data)) == (["AS", "EU", "NA"], 24)
+    assert Encoder.learn(data).names() == ["home=ZA", "home: empty"]
+    assert len(table(x=amounts(30), y=["NA", "yes", "no"] * 10)) == 20
+
+
+@pytest.mark.parametrize(("cure", "rows"), [(Dialect(label=["NA"]), 30), (Dialect(missing=["NA"]), 20)])
+def test_a_doubtful_na_in_the_target_stops_with_cures(table, tmp_path, cure, rows):
+    with pytest.raises(ValueError, match="--label NA or --missing NA"):
+        table(x=amounts(30), y=["NA", "EU", "AS"] * 10)
+    assert len(dataset.load(tmp_path / "table.csv", "y", dialect=cure)) == rows
+
+
+@pytest.mark.parametrize("clock", ["local", "UTC"])
+def test_times_with_zones_keep_both_clocks(table, clock):
+    rng = np.random.default_rng(0)
+    local = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(24 * 60, size=300), unit="h")
+    offsets = rng.choice([-8, 0, 8], 300)
+    moment = local if clock == "local" else local - pd.to_timedelta(offsets, unit="h")
+    y = np.sin(2 * np.pi * moment.hour.to_numpy() / 24) + (local.day_of_week == 6)
+    data = table(when=[f"{time.isoformat()}{offset:+03}:00" for time, offset in zip(local, offsets)], y=y)
+    X = Encoder.learn(data)(data)
+    np.testing.assert_allclose(baseline.least_squares(X, y, X), y, atol=1e-4)

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from symgrad.tables import cells, database, dataset, delimited, parquet, reading
+from symgrad.tables import cells, database, dataset, parquet, reading
 from symgrad.tables.columns import Labels
 from symgrad.tables.options import Dialect, TableOptions
 
@@ -48,11 +48,6 @@ def read(tmp_path):
     return read
 
 
-@pytest.fixture
-def small_blocks(monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 300)
-
-
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
 VARIANTS = {
     "clean": CLEAN,
@@ -82,6 +77,8 @@ VARIANTS = {
     "currency": CLEAN.replace("1234", "$1234").replace("-7.25", "($7.25)"),
     "day first": re.sub(r"(\d{4})-(\d\d)-(\d\d)", r"\3/\2/\1", CLEAN),
     "month first": re.sub(r"(\d{4})-(\d\d)-(\d\d)", r"\2/\3/\1", CLEAN),
+    "spaces between cells": re.sub(" *, *", "   ", CLEAN.replace("Bob Lee", '"Bob Lee"').replace(",,", ",NA,")),
+    "accounting": CLEAN.replace("1234.5", '" $ 1,234.50 "').replace("-7.25", " $ (7.25)"),
     "gzip": gzip.compress(CLEAN.encode()),
 }
 
@@ -118,6 +115,15 @@ def test_another_encoding_must_be_named(read, encoding):
         ('x,y\n"1,250",1\n"2,500",2\n', "'1,250' could be 1.25 or 1250"),
         ("x;y\n1,5;1\n2,5;2\n3.5;3\n", "line 4.* with a decimal comma"),
         ("x,y\n1 kg,1\n2 kg,2\n3 lb,3\n", "line 4.*'3 lb' is not a plain number in kg"),
+        ("x,y\n1,1\n1_2,2\n3,3\n", "line 3.*'1_2' is not a plain number"),
+        ("x,y\n1,1\n+-2,2\n3,3\n", "line 3.*is not a plain number"),
+        ("x,y\n25%,1\n0.3,2\n35%,3\n", "line 3.*'0.3' lacks the column's unit, %"),
+        ("x,y\n39:59,1\n1:02:10,2\n45:00,3\n", "line 3.*'1:02:10' is not a plain number in 0:00"),
+        ("a,x,y\n1,1,2\n3,4\n4,5,6\n", "line 3: '3,4' has 2 cells"),
+        ("a x y\n1 1 2\n3 4\n5 6\n4 5 6\n7 8 9\n", "line 3: '3 4' has 2 cells"),
+        ("a,x,y\n1,1,2\nSource: us\nNote: none\n", "line 3: 'Source: us' has 1 cell"),
+        ("x,y\n1,5,2\n7,5,3\n2,5,4\n", "line 2: '1,5,2' has 3 cells"),
+        ("x,y\n" + "3,1\n4,2\n" * 3 + "21,9\n", "line 8: this looks like a row of totals"),
         (b"PK\x03\x04", "save its table as CSV"),
         (b"PAR1\x15 and no more", "as Parquet"),
         (gzip.compress(CLEAN.encode())[:-20], "cannot unpack"),
@@ -214,7 +220,8 @@ def test_names_and_cells_never_reach_sql(read):
 
 def test_extensions_are_off():
     sql = "SELECT value FROM duckdb_settings() WHERE name LIKE 'auto%known_extensions'"
-    assert database.connect().execute(sql).fetchall() == [("false",), ("false",)]
+    with database.connected() as connection:
+        assert connection.execute(sql).fetchall() == [("false",), ("false",)]
 
 
 def test_too_many_columns_are_refused(read, monkeypatch):
@@ -225,3 +232,102 @@ def test_too_many_columns_are_refused(read, monkeypatch):
 
 def test_a_stray_and_a_line_of_spaces_in_one_late_block(read, small_blocks):
     assert read("x,y\n" + "1,2\n" * 300 + "  \n?,3\n  ,4\n")["x"] == [1] * 300 + [None, None]
+
+
+def test_a_dash_of_money_is_zero(read):
+    assert read("x,y\n$5,1\n$-,2\n $ -  ,3\n-,4\n7,5\n")["x"] == [5, 0, 0, None, 7]
+
+
+def test_durations_are_numbers(read):
+    assert read("x,y\n15:00,1\n39:30,2\n100:15,3\n")["x"] == [15, 39.5, 100.25]
+    assert read("x,y\n06:00,1\n18:00,2\n")["x"] == [0.25, 0.75]
+
+
+@pytest.mark.parametrize("spelling", ["{0}.{1} {2}", "{0}.{1:02}.00", "{3}{0}.{1}", "{0}h {1}m", "Mon {0}:{1:02} CET"])
+def test_amounts_that_cannot_be_read_are_not_taken_for_labels(tmp_path, spelling):
+    path = tmp_path / "table.csv"
+    rows = [f"{spelling.format(i % 24, 13 + i // 2, ' pe'[i % 3], '< >'[i % 3])},{i % 7},{i / 3}\n" for i in range(80)]
+    path.write_text("x,z,y\n" + "".join(rows))
+    with pytest.raises(ValueError, match=r"line \d+, column 'x': .* an amount or a time.*--ignore.*--categories"):
+        dataset.load(path, "y")
+    assert list(dataset.load(path, "y", TableOptions(ignore=["x"])).columns) == ["z"]
+    assert len(dataset.load(path, "y", TableOptions(categories=["x"])).columns["x"].labels) == 80
+
+
+@pytest.mark.parametrize("spelling", ["{0}{2}", "555-01{1}", "{0} Long Road", "10.0.{0}.{1}", "A/{0} {1}"])
+def test_codes_with_digits_stay_labels(read, spelling):
+    labels = [spelling.format(i, 10 + i, "ABC"[i % 3]) for i in range(80)]
+    assert read("x,y\n" + "".join(f"{label},{i % 7}\n" for i, label in enumerate(labels)))["x"] == labels
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"x" "y"\n"1" 5 1.5\n"2" 7 2.5\n"4" 6 0.5\n',
+        "x\ty\n1\t5\t1.5\n2\t7\t2.5\n4\t6\t0.5\n",
+        "x,y\nFiat,5,1.5\nAudi,7,2.5\nSeat,6,0.5\n",
+        "# x y\n5 1.5\n7 2.5\n6 0.5\n",
+    ],
+)
+def test_the_headers_of_r_and_numpy(read, text):
+    table = read(text)
+    assert (table["x"], table["y"]) == ([5, 7, 6], [1.5, 2.5, 0.5])
+
+
+def test_rows_may_leave_out_their_last_empty_cells(read, tmp_path):
+    assert read("y,x,note\n1,2,late\n2,3\n3,4,late\n")["note"] == ["late", None, "late"]
+    assert read("y,x,z\n1,2,5\n2,3\n3,4\n")["z"] == [5, None, None]
+    assert (
+        "Short rows of table.csv, whose last cells count as empty: 2."
+        in dataset.load(tmp_path / "table.csv", "y").notes
+    )
+
+
+def test_a_label_called_total_can_be_kept(read):
+    with pytest.raises(ValueError, match="--label 'Total'"):
+        read(text := "x,y\nShell,2\nEni,3\nTotal,4\n")
+    assert read(text, label=["Total"])["x"] == ["Shell", "Eni", "Total"]
+
+
+def test_blocks_never_disagree_on_the_decimal_mark(read, small_blocks):
+    text = "x\ty\n" + "1.250\t1\n" * 600 + "1.250,5\t2\n"
+    with pytest.raises(ValueError, match=r"line 602.*--decimal"):
+        read(text)
+    assert read(text, decimal="comma")["x"] == [1250] * 600 + [1250.5]
+    assert read("x;y\n" + "1;1\n" * 600 + "2,5;2\n")["x"] == [1] * 600 + [2.5]
+
+
+def test_a_column_may_be_empty_for_whole_blocks(read, small_blocks):
+    table = read("x,c,y\n" + "NA,NA,1\n" * 600 + "2.5,EU,2\n")
+    assert (table["x"], table["c"]) == ([None] * 600 + [2.5], ["NA"] * 600 + ["EU"])
+
+
+@settings(max_examples=30)
+@given(st.lists(st.text("0123456789.,+-e_ ", max_size=5), min_size=1, max_size=40), st.sampled_from([".", ",", None]))
+def test_duckdb_reads_no_number_that_python_would_not(tmp_path_factory, texts, decimal):
+    path = tmp_path_factory.mktemp("cells") / "table.csv"
+    path.write_text("x;y\n" + "".join(f"{text};y\n" for text in texts))
+    with reading.opened(path, ["x"], Dialect(header=True)) as reader:
+        (values,) = next(reader.file.blocks()).numbers([0], decimal)
+    assert len(values) == len(texts)
+    for text, value in zip(texts, values):
+        assert np.isinf(value) or value == pytest.approx(cells.plain(text.strip(), decimal), nan_ok=True)
+
+
+def test_a_wide_table_takes_no_more_memory_than_its_cells_need(tmp_path):
+    X = np.random.default_rng(0).integers(0, 256, (20, 3000))
+    names = [*(f"p{j}" for j in range(2999)), "y"]
+    np.savetxt(path := tmp_path / "wide.csv", X, "%d", ",", header=",".join(names), comments="")
+    with reading.opened(path, ["y"], Dialect()) as reader:
+        reader.file.connection.execute("SET threads = 2; SET memory_limit = '32MB'").fetchall()
+        columns = reader.whole(names[:-1], "y", {})
+    assert np.array_equal(np.column_stack(list(columns.values())), X)
+
+
+def test_parquet_columns_join_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "_COLUMNS_A_QUERY", 2)
+    select = (
+        "SELECT 1::TINYINT AS a, '2,5' AS b, 3::HUGEINT AS c, 'u' AS d, NULL::SMALLINT AS e, i AS y FROM range(2) t(i)"
+    )
+    expected = {"a": [1, 1], "b": [2.5, 2.5], "c": [3, 3], "d": ["u", "u"], "e": [None, None], "y": [0, 1]}
+    assert contents(write_parquet(tmp_path / "table.parquet", select)) == expected

@@ -1,0 +1,49 @@
+"""What the reader needs of a table, whether it is a text file, a Parquet file or a data frame."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+# Few enough cells to hold as Python strings, and enough to keep DuckDB's threads busy.
+BLOCK_CELLS = 1_500_000
+# Each column of a block has a fixed cost, which a wide table must spread over some rows.
+FEWEST_ROWS = 200
+
+
+class Block:
+    """Consecutive rows of a table. Columns are given by their positions."""
+
+    may_hold_totals = False
+
+    def texts(self, positions: Sequence[int], rows: Sequence[np.ndarray] | None = None) -> Iterator[list[str]]:
+        """Each column's cells as they are written: all, or those in that column's `rows`."""
+        raise NotImplementedError
+
+    def numbers(self, positions: Sequence[int], decimal: str | None) -> list[np.ndarray]:
+        """Each column's plain numbers, with NaN for an empty cell and infinity for one that needs a closer look.
+
+        Without a `decimal` mark, only whole numbers are plain.
+        """
+        raise NotImplementedError
+
+    def place(self, row: int) -> str:
+        """Where a person would look for this row of the block."""
+        raise NotImplementedError
+
+
+class Source:
+    """A table. Its `numeric` columns hold numbers by their type, and so have no spelling to learn."""
+
+    title: str
+    names: list[str]
+    expected_rows: int
+    numeric: frozenset[int] = frozenset()
+    delimiter: str | None = None
+    advice = ""  # for a user who names a column that is not there
+
+    def blocks(self) -> Iterator[Block]:
+        raise NotImplementedError
+
+    def notes(self) -> list[str]:
+        """What the user should know of the rows, once they have been read."""
+        return []
