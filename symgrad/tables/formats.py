@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Literal
 
 import numpy as np
@@ -37,6 +37,7 @@ class Format:
     order: str | None = None  # "dmy" or "mdy", likewise
     mixed: bool = False  # text, though many cells are numbers
     literal: tuple[str, ...] = ()  # cells such as NA that are labels in this column
+    last_year: int | None = None  # the latest that two digits can mean, if it is not 2068
     delimiter: str | None = None  # of the file
 
     @property
@@ -62,11 +63,18 @@ def infer(sample: Sequence[str]) -> Format | None:
         # 9:30 is a time of day, unless the column goes on to 39:59.
         clock = ":" in unit and sum(map(cells.is_date, values)) >= count
         return Format("date") if clock else Format("number", unit)
-    moments = [moment for cell in values if (moment := cells.moment(cell, "dmy") or cells.moment(cell, "mdy"))]
+    moments = {cell: moment for cell in values if (moment := cells.moment(cell, "dmy") or cells.moment(cell, "mdy"))}
     if _nearly_all(len(moments), len(values)):
-        zoned = all(moment.tzinfo for moment in moments) and any(moment.utcoffset() for moment in moments)
-        return Format("date", ZONE * zoned)
+        offsets = {moment.utcoffset() for moment in moments.values()}
+        years = {moment.year for cell, moment in moments.items() if str(moment.year) not in cell}
+        return Format("date", ZONE * (None not in offsets and any(offsets)), last_year=_last_year(sorted(years)))
     return any_labels(mixed=len(numbers) >= len(values) / 4)
+
+
+def _last_year(years: Sequence[int]) -> int | None:
+    """Two-digit years are kept together: births from 45 to 99 are not 1969 to 1999 and then 2045 to 2068."""
+    gap, before = max(((after - before, before) for before, after in pairwise(years)), default=(0, 0))
+    return before + gap // 2 if gap and gap > 2 * (100 + years[0] - years[-1]) else None
 
 
 def _nearly_all(count: int, total: int) -> bool:
@@ -140,5 +148,6 @@ def _days(cell: str, form: Format) -> complex:
     for moment in readings:
         if form.unit == ZONE and not moment.tzinfo:
             raise ValueError("lacks a time zone, which the column's other times have; write it, as in +01:00")
-        return cells.days(moment)
+        early = form.last_year and moment.year > form.last_year and str(moment.year) not in cell
+        return cells.days(moment.replace(year=moment.year - 100) if early else moment)
     raise ValueError(f"is not a date like the others; {_OR_EMPTY}")

@@ -37,6 +37,8 @@ def find(head: Sequence[str], wanted: Sequence[str], headed: bool) -> Layout:
         best = Layout(best.delimiter, [str(k + 1) for k in range(max(widths[0], max(widths, key=widths.count)))], 0)
     elif _names_its_rows(best.header, rows, all(line.startswith('"') for line in lines[:1])):
         best = replace(best, header=["", *best.header])
+    elif len(best.header) == 1 and "," in "".join(lines) and all(number(",".join(row), ",") for row in rows):
+        best = replace(best, delimiter=";")  # a single column has none to show that its commas are decimal
     last = [row[-1] for row in rows if len(row) == len(best.header)]
     is_data = headed and _is_data(best.header, [row for row in rows if row != best.header], known)
     return replace(best, is_data=is_data, ends_in_numbers=_column_kind(last) is not None)
@@ -69,8 +71,10 @@ def _candidates(head: Sequence[str], delimiter: str, known: set[str]) -> Iterato
         # Any prose has spaces, so they separate only in rows of about one width that have no other separator.
         prose = widths[width] + widths[width + 1] <= len(rows) / 2 or set(head[row.lines - 1]) & set(DELIMITERS[:-1])
         if delimiter != " " or not prose:
-            named, split = len(known.intersection(filled)), (len(filled) > 1, usual and width > 1, delimiter != " ")
-            yield (not is_data, named, split, _full(row), -row.lines, width), row
+            # Cut at its commas, 1,5;2,5 would leave the cell 5;2.
+            clean = all(_kind(cell) or not set(cell) & set(DELIMITERS[:-1]) for cell in row.header[:20])
+            split = (len(filled) > 1, usual and width > 1, delimiter != " ", _full(row), -row.lines, clean, width)
+            yield (not is_data, len(known.intersection(filled)), split), row
 
 
 def _full(row: Layout) -> bool:

@@ -63,6 +63,8 @@ class Reader:
         self.file, self.dialect, self.names = file, dialect, file.names
         self.missing = frozenset(map(cells.tidy, dialect.missing or ()))
         self.formats: dict[str, Format] = {}
+        self.known: Mapping[str, Format] = {}
+        self.positions: dict[str, int] = {}
         self.sample: list[str] = []
         self.identifiers: list[str] = []
 

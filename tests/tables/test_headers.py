@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import symgrad as sg
@@ -16,6 +16,7 @@ from symgrad.tables import dataset, layout
 PENGUINS = Path(sg.__file__).parent / "data" / "penguins.csv"
 CELLS = {
     "fraction": lambda rng: f"{rng.normal():.3f}",
+    "comma": lambda rng: f"{rng.normal():.2f}".replace(".", ","),
     "count": lambda rng: str(rng.integers(200)),
     "money": lambda rng: f"${rng.integers(200)}",
     "date": lambda rng: f"2024-03-{rng.integers(10, 30)}",
@@ -23,11 +24,12 @@ CELLS = {
 }
 
 
-@settings(max_examples=40)
+@settings(max_examples=80)
 @given(
     st.lists(st.sampled_from(list(CELLS)), min_size=2, max_size=5), st.sampled_from(layout.DELIMITERS), st.booleans()
 )
 def test_a_first_row_is_told_from_a_header(kinds, delimiter, named):
+    assume("comma" not in kinds or delimiter not in ", ")
     rng = np.random.default_rng(0)
     rows = [[CELLS[kind](rng) for kind in kinds] for _ in range(12)]
     rows = [[f"{kind}_{k}" for k, kind in enumerate(kinds)]] * named + rows

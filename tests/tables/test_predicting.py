@@ -37,19 +37,18 @@ def saved(text):
         (["1.250,5", "980,5", "2.000"], [], "x\n1.250", 1250),
         (["1.250,5", "980,5", "2.000"], [], "x;z\n1,250;a", 1.25),
         (["1.250,5", "980,5", "2.000"], [], "x\n1250.5", 1250.5),
+        (["1.250,5", "980,5", "2.000"], [], "x\n1.250,5", 1250.5),
         (["1.250", "3.500", "2.000"], ["--decimal", "comma"], "x,z\n1.250,a", 1250),
         (["1,250.5", "980.5", "2,000"], [], "x;z\n1,250;a", 1250),
         (["1.5", "0.5", "2"], [], "x;z\n1.250;a", 1.25),
         (["$5", "$7", "$9"], [], "x\n6", 6),
         (["5%", "7%", "9%"], [], "x\n6 %", 6),
-        (["13/01/1970", "02/01/1970", "03/01/1970"], [], "x\n05/01/1970", 4),
+        (["13/01/1970", "02/01/1970", "03/01/1970"], [], "x\n05/01/1970", pd.Timestamp("1970-01-05")),
     ],
 )
 def test_predict_reads_cells_as_training_wrote_them(trained, predict, cells, options, new, value):
     model = trained(cells, *options)
-    expected = model.predict(np.array([[value] + [0] * (len(model.features) - 1)]))
-    if len(model.features) > 1:
-        expected = model.predict({"x": [pd.Timestamp(value, unit="D")]})
+    expected = model.predict({"x": [value]} if isinstance(value, pd.Timestamp) else [[value]])
     np.testing.assert_allclose(predict(saved(new))["prediction"], expected, rtol=1e-6)
 
 

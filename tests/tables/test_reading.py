@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import re
+from datetime import date
 
 import duckdb
 import numpy as np
@@ -331,3 +332,9 @@ def test_parquet_columns_join_up(tmp_path, monkeypatch):
     )
     expected = {"a": [1, 1], "b": [2.5, 2.5], "c": [3, 3], "d": ["u", "u"], "e": [None, None], "y": [0, 1]}
     assert contents(write_parquet(tmp_path / "table.parquet", select)) == expected
+
+
+@pytest.mark.parametrize("years", [range(1945, 2005, 3), range(1975, 2045, 3), [1985, 2040]])
+def test_two_digit_years_stay_in_order(read, years):
+    table = read("x,y\n" + "".join(f"25/12/{year % 100:02},{year}\n" for year in years))
+    assert table["x"] == [(date(year, 12, 25) - date(1970, 1, 1)).days for year in years]
