@@ -13,30 +13,22 @@ def blas_rate():
 
 def peak_rate():
     """GFLOP/s of one core that does nothing but independent float32 multiply-adds."""
-    import numba
-    from numba.extending import intrinsic
-
-    from symgrad.runtime.arrays import first_lane
-    from symgrad.runtime.control import Variable, building, steps
-    from symgrad.runtime.processor import aim
-    from symgrad.runtime.staging import Value, real, stage
+    from symgrad.runtime.simd.arrays import first_lane
+    from symgrad.runtime.simd.compiling import from_python
+    from symgrad.runtime.simd.control import Variable, steps
+    from symgrad.runtime.simd.routines import address
+    from symgrad.runtime.simd.staging import real, stage
 
     chains, turns, lanes = 12, 10_000_000, []
 
-    @intrinsic
-    def spin(typing, factor):
-        def emit(context, builder, signature, arguments):
-            with building(builder):
-                aim(context, np.float32)
-                lanes.append(stage.lanes)
-                x, sums = real(Value(arguments[0])), [Variable(real(chain)) for chain in range(chains)]
-                for _ in steps(0, turns):
-                    for running in sums:
-                        running.value = running.value * x + x
-                return first_lane(sum(running.value for running in sums)).ir
+    def spin(divisor):
+        lanes.append(stage.lanes)
+        x, sums = real(1 / divisor), [Variable(real(chain)) for chain in range(chains)]
+        for _ in steps(0, turns):
+            for running in sums:
+                running.value = running.value * x + x
+        return first_lane(sum(running.value for running in sums))
 
-        return numba.float32(factor), emit
-
-    compiled = numba.njit(lambda factor: spin(factor))
-    seconds = min(times(lambda: compiled(0.5), 0.5))
+    compiled = from_python(address(np.float32, spin, 1), 1)
+    seconds = min(times(lambda: compiled(2), 0.5))
     return 2 * chains * turns * lanes[0] / seconds / 1e9

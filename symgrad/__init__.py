@@ -7,9 +7,9 @@ __version__ = "0.1.0"
 
 # Each name loads on first use: SymPy and Numba take longer to import than a small fit takes to run.
 _HOMES = {
-    "Dense": "declare.network",
-    "Network": "declare.network",
-    "Graph": "declare.graph",
+    "Dense": "language.network",
+    "Network": "language.network",
+    "Graph": "language.graph",
     "derive": "show.derivation",
     "verify": "proof.verify",
     "check": "proof.check",

@@ -11,12 +11,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from symgrad.declare.graph import Graph
-from symgrad.declare.sources import resolve
 from symgrad.files import write_text
+from symgrad.language.graph import Graph
+from symgrad.language.sources import resolve
 
 _PACKAGE = Path(__file__).parent
-_GENERATORS = ("algebra", "codegen", "declare", "runtime", "show", "translate", "templates", "../templates")
+_GENERATORS = ("ir", "calculus", "language", "plan", "show", "emit", "runtime", "templates", "../templates")
 _importing = threading.Lock()
 
 
@@ -40,25 +40,19 @@ def _type_name(model: object, dtype: Any) -> str:
 
 def source(model: Any, dtype: Any = None) -> str:
     """The text of the model's module."""
-    from symgrad import translate
+    from symgrad import compiler
 
     model = resolve(model)
-    if isinstance(model, Graph):
-        from symgrad.codegen import graph
-
-        return graph.source(translate.program(model), _type_name(model, dtype))
-    from symgrad.codegen import network
-
-    return network.source(translate.learner(model), _type_name(model, dtype))
+    return compiler.source(model, _type_name(model, dtype))
 
 
 @cache
 def _generator() -> bytes:
     """A digest of the code that writes modules, so that no module outlives a change to it."""
     digest = hashlib.sha256()
-    for folder in _GENERATORS:
-        for path in sorted([*(_PACKAGE / folder).glob("*.py"), *(_PACKAGE / folder).glob("*.py.j2")]):
-            digest.update(path.read_bytes())
+    found = (path for folder in _GENERATORS for kind in ("*.py", "*.j2") for path in (_PACKAGE / folder).rglob(kind))
+    for path in sorted([_PACKAGE / "compiler.py", *found]):
+        digest.update(path.read_bytes())
     return digest.digest()
 
 
@@ -74,7 +68,7 @@ def _write(path: Path, text: str) -> None:
     import filelock
 
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    # A second write would change the file's date, and so discard what Numba has compiled from it.
+    # A second write would change the file's date, and so discard the bytecode that Python has kept for it.
     with filelock.FileLock(path.with_suffix(".lock")):
         if not path.exists():
             write_text(path, text)

@@ -50,14 +50,14 @@ def chosen(
             raise ValueError(f"{'--shape' if shapes else '--wrt'} goes with equations, given by -e")
         if (source := default if model is None else model) is None:
             raise ValueError("name a model, or give equations with -e")
-        from symgrad.declare.sources import resolve
+        from symgrad.language.sources import resolve
 
         return resolve(source, loss=loss, activation=activation)
     if model is not None:
         raise ValueError("give a model or -e, not both")
     if loss is not None or activation is not None:
         raise ValueError("--loss and --activation go with a network, not with -e")
-    from symgrad.declare.graph import Graph
+    from symgrad.language.graph import Graph
 
     names = [name.strip() for listed in wrt or () for name in listed.split(",")]
     return Graph(equations, shapes=_shapes(shapes or []), wrt=names or None)

@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from symgrad.declare.network import Network
 from symgrad.estimators import parameters
 from symgrad.estimators.arguments import checked_weights, dense, own_validation, plain
+from symgrad.language.network import Network
 from symgrad.models import targets
 from symgrad.models.model import FitRecord, Model
 from symgrad.models.scaling import Scaling

@@ -9,8 +9,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from symgrad.declare.network import Network
 from symgrad.estimators.base import NetEstimator
+from symgrad.language.network import Network
 from symgrad.models.model import Model
 from symgrad.models.scaling import Scaling
 

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags, check_array
 
-from symgrad.declare.network import Network
 from symgrad.estimators.base import NetEstimator
+from symgrad.language.network import Network
 from symgrad.models.model import Model
 from symgrad.models.scaling import Scaling
 

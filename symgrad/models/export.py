@@ -7,16 +7,16 @@ import numpy as np
 import onnx
 
 from symgrad import __version__
-from symgrad.algebra.equations import Equation, Step, entries, parts
-from symgrad.algebra.learner import Learner
-from symgrad.algebra.stable import without_logsumexp
+from symgrad.calculus.learner import Learner
 from symgrad.files import replacing
+from symgrad.ir.equations import Equation, Step, entries, parts
+from symgrad.language.translate import learner
 from symgrad.models import logits, targets
 from symgrad.models.container import Path
 from symgrad.models.model import Model
 from symgrad.models.onnx_equations import ROWS, Nodes, Translation
 from symgrad.models.scaling import Scaling
-from symgrad.translate import learner
+from symgrad.plan.logsumexp import without_logsumexp
 
 OPSET = 18
 REFUSAL = "a row has no class: X holds NaN or infinity, or overflows the network"
@@ -113,7 +113,7 @@ def _forward(nodes: Nodes, model: Model, x: str) -> str:
 def _prediction(equations: Learner) -> list[Step]:
     """The steps that lead to f, without dropout."""
     needed, steps = {"f"}, []
-    for step in reversed(without_logsumexp(equations.reversed.forward.steps)):
+    for step in reversed(without_logsumexp(equations.gradient.forward.steps)):
         if step.name in needed:
             needed.update(step.reads)
             steps.append(step)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.declare import sources
+from symgrad.language import sources
 from symgrad.models import container, labels
 from symgrad.models.container import Path
 from symgrad.models.model import FitRecord, Model

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.declare.network import Network
+from symgrad.language.network import Network
 
 _SIGNS = np.array([[-1.0], [1.0]])  # of one logit, for the two classes
 
@@ -19,7 +19,7 @@ def without_last_activation(network: Any) -> Any:
     if isinstance(network, Network):
         *hidden, last = network.layers
         return replace(network, layers=(*hidden, replace(last, activation="identity")), loss="half_squared")
-    from symgrad.declare import lines
+    from symgrad.language.reader import lines
 
     *earlier, line = lines.parse(network.equations)
     given = line.tree.args[0]  # type: ignore[attr-defined]

@@ -11,9 +11,9 @@ import onnx
 import sympy as sp
 from numpy.typing import ArrayLike, DTypeLike
 
-from symgrad.algebra import primitives
-from symgrad.algebra.equations import Equation, Index, Scalar, Step, Term, parts
-from symgrad.algebra.lowering import lowered
+from symgrad.calculus import primitives
+from symgrad.calculus.lowering import lowered
+from symgrad.ir.equations import Equation, Index, Scalar, Step, Term, parts
 
 ROWS = "rows"
 OPERATORS = {

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.declare.network import Dense, Network
+from symgrad.language.network import Dense, Network
 
 LAST_ACTIVATIONS = {"cross_entropy": "softmax", "binary_cross_entropy": "sigmoid", "poisson": "exp"}
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.declare.catalogue import named_loss
-from symgrad.declare.network import Network
+from symgrad.language.catalogue import named_loss
+from symgrad.language.network import Network
 from symgrad.models.scaling import Scaling
 
 # Their best prediction follows the target through any change of units.
@@ -50,7 +50,7 @@ def sizes(network: Any) -> tuple[int, int]:
         raise ValueError(f"a model needs numbers in place of the names {', '.join(names)}")
     if isinstance(network, Network):
         return int(network.inputs), int(network.layers[-1].units)
-    from symgrad.translate import learner
+    from symgrad.language.translate import learner
 
     shapes = learner(network).row.shapes
     return int(shapes["x"][0]), int(shapes["f"][0])

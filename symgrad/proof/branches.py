@@ -6,8 +6,8 @@ from itertools import islice
 import numpy as np
 import sympy as sp
 
-from symgrad.algebra import primitives
-from symgrad.algebra.equations import Equation, Index, Step, Term, needed
+from symgrad.calculus import primitives
+from symgrad.ir.equations import Equation, Index, Step, Term, needed
 from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.interpret import Interpreter
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from symgrad.algebra.equations import Step, needed
-from symgrad.algebra.tensors import Mismatch, axes_for, has_domain
-from symgrad.declare.sources import resolve
+from symgrad.ir.equations import Step, needed
+from symgrad.language.reader.tensors import Mismatch, axes_for, has_domain
+from symgrad.language.sources import resolve
 from symgrad.proof import slips
 from symgrad.proof.counterexample import counterexample
 from symgrad.proof.prover import Prover, TooLong

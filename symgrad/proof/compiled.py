@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.algebra.equations import Program, Reversed, Step, bar
-from symgrad.algebra.learner import Learner
-from symgrad.algebra.penalties import penalties
+from symgrad.calculus.learner import Learner
+from symgrad.calculus.penalties import penalties
+from symgrad.ir.equations import Gradient, Program, Step, bar
 from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.derived import COST, with_scalar_cost
 from symgrad.proof.differences import Claim, Tally, measure
@@ -48,7 +48,7 @@ class Agreement:
         return Check(name, self.compared > 0 and not self.fault, detail, GROUP)
 
 
-def check_graph(module: Any, graph: Program, derived: Reversed) -> list[Check]:
+def check_graph(module: Any, graph: Program, derived: Gradient) -> list[Check]:
     program, result = with_scalar_cost(graph), graph.steps[-1].name
     values = Agreement()
 
@@ -70,13 +70,13 @@ def check_graph(module: Any, graph: Program, derived: Reversed) -> list[Check]:
 
     def formulas() -> Iterator[Comparison]:
         for point in islice(Sampler(program).points(), len(ORDINARY)):
-            yield run(point.arrays)[1], *_evaluated(_both_passes(derived), point), point
+            yield run(point.arrays)[1], *_evaluated(derived.steps, point), point
 
     tallies = measure(claims(), program.wrt, Floats())
     return [values.check("value"), *_gradient_checks("value_and_grad", tallies, formulas())]
 
 
-def check_network(module: Any, learner: Learner, derived: Reversed) -> list[Check]:
+def check_network(module: Any, learner: Learner, derived: Gradient) -> list[Check]:
     program = with_scalar_cost(learner.row)
     predictions, objectives = Agreement(), Agreement()
 
@@ -141,10 +141,10 @@ class _Batch:
         objectives.add([objective, middle], np.full(2, expected), rounding, point)
         return Claim(cost, at, gradients, middle, 8 * rounding, point.ordinary)
 
-    def comparison(self, derived: Reversed) -> Comparison:
-        runs = [(share, _evaluated(_both_passes(derived), row)) for share, row in zip(self.shares, self.rows)]
+    def comparison(self, derived: Gradient) -> Comparison:
+        runs = [(share, _evaluated(derived.steps, row)) for share, row in zip(self.shares, self.rows)]
         if penalty := penalties(self.learner):
-            runs.append((1.0, _evaluated(_both_passes(penalty), self.point)))
+            runs.append((1.0, _evaluated(penalty.steps, self.point)))
         names = self.program.wrt
         values, rounding = (
             {name: np.asarray(sum(share * run[part].get(name, 0) for share, run in runs)) for name in map(bar, names)}
@@ -176,10 +176,6 @@ class _Batch:
 def _evaluated(steps: Sequence[Step], point: Point) -> tuple[dict[str, Array], dict[str, Array]]:
     values = Interpreter(Floats(), point.symbols).run(steps, point.arrays)
     return values, uncertainty(steps, point.symbols, values, Floats())
-
-
-def _both_passes(derived: Reversed) -> tuple[Step, ...]:
-    return (*derived.forward.steps, *derived.backward)
 
 
 def _gradient_checks(function: str, tallies: Mapping[str, Tally], formulas: Iterable[Comparison]) -> list[Check]:

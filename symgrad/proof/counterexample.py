@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symgrad.algebra.equations import Equation, Step, needed
-from symgrad.algebra.primitives import Abstract
-from symgrad.declare.network import Network
+from symgrad.calculus.primitives import Abstract
+from symgrad.ir.equations import Equation, Step, needed
+from symgrad.language.network import Network
 from symgrad.proof.arithmetic import Array
 from symgrad.proof.interpret import has_abstract
 from symgrad.proof.question import Question

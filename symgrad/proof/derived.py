@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.algebra.equations import Equation, Index, Program, Reversed, Step, Term, bar, entry, needed
-from symgrad.algebra.learner import Learner
+from symgrad.calculus.learner import Learner
+from symgrad.ir.equations import Equation, Gradient, Index, Program, Step, Term, bar, entry, needed
 from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.differences import Claim, Tally, measure
 from symgrad.proof.interpret import Interpreter, uncertainty
@@ -30,7 +30,7 @@ def with_scalar_cost(program: Program) -> Program:
 
 
 def check_formulas(
-    program: Program, printed: Printed, compiled: Reversed, learner: Learner | None, group: str
+    program: Program, printed: Printed, compiled: Gradient, learner: Learner | None, group: str
 ) -> list[Check]:
     """A check for each printed bar, in all of its forms. For an input, one of those is what is compiled."""
     last = program.steps[-1]
@@ -80,14 +80,14 @@ class _Run:
     """
 
     def __init__(
-        self, program: Program, printed: Printed, compiled: Reversed, point: Point, numbers: Floats, move_zeros: bool
+        self, program: Program, printed: Printed, compiled: Gradient, point: Point, numbers: Floats, move_zeros: bool
     ) -> None:
         self.program, self.point, self.numbers, self.move_zeros = program, point, numbers, move_zeros
         self.interpreter = Interpreter(numbers, point.symbols)
         inputs = {name: numbers.array(values) for name, values in point.arrays.items()}
         self.values = self.interpreter.run((*program.steps, *printed.first), inputs)
         self.forward = {name: self.values[name] for name in program.shapes}
-        stable = self.interpreter.run((*compiled.forward.steps, *compiled.backward), inputs)
+        stable = self.interpreter.run(compiled.steps, inputs)
         self.forms = [self.interpreter.run(steps, self.values) for steps in printed.others]
         self.forms.append({bar(name): stable[bar(name)] for name in program.wrt})
 

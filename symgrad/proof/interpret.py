@@ -12,8 +12,8 @@ import numpy as np
 import sympy as sp
 from sympy.core.relational import Relational
 
-from symgrad.algebra import primitives
-from symgrad.algebra.equations import Call, Equation, Index, Scalar, Step, parts
+from symgrad.calculus import primitives
+from symgrad.ir.equations import Call, Equation, Index, Scalar, Step, parts
 from symgrad.proof.arithmetic import Array, Floats
 
 _COMPARISONS = {

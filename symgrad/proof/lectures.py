@@ -9,13 +9,13 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symgrad import translate
-from symgrad.algebra.equations import Equation, Index, Program, Reversed, Setting, Size, Term, entries, entry, parts
-from symgrad.algebra.primitives import abstract
-from symgrad.algebra.reverse import reverse
-from symgrad.declare.graph import Graph
-from symgrad.declare.network import Dense, Network
-from symgrad.declare.sources import resolve
+from symgrad.calculus.grad import grad
+from symgrad.calculus.primitives import abstract
+from symgrad.ir.equations import Equation, Gradient, Index, Program, Setting, Size, Term, entries, entry, parts
+from symgrad.language import translate
+from symgrad.language.graph import Graph
+from symgrad.language.network import Dense, Network
+from symgrad.language.sources import resolve
 from symgrad.proof.prover import Prover, TooLong
 from symgrad.proof.report import Check
 
@@ -26,8 +26,8 @@ HALF = sp.S.Half
 class _Derivation(Prover):
     """The derived side of each proof."""
 
-    def __init__(self, derived: Reversed, group: str) -> None:
-        super().__init__(replace(derived.forward, steps=(*derived.forward.steps, *derived.backward)))
+    def __init__(self, derived: Gradient, group: str) -> None:
+        super().__init__(derived)
         self.derived, self.group = derived, group
 
     def link(self, output: str, at: tuple[sp.Expr, ...], input: str, by: tuple[sp.Expr, ...]) -> sp.Expr:
@@ -81,7 +81,7 @@ def first() -> list[Check]:
         }
         return {name: of.value(*place) for name, place in places.items()}
 
-    one = _Derivation(reverse(row), group)
+    one = _Derivation(grad(row), group)
     typed, derived = lecture(one.total), gradients(one)
     z = typed["z"]
     checks = [
@@ -97,7 +97,7 @@ def first() -> list[Check]:
         one.claim("∂R_i/∂w_k0 = −(y_i − f(x_i))·β_k·g′(z_ik)", derived["w0"], typed["w0"], WORKED),
     ]
     # The objective of all n rows is differentiated as one program.
-    every = _Derivation(reverse(_all_rows(row, i)), group)
+    every = _Derivation(grad(_all_rows(row, i)), group)
     typed = lecture(every.total, i)
     sums = [
         every.claim("∇R = Σ_i ∇R_i", value, every.total(typed[name], i)) for name, value in gradients(every).items()
@@ -112,7 +112,7 @@ def second() -> list[Check]:
 
 def _local_rules(group: str) -> list[Check]:
     def derived(equations: str, **shapes: str) -> _Derivation:
-        return _Derivation(reverse(translate.program(Graph(equations, shapes))), group)
+        return _Derivation(grad(translate.program(Graph(equations, shapes))), group)
 
     f, y, u, v = map(entry, "fyuv")
     square = derived("c = (f - y)**2")
@@ -142,7 +142,7 @@ def _local_rules(group: str) -> list[Check]:
 def _layers(group: str) -> list[Check]:
     """The three layers, written out from x. Each typed formula is built on typed ones only."""
     row = translate.learner(resolve("mlpr")).row
-    net = _Derivation(reverse(row), group)
+    net = _Derivation(grad(row), group)
     unit = [Index(f"k{n}", row.shapes[name][0]) for n, name in enumerate(("x", "a1", "a2", "a3"))]
     W = {n: entry(f"W{n}", unit[n], unit[n - 1]) for n in (1, 2, 3)}
     a, h = {}, {0: entry("x", unit[0])}
@@ -173,7 +173,7 @@ def dropout_is_ridge() -> list[Check]:
     """The first lecture's remark, for the equations that a trainer with input dropout runs."""
     row = translate.learner(Network("p", [Dense(1)], "half_squared", reduction="sum", input_dropout="phi")).row
     i, j, phi = Index("i", Size("n")), Index("j", Size("p")), Setting("phi")
-    rows = _Derivation(reverse(_all_rows(row, i)), "Dropout is ridge, for linear regression with any n, p and rate φ")
+    rows = _Derivation(grad(_all_rows(row, i)), "Dropout is ridge, for linear regression with any n, p and rate φ")
     x, beta = entry("x", i, j), entry("W1", 0, j)
     residual = entry("y", i, 0) - entry("b1", 0) - rows.total(beta * x, j)
     ridge = phi / (1 - phi) * rows.total(x**2, i)

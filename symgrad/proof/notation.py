@@ -8,12 +8,12 @@ from typing import Any
 
 import sympy as sp
 
-from symgrad.algebra import formulas
-from symgrad.algebra.primitives import abstract
-from symgrad.algebra.slopes import slope
-from symgrad.declare import custom
-from symgrad.declare.catalogue import ACTIVATIONS
-from symgrad.declare.network import Network
+from symgrad.calculus.primitives import abstract
+from symgrad.calculus.slopes import slope
+from symgrad.language import custom
+from symgrad.language.catalogue import ACTIVATIONS
+from symgrad.language.network import Network
+from symgrad.language.reader import formulas
 
 Function = Callable[[sp.Expr], sp.Expr]
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from symgrad.algebra import syntax
-from symgrad.algebra.equations import Equation, Step, Term, named_values
-from symgrad.algebra.primitives import Abstract
-from symgrad.algebra.tensors import Sheet
-from symgrad.declare.expressions import Reader
+from symgrad.calculus.primitives import Abstract
+from symgrad.ir.equations import Equation, Step, Term, named_values
+from symgrad.language.reader import syntax
+from symgrad.language.reader.expressions import Reader
+from symgrad.language.reader.tensors import Sheet
 from symgrad.show import lines, source, tree
 from symgrad.show.folding import Definition
 from symgrad.show.passes import Passes

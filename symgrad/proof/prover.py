@@ -11,8 +11,8 @@ from itertools import count, groupby, islice, permutations, product
 
 import sympy as sp
 
-from symgrad.algebra import primitives
-from symgrad.algebra.equations import Call, Equation, Index, Program, entries, entry, parts
+from symgrad.calculus import primitives
+from symgrad.ir.equations import Call, Equation, Index, Program, entries, entry, parts
 
 MOST_WORK = 20_000  # products multiplied out in one proof
 MOST_ORDERS = 48  # namings tried for indices that play like parts

@@ -7,14 +7,13 @@ from typing import Any
 
 import sympy as sp
 
-from symgrad import translate
-from symgrad.algebra import syntax
-from symgrad.algebra.equations import Equation, Program, Step, Term, bar, entry, needed
-from symgrad.algebra.reverse import reverse
-from symgrad.algebra.tensors import Mismatch, axes_for, describe
-from symgrad.declare import lines
-from symgrad.declare.catalogue import unknown
-from symgrad.declare.graph import Graph
+from symgrad.calculus.grad import grad
+from symgrad.ir.equations import Equation, Program, Step, Term, bar, entry, needed
+from symgrad.language import translate
+from symgrad.language.catalogue import unknown
+from symgrad.language.graph import Graph
+from symgrad.language.reader import syntax
+from symgrad.language.reader.tensors import Mismatch, axes_for, describe
 from symgrad.proof import notation
 from symgrad.proof.derived import with_scalar_cost
 from symgrad.proof.reading import Reading
@@ -32,7 +31,7 @@ class Question:
         program = self.learner.row if self.learner else translate.program(model)
         self.forward = with_scalar_cost(program)
         # As it was typed, exp(log(x)) is not defined wherever x is.
-        self.domain = self.forward if self.learner else with_scalar_cost(lines.program(model, literal=True))
+        self.domain = self.forward if self.learner else with_scalar_cost(translate.program(model, literal=True))
         self.name, places = _target(wrt, model, program)
         self._free = [place.id for place in places if isinstance(place, ast.Name)]
         self.text = _right_side(formula)
@@ -124,9 +123,9 @@ def _with_bars(program: Program, names: list[str]) -> tuple[Program, tuple[Step,
     """The program followed by the bars of `names`, and the steps of that backward pass."""
     cost = program.steps[-1]
     # Rewriting the program for stability would pass over f, and leave it without a bar.
-    derived = reverse(replace(program, wrt=tuple(name for name in names if name != cost.name)), shortcuts=False)
-    given = {bar(cost.name): cost.shape} if cost.shape else {}
+    derived = grad(replace(program, wrt=tuple(name for name in names if name != cost.name)), shortcuts=False)
     unit = () if cost.shape else (Equation(bar(cost.name), (), (Term(sp.S.One),)),)
-    steps = (*program.steps, *unit, *derived.backward)
-    context = replace(program, inputs={**program.inputs, **given}, steps=steps, hidden=program.hidden | derived.hidden)
+    context = replace(
+        program, inputs=derived.inputs, steps=(*program.steps, *unit, *derived.backward), hidden=derived.hidden
+    )
     return context, derived.backward

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symgrad.algebra.equations import Equation, Index, Program, Term, entry
-from symgrad.algebra.tensors import Mismatch, axes_for, describe
+from symgrad.ir.equations import Equation, Index, Program, Term, entry
+from symgrad.language.reader.context import expression
+from symgrad.language.reader.tensors import Mismatch, axes_for, describe
 from symgrad.proof.notation import Function, children, in_place_of, places_of, rebuilt, subscripted
-from symgrad.translate.graph import expression
 
 _DELTAS = ("delta", "δ")
 

@@ -8,9 +8,9 @@ from itertools import count, product
 import numpy as np
 import sympy as sp
 
-from symgrad.algebra import primitives
-from symgrad.algebra.equations import Equation, Index, Program, Setting, Size, Step, entries, needed, parts
-from symgrad.algebra.learner import Learner
+from symgrad.calculus import primitives
+from symgrad.calculus.learner import Learner
+from symgrad.ir.equations import Equation, Index, Program, Setting, Size, Step, entries, needed, parts
 from symgrad.proof.arithmetic import Array, Digits, Floats
 from symgrad.proof.branches import Branches
 from symgrad.proof.interpret import Interpreter

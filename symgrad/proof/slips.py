@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symgrad.algebra.equations import Equation, Scalar, Size, Term, entries, parts
-from symgrad.algebra.primitives import Primitive
+from symgrad.calculus.primitives import Primitive
+from symgrad.ir.equations import Equation, Scalar, Size, Term, entries, parts
 from symgrad.proof.arithmetic import Array
 from symgrad.proof.derived import COST
 from symgrad.proof.notation import children, places_of, rebuilt, subscripted

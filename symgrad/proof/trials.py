@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from symgrad.algebra.equations import Step
+from symgrad.ir.equations import Step
 from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.interpret import Interpreter, uncertainty
 from symgrad.proof.question import ANSWER, TRUTH

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from symgrad import translate
-from symgrad.algebra.penalties import penalties
-from symgrad.algebra.reverse import reverse
-from symgrad.declare.graph import Graph
-from symgrad.declare.sources import resolve
+from symgrad.calculus.grad import grad
+from symgrad.calculus.penalties import penalties
+from symgrad.language import translate
+from symgrad.language.graph import Graph
+from symgrad.language.sources import resolve
 from symgrad.proof import lectures
 from symgrad.proof.compiled import check_graph, check_network
 from symgrad.proof.derived import check_formulas
@@ -37,7 +37,7 @@ def _tested(model: Any, compiled: bool) -> list[Check]:
     program = learner.row if learner else translate.program(model)
     abstract = has_abstract(program.steps)
     group = "The printed formulas, against numerical differentiation" + ", with a stand-in for g" * abstract
-    derived = reverse(program)
+    derived = grad(program)
     checks = check_formulas(program, read_back(Derivation(model).passes), derived, learner, group)
     if learner and (penalty := penalties(learner)):
         checks += check_formulas(

@@ -6,7 +6,7 @@ from itertools import count, product
 
 import sympy as sp
 
-from symgrad.algebra.equations import Call, Index, Link, Shape, Term, bar, entry, parts
+from symgrad.ir.equations import Call, Index, Link, Shape, Term, bar, entry, parts
 from symgrad.show import tree
 from symgrad.show.folding import Definition, length, summed
 from symgrad.show.index_form import IndexForm

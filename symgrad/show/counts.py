@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 import sympy as sp
 
-from symgrad.algebra.equations import Call, Index, Shape, Step, Term
-from symgrad.show.folding import free
+from symgrad.ir.equations import Call, Index, Shape, Step, Term, free_indices
 
 # Leading terms, in units of N³, of the usual factorisations.
 _CUBIC = {
@@ -49,7 +48,7 @@ def _entrywise(expr: sp.Basic) -> sp.Expr:
     own = len(args) - 1 if expr.is_Add or expr.is_Mul else int(isinstance(expr, sp.Expr))
     if expr.is_Mul:  # a division is a multiplication and a power to SymPy
         args = [arg.base if arg.is_Pow and arg.exp == -1 else arg for arg in args]
-    return own * _entries(free(expr)) + sp.Add(*map(_entrywise, args))
+    return own * _entries(free_indices(expr)) + sp.Add(*map(_entrywise, args))
 
 
 def _summed(term: Term) -> sp.Expr:
@@ -58,8 +57,8 @@ def _summed(term: Term) -> sp.Expr:
         return _entrywise(term.body)
     factors = [factor for factor in sp.Mul.make_args(term.body) if factor != -1]
     total = sp.Add(*map(_entrywise, factors))
-    arrays = [free(factor) for factor in factors]
-    over = [index for index in term.over if index in free(term.body)]
+    arrays = [free_indices(factor) for factor in factors]
+    over = [index for index in term.over if index in free_indices(term.body)]
 
     def span(index: Index) -> frozenset[Index]:
         return frozenset().union(*(array for array in arrays if index in array))

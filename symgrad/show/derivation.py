@@ -8,14 +8,14 @@ from typing import Any
 
 import sympy as sp
 
-from symgrad import translate
-from symgrad.algebra.equations import Reversed, bar, named_values
-from symgrad.algebra.learner import Learner
-from symgrad.algebra.optimisers import UPDATES
-from symgrad.algebra.reverse import reverse
-from symgrad.declare.catalogue import unknown
-from symgrad.declare.graph import Graph
-from symgrad.declare.sources import resolve
+from symgrad.calculus.grad import grad
+from symgrad.calculus.learner import Learner
+from symgrad.calculus.optimisers import UPDATES
+from symgrad.ir.equations import Gradient, bar, named_values
+from symgrad.language import translate
+from symgrad.language.catalogue import unknown
+from symgrad.language.graph import Graph
+from symgrad.language.sources import resolve
 from symgrad.show import latex, lecture, lines, naming, source, symbolic, text, training
 from symgrad.show.document import Document
 from symgrad.show.drawing import Drawing, Vertex, draw
@@ -90,14 +90,16 @@ class Derivation:
         return self.markdown()
 
     @cached_property
-    def _both(self) -> tuple[Reversed, Reversed]:
-        return reverse(self._declared, shortcuts=False), reverse(self._declared)
+    def _both(self) -> tuple[Gradient, Gradient]:
+        return grad(self._declared, shortcuts=False), grad(self._declared)
 
     @cached_property
     def passes(self) -> Passes:
         """The lines that are printed, in the names of the equations."""
         masks = training.scaled_masks(self._learner) if self._learner else ()
-        return Passes(*self._both, given=masks, equations=getattr(self.model, "equations", ""))
+        return Passes(
+            *self._both, given=masks, equations=(self.model.wording if self._learner else self.model).equations
+        )
 
     @cached_property
     def _passes(self) -> Passes:
@@ -116,7 +118,7 @@ class Derivation:
             if plain not in program.shapes or plain in program.hidden or plain == program.steps[-1].name:
                 known = (line.name.removesuffix(bar("")) for line in choices[0].backward)
                 raise unknown("gradient", plain, tuple(known))
-            passes = Passes(reverse(replace(program, wrt=(plain,)), shortcuts=False), longest=LARGEST_FORMULA)
+            passes = Passes(grad(replace(program, wrt=(plain,)), shortcuts=False), longest=LARGEST_FORMULA)
         found = passes.written_out((), LARGEST_EXPRESSION) if without_bars else passes.lines | passes.shortcuts
         line = found.get(bar(plain))
         if line is None or set(reads(line.value)) & (passes.program.hidden | passes.derived.hidden):

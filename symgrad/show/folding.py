@@ -10,8 +10,8 @@ from itertools import permutations
 import sympy as sp
 from sympy.core.symbol import Str
 
-from symgrad.algebra.equations import Call, Equation, Index, Shape, Step, Term, entries, entry, parts
-from symgrad.algebra.primitives import Abs, Sign
+from symgrad.calculus.primitives import Abs, Sign
+from symgrad.ir.equations import Call, Equation, Index, Shape, Step, Term, entries, entry, free_indices, parts
 
 
 class Binder(sp.Expr):
@@ -27,6 +27,8 @@ class Binder(sp.Expr):
     @property
     def over(self) -> tuple[Index, ...]:
         return self.args[1:]
+
+    binds = over
 
     @classmethod
     def of(cls, body: sp.Expr, over: Sequence[Index]) -> Binder:
@@ -91,15 +93,6 @@ class Definition:
 
 
 @lru_cache(maxsize=1 << 14)
-def free(expr: sp.Basic) -> frozenset[Index]:
-    if isinstance(expr, Index):
-        return frozenset([expr])
-    if isinstance(expr, Binder):
-        return free(expr.body) - set(expr.over)
-    return frozenset().union(*map(free, expr.args))
-
-
-@lru_cache(maxsize=1 << 14)
 def _depth(expr: sp.Basic) -> int:
     return isinstance(expr, Binder) + max(map(_depth, expr.args), default=0)
 
@@ -125,12 +118,12 @@ def summed(body: sp.Expr, over: Sequence[Index]) -> sp.Expr:
     for delta in factors:
         if isinstance(delta, sp.KroneckerDelta):
             for index, other in permutations(delta.args):
-                if index in over and (not free(other) or getattr(other, "size", None) == index.size):
+                if index in over and (not free_indices(other) or getattr(other, "size", None) == index.size):
                     return summed(body.xreplace({index: other}), [kept for kept in over if kept != index])
-    inside = [factor for factor in factors if not free(factor).isdisjoint(over)]
+    inside = [factor for factor in factors if not free_indices(factor).isdisjoint(over)]
     outside = [factor for factor in factors if factor not in inside]
-    outside += [index.size for index in over if index not in free(body)]
-    over = [index for index in over if index in free(body)]
+    outside += [index.size for index in over if index not in free_indices(body)]
+    over = [index for index in over if index in free_indices(body)]
     if not inside:
         return sp.Mul(*outside)
     if len(inside) == 1 and isinstance(inside[0], Summed):
@@ -146,7 +139,7 @@ def gathered(terms: Iterable[sp.Expr]) -> sp.Expr:
     factors = [sp.Mul.make_args(term) for term in total.args]
     shared = [factor for factor in factors[0] if not factor.is_Number and all(factor in rest for rest in factors)]
     # A vector taken out of a matrix would have to be written as a diagonal matrix.
-    shared = [factor for factor in shared if free(factor) in (set(), free(total))]
+    shared = [factor for factor in shared if free_indices(factor) in (set(), free_indices(total))]
     if not shared:
         return total
     return sp.Mul(*shared, sp.Add(*(sp.Mul(*(f for f in rest if f not in shared)) for rest in factors)))
@@ -157,7 +150,7 @@ def _softmax(power: sp.Expr) -> sp.Expr:
     for term in sp.Add.make_args(power.exp):
         if isinstance(total := -term, LogSumExp):
             logit = power.exp - term
-            for at in permutations(sorted(free(logit), key=str), len(total.over)):
+            for at in permutations(sorted(free_indices(logit), key=str), len(total.over)):
                 if total.body.xreplace(dict(zip(total.over, at))) == logit:
                     return Applied.of("softmax", [Array(*total.args)], tuple(k.size for k in total.over), at)
     return power

@@ -8,10 +8,10 @@ from itertools import chain, count
 import sympy as sp
 from sympy.logic.boolalg import BooleanFunction
 
-from symgrad.algebra import primitives
-from symgrad.algebra.equations import Index, Scalar, Setting, Shape, Size, parts
+from symgrad.calculus import primitives
+from symgrad.ir.equations import Index, Scalar, Setting, Shape, Size, free_indices, parts
 from symgrad.show import tree
-from symgrad.show.folding import Applied, Binder, Largest, LogSumExp, Summed, free
+from symgrad.show.folding import Applied, Binder, Largest, LogSumExp, Summed
 from symgrad.show.tree import Node
 
 REDUCTIONS = {Summed: "sum", LogSumExp: "logsumexp", Largest: "max"}
@@ -171,7 +171,9 @@ class IndexForm(Form):
             name, at = parts(expr)
             return self.entry(tree.symbol(name), at)
         if isinstance(expr, sp.KroneckerDelta):
-            return self.entry(Node("delta"), sorted(expr.args, key=lambda at: (not free(at), self.letters.get(at, ""))))
+            return self.entry(
+                Node("delta"), sorted(expr.args, key=lambda at: (not free_indices(at), self.letters.get(at, "")))
+            )
         if isinstance(expr, Binder):
             inner = self.within(expr.over)
             return inner.over(REDUCTIONS[type(expr)], expr.over, inner.node(expr.body))

@@ -6,25 +6,25 @@ from typing import cast
 
 import sympy as sp
 
-from symgrad.algebra.equations import (
+from symgrad.ir.equations import (
     Equation,
+    Gradient,
     Index,
     Link,
     Program,
-    Reversed,
     Size,
     Step,
     Term,
     bar,
     entries,
     entry,
+    free_indices,
     parts,
 )
 from symgrad.show import training, tree
 from symgrad.show.boxes import SPACE, Atom, Bar, Box, Fence, Script, row
 from symgrad.show.chain import Chain
 from symgrad.show.document import Line, Section, prose
-from symgrad.show.folding import free
 from symgrad.show.index_form import IndexForm
 from symgrad.show.passes import Passes
 from symgrad.show.sections import Writer
@@ -76,11 +76,13 @@ def _steps(stack: Iterable[Step]) -> tuple[Equation, ...]:
 
 def _link(link: Link) -> Link:
     output, source = _entry(link.output), _entry(link.input)
-    dropped = dict.fromkeys((free(link.output) | free(link.input)) - free(output) - free(source), sp.S.Zero)
+    dropped = dict.fromkeys(
+        (free_indices(link.output) | free_indices(link.input)) - free_indices(output) - free_indices(source), sp.S.Zero
+    )
     return Link(output, source, _terms(Term(term.body.xreplace(dropped), term.over) for term in link.terms))
 
 
-def view(derived: Reversed) -> Reversed:
+def view(derived: Gradient) -> Gradient:
     links = tuple(map(_link, derived.links))
     return replace(
         derived,

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from symgrad.algebra.equations import Setting, Shape, Size, bar
+from symgrad.ir.equations import Setting, Shape, Size, bar
 from symgrad.show import matrix_form, tree
 from symgrad.show.arranging import as_written, collected
 from symgrad.show.folding import Definition

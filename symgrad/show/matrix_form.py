@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symgrad.algebra.equations import Index, Shape, parts
+from symgrad.ir.equations import Index, Shape, free_indices, parts
 from symgrad.show import tree
-from symgrad.show.folding import Applied, Binder, Summed, free
+from symgrad.show.folding import Applied, Binder, Summed
 from symgrad.show.index_form import REDUCTIONS, Form, factor_order
 from symgrad.show.tree import Node
 
@@ -53,7 +53,7 @@ class MatrixForm(Form):
         return MatrixForm(self.shapes, indices).piece(body).along(indices)
 
     def axes(self, expr: sp.Basic) -> Axes:
-        return tuple(index for index in self.scope if index in free(expr))
+        return tuple(index for index in self.scope if index in free_indices(expr))
 
     def piece(self, expr: sp.Basic) -> Piece:
         node = self.node(expr)
@@ -82,7 +82,7 @@ class MatrixForm(Form):
             return (
                 Node("identity", shape=shape)
                 if len(axes) == 2
-                else Node("unit", (), next(at for at in expr.args if not free(at)), shape)
+                else Node("unit", (), next(at for at in expr.args if not free_indices(at)), shape)
             )
         if isinstance(expr, Applied):
             if expr.function == "softmax" and (outer := self.axes(expr.operands[0])):

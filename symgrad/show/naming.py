@@ -4,7 +4,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from symgrad.algebra.equations import bar
+from symgrad.ir.equations import bar
 from symgrad.show import symbols
 from symgrad.show.boxes import Atom, Bar, Box, Fence, script
 from symgrad.show.text import render

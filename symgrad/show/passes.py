@@ -7,7 +7,7 @@ from functools import cached_property
 
 import sympy as sp
 
-from symgrad.algebra.equations import Call, Reversed, Step, bar, entries, entry, parts
+from symgrad.ir.equations import Call, Gradient, Step, bar, entries, entry, parts
 from symgrad.show.folding import Definition, Folder, copied, length
 
 # A hidden step that names more values than this keeps a line to itself. It also stops nesting from growing without end.
@@ -24,8 +24,8 @@ class Passes:
 
     def __init__(
         self,
-        derived: Reversed,
-        stable: Reversed | None = None,
+        derived: Gradient,
+        stable: Gradient | None = None,
         *,
         longest: int = LONGEST,
         given: Iterable[Definition] = (),
@@ -34,10 +34,10 @@ class Passes:
         self.derived = derived
         self.program = derived.forward
         self.cost = self.program.steps[-1].name
-        self.steps = (*self.program.steps, *derived.backward)
+        self.steps = derived.steps
         self.given = {line.name: line for line in given}
         self.shapes = derived.shapes
-        hidden = self.program.hidden | derived.hidden | set(map(bar, self.program.bypassed))
+        hidden = derived.hidden | set(map(bar, self.program.bypassed))
         self.lines = self._fold(hidden, longest)
         # A bar can only be shown if its array is.
         if orphans := {name for name in self.program.hidden if bar(name) in self.lines and name not in self.lines}:
@@ -51,13 +51,17 @@ class Passes:
                 self.lines[name] = replace(self.lines[name], words=tuple(word for word in words if word in own))
         self.forward = [line for name, line in self.lines.items() if name in forward]
         self.backward = [line for name, line in self.lines.items() if name not in forward]
-        same = stable is None or (*stable.forward.steps, *stable.backward) == self.steps
+        same = stable is None or stable.steps == self.steps
         self.stable = None if same else Passes(stable, longest=longest, given=self.given.values(), equations=equations)  # type: ignore[arg-type]
 
     def _alike(self, lines: Mapping[str, Definition]) -> dict[str, Definition]:
         """Those of the stable derivation's lines in which each name means what it does here."""
         assert self.stable
-        whole = self.lines.keys() - self.derived.hidden - set(map(bar, self.stable.program.bypassed))
+        whole = (
+            self.lines.keys()
+            - (self.derived.hidden - self.program.hidden)
+            - set(map(bar, self.stable.program.bypassed))
+        )
         known = whole | (self.shapes.keys() - {step.name for step in self.steps})
         return {name: line for name, line in lines.items() if known.issuperset([name, *reads(line.value)])}
 

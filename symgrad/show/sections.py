@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import sympy as sp
 
-from symgrad.algebra.equations import bar
+from symgrad.ir.equations import bar
 from symgrad.show import counts, lines, tree
 from symgrad.show.boxes import Atom, Box, Fence, Script, joined, row
 from symgrad.show.chain import Chain

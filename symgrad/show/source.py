@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symgrad.algebra.equations import Shape, Size
+from symgrad.ir.equations import Shape, Size
 from symgrad.show import tree
 from symgrad.show.tree import Node
 

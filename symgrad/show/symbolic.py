@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import sympy as sp
 
-from symgrad.algebra import primitives
-from symgrad.algebra.equations import Index, Shape
+from symgrad.calculus import primitives
+from symgrad.ir.equations import Index, Shape
 from symgrad.show import lines
 from symgrad.show.folding import Applied, Array, Binder, Definition, LogSumExp, Summed
 from symgrad.show.index_form import IndexForm

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import sympy as sp
 
-from symgrad.algebra.equations import bar
+from symgrad.ir.equations import bar
 from symgrad.show.boxes import (
     DOT,
     GREEK,

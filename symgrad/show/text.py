@@ -5,7 +5,7 @@ from itertools import groupby
 from textwrap import fill
 from typing import Any
 
-from symgrad.algebra.equations import Call, Step
+from symgrad.ir.equations import Call, Step
 from symgrad.show import lines, matrix_form, tree
 from symgrad.show.boxes import Atom, Bar, Box, Built, Fence, Row, Script
 from symgrad.show.document import Document, Line, Prose

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symgrad.algebra import optimisers
-from symgrad.algebra.equations import Scalar, Setting, bar, entry, unused
-from symgrad.algebra.learner import Learner
-from symgrad.algebra.penalties import penalties
-from symgrad.algebra.primitives import Group
+from symgrad.calculus import optimisers
+from symgrad.calculus.learner import Learner
+from symgrad.calculus.penalties import penalties
+from symgrad.calculus.primitives import Group
+from symgrad.ir.equations import Scalar, Setting, bar, entry, unused
 from symgrad.show import lines, tree
 from symgrad.show.arranging import as_written
 from symgrad.show.boxes import SPACE, Atom, Box, Script, row
@@ -72,7 +72,7 @@ def _objective(learner: Learner, writer: Writer, name: str) -> Section:
         terms = [term for node in rest for term in (node.args if node.op == "add" else [node])]
         return writer.line(left, [Node("add", tuple(terms))], notes)
 
-    steps = (*penalty.forward.steps, *penalty.backward) if penalty else ()
+    steps = penalty.steps if penalty else ()
     folder = Folder(passes.shapes)
     extra = {
         step.name: [Definition(step.name, step.indices, folder.term(term)) for term in step.terms]  # type: ignore[union-attr]

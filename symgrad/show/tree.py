@@ -19,7 +19,7 @@ from typing import Any
 
 import sympy as sp
 
-from symgrad.algebra.equations import Shape, bar
+from symgrad.ir.equations import Shape, bar
 
 ENTRYWISE = ("add", "times", "power", "call", "cases", "infix")
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import sympy as sp
 
-from symgrad.algebra.equations import Shape
+from symgrad.ir.equations import Shape
 from symgrad.show import tree
 from symgrad.show.boxes import (
     COMMA,

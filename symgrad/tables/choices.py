@@ -5,8 +5,8 @@
 from dataclasses import replace
 from typing import Any, Literal
 
-from symgrad.declare import sources
-from symgrad.declare.network import Network
+from symgrad.language import sources
+from symgrad.language.network import Network
 from symgrad.models.stacks import stack
 from symgrad.tables import defaults
 from symgrad.tables.options import FitOptions, NetworkOptions, TableOptions

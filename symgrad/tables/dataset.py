@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from symgrad.runtime import holdout
+from symgrad.runtime.training import holdout
 from symgrad.tables import cells, formats, names, reading
 from symgrad.tables.columns import Column, Labels, absent
 from symgrad.tables.formats import Format

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.declare.network import Network
+from symgrad.language.network import Network
 from symgrad.models.model import Model
 from symgrad.tables import scores
 from symgrad.tables.problem import Problem

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from symgrad.declare import sources
-from symgrad.declare.network import Network
+from symgrad.language import sources
+from symgrad.language.network import Network
 from symgrad.tables import defaults
 from symgrad.tables.training import with_noise
 

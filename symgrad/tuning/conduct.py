@@ -10,8 +10,8 @@ from typing import Any
 
 import optuna
 
-from symgrad.runtime.crew import cores
-from symgrad.runtime.inputs import real_number, whole_number
+from symgrad.runtime.training.inputs import real_number, whole_number
+from symgrad.runtime.training.threads import cores
 from symgrad.tuning import journal, playoff, space
 from symgrad.tuning.candidates import Candidate
 from symgrad.tuning.options import SearchOptions

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from symgrad.runtime.options import Options
+from symgrad.runtime.training.options import Options
 from symgrad.tables.report import figure, outline
 from symgrad.tuning.candidates import OF_THE_FIT
 from symgrad.tuning.conduct import Findings

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.declare.network import Network
+from symgrad.language.network import Network
 from symgrad.models import targets
 from symgrad.models.model import FitRecord, Model
-from symgrad.runtime.crew import threads_for
+from symgrad.runtime.training.threads import threads_for
 from symgrad.tables.training import start
 from symgrad.tuning.candidates import Candidate
 

@@ -16,8 +16,8 @@ from symgrad.extras import require
 from symgrad.models.model import Model, column_names
 from symgrad.models.scaling import Scaling
 from symgrad.models.stacks import stack
-from symgrad.runtime import holdout
-from symgrad.runtime.inputs import real_number, whole_number
+from symgrad.runtime.training import holdout
+from symgrad.runtime.training.inputs import real_number, whole_number
 from symgrad.tables import dataset, defaults, scores
 from symgrad.tables.training import start
 from symgrad.tuning import arrays

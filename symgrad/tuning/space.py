@@ -10,9 +10,9 @@ from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
-from symgrad.declare import sources
-from symgrad.declare.catalogue import unknown
-from symgrad.declare.network import Network
+from symgrad.language import sources
+from symgrad.language.catalogue import unknown
+from symgrad.language.network import Network
 from symgrad.tuning.candidates import OF_HIDDEN_LAYERS, OF_LAST_LAYER, OF_THE_FIT, Candidate
 
 # The least and the greatest value of each key. Keys with whole limits take whole numbers.

@@ -4,10 +4,10 @@ import numpy as np
 import scipy.special
 import sympy as sp
 
-from symgrad.algebra.equations import Index, parts
-from symgrad.algebra.stable import without_logsumexp
-from symgrad.algebra.zeros import absorbed, guarded
-from symgrad.codegen.expressions import definitions, python
+from symgrad.calculus.zeros import absorbed, guarded
+from symgrad.emit.scalars import definitions, python
+from symgrad.ir.equations import Index, parts
+from symgrad.plan.logsumexp import without_logsumexp
 
 BASE = "exp log log1p expm1 sqrt sin cos tan sinh cosh tanh power abs maximum minimum where"
 
@@ -49,7 +49,7 @@ def run(steps, inputs, dtype=np.float64):
 
 
 def both_passes(derived, inputs, dtype=np.float64):
-    return run((*derived.forward.steps, *derived.backward), inputs, dtype)
+    return run(derived.steps, inputs, dtype)
 
 
 def assert_gradients(program, derived, inputs):

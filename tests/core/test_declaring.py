@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
 from symgrad import Dense, Graph, Network, translate
-from symgrad.declare.sources import from_dict, resolve, to_toml, training_options
+from symgrad.language.sources import from_dict, resolve, to_toml, training_options
 
 sizes = st.integers(2, 999) | st.sampled_from(["K", "ü"])
 rates = st.floats(0, 0.99) | st.sampled_from(["lambda", "φ"])
@@ -156,6 +156,6 @@ def test_bad_toml(written, text, message):
 
 
 def test_named_activations_and_losses_need_no_sympy():
-    script = "import sys, symgrad.declare.sources as s; s.resolve('2-3:gelu-1', loss='huber(2)'); print(*sys.modules)"
+    script = "import sys, symgrad.language.sources as s; s.resolve('2-3:gelu-1', loss='huber(2)'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert "symgrad.declare.network" in loaded and not {"sympy", "numpy"} & set(loaded)
+    assert "symgrad.language.network" in loaded and not {"sympy", "numpy"} & set(loaded)

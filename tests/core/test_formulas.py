@@ -8,13 +8,14 @@ from core.evaluating import evaluate
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from symgrad import Dense, Network, translate
-from symgrad.algebra import formulas, syntax
-from symgrad.algebra.equations import Scalar, Setting
-from symgrad.algebra.primitives import Relu, abstract
-from symgrad.algebra.slopes import slope
-from symgrad.algebra.spellings import stabilised
-from symgrad.codegen.expressions import python
+from symgrad import Dense, Network
+from symgrad.calculus.primitives import Relu, abstract
+from symgrad.calculus.slopes import slope
+from symgrad.calculus.spellings import stabilised
+from symgrad.emit.scalars import python
+from symgrad.ir.equations import Scalar, Setting
+from symgrad.language import translate
+from symgrad.language.reader import formulas, syntax
 
 z = Scalar("z")
 

@@ -5,13 +5,14 @@ from core.evaluating import assert_gradients, both_passes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from symgrad import Dense, Network, translate
-from symgrad.algebra import formulas
-from symgrad.algebra.equations import Equation, Index, Program, Scalar, Term, entries, entry, parts
-from symgrad.algebra.primitives import Relu, Sigmoid, Softplus, Step, abstract
-from symgrad.algebra.reverse import reverse
-from symgrad.declare.catalogue import ACTIVATIONS, LOSSES
-from symgrad.declare.sources import resolve
+from symgrad import Dense, Network
+from symgrad.calculus.grad import grad
+from symgrad.calculus.primitives import Relu, Sigmoid, Softplus, Step, abstract
+from symgrad.ir.equations import Equation, Index, Program, Scalar, Term, entries, entry, parts
+from symgrad.language import translate
+from symgrad.language.catalogue import ACTIVATIONS, LOSSES
+from symgrad.language.reader import formulas
+from symgrad.language.sources import resolve
 
 i, j, k = (Index(name, 3) for name in "ijk")
 
@@ -26,11 +27,11 @@ def check_network(network):
     inputs = drawn(learner.row)
     if learner.target != "real":
         inputs["y"] = np.abs(inputs["y"]) / np.abs(inputs["y"]).sum()
-    assert_gradients(learner.row, learner.reversed, inputs)
+    assert_gradients(learner.row, learner.gradient, inputs)
 
 
 def bars(network):
-    return {step.name: step for step in translate.learner(network).reversed.backward}
+    return {step.name: step for step in translate.learner(network).gradient.backward}
 
 
 def scalars(text, wrt, **inputs):
@@ -39,7 +40,7 @@ def scalars(text, wrt, **inputs):
     for name, formula in (line.strip().split(" = ") for line in text.split(";")):
         steps.append(Equation(name, (), (Term(formulas.scalar(formula, names)),)))
         names[name] = Scalar(name)
-    return both_passes(reverse(Program(dict.fromkeys(inputs, ()), tuple(steps), tuple(wrt))), inputs)
+    return both_passes(grad(Program(dict.fromkeys(inputs, ()), tuple(steps), tuple(wrt))), inputs)
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
@@ -89,14 +90,14 @@ def test_each_abstract_layer_has_its_own_function():
 
 
 def test_indices_avoid_the_names_of_sizes():
-    derived = translate.learner(resolve("j-k:tanh-i")).reversed
-    for step in (*derived.forward.steps, *derived.backward):
+    derived = translate.learner(resolve("j-k:tanh-i")).gradient
+    for step in derived.steps:
         assert not {index.name for term in step.terms for index in (*step.indices, *term.over)} & set("ijk")
 
 
 def test_a_link_keeps_its_delta():
     product = Equation("Z", (i, j), (Term(entry("X", i, k) * entry("Y", k, j), (k,)),))
-    (link,) = reverse(Program({"X": (i.size,) * 2, "Y": (i.size,) * 2}, (product,), ("X",))).links
+    (link,) = grad(Program({"X": (i.size,) * 2, "Y": (i.size,) * 2}, (product,), ("X",))).links
     row, column = link.input.indices
     assert link.terms == (Term(sp.KroneckerDelta(row, i) * entry("Y", column, j)),)
 
@@ -166,7 +167,7 @@ def programs(draw):
 @settings(max_examples=50)
 @given(programs())
 def test_random_programs(program):
-    derived, cost = reverse(program), program.steps[-1]
+    derived, cost = grad(program), program.steps[-1]
     seed = {f"{cost.name}_bar": np.random.default_rng(1).normal(size=(3,) * len(cost.shape))} if cost.shape else {}
     assert_gradients(program, derived, drawn(program) | seed)
     for term in (term for step in derived.backward for term in step.terms):

@@ -6,13 +6,13 @@ import pytest
 import sympy as sp
 from core.evaluating import both_passes, evaluate
 
-from symgrad import Dense, Network, translate
-from symgrad.algebra import primitives
-from symgrad.algebra.equations import Equation, Program, Scalar, Term
-from symgrad.algebra.lowering import TanhSoftplus
-from symgrad.algebra.reverse import reverse
-from symgrad.declare import custom
-from symgrad.declare.catalogue import ACTIVATIONS, LOSSES
+from symgrad import Dense, Network
+from symgrad.calculus import primitives
+from symgrad.calculus.grad import grad
+from symgrad.calculus.lowering import TanhSoftplus
+from symgrad.ir.equations import Equation, Program, Scalar, Term
+from symgrad.language import custom, translate
+from symgrad.language.catalogue import ACTIVATIONS, LOSSES
 
 EXACT = {name: getattr(mpmath, name) for name in ["exp", "log", "sqrt", "sin", "sinh", "cosh", "tanh", "erf", "pi"]} | {
     "sigmoid": lambda z: 1 / (1 + mpmath.exp(-z)),
@@ -63,13 +63,13 @@ def assert_close(found, exact, at):
 
 def at_logits(last, loss, logits, y):
     """Both passes, in float32, of a layer whose a is `logits`."""
-    derived = translate.learner(Network(1, [Dense(len(logits), last, bias=False)], loss)).reversed
+    derived = translate.learner(Network(1, [Dense(len(logits), last, bias=False)], loss)).gradient
     return both_passes(derived, {"x": [1], "W1": np.array(logits)[:, None], "y": y}, np.float32)
 
 
 def activation_at(formula, z):
     program = Program({"z": ()}, (Equation("c", (), (Term(custom.activation_body(formula)),)),), ("z",))
-    found = both_passes(reverse(program), {"z": z}, np.float32)
+    found = both_passes(grad(program), {"z": z}, np.float32)
     return found["c"], found["z_bar"]
 
 

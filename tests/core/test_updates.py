@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from core.evaluating import both_passes, evaluate
 
-from symgrad import Dense, Network, translate
-from symgrad.algebra.optimisers import PROXIMAL, UPDATES
-from symgrad.algebra.penalties import one_weight, penalties
+from symgrad import Dense, Network
+from symgrad.calculus.optimisers import PROXIMAL, UPDATES
+from symgrad.calculus.penalties import one_weight, penalties
+from symgrad.language import translate
 
 SETTINGS = {"eta": 0.01, "mu": 0.9, "alpha": 0.99, "beta1": 0.9, "beta2": 0.999, "epsilon": 1e-8}
 

@@ -32,11 +32,11 @@ def test_processes_race_to_fill_the_cache_and_the_next_needs_no_sympy(tmp_path):
     for process in [start(PREDICT, tmp_path) for _ in range(3)]:
         assert float(printed(process)[0]) == pytest.approx(np.tanh(2))
     assert len(list(tmp_path.glob("*.py"))) == 1
-    compiled = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nbc")}
+    compiled = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.code")}
     value, *imported = printed(start(PREDICT, tmp_path))
     assert (float(value), imported) == (pytest.approx(np.tanh(2)), [])
     assert compiled
-    assert compiled == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nbc")}
+    assert compiled == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.code")}
 
 
 def test_cache_that_cannot_be_written_only_costs_time(tmp_path):
@@ -62,7 +62,7 @@ for folder in {}:
         assert list(map(float, found)) == pytest.approx([getattr(np, name)(2) for name in folders])
 
 
-def test_module_runs_uncached_where_numba_can_write_nowhere(tmp_path):
+def test_module_runs_uncached_where_nothing_can_be_written(tmp_path):
     (tmp_path / "net.py").write_text(source(sg.Network(1, [sg.Dense(1, "tanh")], "squared")), encoding="utf-8")
     (tmp_path / "__pycache__").touch()  # a file, which stops even the superuser
     script = f"""

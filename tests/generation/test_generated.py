@@ -10,8 +10,8 @@ import pytest
 
 import symgrad as sg
 from symgrad.cache import source
-from symgrad.declare.sources import resolve
 from symgrad.files import write_text
+from symgrad.language.sources import resolve
 
 FOLDER = Path(__file__).parents[2] / "generated"
 MODELS = {

@@ -1,27 +1,13 @@
 """Running a graph's generated source, and asking JAX for the same answer."""
 
-import importlib.util
-import tempfile
-from pathlib import Path
-from unittest import mock
-
-import numba
 import numpy as np
 
-from symgrad.codegen.graph import source
-from symgrad.translate import program
+import symgrad as sg
+from symgrad.language.translate import program
 
 
-def interpreted(graph, dtype="float64"):
-    """The graph's `value_and_grad`, run by Python, which spares compiling it and checks every index."""
-    with tempfile.TemporaryDirectory() as folder, mock.patch.object(numba.config, "DISABLE_JIT", True):
-        path = Path(folder, "graph.py")
-        path.write_text(source(program(graph), dtype), encoding="utf-8")
-        spec = importlib.util.spec_from_file_location("graph", path)
-        module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        module.compiled()
-    return module.value_and_grad
+def compiled(graph, dtype="float64"):
+    return sg.compile(graph, dtype=dtype).value_and_grad
 
 
 def with_bar(graph, inputs, value):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from graphs.costs import COSTS
-from graphs.running import assert_matches_differences, assert_matches_jax, interpreted, with_bar
+from graphs.running import assert_matches_differences, assert_matches_jax, compiled, with_bar
 
 import symgrad as sg
 
@@ -9,22 +9,14 @@ import symgrad as sg
 @pytest.mark.parametrize("title", COSTS)
 def test_cost_agrees_with_numpy_and_differences(title):
     cost = COSTS[title]
-    assert_matches_differences(interpreted(cost.graph()), cost.graph(), cost.peer, cost.inputs())
+    assert_matches_differences(compiled(cost.graph()), cost.graph(), cost.peer, cost.inputs())
 
 
 @pytest.mark.peers
 @pytest.mark.parametrize("title", COSTS)
 def test_cost_agrees_with_jax(title):
     cost = COSTS[title]
-    assert_matches_jax(interpreted(cost.graph()), cost.graph(), cost.peer, cost.inputs(1))
-
-
-@pytest.mark.slow
-@pytest.mark.peers
-@pytest.mark.parametrize("title", list(COSTS)[3::5])
-def test_compiled_cost_agrees_with_jax(title):
-    cost = COSTS[title]
-    assert_matches_jax(sg.compile(cost.graph()).value_and_grad, cost.graph(), cost.peer, cost.inputs(2))
+    assert_matches_jax(compiled(cost.graph()), cost.graph(), cost.peer, cost.inputs(1))
 
 
 @pytest.mark.slow
@@ -44,7 +36,7 @@ def test_float32_follows_float64(title):
     cost = COSTS[title]
     arguments, _ = with_bar(cost.graph(), cost.inputs(), cost.peer(np, **cost.inputs()))
     value, grads = sg.compile(cost.graph(), dtype="float32").value_and_grad(**arguments)
-    expected, gradients = interpreted(cost.graph())(**arguments)
+    expected, gradients = compiled(cost.graph())(**arguments)
     for narrow, wide in [(value, expected), *zip(grads.values(), gradients.values())]:
         assert narrow.dtype == np.float32
         np.testing.assert_allclose(narrow, wide, atol=1e-4 * np.abs(wide).max())

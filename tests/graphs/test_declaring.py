@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import symgrad as sg
-from symgrad.algebra.equations import Index, Size
-from symgrad.algebra.primitives import abstract
-from symgrad.algebra.tensors import Mismatch
-from symgrad.declare import sources
-from symgrad.translate.graph import expression, program
+from symgrad.calculus.primitives import abstract
+from symgrad.ir.equations import Index, Size
+from symgrad.language import sources
+from symgrad.language.reader.context import expression, program
+from symgrad.language.reader.tensors import Mismatch
 
 SHAPES = {"A": "M,N", "B": "M,P", "S": "N,N", "x": "N", "u": "M", "F": "2,3"}
 
@@ -160,14 +160,14 @@ any_text = st.recursive(st.sampled_from([*SHAPES, "s", "N", "(0)", "(2)", "None"
 @settings(max_examples=300)
 @given(any_text)
 def test_any_text_gives_a_module_or_a_value_error(text):
-    from symgrad.codegen.graph import source
+    from symgrad.cache import source
 
     try:
         graph = sg.Graph(f"c = {text}", SHAPES)
     except ValueError as error:
         assert str(error)
     else:
-        assert compile(source(program(graph)), "module", "exec")
+        assert compile(source(graph), "module", "exec")
 
 
 def test_a_layer_is_a_sum_and_an_elementwise_step():

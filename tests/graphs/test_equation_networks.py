@@ -6,8 +6,8 @@ import pytest
 import sympy as sp
 
 import symgrad as sg
-from symgrad.declare import sources
-from symgrad.translate import learner
+from symgrad.language import sources
+from symgrad.language.translate import learner
 
 SKIP = {
     "equations": "h = relu(W1 @ x + b1); r = h + dropout(tanh(W2 @ h + b2), 0.1); f = softmax(W3 @ r + b3)",

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.special
 from graphs.costs import SIZES
-from graphs.running import assert_matches_differences, interpreted
+from graphs.running import assert_matches_differences, compiled
 
 import symgrad as sg
 
@@ -103,4 +103,4 @@ def test_equations_mean_what_they_do_in_numpy(equations):
 
     graph, rng = sg.Graph(equations, SHAPES), np.random.default_rng(0)
     inputs = {name: rng.normal(size=[SIZES.get(size, 1) for size in graph.shapes.get(name, ())]) for name in graph.wrt}
-    assert_matches_differences(interpreted(graph), graph, peer, inputs, 1e-5)
+    assert_matches_differences(compiled(graph), graph, peer, inputs, 1e-5)

@@ -1,6 +1,6 @@
 import pytest
 from graphs.random_graphs import random_graph
-from graphs.running import assert_matches_differences, assert_matches_jax, interpreted
+from graphs.running import assert_matches_differences, assert_matches_jax, compiled
 from hypothesis import given, note, settings
 from hypothesis import strategies as st
 
@@ -14,7 +14,7 @@ seeds = st.integers(0, 2**32)
 def test_random_graphs_agree_with_differences(seed):
     graph, peer, inputs = random_graph(seed)
     note(graph)
-    assert_matches_differences(interpreted(graph), graph, peer, inputs, 1e-5)
+    assert_matches_differences(compiled(graph), graph, peer, inputs, 1e-5)
 
 
 @pytest.mark.peers
@@ -23,15 +23,8 @@ def test_random_graphs_agree_with_differences(seed):
 def test_random_graphs_agree_with_jax_and_their_printed_gradients_pass_check(seed):
     graph, peer, inputs = random_graph(seed)
     note(graph)
-    assert_matches_jax(interpreted(graph), graph, peer, inputs)
+    assert_matches_jax(compiled(graph), graph, peer, inputs)
     derivation = sg.derive(graph)
     for name in graph.wrt:
         report = sg.check(graph, name, derivation.formula(name))
         assert report, str(report)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("seed", range(4))
-def test_compiled_random_graphs_agree_with_differences(seed):
-    graph, peer, inputs = random_graph(seed)
-    assert_matches_differences(sg.compile(graph).value_and_grad, graph, peer, inputs, 1e-5)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from graphs.running import interpreted
+from graphs.running import compiled
 
 import symgrad as sg
 
@@ -22,6 +22,8 @@ CASES = [
     ("e = exp(a); s = log(1 + e); c = sum(where(a < 50, s * e, a))", FAR, LOG2 + 1000, {"a": [0.5 + LOG2, 1]}),
     ("u = log(x); c = sum(max(u, 1))", {"x": [0, np.e**2]}, 3, {"x": [0, np.e**-2]}),
     ("v = solve(sqrt(A), x); c = sum(v) if t > 0 else t", {"A": -np.eye(2), "x": [1, 2], "t": -1}, -1, {"x": [0, 0]}),
+    ("c = logdet(A) if det(A) > 0 else trace(A)", {"A": [[2, 6], [1, 3]]}, 5, {"A": np.eye(2)}),
+    ("L = cholesky(A); c = sum(L) if A[0, 0] > 0 else 1", {"A": -np.eye(2)}, 1, {"A": np.zeros((2, 2))}),
     # An infinite slope that meets an exact zero
     (f"{DISTANCES}; c = sum(exp(-sqrt(S)))", POINTS, 2 + 2 / np.e, {"l": 0.1471518}),
     (f"{DISTANCES}; r = sqrt(S); c = sum((1 + r) * exp(-r))", POINTS, 2 + 4 / np.e, {"l": 0.4 / np.e}),
@@ -35,6 +37,7 @@ CASES = [
     ("e = exp(a); c = log(sum(e))", FAR, 1000, {"a": [0, 1]}),
     ("c = log(sum(exp(a)))", FAR, 1000, {"a": [0, 1]}),
     ("e = exp(a); s = mean(e); c = log(s)", FAR, 1000 - LOG2, {"a": [0, 1]}),
+    ("c = sum(log(sum(exp(X), axis=1)))", {"X": [[-1000, 0, 1000]]}, 1000, {"X": [[0, 0, 1]]}),
     ("c = log(1 + sum(exp(a)))", FAR, 1000, {"a": [0, 1]}),
     ("c = log(y @ exp(-a - 800))", FAR | {"y": [2, 1]}, LOG2 - 800, {"a": [-1, 0], "y": [0.5, 0]}),
     ("e = exp(a); s = sum(e); p = e / s; c = p @ p - y @ log(p)", FAR | {"y": [1, 0]}, 1001, {"a": [-1, 1]}),
@@ -49,24 +52,13 @@ def graph(equations, inputs):
     return sg.Graph(equations, {name: SHAPES[name] for name in inputs if name in SHAPES})
 
 
-def assert_case(run, equations, inputs, value, gradients):
+@pytest.mark.parametrize(("equations", "inputs", "value", "gradients"), CASES, ids=[case[0] for case in CASES])
+def test_the_right_value(equations, inputs, value, gradients):
     declared = graph(equations, {name: 0 for name in inputs if name in equations})
-    with np.errstate(all="ignore"):
-        found, grads = run(declared)(**{name: inputs[name] for name in declared.wrt})
+    found, grads = compiled(declared)(**{name: inputs[name] for name in declared.wrt})
     assert found == pytest.approx(value, rel=1e-6, abs=1e-9)
     for name, expected in gradients.items():
         np.testing.assert_allclose(grads[name], expected, rtol=1e-6, atol=1e-12, err_msg=name)
-
-
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case[0])
-def test_the_right_value(case):
-    assert_case(interpreted, *case)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case[0])
-def test_the_right_value_compiled(case):
-    assert_case(lambda declared: sg.compile(declared).value_and_grad, *case)
 
 
 @pytest.mark.parametrize(("equations", "inputs"), [case[:2] for case in CASES], ids=[case[0] for case in CASES])
@@ -76,9 +68,8 @@ def test_what_is_printed_holds(equations, inputs):
 
 
 def test_an_infinite_slope_that_meets_no_zero_stays_infinite():
-    value_and_grad = interpreted(sg.Graph("c = sum(sqrt(X @ w))", {"X": "N,D", "w": "D"}))
-    with np.errstate(all="ignore"):
-        _, grads = value_and_grad(X=[[1, 0], [1, 1]], w=[0, 4])
+    value_and_grad = compiled(sg.Graph("c = sum(sqrt(X @ w))", {"X": "N,D", "w": "D"}))
+    _, grads = value_and_grad(X=[[1, 0], [1, 1]], w=[0, 4])
     assert grads["w"].tolist() == [np.inf, 0.25]
 
 

@@ -1,4 +1,3 @@
-import os
 import re
 import subprocess
 import sys
@@ -8,14 +7,13 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from graphs.costs import COSTS
-from graphs.running import assert_close, interpreted
+from graphs.running import assert_close, compiled
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import symgrad as sg
-from symgrad.codegen.graph import source
-from symgrad.translate import program
+from symgrad.cache import source
 
 PENALISED = sg.Graph("c = sum((Y - W @ X)**2) / 2 + sum(W**2) / 2", {"W": "K,D", "X": "D,N", "Y": "K,N"})
 GOOD = {"W": [[1, 2]], "X": [[1, 0], [1, 1]], "Y": [[1, 1]]}
@@ -23,7 +21,7 @@ SQUARE = {"A": "N,N", "B": "N,K", "b": "N"}
 
 
 def run(equations, shapes=SQUARE, /, **arguments):
-    return interpreted(sg.Graph(equations, shapes))(**arguments)
+    return compiled(sg.Graph(equations, shapes))(**arguments)
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +31,7 @@ def penalised():
 
 @pytest.fixture(scope="module")
 def determinant():
-    return interpreted(sg.Graph("c = det(A)", SQUARE))
+    return compiled(sg.Graph("c = det(A)", SQUARE))
 
 
 def test_a_weight_used_in_the_fit_and_in_the_penalty(penalised):
@@ -95,12 +93,11 @@ NO_ANSWER = [
 ]
 
 
-@pytest.mark.parametrize("compiled", [False, pytest.param(True, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("equations", "A", "message"), NO_ANSWER)
-def test_a_matrix_with_no_answer_says_why(equations, A, message, compiled):
+def test_a_matrix_with_no_answer_says_why(equations, A, message):
     graph = sg.Graph(equations, SQUARE)
     with pytest.raises(ValueError, match=message):
-        (sg.compile(graph).value_and_grad if compiled else interpreted(graph))(A=A)
+        compiled(graph)(A=A)
 
 
 def test_bad_scaling_is_not_singularity():
@@ -166,7 +163,7 @@ def test_results_share_no_memory_and_arguments_are_unchanged(title):
     arguments = cost.inputs() | ({"C_bar": np.ones((3, 5))} if cost.equations.startswith("C =") else {})
     for array in arguments.values():
         array.flags.writeable = False
-    value, grads = interpreted(cost.graph())(**arguments)
+    value, grads = compiled(cost.graph())(**arguments)
     every = [value, *grads.values(), *arguments.values()]
     assert not any(np.shares_memory(a, b) for n, a in enumerate(every) for b in every[:n])
 
@@ -192,7 +189,8 @@ def test_any_name_is_the_users_own():
     ],
 )
 def test_no_square_matrix_is_built_needlessly(equations):
-    value_and_grad, n = interpreted(sg.Graph(equations, SQUARE)), 400
+    value_and_grad, n = compiled(sg.Graph(equations, SQUARE)), 4000
+    value_and_grad(b=np.ones(2), B=np.ones((2, 2)))
     tracemalloc.start()
     value_and_grad(b=np.ones(n), B=np.ones((n, 2)))
     peak = tracemalloc.get_traced_memory()[1]
@@ -209,15 +207,14 @@ def test_float32_sums_keep_growing():
 
 @pytest.mark.slow
 def test_the_file_runs_alone_and_again_from_its_cache(tmp_path):
-    (tmp_path / "alone.py").write_text(source(program(sg.Graph("c = logdet(A)", SQUARE))), encoding="utf-8")
+    (tmp_path / "alone.py").write_text(source(sg.Graph("c = logdet(A)", SQUARE)), encoding="utf-8")
     script = (
         "import sys; sys.modules['symgrad'] = sys.modules['sympy'] = None\n"
         "import alone; print(alone.value_and_grad(A=[[2, 0], [0, 4]])[1]['A'].tolist())"
     )
-    environment = {**os.environ, "NUMBA_DEBUG_CACHE": "1"}
-    for event in ("data saved", "data loaded"):
-        done = subprocess.run(
-            [sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True
-        )
-        assert done.stdout.endswith("[[0.5, 0.0], [0.0, 0.25]]\n"), done.stderr
-        assert any(event in line and "passes" in line for line in done.stdout.splitlines())
+    written = []
+    for _ in range(2):
+        done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+        assert done.stdout == "[[0.5, 0.0], [0.0, 0.25]]\n", done.stderr
+        written.append({path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.code")})
+    assert written[0] and written[0] == written[1]

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import symgrad as sg
 from symgrad.cli import main
-from symgrad.declare.catalogue import ACTIVATIONS
 from symgrad.estimators import NetClassifier, NetRegressor
+from symgrad.language.catalogue import ACTIVATIONS
 from symgrad.models.export import to_onnx
 from symgrad.models.model import Model
 from symgrad.models.stacks import bound, stack

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from symgrad.cli import application, main
-from symgrad.declare import sources
+from symgrad.language import sources
 from symgrad.models.files import load_model
 from symgrad.models.stacks import stack
 from symgrad.tables import training

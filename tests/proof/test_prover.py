@@ -6,8 +6,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import symgrad as sg
-from symgrad import translate
-from symgrad.algebra.tensors import axes_for
+from symgrad.language import translate
+from symgrad.language.reader.tensors import axes_for
 from symgrad.proof.arithmetic import Digits, Floats
 from symgrad.proof.interpret import Interpreter
 from symgrad.proof.prover import Prover

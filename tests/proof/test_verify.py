@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 import symgrad as sg
 from symgrad import cache
-from symgrad.algebra.equations import Equation, entry
-from symgrad.algebra.primitives import Abstract
-from symgrad.algebra.reverse import reverse
-from symgrad.declare.catalogue import ACTIVATIONS
+from symgrad.calculus.grad import grad
+from symgrad.calculus.primitives import Abstract
+from symgrad.ir.equations import Equation, entry
+from symgrad.language.catalogue import ACTIVATIONS
 
 # Every technique at once, with named values, so that one compilation serves all the tests of the module.
 NETWORK = sg.Network(
@@ -50,13 +50,13 @@ def corrupt(monkeypatch):
 
     def install(name, change):
         def corrupted(program, **options):
-            derived = reverse(program, **options)
+            derived = grad(program, **options)
             steps = (s.mapped(change) if s.name == name and isinstance(s, Equation) else s for s in derived.backward)
             return replace(derived, backward=tuple(steps))
 
-        monkeypatch.setattr("symgrad.proof.verify.reverse", corrupted)
-        monkeypatch.setattr("symgrad.proof.lectures.reverse", corrupted)
-        monkeypatch.setattr("symgrad.show.derivation.reverse", corrupted)
+        monkeypatch.setattr("symgrad.proof.verify.grad", corrupted)
+        monkeypatch.setattr("symgrad.proof.lectures.grad", corrupted)
+        monkeypatch.setattr("symgrad.show.derivation.grad", corrupted)
 
     return install
 
@@ -94,9 +94,9 @@ def test_the_lectures_notice_a_corrupted_derivation(corrupt, name, change, notic
 def test_dropout_without_its_rescaling_is_not_ridge(monkeypatch):
     def unscaled(program):
         steps = [s.mapped(lambda b: sp.numer(b)) if s.name == "h0" else s for s in program.steps]
-        return reverse(replace(program, steps=tuple(steps)))
+        return grad(replace(program, steps=tuple(steps)))
 
-    monkeypatch.setattr("symgrad.proof.lectures.reverse", unscaled)
+    monkeypatch.setattr("symgrad.proof.lectures.grad", unscaled)
     assert [name[:2] for name in failures(sg.verify())] == ["E[", "E["]
 
 
@@ -307,16 +307,15 @@ def test_a_tampered_module_fails(monkeypatch, function, change, expected):
 )
 @pytest.mark.slow
 def test_a_module_generated_from_a_corrupted_derivation_fails(monkeypatch, tmp_path, change):
-    from symgrad import translate
-    from symgrad.codegen import network
+    from symgrad.language import translate
 
     learner = replace(translate.learner(NETWORK))
     name = "h1_bar" if change is transposed else "a1_bar"
-    backward = tuple(step.mapped(change) if step.name == name else step for step in learner.reversed.backward)
-    vars(learner)["reversed"] = replace(learner.reversed, backward=backward)
+    backward = tuple(step.mapped(change) if step.name == name else step for step in learner.gradient.backward)
+    vars(learner)["gradient"] = replace(learner.gradient, backward=backward)
     monkeypatch.setenv("SYMGRAD_CACHE", str(tmp_path))
     monkeypatch.setattr(cache, "_generator", lambda: str(tmp_path).encode())
-    monkeypatch.setattr(cache, "source", lambda model, dtype: network.source(learner, dtype))
+    monkeypatch.setattr("symgrad.compiler.translate", SimpleNamespace(learner=lambda _: learner))
     assert failures(sg.verify(NETWORK)) == ["backward: ∂/∂W1", "backward: ∂/∂b1"]
 
 

@@ -1,17 +1,15 @@
 """The vector functions against the C library's."""
 
-import numba
 import numpy as np
 import pytest
 import scipy.special
-from numba.extending import intrinsic
 
-from symgrad.runtime import elementary
-from symgrad.runtime.arrays import Array, lanes
-from symgrad.runtime.control import building
-from symgrad.runtime.pointers import Pointer
-from symgrad.runtime.processor import aim
-from symgrad.runtime.staging import Value, stage
+from symgrad.runtime.simd import elementary
+from symgrad.runtime.simd.arrays import Array, lanes
+from symgrad.runtime.simd.compiling import from_python
+from symgrad.runtime.simd.pointers import Pointer
+from symgrad.runtime.simd.routines import address
+from symgrad.runtime.simd.staging import stage
 
 EXACT = {
     name: getattr(np, name)
@@ -31,23 +29,16 @@ def computed(request):
     spread = [rng.normal(0, scale, 10_000) for scale in (0.01, 1, 5, 100, 1e5)]
     x = np.concatenate([SPECIAL, sizes, -sizes, *spread]).astype(dtype)
 
-    @intrinsic
-    def apply(typing, source, target, n):
-        def emit(context, builder, signature, arguments):
-            with building(builder):
-                aim(context, dtype)
-                source, target, n = map(Value, arguments)
-                xs = Array(Pointer(source, stage.real), (n,), (1,), padded=False)
-                ys = Array(Pointer(target, stage.real), (None, n), (n, 1), padded=False)
-                for k in lanes(n):
-                    values = [getattr(elementary, name)(xs[k]) for name in EXACT]
-                    for row, value in enumerate(values + [elementary.power(xs[k], b) for b in EXPONENTS]):
-                        ys[row, k] = value
-
-        return numba.void(source, target, n), emit
+    def apply(source, target, n):
+        xs = Array(Pointer(source, stage.real), (n,), (1,), padded=False)
+        ys = Array(Pointer(target, stage.real), (None, n), (n, 1), padded=False)
+        for k in lanes(n):
+            values = [getattr(elementary, name)(xs[k]) for name in EXACT]
+            for row, value in enumerate(values + [elementary.power(xs[k], b) for b in EXPONENTS]):
+                ys[row, k] = value
 
     results = np.empty((len(EXACT) + len(EXPONENTS), len(x)), dtype)
-    numba.njit(lambda source, target, n: apply(source, target, n))(x.ctypes.data, results.ctypes.data, len(x))
+    from_python(address(dtype, apply, 3), 3)(x.ctypes.data, results.ctypes.data, len(x))
     return x, results
 
 

@@ -1,29 +1,17 @@
-"""Compiled code touches nothing beyond the caller's arrays. Numba's bounds checks cannot see vector loads."""
+"""Compiled code touches nothing beyond the caller's arrays."""
 
-import ctypes
-import mmap
 import sys
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from runtime.edges import at_the_edge
 
 import symgrad as sg
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
 NET = sg.Network("D", [sg.Dense("H", "relu"), sg.Dense("C", bias=False)], "squared")
-
-
-def at_the_edge(array):
-    """A copy that ends where readable memory ends, so that a read past it is a crash."""
-    pages = -(-array.nbytes // mmap.PAGESIZE)
-    memory = np.frombuffer(mmap.mmap(-1, (pages + 1) * mmap.PAGESIZE), np.uint8)
-    edge = pages * mmap.PAGESIZE
-    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + edge), mmap.PAGESIZE, 0) == 0
-    copy = memory[edge - array.nbytes : edge].view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
 
 
 @settings(max_examples=60)

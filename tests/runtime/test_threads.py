@@ -10,7 +10,7 @@ import pytest
 
 import symgrad as sg
 from symgrad import reference
-from symgrad.runtime import crew
+from symgrad.runtime.training import threads as crew
 
 NET = sg.Network(
     "D", [sg.Dense("H", "relu", dropout="phi"), sg.Dense("K", "relu"), sg.Dense("C", "softmax")], "cross_entropy"

@@ -15,15 +15,15 @@ from hypothesis import strategies as st
 from sympy.parsing import sympy_parser
 
 import symgrad as sg
-from symgrad import translate
-from symgrad.algebra.equations import Equation, Scalar, Size, Term
-from symgrad.algebra.reverse import reverse
+from symgrad.calculus.grad import grad
+from symgrad.ir.equations import Equation, Scalar, Size, Term
+from symgrad.language import translate
+from symgrad.language.reader.context import expression
 from symgrad.proof.arithmetic import Floats
 from symgrad.proof.interpret import Interpreter
 from symgrad.show import lines, source, text
 from symgrad.show.chain import Chain
 from symgrad.show.passes import Passes
-from symgrad.translate.graph import expression
 
 SIZES = {Size(name): size for name, size in {"M": 3, "N": 5, "P": 4, "K": 2, "D": 6}.items()}
 
@@ -36,12 +36,12 @@ def everything(derived, inputs):
     """The value of each array of both passes."""
     cost = derived.forward.steps[-1]
     given = {f"{cost.name}_bar": np.random.default_rng(0).normal(size=[int(n.subs(SIZES)) for n in cost.shape])}
-    return run((*derived.forward.steps, *derived.backward), {**inputs, **(given if cost.shape else {})})
+    return run(derived.steps, {**inputs, **(given if cost.shape else {})})
 
 
 def assert_matrix_lines_hold(graph, inputs):
     """Each line of both passes, read back in the input language."""
-    derived = reverse(translate.program(graph))
+    derived = grad(translate.program(graph))
     passes, values = Passes(derived, longest=10**4, equations=graph.equations), everything(derived, inputs)
     for name, line in passes.lines.items():
         written = source.write(lines.whole(line, passes.shapes))
@@ -102,7 +102,7 @@ def test_each_stage_of_the_chain_rule_has_the_bars_value(equations):
     shapes = {
         name: shape for name, shape in {"A": (2, 2), "B": (2, 2), "x": (2,), "y": (2,)}.items() if name in equations
     }
-    derived, rng = reverse(translate.program(sg.Graph(equations, shapes))), np.random.default_rng(0)
+    derived, rng = grad(translate.program(sg.Graph(equations, shapes))), np.random.default_rng(0)
     values = everything(derived, {name: rng.normal(size=shape) for name, shape in shapes.items()})
     passes = Passes(derived, equations=equations.replace("; ", "\n"))
     chain, filled = Chain(passes), 0
@@ -174,7 +174,7 @@ def test_sympy_expressions_have_the_gradients_value(equations):
     }
     graph, rng = sg.Graph(equations, shapes), np.random.default_rng(3)
     values = everything(
-        reverse(translate.program(graph)), {name: rng.normal(size=shape) for name, shape in shapes.items()}
+        grad(translate.program(graph)), {name: rng.normal(size=shape) for name, shape in shapes.items()}
     )
     gradient = sg.derive(graph).sympy("X")
     assert "_bar" not in str(gradient)

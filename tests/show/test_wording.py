@@ -6,8 +6,8 @@ import pytest
 import sympy as sp
 
 import symgrad as sg
-from symgrad.algebra.equations import Call, Equation, Index, Size, Term, entry
-from symgrad.algebra.reverse import reverse
+from symgrad.calculus.grad import grad
+from symgrad.ir.equations import Call, Equation, Index, Size, Term, entry
 from symgrad.show import text
 from symgrad.show.counts import operations
 
@@ -59,11 +59,11 @@ def test_the_second_lecture():
 )
 def test_the_lectures_are_views_of_the_derivation(model, line, monkeypatch):
     def tripled(program, **options):
-        derived = reverse(program, **options)
+        derived = grad(program, **options)
         steps = [step.mapped(lambda body: 3 * body) if step.name == "W1_bar" else step for step in derived.backward]
         return replace(derived, backward=tuple(steps))
 
-    monkeypatch.setattr("symgrad.show.derivation.reverse", tripled)
+    monkeypatch.setattr("symgrad.show.derivation.grad", tripled)
     assert line in formulas(str(sg.derive(model)))
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import symgrad as sg
-from symgrad.declare import sources
+from symgrad.language import sources
 from symgrad.models.files import load_model
 from symgrad.models.stacks import stack
 from symgrad.tables import choices, dataset, delimited, problem, report, training

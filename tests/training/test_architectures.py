@@ -7,7 +7,7 @@ import pytest
 from training.support import LOG_COSH, MISH, OPTIMIZERS, agree, close, examples, fit_both, follow, identical, pair
 
 import symgrad as sg
-from symgrad.declare.catalogue import ACTIVATIONS
+from symgrad.language.catalogue import ACTIVATIONS
 
 pytestmark = pytest.mark.slow
 

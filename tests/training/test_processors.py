@@ -1,4 +1,4 @@
-"""The same comparisons, compiled for narrower processors and with Numba's bounds checks."""
+"""The same comparisons, compiled for narrower processors."""
 
 import os
 import platform
@@ -8,18 +8,23 @@ import sys
 import pytest
 from training.support import ROOT
 
-TESTS = ["test_shapes.py", "test_architectures.py::test_every_float32_width_to_70_and_beyond_a_block"]
+TESTS = [
+    "test_shapes.py",
+    "test_architectures.py::test_every_float32_width_to_70_and_beyond_a_block",
+    "../graphs/test_sizes.py",
+]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("setting", ["NUMBA_CPU_NAME=haswell", "NUMBA_CPU_NAME=generic", "NUMBA_BOUNDSCHECK=1"])
-def test_the_reference_is_followed_with(setting, tmp_path):
-    name, value = setting.split("=")
-    if value == "haswell" and platform.machine() not in ("x86_64", "AMD64"):
+@pytest.mark.parametrize("processor", ["haswell", "generic"])
+def test_the_reference_is_followed_on(processor):
+    if processor == "haswell" and platform.machine() not in ("x86_64", "AMD64"):
         pytest.skip("needs an x86 processor")
-    tests = TESTS if name == "NUMBA_CPU_NAME" else ["test_techniques.py"]
-    # A cache of its own, because Numba's does not record whether bounds were checked.
-    environment = {**os.environ, name: value, "SYMGRAD_CACHE": str(tmp_path)}
-    command = [sys.executable, "-m", "pytest", "-qx", "-m", "", "-p", "no:cacheprovider", *tests]
+    environment = {
+        **os.environ,
+        "NUMBA_CPU_NAME": processor,
+        "NUMBA_CPU_FEATURES": "+avx2,+fma" * (processor == "haswell"),
+    }
+    command = [sys.executable, "-m", "pytest", "-qx", "-m", "", "-p", "no:cacheprovider", *TESTS]
     result = subprocess.run(command, cwd=ROOT / "tests" / "training", env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr

@@ -10,7 +10,7 @@ from training.support import CLASSIFIER, FORMULAS, LOG_COSH, MISH, close, exampl
 
 import symgrad as sg
 from symgrad import reference
-from symgrad.declare.catalogue import ACTIVATIONS, LOSSES
+from symgrad.language.catalogue import ACTIVATIONS, LOSSES
 from symgrad.reference import draws
 
 ENDINGS = [(loss.after or "identity", name) for name, loss in LOSSES.items()]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from symgrad.declare import sources
+from symgrad.language import sources
 from symgrad.models.stacks import stack, with_names
 from symgrad.tables import defaults
 from symgrad.tuning import playoff, space

@@ -1,0 +1,1 @@
+"""The primitives' rules, the one reverse rule, and rewriting for stability."""

@@ -1,0 +1,57 @@
+"""A trainable model as equations: all that code generation knows of a network."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import sympy as sp
+
+from symgrad.calculus.grad import grad
+from symgrad.ir.equations import Gradient, Program
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """An input that is learnt. It starts at `centre` plus normal noise with the standard deviation `spread`."""
+
+    name: str
+    spread: sp.Expr
+    centre: sp.Expr = sp.S.Zero
+    ridge: sp.Expr = sp.S.Zero
+    lasso: sp.Expr = sp.S.Zero
+
+
+@dataclass(frozen=True)
+class Mask:
+    """An input of zeros and ones, each 0 with probability `rate`. It appears as `name[k] / (1 − rate)`.
+
+    `site` is the array that it thins, and its key in `backward(masks=...)`.
+    """
+
+    name: str
+    site: str
+    rate: sp.Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """`row` takes one example, the vectors `x` and `y`, through the prediction `f` to its scalar cost `c`.
+
+    `target` says which values of y the loss admits: `classes` (class numbers, or rows of probabilities),
+    `unit` (0 to 1), `counts` (not negative) or `real`.
+    """
+
+    row: Program
+    parameters: tuple[Parameter, ...]
+    masks: tuple[Mask, ...]
+    target: Literal["classes", "unit", "counts", "real"]
+    reduction: Literal["mean", "sum"]
+
+    @property
+    def cost(self) -> str:
+        """The cost's name: `c`, unless the equations use that for something else."""
+        return self.row.steps[-1].name
+
+    @cached_property
+    def gradient(self) -> Gradient:
+        return grad(self.row)

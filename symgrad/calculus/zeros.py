@@ -1,0 +1,64 @@
+"""In a backward pass, a product with an exact zero is zero, whatever its other factors are.
+
+So a branch not taken adds nothing, however far back its NaN lies, and nor does an infinite slope that meets a zero,
+as that of a distance does between a point and itself. Only a product that could hold such a factor pays for the test.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import sympy as sp
+
+from symgrad.calculus.primitives import Where
+from symgrad.calculus.spellings import wild
+from symgrad.ir.equations import Call, Equation, Step, entries, parts
+
+
+def absorbed(product: sp.Expr, is_wild: Callable[[sp.Expr], bool] = lambda factor: True) -> sp.Expr:
+    """The product, as a choice that gives 0 where one factor is 0 and another might not be finite."""
+    factors = [factor for factor in sp.Mul.make_args(product) if entries(factor)]
+    exposed = [factor for factor in factors if any(is_wild(other) for other in factors if other is not factor)]
+    powers = (factor.args if factor.is_Pow and factor.exp.is_number else (factor, 1) for factor in exposed)
+    tests = [sp.Eq(base, 0, evaluate=False) for base, power in powers if power > 0]
+    return Where(sp.Or(*tests), 0, product) if tests else product
+
+
+def guarded(steps: Iterable[Step]) -> list[Step]:
+    """The steps as they are to be compiled.
+
+    An equation stays `absorbing` only if its terms' own factors need it. Products within those are choices already.
+    """
+    unsafe: set[str] = set()
+    totals: dict[str, set[str]] = {}
+
+    def is_share(power: sp.exp) -> bool:
+        """exp(a − logsumexp(a)) is at most 1."""
+        names = {parts(node)[0]: node for node in entries(power)}
+        return any(names.keys() <= totals[n] and power.exp.coeff(names[n]) == -1 for n in names if n in totals)
+
+    def is_wild(body: sp.Expr) -> bool:
+        if any(parts(node)[0] in unsafe for node in entries(body)):
+            return True
+        return wild(body.xreplace({power: sp.Dummy(positive=True) for power in body.atoms(sp.exp) if is_share(power)}))
+
+    def within(body: sp.Expr) -> sp.Expr:
+        if not is_wild(body):
+            return body
+        factors = sp.Mul.make_args(body)
+        return sp.Mul(*(f.replace(lambda node: node.is_Mul, lambda node: absorbed(node, is_wild)) for f in factors))
+
+    found: list[Step] = []
+    for step in steps:
+        if isinstance(step, Call):
+            unsafe.update([step.name] if unsafe.intersection(step.reads) else [])
+        elif any(is_wild(term.body) for term in step.terms):
+            if step.absorbing:
+                needed = any(absorbed(term.body, is_wild) is not term.body for term in step.terms)
+                step = replace(step.mapped(within), absorbing=needed)
+            unsafe.add(step.name)
+        else:
+            step = replace(step, absorbing=False)
+        if isinstance(step, Equation) and step.reduce == "logsumexp":
+            totals[step.name] = {step.name, *step.reads}
+        found.append(step)
+    return found

@@ -1,1 +1,0 @@
-"""What users declare. Importing this loads neither SymPy nor Numba."""

@@ -1,0 +1,122 @@
+"""The source of a graph's module."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import sympy as sp
+
+from symgrad.emit import embed
+from symgrad.emit.loops import Block, Identifiers, Writer, attributes, named
+from symgrad.emit.scalars import definitions, given
+from symgrad.ir.equations import Call, Equation, Program, Shape, bar, entries, parts
+from symgrad.plan.contract import Choice
+from symgrad.plan.fuse import Loop
+from symgrad.plan.plans import Plan
+from symgrad.plan.sweeps import Sweep
+from symgrad.show.text import line
+from symgrad.templating import render
+
+# Each call's routine, its options, and the arrays of the result's shape that it works in.
+_CALLS: dict[str, tuple[str, str, int]] = {
+    **{name: (name, "", 0) for name in ("lu", "det", "signdet", "logdet")},
+    **{name: (name, "", 1) for name in ("inv", "solve", "cholesky")},
+    "cofactor": ("cofactor", "", 2),
+    "logabsdet": ("logdet", "absolute=True", 0),
+    "solve_transposed": ("solve", "transposed=True", 1),
+}
+
+
+@dataclass
+class _Module:
+    plan: Plan
+    program: Program
+    arrays: Identifiers = field(default_factory=lambda: attributes(_CALLS))
+    functions: dict[str, Block] = field(default_factory=dict)
+    doubles: dict[str, Shape] = field(default_factory=dict)
+    matrices: dict[str, tuple[str, str]] = field(default_factory=dict)
+    factored: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in (*self.program.inputs, *self.plan.formulas):
+            self.arrays[name]  # the user's own names come first
+        self.writer = Writer(self.plan, self.arrays)
+
+    def sweep(self, sweep: Sweep, loops: Sequence[Loop | Call]) -> tuple[list[str], dict[str, Any]]:
+        """The names of its functions, and its other arguments."""
+        names = []
+        for loop in loops:
+            names.append(f"compute_{self.arrays[loop.name if isinstance(loop, Call) else loop.statements[-1].name]}")
+            block = self._call(loop, names[-1]) if isinstance(loop, Call) else self.writer.block(loop, sweep)
+            self.functions[names[-1]] = block
+        if sweep.size is None:
+            return names, {}
+        equations = [each for each in sweep.operations if isinstance(each, Equation)]
+        totals = [each for each in equations if sweep.axis(each) is None]
+        options = {
+            "size": given(sweep.size),
+            "axes": dict(self._axes(sweep, equations)),
+            "sums": tuple(self.arrays[each.name] for each in totals if each.reduce == "sum"),
+            "maxima": tuple(self.arrays[each.name] for each in totals if each.reduce == "max"),
+        }
+        return names, {key: value for key, value in options.items() if value}
+
+    def _axes(self, sweep: Sweep, equations: Sequence[Equation]) -> Iterator[tuple[str, int]]:
+        for equation in equations:
+            index = sweep.along[equation.name]
+            for name, at in map(parts, (*(e for term in equation.terms for e in entries(term.body)), equation.left)):
+                if index in at and name in self.writer.stored:
+                    yield self.arrays[name], at.index(index)
+
+    def _call(self, call: Call, function: str) -> Block:
+        routine, option, rooms = _CALLS[call.function]
+        first = self.factored.get(call.reads[0], call.reads[0])
+        spare = {f"{call.name} room{n or ''}": call.shape for n in range(rooms)}
+        if routine == "lu":
+            spare, self.factored[call.name] = {f"{call.name} swaps": call.shape[:1]}, first
+            self.doubles[call.name] = call.shape
+        self.doubles |= spare
+        swaps = [f"{call.reads[0]} swaps"] * (call.reads[0] in self.factored)
+        arguments = [f"v.{self.arrays[name]}" for name in (call.name, *spare, call.reads[0], *swaps, *call.reads[1:])]
+        typed = first in self.program.shapes and first not in self.program.hidden
+        self.matrices[function] = routine, first if typed else f"the matrix {line(self.plan.formulas[first])}"
+        return Block(
+            "", [(self.writer.formulas(call.name), f"{routine}({', '.join(arguments + [option] * bool(option))})")]
+        )
+
+
+def _size(choice: Choice) -> str:
+    def written(size: sp.Expr) -> str:
+        return str(size.xreplace({symbol: sp.Symbol(named(symbol)) for symbol in size.free_symbols}))
+
+    return (
+        f"{written(choice.length)} * ({written(choice.cost)} {'<' if choice.strict else '<='} {written(choice.other)})"
+    )
+
+
+def source(program: Program, plan: Plan, dtype: str) -> str:
+    module, cost = _Module(plan, program), program.steps[-1]
+    sweeps = [module.sweep(*stage) for stage in plan.stages]
+    arguments = [*program.inputs, *[bar(cost.name)] * bool(cost.shape)]
+    kept = {*arguments, *module.writer.stored}
+    shapes = {name: shape for name, shape in plan.memory.shapes.items() if name in kept} | module.doubles
+    bodies = (term.body for each in plan.operations if isinstance(each, Equation) for term in each.terms)
+    names = module.arrays
+    return render(
+        "graph.py.j2",
+        dtype=dtype,
+        functions=module.functions,
+        definitions=definitions(bodies),
+        arguments={name: names[name] for name in arguments},
+        cost=names[cost.name],
+        gradients={name: names[bar(name)] for name in program.wrt},
+        shapes={names[name]: tuple(map(given, shape)) for name, shape in shapes.items()},
+        doubles=tuple(names[name] for name in module.doubles),
+        least={size.name: length for size, length in sorted(plan.least.items(), key=str)},
+        derived={size.name: _size(choice) for size, choice in plan.choices.items()},
+        matrices=module.matrices,
+        sweeps=sweeps,
+        runtime=embed.runtime(
+            "simd.elementary", "kernels.contraction", "graphs.calling", *["kernels.linear"] * bool(module.doubles)
+        ),
+    )

@@ -1,0 +1,238 @@
+"""The one form that every model is put in: `out[free indices] = Σ over bound indices of a scalar`.
+
+Sums and indices are ours. SymPy only ever sees the scalar bodies.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import Any, Literal
+
+import sympy as sp
+
+Shape = tuple[sp.Expr, ...]
+
+
+class Size(sp.Symbol):
+    """A length given by name, such as K."""
+
+    def __new__(cls, name: str, **_: bool) -> Size:
+        return super().__new__(cls, name, integer=True, positive=True)
+
+
+class Setting(sp.Symbol):
+    """A dropout rate or a penalty given by name."""
+
+    def __new__(cls, name: str, **_: bool) -> Setting:
+        return super().__new__(cls, name, nonnegative=True)
+
+
+class Index(sp.Symbol):
+    """An index that runs from 0 to `size` − 1. Its name need only be unique within one equation."""
+
+    size: sp.Expr
+
+    def __new__(cls, name: str, size: sp.Expr | int, **_: bool) -> Index:
+        index = sp.Symbol.__xnew__(cls, name, integer=True)
+        index.size = sp.Integer(size) if isinstance(size, int) else size
+        return index
+
+    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        return (self.name, self.size), {}
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        return (*super()._hashable_content(), self.size)
+
+
+class Scalar(sp.Symbol):
+    """The one entry of an array without axes."""
+
+    def __new__(cls, name: str, **_: bool) -> Scalar:
+        return super().__new__(cls, name, real=True)
+
+
+@lru_cache(maxsize=4096)
+def entry(name: str, *indices: sp.Expr | int) -> sp.Expr:
+    """`name[indices]`, where each index is an `Index` or a whole number."""
+    return sp.IndexedBase(name, real=True)[indices] if indices else Scalar(name)
+
+
+def parts(node: sp.Expr) -> tuple[str, tuple[sp.Expr, ...]]:
+    """The name and indices of an entry."""
+    return (node.name, ()) if isinstance(node, Scalar) else (node.base.name, node.indices)
+
+
+def entries(body: sp.Expr) -> list[sp.Expr]:
+    """The distinct entries that a body reads, in a fixed order."""
+    return list(_entries(body))
+
+
+@lru_cache(maxsize=1 << 16)
+def _entries(body: sp.Basic) -> tuple[sp.Expr, ...]:
+    if isinstance(body, sp.Indexed | Scalar):
+        return (body,)
+    return tuple(sorted({node for argument in body.args for node in _entries(argument)}, key=_place))
+
+
+@lru_cache(maxsize=1 << 16)
+def _place(node: sp.Expr) -> tuple[Any, ...]:
+    name, indices = parts(node)
+    return bool(indices), len(indices), name, [getattr(index, "name", None) or str(index) for index in indices]
+
+
+@lru_cache(maxsize=1 << 16)
+def free_indices(body: sp.Basic) -> frozenset[Index]:
+    """All but those that a part of the body `binds`."""
+    if isinstance(body, Index):
+        return frozenset([body])
+    return frozenset().union(*map(free_indices, body.args)).difference(getattr(body, "binds", ()))
+
+
+def bar(name: str) -> str:
+    """The name of the cost's derivative with respect to `name`."""
+    return f"{name}_bar"
+
+
+def unused(stem: str, taken: Container[str]) -> str:
+    """`stem`, with a number after it if need be."""
+    name, number = stem, 1
+    while name in taken:
+        number += 1
+        name = f"{stem}{number}"
+    return name
+
+
+@dataclass(frozen=True)
+class Term:
+    """`body`, summed over the indices `over`."""
+
+    body: sp.Expr
+    over: tuple[Index, ...] = ()
+
+
+@dataclass(frozen=True)
+class Equation:
+    """`name[indices]` = the sum of the terms.
+
+    With another `reduce` there is one term, and its `over` is reduced that way instead of summed.
+    In an `absorbing` equation, as all of a backward pass's are, a product with an exact zero is zero.
+    """
+
+    name: str
+    indices: tuple[Index, ...]
+    terms: tuple[Term, ...]
+    reduce: Literal["sum", "logsumexp", "max"] = "sum"
+    absorbing: bool = field(default=False, compare=False)
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(index.size for index in self.indices)
+
+    @property
+    def left(self) -> sp.Expr:
+        return entry(self.name, *self.indices)
+
+    @property
+    def elementwise(self) -> sp.Expr | None:
+        """The right-hand side as one scalar, if it has no bound index."""
+        return None if any(term.over for term in self.terms) else sp.Add(*(term.body for term in self.terms))
+
+    def mapped(self, change: Callable[[sp.Expr], sp.Expr]) -> Equation:
+        """This equation with `change` applied to each body."""
+        return replace(self, terms=tuple(Term(change(term.body), term.over) for term in self.terms))
+
+    @cached_property
+    def reads(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(parts(node)[0] for term in self.terms for node in entries(term.body)))
+
+
+@dataclass(frozen=True)
+class Call:
+    """`name = function(*reads)`, for linear algebra that has no index form."""
+
+    name: str
+    shape: Shape
+    function: str
+    reads: tuple[str, ...]
+
+
+Step = Equation | Call
+
+
+def needed(steps: Iterable[Step], names: Iterable[str]) -> set[str]:
+    """The names, and all that they are computed from."""
+    found = set(names)
+    for step in reversed(list(steps)):
+        if step.name in found:
+            found.update(step.reads)
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Steps in order, each naming a new array. The last is the cost.
+
+    `hidden` names the steps that only hold part of a line that the user wrote; printers fold them back in.
+    `sums_to_one` names the input vectors whose entries are known to add up to 1.
+    `bypassed` names the steps that a stable shortcut reads past.
+    """
+
+    inputs: Mapping[str, Shape]
+    steps: tuple[Step, ...]
+    wrt: tuple[str, ...]
+    hidden: frozenset[str] = frozenset()
+    sums_to_one: frozenset[str] = frozenset()
+    bypassed: frozenset[str] = frozenset()
+
+    @cached_property
+    def shapes(self) -> dict[str, Shape]:
+        return {**self.inputs, **{step.name: step.shape for step in self.steps}}
+
+    def up_to(self, name: str) -> Program:
+        """The steps that lead to this one, which is then the cost."""
+        read = needed(self.steps, [name])
+        steps = tuple(step for step in self.steps if step.name in read)
+        return Program(self.inputs, steps, self.wrt, self.hidden & read, self.sums_to_one)
+
+
+def named_values(program: Program) -> set[sp.Symbol]:
+    """Its sizes and settings."""
+    bodies = (term.body for step in program.steps if isinstance(step, Equation) for term in step.terms)
+    return sp.Tuple(*bodies, *(size for shape in program.shapes.values() for size in shape)).atoms(Size, Setting)
+
+
+@dataclass(frozen=True)
+class Link:
+    """One factor of the chain rule, ∂output/∂input, with its Kronecker deltas still in place."""
+
+    output: sp.Expr
+    input: sp.Expr
+    terms: tuple[Term, ...]
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Gradient(Program):
+    """A program followed by its backward pass, which together are a program again.
+
+    `bars` names the derivative with respect to each array, and `backward` defines it for every name in `wrt`. A scalar
+    cost's own bar is 1, and is not written; any other cost's bar is an input. `forward` may be a rewriting of the
+    program as it was declared, such as one that works from the logits. The bars of what it has `bypassed` are then
+    only partial.
+    """
+
+    forward: Program = field(kw_only=True)
+    backward: tuple[Step, ...] = field(kw_only=True)
+    bars: Mapping[str, str] = field(kw_only=True)
+    links: tuple[Link, ...] = field(kw_only=True)
+
+    def __init__(self, *, forward: Program, backward: tuple[Step, ...], bars: Mapping[str, str], **rest: Any) -> None:
+        cost, hidden = forward.steps[-1], forward.hidden | rest["hidden"]
+        given = {bars[cost.name]: cost.shape} if cost.shape else {}
+        super().__init__(forward.inputs | given, (*forward.steps, *backward), forward.wrt, hidden, forward.sums_to_one)  # type: ignore[operator]
+        vars(self).update(forward=forward, backward=backward, bars=bars, links=rest["links"])
+
+    @property
+    def cost(self) -> str:
+        return self.forward.steps[-1].name

@@ -1,0 +1,94 @@
+"""The values that a declaration may hold, each in its standard form."""
+
+import re
+import unicodedata
+from numbers import Integral, Real
+from typing import Any
+
+from symgrad.language.catalogue import LOSSES, Target, named_loss, unknown
+
+MAX_UNITS = 10**7
+MAX_NAME = 40
+
+
+def settle(declaration: object, **fields: object) -> None:
+    """Store fields in their standard form, so that equal declarations compare and hash alike."""
+    for name, value in fields.items():
+        object.__setattr__(declaration, name, value)
+
+
+def checked_name(name: object) -> str:
+    if not isinstance(name, str) or not name.isidentifier() or name.startswith("_") or len(name) > MAX_NAME:
+        raise ValueError(f"{name!r:.60} cannot be a name: use a letter, then up to {MAX_NAME - 1} letters, digits or _")
+    if name.endswith("_bar"):
+        raise ValueError(f"{name} cannot be a name: those that end in _bar are the gradients")
+    return name
+
+
+def checked_size(what: str, value: object) -> int | str:
+    if isinstance(value, str):
+        return _checked_label(what, value)
+    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= MAX_UNITS:
+        raise ValueError(f"{what} must be a whole number from 1 to {MAX_UNITS:,}, or a name, not {value!r}")
+    return int(value)
+
+
+def checked_rate(what: str, value: object) -> float | str:
+    return _checked_setting(what, value, 1, "at least 0 and below 1")
+
+
+def checked_penalty(what: str, value: object) -> float | str:
+    return _checked_setting(what, value, 1e38, "at least 0 and below 1e38")
+
+
+def checked_loss(loss: object, last: str, outputs: int | str) -> str:
+    """The loss in its standard spelling, if it can follow the activation `last` with this many outputs."""
+    text = checked_text("loss", loss)
+    named = named_loss(text)
+    if named is None:
+        if is_word(text) and text != "f":
+            raise unknown("loss", text, tuple(LOSSES))
+        target(text, last)
+        return text
+    name, t = named
+    needed = LOSSES[name].after
+    if needed not in (None, last):
+        raise ValueError(f"the loss {name} needs {needed} as the last activation, not {last}")
+    if name == "gaussian" and (outputs != 2 or last == "softmax"):
+        raise ValueError("the loss gaussian needs 2 outputs without softmax: the mean and the log of the spread")
+    return name if t is None else f"{name}({t!r})"
+
+
+def target(loss: str, last: str) -> Target:
+    """Which values of y the loss admits."""
+    if named := named_loss(loss):
+        return LOSSES[named[0]].target
+    from symgrad.language import custom
+
+    return custom.target(loss, last)
+
+
+def _checked_setting(what: str, value: Any, limit: float, allowed: str) -> float | str:
+    if isinstance(value, str):
+        return _checked_label(what, value)
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= value < limit:  # type: ignore[operator]
+        raise ValueError(f"{what} must be {allowed}, or a name, not {value!r}")
+    return abs(float(value))
+
+
+def _checked_label(what: str, name: str) -> str:
+    # Python normalises the names of keyword arguments, so `bind` could never be given any other spelling.
+    name = unicodedata.normalize("NFKC", name)
+    if not name.isidentifier() or name.startswith("_") or len(name) > MAX_NAME:
+        raise ValueError(f"{what} must be a number or a name such as K1 (at most {MAX_NAME} characters), not {name!r}")
+    return name
+
+
+def checked_text(what: str, value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError(f"{what} must be a name or a formula, as text, not {value!r}")
+    return " ".join(value.split())
+
+
+def is_word(text: str) -> bool:
+    return re.fullmatch(r"[^\W\d]\w*|[a-zA-Z]{2,}(?:[- ][a-zA-Z]{2,})+", text) is not None

@@ -1,0 +1,214 @@
+"""Computations declared as equations: any graph, and a trainable network of any shape."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from symgrad.language.checks import checked_loss, checked_name, checked_penalty, checked_size, settle
+
+if TYPE_CHECKING:
+    from symgrad.language.reader.prediction import Prediction
+
+MAX_EQUATIONS = 1000
+MAX_CHARACTERS = 100_000
+
+Shapes = Mapping[str, Any]
+Penalty = float | str | Mapping[str, float | str]
+
+
+class Wording(NamedTuple):
+    """A network's equations for one example, with the shapes of x and of the parameters.
+
+    `masks` may give a line's dropout mask a name and a key, and `functions` are names that stand for any function.
+    """
+
+    equations: str
+    shapes: tuple[tuple[str, tuple[int | str, ...]], ...]
+    parameters: tuple[str, ...]
+    masks: tuple[tuple[str, str, str], ...] = ()
+    functions: tuple[str, ...] = ()
+
+
+class Trainable:
+    """All that the rest of symgrad needs of a network, however it was declared."""
+
+    loss: str
+    reduction: Literal["mean", "sum"]
+
+    @property
+    def wording(self) -> Wording:
+        raise NotImplementedError
+
+    def penalties(self, parameter: str) -> tuple[float | str, float | str]:
+        """The ridge and the lasso of one parameter."""
+        raise NotImplementedError
+
+    @property
+    def prediction(self) -> Prediction:
+        from symgrad.language.reader import prediction
+
+        return prediction.read(*self.wording)
+
+    @property
+    def last(self) -> str:
+        """The activation that gives f."""
+        return self.prediction.last
+
+    @property
+    def outputs(self) -> int | str:
+        (size,) = self.prediction.program.shapes["f"]
+        return int(size) if size.is_number else str(size)
+
+
+class _Declaration:
+    """Compared and hashed by its standard form."""
+
+    def to_dict(self) -> dict[str, Any]:
+        values = {item.name: getattr(self, item.name) for item in fields(self)}  # type: ignore[arg-type]
+        return json.loads(json.dumps({"kind": "graph" if isinstance(self, Graph) else "equations", **values}))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Declaration) and self.to_dict() == other.to_dict()
+
+    def __hash__(self) -> int:
+        return hash(json.dumps(self.to_dict(), sort_keys=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Graph(_Declaration):
+    """Equations with NumPy's meaning, separated by `;` or new lines. The last is the cost.
+
+    A shape is text such as "K,D", or a sequence of numbers and names. An input with no shape is a scalar.
+    `wrt` lists the inputs whose gradients are wanted, and defaults to all.
+    """
+
+    equations: str
+    shapes: Shapes = field(default_factory=dict)
+    wrt: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        settle(
+            self,
+            equations=_checked_equations(self.equations),
+            shapes=_checked_shapes(self.shapes),
+            wrt=None if self.wrt is None else _checked_names("wrt", self.wrt),
+        )
+        from symgrad.language.reader import lines
+
+        settle(self, wrt=lines.program(self.equations, self.shapes, self.wrt).wrt)
+
+
+@dataclass(frozen=True, eq=False)
+class EquationNetwork(_Declaration, Trainable):
+    """Equations that take one example from the vector x to the prediction f, which is the last of them.
+
+    `ridge` and `lasso` are one value for every matrix among the `parameters`, or a dict of values by name.
+    """
+
+    equations: str
+    _: KW_ONLY
+    shapes: Shapes
+    parameters: Sequence[str]
+    loss: str
+    reduction: Literal["mean", "sum"] = "mean"
+    ridge: Penalty = 0
+    lasso: Penalty = 0
+
+    def __post_init__(self) -> None:
+        if self.reduction not in ("mean", "sum"):
+            raise ValueError(f"reduction must be 'mean' or 'sum', not {self.reduction!r}")
+        settle(
+            self,
+            equations=_checked_equations(self.equations),
+            shapes=_checked_shapes(self.shapes),
+            parameters=_checked_names("parameters", self.parameters),
+        )
+        settle(self, ridge=self._by_parameter("ridge", self.ridge), lasso=self._by_parameter("lasso", self.lasso))
+        settle(self, loss=checked_loss(self.loss, self.last, self.outputs))
+        for name in set(self.named_sizes) & set(self.named_settings):
+            raise ValueError(f"{name} cannot name both a size and a rate or penalty")
+
+    @property
+    def wording(self) -> Wording:
+        return Wording(self.equations, tuple(self.shapes.items()), tuple(self.parameters))
+
+    @property
+    def named_sizes(self) -> tuple[str, ...]:
+        sizes = (size for shape in self.prediction.program.inputs.values() for size in shape)
+        return tuple(dict.fromkeys(size.name for size in sizes if not size.is_number))
+
+    @property
+    def named_settings(self) -> tuple[str, ...]:
+        rates = [mask.rate.name for mask in self.prediction.masks if not mask.rate.is_number]
+        penalties = [value for name in self.parameters for value in self.penalties(name) if isinstance(value, str)]
+        return tuple(dict.fromkeys(rates + penalties))
+
+    def penalties(self, parameter: str) -> tuple[float | str, float | str]:
+        return self.ridge.get(parameter, 0.0), self.lasso.get(parameter, 0.0)  # type: ignore[union-attr]
+
+    def _by_parameter(self, what: str, penalty: Penalty) -> dict[str, float | str]:
+        if not isinstance(penalty, Mapping):
+            value = checked_penalty(what, penalty)
+            penalty = {name: value for name in self.parameters if len(self.shapes.get(name, ())) == 2}
+        for name in penalty:
+            if name not in self.parameters:
+                raise ValueError(f"{what} is given for {name!r}, which is not a parameter")
+        checked = {name: checked_penalty(what, penalty[name]) for name in self.parameters if name in penalty}
+        return {name: value for name, value in checked.items() if value}
+
+
+def _checked_equations(equations: object) -> str:
+    """One equation a line, without comments. As in Python, a line goes on while a bracket is open."""
+    if isinstance(equations, list | tuple) and all(isinstance(line, str) for line in equations):
+        equations = "\n".join(equations)
+    if not isinstance(equations, str):
+        raise ValueError(f"equations must be text, such as 'c = sum(x**2)', not {equations!r:.60}")
+    if len(equations) > MAX_CHARACTERS:
+        raise ValueError(f"the equations may have at most {MAX_CHARACTERS:,} characters, not {len(equations):,}")
+    lines: list[list[str]] = []
+    unclosed = 0
+    for piece in re.split("[;\n\r]", re.sub("#[^\n\r]*", "", equations)):
+        if unclosed <= 0:
+            lines.append([])
+            unclosed = 0
+        lines[-1] += piece.split()
+        unclosed += sum(map(piece.count, "([")) - sum(map(piece.count, ")]"))
+    texts = [" ".join(words) for words in lines if words]
+    if not 1 <= len(texts) <= MAX_EQUATIONS:
+        raise ValueError(f"there must be from 1 to {MAX_EQUATIONS:,} equations, not {len(texts):,}")
+    return "\n".join(texts)
+
+
+def _checked_shapes(shapes: object) -> dict[str, tuple[int | str, ...]]:
+    if not isinstance(shapes, Mapping | None):
+        raise ValueError(f"shapes must be a dict such as {{'W': 'K,D'}}, not {shapes!r:.60}")
+    return dict(sorted((checked_name(name), _checked_shape(name, shape)) for name, shape in (shapes or {}).items()))
+
+
+def _checked_shape(name: str, shape: object) -> tuple[int | str, ...]:
+    sizes: list[object]
+    if isinstance(shape, str):
+        text = shape.strip().removeprefix("(").removesuffix(")").strip().removesuffix(",")
+        words = [word.strip() for word in re.split("[,×]", text)] if text else []
+        sizes = [int(word) if re.fullmatch("-?[0-9]{1,18}", word) else word for word in words]
+    elif isinstance(shape, Integral):
+        sizes = [shape]
+    elif isinstance(shape, list | tuple):
+        sizes = list(shape)
+    else:
+        raise ValueError(f"the shape of {name} must be like 'K,D' or (3, 'D'), not {shape!r:.60}")
+    return tuple(checked_size(f"each size of {name}", size) for size in sizes)
+
+
+def _checked_names(what: str, names: object) -> tuple[str, ...]:
+    if isinstance(names, str):
+        names = names.replace(",", " ").split()
+    listed = [checked_name(name) for name in names] if isinstance(names, Iterable) else []
+    if not listed:
+        raise ValueError(f"{what} must list one or more names, not {names!r:.60}")
+    return tuple(dict.fromkeys(listed))

@@ -1,0 +1,44 @@
+"""One more expression in the context of any program."""
+
+import ast
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import sympy as sp
+
+from symgrad.ir.equations import Equation, Index, Program, Shape, named_values
+from symgrad.language.reader import syntax
+from symgrad.language.reader.expressions import Reader
+from symgrad.language.reader.tensors import Sheet, Tensor
+
+
+def expression(
+    context: Program,
+    text: str,
+    name: str = "_answer",
+    *,
+    tree: ast.expr | None = None,
+    inputs: Mapping[str, Shape] | None = None,
+    indices: Sequence[Index] = (),
+    functions: Mapping[str, Callable[[sp.Expr], sp.Expr]] | None = None,
+) -> Program:
+    """`context`, with further steps that end in `name = text`.
+
+    The text may use every name of the context that is not hidden, its sizes and settings, the further `inputs`
+    (such as bars), and the further element-wise `functions` (such as g and g'). It may subscript with `indices`,
+    which become the first axes of the result. Shapes that do not fit raise `tensors.Mismatch`, a ValueError.
+    A rewritten `tree` is read in place of the text, which errors still mark. It is read as a line of a
+    backward pass, so zeros absorb.
+    """
+    given = {**context.inputs, **{key: shape for key, shape in (inputs or {}).items() if key not in context.shapes}}
+    visible = {key: shape for key, shape in {**context.shapes, **given}.items() if key not in context.hidden}
+    sheet = Sheet(visible, taken=[*context.hidden, name], outer=indices, literal=True)
+    symbols = named_values(replace(context, inputs=given))
+    try:
+        values = {str(symbol): symbol for symbol in (*symbols, *indices)}
+        tensor = Reader(sheet, text, values, functions).array(tree or syntax.parse(text))
+    except RecursionError:
+        raise ValueError("this formula is nested too deeply") from None
+    sheet.define(name, Tensor((*indices, *tensor.axes), tensor.terms))
+    steps = (replace(step, absorbing=True) if isinstance(step, Equation) else step for step in sheet.steps)
+    return Program(given, (*context.steps, *steps), context.wrt, context.hidden | sheet.hidden)

@@ -1,0 +1,1 @@
+"""From a program to the loops that compute it. Nothing here differentiates, or writes code."""

@@ -1,0 +1,105 @@
+"""How an operation suits the memory: which index runs across a vector, and whether it is a product for the tiles."""
+
+import math
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+import sympy as sp
+
+from symgrad.ir.equations import Equation, Index, Term, entries, free_indices, parts
+from symgrad.ir.rewriting import running
+from symgrad.plan.batch import ROWS
+
+TYPICAL_SIZE = 100  # what a named size is taken to be when ways are compared
+_FEWEST_TILED = 600  # multiplications
+_TYPICAL_LANES = 8
+
+
+def length(index: Index) -> int:
+    return int(index.size) if index.size.is_number else TYPICAL_SIZE
+
+
+def work(indices: Iterable[Index]) -> int:
+    return math.prod(map(length, indices))
+
+
+def is_array(body: sp.Expr) -> bool:
+    """Whether a body is all of one array, in some order. Its axes of length 1 are read at 0."""
+    return isinstance(body, sp.Indexed) and len(free_indices(body)) == sum(index != 0 for index in body.indices)
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Arrays lie in C order. In a `network`, those with no row for each example lie as θ does, the other way round,
+    and no vector spans two examples. What is `drawn`, as masks are, lies nowhere.
+    """
+
+    shapes: dict[str, tuple[sp.Expr, ...]]
+    network: bool = False
+    drawn: Collection[str] = ()
+
+    def is_reversed(self, shape: Sequence[sp.Expr]) -> bool:
+        return self.network and tuple(shape[:1]) != (ROWS,)
+
+    def order(self, equation: Equation) -> tuple[Index, ...]:
+        """Its indices that need a loop, from the slowest in memory to the fastest."""
+        return running(equation.indices)[:: -1 if self.is_reversed(equation.shape) else 1]
+
+    def fastest(self, node: sp.Expr) -> sp.Expr | None:
+        """The index of an entry's axis along which its neighbours lie."""
+        name, indices = parts(node)
+        long = [index for index, size in zip(indices, self.shapes[name]) if size != 1 and size != ROWS]
+        return long[0 if self.is_reversed(self.shapes[name]) else -1] if long else None
+
+    def is_whole(self, body: sp.Expr) -> bool:
+        if not is_array(body) or parts(body)[0] in self.drawn:
+            return False
+        return all(
+            isinstance(index, Index) or size == 1 for index, size in zip(body.indices, self.shapes[parts(body)[0]])
+        )
+
+    def strided(self, body: sp.Expr, index: Index) -> list[sp.Expr]:
+        """The entries that cannot be loaded as whole vectors along this index."""
+        moving = (node for node in entries(body) if index in parts(node)[1] and parts(node)[0] not in self.drawn)
+        return [node for node in moving if self.fastest(node) != index or node.indices.count(index) > 1]
+
+    def across(self, equation: Equation) -> Index | None:
+        """The index to run across the lanes: the result's fastest, or one that is summed."""
+        order, over = self.order(equation), tuple(index for term in equation.terms for index in term.over)
+        if any(index.size == ROWS for index in over):
+            return order[-1] if order else next((index for index in reversed(over) if index.size != ROWS), None)
+        (term, *_), span = equation.terms, {*order, *over}
+
+        def cost(index: Index) -> float:
+            strided = self.strided(term.body, index)
+            # What is smaller than the loop can be copied the right way round.
+            gathered = sum(8 if free_indices(node) == span else 0.2 for node in strided)
+            return (1 + 0.5 * (index in over) + gathered) * max(1, _TYPICAL_LANES / length(index))
+
+        return min((index for index in (*order[-1:], *over[::-1]) if index.size != ROWS), key=cost, default=None)
+
+    def pair(self, term: Term, equation: Equation) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:
+        """A constant and two arrays, if the term is their product and belongs on the tiles."""
+        order, (constant, arrays) = self.order(equation), split_constant(term.body)
+        if equation.reduce != "sum" or not (
+            term.over and order and len(arrays) == 2 and all(map(self.is_whole, arrays))
+        ):
+            return None
+        a, b = sorted(arrays, key=lambda array: order[-1] in array.indices)
+        shared = free_indices(a) & free_indices(b)
+        fits = order[-1] in free_indices(b) - shared and shared.issuperset(term.over) and order[-1].size != ROWS
+        fits = fits and self.fastest(b) in (order[-1], *term.over) and free_indices(term.body).issuperset(order)
+        sizes = [index.size for index in (*order, *term.over)]
+        tiny = all(size.is_number for size in sizes) and math.prod(sizes) < _FEWEST_TILED
+        return (constant, a, b) if fits and not tiny and not (self.network and len(order) == 1) else None
+
+    def products(self, equation: Equation) -> list[tuple[sp.Expr, sp.Expr, sp.Expr]]:
+        """Its terms as products for the tiles, or nothing."""
+        found = [self.pair(term, equation) for term in equation.terms]
+        return [pair for pair in found if pair] if all(found) else []
+
+
+def split_constant(body: sp.Expr) -> tuple[sp.Expr, list[sp.Expr]]:
+    """A product's factors that read nothing, multiplied together, and its others."""
+    varying, fixed = sp.sift(sp.Mul.make_args(body), lambda f: bool(entries(f) or free_indices(f)), binary=True)
+    return sp.Mul(*fixed), varying

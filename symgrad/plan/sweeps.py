@@ -1,0 +1,113 @@
+"""Runs of operations that can take one axis a few rows at a time, as a network takes its examples."""
+
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+import sympy as sp
+
+from symgrad.ir.equations import Call, Equation, Index, Step, entries, parts
+from symgrad.ir.rewriting import running
+from symgrad.plan.memory import work
+
+_LOOK_AHEAD = 40  # operations past the last that joined
+_LEAST_WORK = 4096  # of an operation on fixed sizes that is worth cutting up
+
+
+@dataclass
+class Sweep:
+    """`along` gives each operation's index for the axis. One that sums over it is complete only when the sweep is."""
+
+    size: sp.Expr | None = None
+    operations: list[Step] = field(default_factory=list)
+    along: dict[str, Index] = field(default_factory=dict)
+
+    def axis(self, equation: Equation) -> int | None:
+        index = self.along[equation.name]
+        return equation.indices.index(index) if index in equation.indices else None
+
+
+def swept(operations: Sequence[Step], whole: Collection[sp.Expr]) -> Iterator[Sweep]:
+    """The operations in sweeps. The sizes in `whole` are never cut."""
+    waiting, unswept = deque(operations), Sweep()
+    while waiting:
+        first = waiting[0]
+        candidates = [index for index in _indices(first) if index.size not in whole] if _is_large(first) else []
+        if not candidates:
+            unswept.operations.append(waiting.popleft())
+            continue
+        # The first index is the slowest in memory, so it wins a tie.
+        before, sweep, seen = max((_grown(waiting, index) for index in candidates), key=lambda way: _gain(way[1]))
+        looked_at = [waiting.popleft() for _ in range(seen)]
+        moved = {operation.name for operation in (*before, *sweep.operations)}
+        waiting.extendleft(reversed([operation for operation in looked_at if operation.name not in moved]))
+        yield from [unswept] * bool(unswept.operations)
+        yield from swept(before, whole)
+        yield sweep
+        unswept = Sweep()
+    yield from [unswept] * bool(unswept.operations)
+
+
+def _indices(operation: Step) -> list[Index]:
+    """Those that an operation could be cut along."""
+    if isinstance(operation, Call):
+        return []
+    summed = (index for index in operation.terms[0].over if all(index in term.over for term in operation.terms))
+    return [*running(operation.indices), *summed]
+
+
+def _is_large(operation: Step) -> bool:
+    indices = _indices(operation)
+    return work(indices) >= _LEAST_WORK or not all(index.size.is_number for index in indices)
+
+
+def _gain(sweep: Sweep) -> float:
+    """The entries that stay in cache, less those of sums that each part must keep for itself."""
+    gain = 0.0
+    for operation in sweep.operations:
+        assert isinstance(operation, Equation)
+        axis = sweep.axis(operation)
+        slowest = axis is not None and not running(operation.indices[:axis])
+        gain += work(operation.indices) * (-0.5 if axis is None else 1 if slowest else 0.6) + 1
+    return gain
+
+
+def _grown(waiting: deque[Step], start: Index) -> tuple[list[Step], Sweep, int]:
+    """What must go before, the sweep that begins with the first operation along `start`, and how far was looked."""
+    sweep, before, seen = Sweep(start.size), [], 0
+    axes: dict[str, int] = {}
+    later: set[str] = set()
+    needed: dict[str, Step] = {}  # what reads nothing of the sweep, and cannot join it
+    for place, operation in enumerate(islice(waiting, None)):
+        if place > seen + _LOOK_AHEAD:
+            break
+        index = start if not place else None
+        if place and later.isdisjoint(operation.reads):
+            fitting = [i for i in _indices(operation) if i.size == start.size and _agrees(operation, i, axes)]
+            index = fitting[0] if fitting else None
+            if index is None and axes.keys().isdisjoint(operation.reads):
+                needed[operation.name] = operation
+                continue
+        if index is None:
+            later.add(operation.name)
+            continue
+        assert isinstance(operation, Equation)
+        sweep.operations.append(operation)
+        sweep.along[operation.name], seen = index, place + 1
+        if (axis := sweep.axis(operation)) is None:
+            later.add(operation.name)
+        else:
+            axes[operation.name] = axis
+    read = {name for operation in sweep.operations for name in operation.reads}
+    for operation in reversed(needed.values()):
+        if operation.name in read:
+            before.append(operation)
+            read.update(operation.reads)
+    return before[::-1], sweep, seen
+
+
+def _agrees(operation: Step, index: Index, axes: dict[str, int]) -> bool:
+    """Whether it reads of the sweep's arrays only the rows that it is working on."""
+    read = (parts(node) for term in getattr(operation, "terms", ()) for node in entries(term.body))
+    return all(indices[axes[name]] == index for name, indices in read if name in axes)

@@ -1,0 +1,108 @@
+"""Which arrays are stored, and how much of each.
+
+A copy, a transpose, a multiple or a cheap broadcast is read in place. Of a diagonal or repeated array only the distinct
+entries are kept, and only the diagonal is computed of a matrix that is read nowhere else.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import sympy as sp
+
+from symgrad.ir.equations import Call, Equation, Index, Step, Term, entries, entry, free_indices, parts
+from symgrad.ir.indices import collapsed, split_deltas
+from symgrad.ir.rewriting import Names, at, only_needed, substituted
+
+_MOST_INLINED = 4  # entries
+
+
+def economised(steps: Sequence[Step], results: Collection[str], names: Names) -> list[Step]:
+    """Steps that give the same `results`. An axis of length 1 is always read at 0."""
+    steps = only_needed(_with_transposed_solves(steps), results)
+    whole = {*results, *(name for step in steps if isinstance(step, Call) for name in step.reads)}
+    views: dict[str, Equation] = {}
+    kept: list[Step] = []
+    for step in steps:
+        if isinstance(step, Equation):
+            step = _through(views, step)
+            if _is_view(step):
+                views[step.name] = step
+            elif step.name not in whole and step.reduce == "sum" and (compact := _compact(step, names)):
+                step, views[step.name] = compact[0], compact[1]
+        kept.append(step)
+    return _only_diagonals(only_needed(kept, results), whole, names)
+
+
+def _with_transposed_solves(steps: Sequence[Step]) -> list[Step]:
+    """Solving with Aᵀ can use the factors of A."""
+    transposes = {
+        step.name: step.reads[0]
+        for step in steps
+        if isinstance(step, Equation) and len(step.indices) == 2 and len(step.reads) == 1
+        if step.terms == (Term(entry(step.reads[0], *step.indices[::-1])),)
+    }
+    return [
+        replace(step, function="solve_transposed", reads=(transposes[step.reads[0]], step.reads[1]))
+        if isinstance(step, Call) and step.function == "solve" and step.reads[0] in transposes
+        else step
+        for step in steps
+    ]
+
+
+def _is_view(step: Equation) -> bool:
+    """Whether working an entry out again costs less than keeping it."""
+    if step.reduce != "sum" or (body := step.elementwise) is None:
+        return False
+    read = entries(body)
+    if body.is_number or body.as_coeff_Mul()[1] in read:
+        return True
+    spreads = all(len(free_indices(node)) < len(free_indices(body)) for node in read) and len(free_indices(body)) > 1
+    return spreads and len(read) <= _MOST_INLINED and not body.atoms(sp.Function, sp.Pow)
+
+
+def _through(views: dict[str, Equation], step: Equation) -> Equation:
+    absorbing = step.absorbing or any(views[name].absorbing for name in step.reads if name in views)
+    step = substituted(step, views, lambda name, indices: at(views[name], indices))
+    single = {index: sp.S.Zero for term in step.terms for index in (*step.indices, *term.over) if index.size == 1}
+    terms = [Term(term.body.xreplace(single), tuple(i for i in term.over if i not in single)) for term in step.terms]
+    if step.reduce == "sum":
+        terms = [piece for term in terms for piece in collapsed(term)] or [Term(sp.S.Zero)]
+    return replace(step, terms=tuple(terms), absorbing=absorbing)
+
+
+def _compact(step: Equation, names: Names) -> tuple[Equation, Equation] | None:
+    """The step without the axes along which it is constant or diagonal, and the whole in terms of that."""
+    deltas, terms = [], step.terms
+    pieces = [Term(piece, term.over) for term in terms for piece in sp.Add.make_args(term.body)]
+    splits = [split_deltas(piece, step.indices) for piece in pieces]
+    if splits and splits[0][0] and all(found == splits[0][0] for found, _ in splits):
+        deltas, terms = splits[0][0], tuple(rest for _, rest in splits)
+    used = frozenset().union(*(free_indices(term.body) for term in terms))
+    needed: tuple[Index, ...] = tuple(index for index in step.indices if index in used or index.size == 1)
+    if needed == step.indices:
+        return None
+    part = replace(step, name=names.part(step.name, "distinct"), indices=needed, terms=terms)
+    own = (0 if index.size == 1 else index for index in needed)
+    return part, replace(step, terms=(Term(sp.Mul(*deltas, entry(part.name, *own))),), absorbing=False)
+
+
+def _only_diagonals(steps: list[Step], whole: Collection[str], names: Names) -> list[Step]:
+    reads: dict[str, list[tuple[sp.Expr, ...]]] = defaultdict(list)
+    diagonals: dict[str, str] = {}
+    kept: list[Step] = []
+    for step in reversed(steps):
+        if isinstance(step, Equation):
+            square = step.name not in whole and len(step.indices) == 2 and step.shape[0] == step.shape[1]
+            if square and all(i == j for i, j in reads[step.name]):
+                (i, j), diagonals[step.name] = step.indices, names.part(step.name, "diagonal")
+                step = replace(step.mapped(lambda body: body.xreplace({j: i})), name=diagonals[step.name], indices=(i,))  # noqa: B023
+            for name, indices in (parts(node) for term in step.terms for node in entries(term.body)):
+                reads[name].append(indices)
+        kept.append(step)
+    return [
+        substituted(step, diagonals, lambda name, indices: entry(diagonals[name], indices[0]))
+        if isinstance(step, Equation)
+        else step
+        for step in reversed(kept)
+    ]

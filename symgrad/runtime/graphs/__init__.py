@@ -1,0 +1,1 @@
+"""A graph's module: its arguments, its memory and its threads."""

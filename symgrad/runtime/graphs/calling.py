@@ -1,0 +1,117 @@
+"""A graph's `value_and_grad`: its arguments, its results and its errors."""
+
+import _thread
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from symgrad.runtime.graphs.declaration import Declaration
+from symgrad.runtime.graphs.loops import Loops
+from symgrad.runtime.graphs.running import COUNTERS, HELPERS, NOT_FINITE, follow
+from symgrad.runtime.graphs.schedule import Schedule
+from symgrad.runtime.simd.compiling import from_python
+from symgrad.runtime.simd.processor import cores
+from symgrad.runtime.simd.routines import address, compiled
+
+MOST_KEPT = 2**28  # bytes of working memory that stay between calls, which spares their first touch
+FAULTS = ("", "is singular", "has a negative determinant, so it is not positive definite", "is not positive definite")
+
+
+def checked(value: Any, dtype: np.dtype) -> np.ndarray:
+    """An array in C order, with no copy if it is one. Objects may be numbers, but complex ones and text are not."""
+    array = np.asarray(value, order="C")
+    if array.dtype is dtype and array.flags.aligned:
+        return array
+    with np.errstate(over="ignore"):
+        return array.astype(dtype, "C", "unsafe" if array.dtype == object else "same_kind")
+
+
+class Function:
+    def __init__(self, graph: Declaration) -> None:
+        self.graph, self.dtype = graph, np.dtype(graph.real)
+        self.spare: list[np.ndarray] = []
+        self.prepared = lru_cache(maxsize=32)(self._prepare)
+
+    @cached_property
+    def _code(self) -> tuple[Loops, dict[str, int], Any]:
+        helpers = compiled(self.dtype, "helpers", HELPERS, 2, shared=True)
+        return Loops(self.graph), helpers, from_python(address(self.dtype, follow, 5, shared=True), 5)
+
+    def _prepare(self, *shapes: tuple[int, ...]) -> tuple[Any, ...]:
+        n = self._sizes(dict(zip(self.graph.arguments, shapes)))
+        n |= {name: size(n) for name, size in self.graph.derived.items()}
+        loops, helpers, run = self._code
+        schedule = Schedule(loops, n, helpers)
+        results = [tuple(n.get(size, size) for size in self.graph.shapes[name]) for name in self.graph.results]  # type: ignore[arg-type]
+        return run, schedule.numbers, results, schedule.threads, schedule.heap.size + 128, schedule.own_bytes
+
+    def _sizes(self, given: Mapping[str, tuple[int, ...]]) -> dict[str, int]:
+        sizes: dict[Any, tuple[int, str]] = {}
+        for name, lengths in given.items():
+            shape = self.graph.shapes[self.graph.arguments[name]]
+            wanted = f"have shape {shape}".replace("'", "") if shape else "be a scalar"
+            fault = f"{name} must {wanted}, but has shape {lengths}"
+            if len(lengths) != len(shape) or any(
+                isinstance(size, int) and size != n for size, n in zip(shape, lengths)
+            ):
+                raise ValueError(fault)
+            for size, length in zip(shape, lengths):
+                known, source = sizes.setdefault(size, (length, f"{name}, of shape {lengths}"))
+                if length != known:
+                    raise ValueError(f"{fault}; {size} is {known} in {source}")
+                if length < (least := self.graph.least.get(str(size), 1)):
+                    raise ValueError(f"{fault}; {size} must be at least {least}")
+        return {size: length for size, (length, _) in sizes.items() if isinstance(size, str)}
+
+    def _arguments(self, given: Mapping[str, Any]) -> list[np.ndarray]:
+        names, arrays = self.graph.arguments, []
+        if given.keys() != names.keys():
+            missing = names.keys() - given
+            fault = f"{min(missing)} is missing" if missing else f"{min(given.keys() - names)} was also given"
+            raise ValueError(f"value_and_grad takes {', '.join(names)}, and {fault}")
+        try:
+            for name in names:
+                arrays.append(checked(given[name], self.dtype))
+        except (TypeError, ValueError, OverflowError):
+            raise ValueError(f"{name} must be an array of real numbers") from None
+        return arrays
+
+    def value_and_grad(self, /, **given: Any) -> tuple[Any, dict[str, Any]]:
+        """The cost, and a dict of the gradients by name. Each argument is given by its name."""
+        arguments, dtype = self._arguments(given), self.dtype
+        run, table, shapes, threads, shared_bytes, own_bytes = self.prepared(*[array.shape for array in arguments])
+        results = [np.empty(shape, dtype) for shape in shapes]
+        threads = min(threads, cores()) if threads > 1 else 1
+        try:
+            memory = self.spare.pop()
+        except IndexError:
+            memory = table[:0]
+        if memory.size < (needed := shared_bytes + threads * own_bytes):
+            memory = np.empty(needed, np.uint8)
+        held = table, (*arguments, *results), memory, np.zeros(COUNTERS, np.int64)
+        for thread in range(1, threads):
+            with suppress(RuntimeError):  # the others do its work
+                _thread.start_new_thread(lambda number: run(*map(id, held), number), (thread,))
+        failure = run(*map(id, held), 0)
+        if memory.size <= MOST_KEPT:
+            self.spare.append(memory)
+        if failure:
+            self._explain(failure, arguments, results)
+        value, *gradients = [result if result.ndim else result[()] for result in results]
+        return value, dict(zip(self.graph.gradients, gradients))
+
+    def _explain(self, failure: int, arguments: list[np.ndarray], results: list[np.ndarray]) -> None:
+        """Raise the error, unless it is that of a matrix in a branch not taken."""
+        if failure == NOT_FINITE:
+            name, array = next(each for each in zip(self.graph.arguments, arguments) if not np.isfinite(each[1]).all())
+            place = np.argwhere(~np.isfinite(array))[0].tolist()
+            what = "NaN" if np.isnan(array[tuple(place)]) else f"infinite in {self.dtype}"
+            row = f" in row {place[0]}" if place else ""
+            raise ValueError(f"{name} must be finite, but{row} {name}{place or ''} is {what}")
+        if any(np.isnan(result).any() for result in results):
+            (sweep, loop), fault = divmod(failure // 4, 2**32), failure % 4
+            function, matrix = self.graph.matrices[self.graph.sweeps[sweep].loops[loop].__name__]
+            raise np.linalg.LinAlgError(f"{function} has no answer: {matrix} {FAULTS[fault]}")

@@ -1,0 +1,51 @@
+"""What a graph's own part of the file tells the rest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+Shape = tuple[int | str, ...]  # a name stands for a length that the arguments give
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Loops that take one axis, of this `size`, a few `rows` at a time, so that what they share stays in cache.
+
+    `axes` says where their arrays have that axis. Those in `sums` are added up along it, and those in `maxima` keep
+    their largest values. Without a size, each loop runs once.
+    """
+
+    loops: list[Callable[..., None]]
+    size: int | str = 1
+    axes: dict[str, int] = field(default_factory=dict)
+    sums: tuple[str, ...] = ()
+    maxima: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """Arrays go by their names in the code. `arguments` and `gradients` give those for the names in the equations."""
+
+    real: Any
+    arguments: dict[str, str]
+    cost: str
+    gradients: dict[str, str]
+    shapes: dict[str, Shape]
+    doubles: tuple[str, ...]  # for LAPACK, and so in float64
+    least: dict[str, int]  # of the sizes that must be above 1
+    derived: dict[str, Callable[[dict[str, int]], int]]  # sizes that follow from the others
+    matrices: dict[str, tuple[str, str]]  # the function and the matrix of each loop that can fail
+    sweeps: list[Sweep]
+
+    @property
+    def results(self) -> list[str]:
+        return [self.cost, *self.gradients.values()]
+
+    @property
+    def outside(self) -> list[str]:
+        """The arrays that are the caller's."""
+        return [*self.arguments.values(), *self.results]
+
+    @property
+    def sizes(self) -> list[str]:
+        return sorted({size for shape in self.shapes.values() for size in shape if isinstance(size, str)})

@@ -1,0 +1,1 @@
+"""Matrix products and factorisations, which are the same for every model."""

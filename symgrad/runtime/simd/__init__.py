@@ -1,0 +1,1 @@
+"""Python that writes vector machine code as it runs."""

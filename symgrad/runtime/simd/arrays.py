@@ -1,0 +1,236 @@
+"""Arrays, loops over their indices, and sums."""
+
+import math
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from llvmlite import ir
+
+from symgrad.runtime.simd.control import Variable, steps, when
+from symgrad.runtime.simd.pointers import Pointer
+from symgrad.runtime.simd.staging import (
+    BIT,
+    DOUBLE,
+    INT32,
+    INT64,
+    Value,
+    call,
+    convert,
+    maximum,
+    minimum,
+    real,
+    shuffled,
+    stage,
+    suffix,
+    where,
+    wide,
+)
+
+
+def lane_numbers() -> Value:
+    return Value(wide(INT32)(list(range(stage.lanes))))
+
+
+def first_lanes(count: Any) -> Value:
+    return lane_numbers() < count
+
+
+def any_lane(condition: Value) -> Value:
+    return condition.reinterpret(ir.IntType(stage.lanes)) != 0
+
+
+class Lanes(Value):
+    """An index that takes a different value in each lane: `first`, `first` + 1, ... for `count` lanes at most."""
+
+    def __init__(self, first: Any, count: Any) -> None:
+        super().__init__((lane_numbers() + first).ir)
+        self.first, self.count, self.mask = first, count, None if count is None else first_lanes(count)
+
+    @property
+    def live(self) -> Any:
+        return True if self.mask is None else self.mask
+
+
+@dataclass(frozen=True)
+class Span:
+    """A part of an axis. A loop takes one in place of a length."""
+
+    start: Any
+    stop: Any
+
+    @property
+    def length(self) -> Any:
+        return self.stop if isinstance(self.start, int) and self.start == 0 else self.stop - self.start
+
+
+def own_part(length: Any, grain: Any) -> tuple[Any, Any]:
+    """Where this thread's part of `length` starts and stops, in whole grains."""
+    grains = (length + (grain - 1)) // grain
+    start, stop = (((grains * fraction + 2**15) >> 16) * grain for fraction in stage.share)
+    return start, minimum(stop, length)
+
+
+def limits(length: Any, shared: bool, grain: int) -> tuple[Any, Any]:
+    if isinstance(length, Span):
+        return length.start, length.stop
+    return own_part(length, grain) if shared else (0, length)
+
+
+def loop(length: Any, shared: bool = False) -> Iterator[Any]:
+    """Each index in turn. A shared loop is divided among the threads."""
+    yield from steps(*limits(length, shared, 1))
+
+
+def lanes_between(start: Any, stop: Any, length: Any) -> Iterator[Lanes]:
+    """Part of an axis of this length, a vector at a time."""
+    outside, whole = stage.inner, isinstance(length, int) and length % stage.lanes == 0
+    for first in steps(start, stop, stage.lanes):
+        stage.inner = Lanes(first, None if whole else length - first)
+        yield stage.inner
+        stage.inner = outside
+
+
+def lanes(length: Any, shared: bool = False) -> Iterator[Lanes]:
+    """Each index, a vector of them at a time."""
+    yield from lanes_between(*limits(length, shared, 512 // stage.bits), getattr(length, "stop", length))
+
+
+def each(*lengths: Any, shared: bool = False) -> Iterator[tuple[Any, ...]]:
+    """Nested loops, the last across the lanes."""
+    if len(lengths) == 1:
+        yield from ((k,) for k in lanes(lengths[0], shared))
+    else:
+        yield from ((i, *rest) for i in loop(lengths[0], shared) for rest in each(*lengths[1:]))
+
+
+def singly(*lengths: Any, shared: bool = False) -> Iterator[tuple[Any, ...]]:
+    """Nested loops, an entry at a time."""
+    for i in loop(lengths[0], shared):
+        yield from ((i, *rest) for rest in (singly(*lengths[1:]) if lengths[1:] else [()]))
+
+
+def across_lanes(vector: Value, combine: Callable[[Any, Any], Value]) -> Value:
+    """All the lanes combined, in every lane."""
+    for level in reversed(range(stage.lanes.bit_length() - 1)):
+        vector = combine(vector, shuffled(vector, vector, [lane ^ (1 << level) for lane in range(stage.lanes)]))
+    return vector
+
+
+def fold(values: Iterable[Any], combine: Callable[[Any, Any], Value], neutral: float, kind: Any) -> Value:
+    """Combine what a generator's loops give. If one of them runs across the lanes, so does the result."""
+    outside, result, across = stage.inner, Variable(convert(neutral, wide(kind))), False
+    for value in values:
+        across = stage.inner is not outside
+        value = where(stage.inner.live, real(value), neutral) if across else real(value)
+        result.value = combine(result.value, convert(value, wide(kind)))
+    return real(across_lanes(result.value, combine) if across else result.value)
+
+
+def total(values: Iterable[Any]) -> Value:
+    return fold(values, operator.add, 0.0, DOUBLE if stage.double_sums else stage.real)
+
+
+def largest(values: Iterable[Any]) -> Value:
+    return fold(values, maximum, -math.inf, stage.real)
+
+
+def first_lane(vector: Value) -> Value:
+    return Value(stage.builder.extract_element(vector.ir, INT32(0)))
+
+
+def is_one(stride: Any) -> bool:
+    return isinstance(stride, int) and stride == 1
+
+
+def whole_lines(length: Any, line: int) -> Any:
+    """The length in whole cache lines, plus one if rows so far apart would share their places in the cache."""
+    lines = (length + (line - 1)) // line
+    return where(lines % 16 == 0, lines + 1, lines) * line
+
+
+def strides_of(
+    lengths: Sequence[Any], line: int, keep: Callable[[Any], Any] = lambda extent: extent
+) -> tuple[tuple[Any, ...], Any]:
+    """The strides and the extent of an array in C order, with its rows padded to this `line` if that is not 0.
+
+    An axis whose length is None takes no room: it is known to be 1, so the one before it runs across the lanes.
+    """
+    strides, extent = [], None
+    for length in reversed(lengths):
+        strides.append(1 if extent is None or length is None else extent)
+        if length is not None:
+            extent = keep(extent * length if extent is not None else whole_lines(length, line) if line else length)
+    return tuple(reversed(strides)), (line or 1) if extent is None else extent
+
+
+def nesting(shape: Sequence[Any], padded: bool, partial: int | None = None) -> tuple[bool, ...]:
+    """For an array in C order, whether each axis steps over exactly the next. Only some of a `partial` one is held."""
+    last = max((axis for axis, size in enumerate(shape) if size != 1), default=0)
+    return tuple(axis != partial and not (padded and axis == last) for axis in range(1, len(shape)))
+
+
+@dataclass(frozen=True)
+class Array:
+    """Numbers in memory. Reading gives a vector: neighbours along a `Lanes` index, or one number in every lane.
+
+    A `padded` array has room for a whole vector at the end of each row. Where an axis is `nested`, it and the next
+    can be taken as one.
+    """
+
+    start: Pointer
+    shape: tuple[Any, ...]
+    strides: tuple[Any, ...]
+    padded: bool = True
+    nested: tuple[bool, ...] = ()
+
+    @property
+    def T(self) -> "Array":
+        return Array(self.start, self.shape[::-1], self.strides[::-1], self.padded)
+
+    def nests(self, axis: int) -> bool:
+        return any(self.nested[axis : axis + 1])
+
+    def rows(self, first: Any, count: Any) -> "Array":
+        return replace(self, start=self.start + first * self.strides[0], shape=(count, *self.shape[1:]))
+
+    def at(self, *indices: Any) -> Pointer:
+        pointer = self.start
+        for index, stride in zip(indices, self.strides, strict=True):
+            index = index.first if isinstance(index, Lanes) else index
+            pointer += index if is_one(stride) else index * stride
+        return pointer
+
+    def _locate(self, key: Any) -> tuple[Pointer, Any, Any]:
+        """The first lane's address, and if the lanes differ, their index and the distance between them."""
+        indices = key if isinstance(key, tuple) else (key,)
+        moving = [(index, stride) for index, stride in zip(indices, self.strides) if isinstance(index, Lanes)]
+        if not moving:
+            return self.at(*indices), None, None
+        return self.at(*indices), moving[0][0], sum((stride for _, stride in moving[1:]), moving[0][1])
+
+    def __getitem__(self, key: Any) -> Value:
+        pointer, index, gap = self._locate(key)
+        if index is None:
+            return real(pointer[0])
+        if is_one(gap):
+            return pointer.load(None if self.padded else index.mask)
+        addresses = convert(lane_numbers(), wide(INT64)) * (gap * (stage.bits // 8)) + pointer.address
+        scattered = stage.builder.inttoptr(addresses.ir, ir.VectorType(pointer.ir.type, stage.lanes))
+        mask, kind = convert(index.live, wide(BIT)), wide(stage.real)
+        return call(f"llvm.masked.gather.{suffix(kind)}.v{stage.lanes}p0", kind, scattered, INT32(4), mask, kind(None))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        pointer, index, _ = self._locate(key)
+        if index is None:
+            pointer[0] = first_lane(real(value))
+        elif self.padded or index.mask is None:
+            pointer.store(where(index.live, real(value), 0.0))
+        else:
+            # A masked store is slow without AVX-512, so it is kept for the end of a row.
+            vector, whole = real(value), stage.lanes * stage.bits < 512 and index.count >= stage.lanes
+            for _ in when(whole):
+                pointer.store(vector)
+            for _ in when(whole ^ True):
+                pointer.store(vector, index.mask)

@@ -1,0 +1,172 @@
+"""Checks at the door. Compiled code trusts its arrays, so nothing reaches it but through here."""
+
+import math
+import numbers
+import reprlib
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from symgrad.runtime.training.declaration import declared
+from symgrad.runtime.training.layout import Layout
+from symgrad.runtime.training.prediction import scanner
+
+MOST_ROWS = 2**31 - 1
+
+
+def whole_number(name: str, value: Any, least: int, most: int = 2**62) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        too_large = isinstance(value, numbers.Integral) and int(value) > most
+        limit = f"from {least} to {most:,}" if too_large or most < 2**62 else f"of at least {least}"
+        raise ValueError(f"{name} must be a whole number {limit}, not {reprlib.repr(value)}")
+    return int(value)
+
+
+def real_number(name: str, value: Any, below: float = math.inf, positive: bool = False) -> float:
+    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if isinstance(value, int) and abs(value) > sys.float_info.max:
+        real = False
+    if not (real and 0 <= float(value) < below) or (positive and not value):
+        limits = ("above 0" if positive else "of at least 0") + (f" and below {below:g}" if below < math.inf else "")
+        raise ValueError(f"{name} must be a number {limits}, not {reprlib.repr(value)}")
+    return float(value)
+
+
+def as_array(name: str, values: Any) -> np.ndarray:
+    """The values as an array of some real type, copied only if they are not one already."""
+    if getattr(values, "_mask", None) is not None and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries")
+    try:
+        array = np.asarray(values)
+        array = array.astype(np.float64) if array.dtype == object else array
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must be a dense array of real numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+    return array
+
+
+def refuse_rows(name: str, bad: np.ndarray, problem: str, values: np.ndarray, first: int = 0) -> None:
+    if bad.any():
+        place = np.unravel_index(bad.argmax(), bad.shape)
+        part = "entry" if values.ndim == 1 and name != "sample_weight" else "row"
+        raise ValueError(f"{name} has {values[place]:.7g} in {part} {first + int(place[0])}: {problem}")
+
+
+def is_packed(array: np.ndarray) -> bool:
+    """Whether it lies as a new array would. NumPy's flags overlook the stride of an axis of length 1."""
+    strides = tuple(array.itemsize * math.prod(array.shape[axis + 1 :]) for axis in range(array.ndim))
+    return array.flags.aligned and array.strides == strides
+
+
+def as_finite(name: str, array: np.ndarray, first: int = 0) -> np.ndarray:
+    """The array in the module's type and in C order. Its rows are numbered from `first`."""
+    converted = array
+    if array.dtype != declared().real or not is_packed(array):
+        with np.errstate(over="ignore"):
+            converted = np.array(array, declared().real, order="C")
+    if not scanner()(id(converted), converted.size):
+        refuse_rows(name, ~np.isfinite(converted), f"every value must be finite in {converted.dtype}", array, first)
+    return converted
+
+
+def checked_theta(layout: Layout, theta: Any) -> np.ndarray:
+    theta = as_array("theta", theta)
+    if theta.shape != (layout.size,):
+        raise ValueError(f"theta must have shape ({layout.size},), not {theta.shape}")
+    return as_finite("theta", theta)
+
+
+def as_rows(name: str, values: Any, width: int, count: int | None = None) -> np.ndarray:
+    array = as_array(name, values)
+    rows = array.reshape(-1, 1) if array.ndim == 1 and width == 1 else array
+    if rows.ndim != 2 or rows.shape[1] != width or count not in (None, len(rows)):
+        raise ValueError(f"{name} must have shape ({count or 'rows'}, {width}), not {array.shape}")
+    if not 0 < len(rows) <= MOST_ROWS:
+        raise ValueError(
+            f"{name} has {len(rows):,} rows, over the limit of {MOST_ROWS:,}" if len(rows) else f"{name} has no rows"
+        )
+    return rows
+
+
+def checked_targets(name: str, y: Any, width: int, count: int) -> tuple[np.ndarray, bool]:
+    """y, and whether it holds class numbers."""
+    y, target = as_array(name, y), declared().target
+    labels = target == "classes" and y.shape[1:] in ((), (1,))
+    given = as_rows(name, y, 1 if labels else width, count)
+    y = as_finite(name, given)
+    if labels:
+        bad = (given < 0) | (given >= width)
+        bad = bad | (given != np.floor(given)) if given.dtype.kind == "f" else bad
+        refuse_rows(name, bad, f"class numbers are whole, from 0 to {width - 1}", given)
+    elif target in ("classes", "unit"):
+        refuse_rows(name, (y < 0) | (y > 1), "probabilities are from 0 to 1", y)
+        if target == "classes":
+            sums = y.sum(axis=1, keepdims=True, dtype=np.float64)
+            refuse_rows(f"the sum of {name}", abs(sums - 1) > 1e-5, "a row of probabilities must sum to 1", sums)
+    elif target == "counts":
+        refuse_rows(name, y < 0, "counts cannot be negative", y)
+    return y, labels
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Checked examples, of which those numbered in `rows` are used. None of those has the weight 0."""
+
+    X: np.ndarray
+    y: np.ndarray
+    labels: bool
+    weights: np.ndarray | None
+    rows: np.ndarray
+
+    def only(self, rows: np.ndarray) -> "Sample":
+        return replace(self, rows=np.ascontiguousarray(rows, np.int32))
+
+    @property
+    def weight(self) -> float:
+        return len(self.rows) if self.weights is None else float(self.weights[self.rows].sum())
+
+
+def checked_sample(layout: Layout, X: Any, y: Any, sample_weight: Any = None, of: str = "") -> Sample:
+    X = as_finite(f"{of}X", as_rows(f"{of}X", X, layout.inputs))
+    y, labels = checked_targets(f"{of}y", y, layout.targets, len(X))
+    rows: np.ndarray = np.arange(len(X), dtype=np.int32)
+    if sample_weight is not None:
+        weights = np.require(as_rows(f"{of}sample_weight", sample_weight, 1, len(X)), np.float64, ["C", "A"])
+        refuse_rows(
+            f"{of}sample_weight",
+            ~((weights >= 0) & (weights < math.inf)),
+            "a weight is finite, and not negative",
+            weights,
+        )
+        if not 0 < weights.max() < 1e30:
+            raise ValueError(f"{of}sample_weight must be below 1e30, and its weights cannot all be zero")
+        sample_weight = weights[:, 0]
+        rows = rows[sample_weight > 0]  # multiplying by 0 would not undo an overflow
+    return Sample(X, y, labels, sample_weight, rows)
+
+
+def checked_masks(layout: Layout, masks: Any, sample: Sample) -> np.ndarray:
+    """The masks side by side, scaled by 1/(1 − φ). If none is given, one row of ones serves every example."""
+    dropouts = {dropout.site: dropout for dropout in declared().dropouts.values()}
+    masks = {} if masks is None else masks
+    if not isinstance(masks, Mapping):
+        raise ValueError('masks must be a dict, such as {"h1": zeros_and_ones}')
+    if unknown := [site for site in masks if site not in dropouts]:
+        raise ValueError(f"there is no dropout on {unknown[0]!r}; it is on: {', '.join(dropouts) or 'nothing'}")
+    columns = [np.empty((len(sample.X) if masks else 1, 0))]
+    for site, dropout in dropouts.items():
+        shape = layout.lengths(dropout.shape)
+        mask = np.ones((len(columns[0]), *shape))
+        if site in masks:
+            given = as_array(f"mask {site}", masks[site])
+            if given.shape not in (shape, mask.shape):
+                raise ValueError(f"mask {site} must have shape {mask.shape}, not {given.shape}")
+            mask *= given
+            refuse_rows(f"mask {site}", (mask != 0) & (mask != 1), "a mask holds zeros and ones", mask)
+            mask /= 1 - layout.value(dropout.rate)
+        columns.append(mask.reshape(len(mask), -1))
+    return np.concatenate(columns, axis=1, dtype=declared().real)[sample.rows if masks else [0]]

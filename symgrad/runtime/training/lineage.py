@@ -1,0 +1,109 @@
+"""What a run remembers of its rows and its objective, so that a later one can tell what has changed."""
+
+import zlib
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from symgrad.runtime.training.declaration import declared
+from symgrad.runtime.training.holdout import classes_of, held_rows
+from symgrad.runtime.training.inputs import Sample
+from symgrad.runtime.training.layout import Layout
+
+
+@lru_cache(maxsize=8)
+def multipliers(count: int) -> np.ndarray:
+    return np.random.PCG64(0).random_raw(count) | np.uint64(1)
+
+
+def row_marks(sample: Sample) -> np.ndarray:
+    """A hash of each row's numbers, or 0 for a row that is not used."""
+    X, y = sample.X.view(np.uint32), sample.y.view(np.uint32)
+    factors = multipliers(X.shape[1] + y.shape[1])
+    sums = np.einsum("ij,j->i", X, factors[: X.shape[1]])
+    sums += np.einsum("ij,j->i", y, factors[X.shape[1] :])
+    sums >>= np.uint64(32)
+    used = np.zeros(len(X), bool)
+    used[sample.rows] = True
+    return np.maximum(sums.astype(np.uint32), 1) * used
+
+
+def distinct(marks: np.ndarray) -> np.ndarray:
+    """The marks, with equal ones told apart by their order."""
+    order = np.argsort(marks, kind="stable")
+    copies = np.empty(len(marks), np.int64)
+    copies[order] = np.arange(len(marks)) - np.searchsorted(marks[order], marks[order])
+    return copies << 32 | marks
+
+
+def places_among(earlier: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    """The place of each used row among the earlier marks, or −1."""
+    _, here, there = np.intersect1d(distinct(marks), distinct(earlier), assume_unique=True, return_indices=True)
+    places = np.full(len(marks), -1)
+    places[here] = there
+    return np.where(marks, places, -1)
+
+
+class Lineage:
+    """`state` is that of the run that is resumed. What an older model file does not record counts as unchanged."""
+
+    def __init__(self, layout: Layout, sample: Sample, augment: Any, state: dict[str, np.ndarray] | None) -> None:
+        self.sample, self.earlier = sample, state or {}
+        strengths = [(parameter.ridge, parameter.lasso) for parameter in declared().parameters.values()]
+        rates = [float(rate) for site in declared().dropouts.values() if (rate := layout.value(site.rate))]
+        varied = augment if getattr(augment, "_in_parts", False) else augment is None
+        weights = b"" if sample.weights is None else sample.weights[sample.rows].data
+        self.marks = row_marks(sample)
+        self.record: dict[str, Any] = {
+            "marks": self.marks,
+            "penalties": np.array([layout.value(strength) for pair in strengths for strength in pair], np.float64),
+            "objective": zlib.crc32(weights, zlib.crc32(repr((rates, varied)).encode())),
+        }
+        n = len(self.marks)
+        self.same_rows = state is not None and state["n"].item() == n
+        if self.same_rows and "marks" in self.earlier:
+            self.same_rows = np.array_equal(self.earlier["marks"][:n], self.marks)
+        if self.same_rows:
+            self.record["marks"] = self.earlier.get("marks", self.marks)
+        self.same_objective = self.same_rows and self.same("penalties") and self.same("objective")
+        # Without the penalties, the validation cost would favour the weights that they have had least time to move.
+        self.record["penalised"] = bool(np.any(self.earlier.get("penalised"))) or not self.same("penalties")
+
+    def same(self, name: str) -> bool:
+        return name not in self.earlier or np.array_equal(self.earlier[name], self.record[name])
+
+    def held(self, share: float, seed: int) -> np.ndarray:
+        """A validation share with no row that has been trained on: those held out before, and a share of the new."""
+        sample, state = self.sample, self.earlier
+        before = np.ravel(state.get("held", ()))
+        if self.same_rows and state["validation"].item() == share and np.isin(before, sample.rows).all():
+            return before
+        wanted = held_rows(sample, share, seed)
+        if not state or not len(wanted):
+            return wanted
+        rows, earlier = sample.rows, np.ravel(state.get("marks", np.zeros(0, np.uint32)))
+        found = places_among(earlier, self.marks)[rows]
+        # A row that is not found may be the one that had its number, corrected or scaled anew.
+        vacant = ~np.isin(rows, found) & ~np.isin(rows, np.flatnonzero(earlier == 0)) & (rows < state["n"].item())
+        for places in (np.where((found < 0) & vacant, rows, found), found)[not len(before) :]:
+            new = held_rows(sample.only(rows[places < 0]), share, seed)
+            if len(held := self.at_most(np.concatenate([rows[np.isin(places, before)], new]), wanted)):
+                self.record["marks"] = np.concatenate([self.marks, self.gone(earlier, np.append(places, before))])
+                return held
+        raise ValueError(
+            "all these rows have been trained on, so none can validate: pass validation=0, or rows of your own"
+        )
+
+    @staticmethod
+    def gone(earlier: np.ndarray, accounted: np.ndarray) -> np.ndarray:
+        """The marks of rows that were trained on and are now missing, since they may come back."""
+        return earlier[(earlier != 0) & ~np.isin(np.arange(len(earlier)), accounted)]
+
+    def at_most(self, offered: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """The first of the offered rows, with no more of any class than `wanted` has."""
+        classes, needed = classes_of(self.sample, offered), classes_of(self.sample, wanted)
+        if classes is None or needed is None:
+            return offered[: len(wanted)]
+        labels, counts = np.unique(needed, return_counts=True)
+        return np.concatenate([offered[classes == label][:count] for label, count in zip(labels, counts)])

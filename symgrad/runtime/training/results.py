@@ -1,0 +1,136 @@
+"""What `fit` gives back, and how a later call picks it up again."""
+
+import math
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from symgrad.runtime.training.declaration import declared
+from symgrad.runtime.training.epochs import HISTORY
+from symgrad.runtime.training.inputs import checked_theta, real_number, whole_number
+from symgrad.runtime.training.layout import BEST, FIRST_MOMENT, SECOND_MOMENT, THETA
+from symgrad.runtime.training.lineage import Lineage
+from symgrad.runtime.training.options import ON_PLATEAU, Options
+from symgrad.runtime.training.session import Session
+
+# The keys of `Fit.state` are part of the model file format.
+PLANES = {"last": THETA, "m": FIRST_MOMENT, "v": SECOND_MOMENT}
+COUNTS = ("epoch", "batch_start", "updates", "since_check", "train_rows", "checking", "waited")
+SUMS = ("train_cost", "epoch_cost", "beta1_t", "beta2_t")
+CARRIED = ("learning_rate", "momentum", "decay", "betas", "epsilon", "patience", "reduce_factor", "shuffle")
+CARRIED_OR_NONE = ("batch_size", "check_every", "min_learning_rate")
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """`theta` is the best validated weights, or without validation the last. `state` is all that `resume` needs."""
+
+    theta: np.ndarray
+    history: dict[str, np.ndarray] = field(repr=False)
+    stopped: str
+    state: dict[str, np.ndarray] = field(repr=False)
+
+    @property
+    def updates(self) -> int:
+        return int(self.state["updates"].item())
+
+    @property
+    def best(self) -> int:
+        """The place in the history of the check that gave `theta`, or −1 if there was none."""
+        return int(self.state["best"].item())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The process that unpickles a fit may never have imported this module.
+        return SimpleNamespace, (), {**vars(self), "updates": self.updates, "best": self.best}
+
+
+def history_of(session: Session) -> dict[str, np.ndarray]:
+    return dict(zip(HISTORY, session.history[:, : session.s["checks"]]))
+
+
+def saved_options(options: Options) -> dict[str, Any]:
+    return {
+        **{name: getattr(options, name) for name in CARRIED},
+        **{name: getattr(options, name) or 0 for name in CARRIED_OR_NONE},
+        "optimizer": list(declared().optimizers).index(options.optimizer),
+        "on_plateau": ON_PLATEAU.index(options.on_plateau),
+        "validation": options.validation if isinstance(options.validation, float) else -1.0,
+        "seed": np.uint64(options.seed or 0),
+    }
+
+
+def carried_options(given: dict[str, Any], size: int) -> dict[str, Any]:
+    """The options of the run that is resumed, under those that are given afresh."""
+    if given.get("resume") is None:
+        return given
+    if given.get("theta") is not None:
+        raise ValueError("give theta or resume, not both")
+    try:
+        state = given["resume"].state
+        missing = {*PLANES, "held"} - state.keys()
+        missing |= {name for name in (*COUNTS, *SUMS, "eta", "best", "n", "validated") if state[name].size != 1}
+        if "marks" in state and (state["marks"].dtype != np.uint32 or state["marks"].ndim != 1):
+            missing.add("marks")
+        carried = {
+            **{name: state[name].squeeze().tolist() for name in (*CARRIED, "validation")},
+            **{name: state[name].item() or None for name in CARRIED_OR_NONE},
+            "optimizer": list(declared().optimizers)[state["optimizer"].item()],
+            "on_plateau": ON_PLATEAU[state["on_plateau"].item()],
+        }
+        seed, own_set = state["seed"].item(), carried["validation"] < 0
+    except (AttributeError, LookupError, TypeError, ValueError):
+        missing = {"state"}
+    if missing:
+        raise ValueError("resume must be what an earlier call of fit returned")
+    if state["last"].size != size:
+        raise ValueError(f"resume is from a network with {state['last'].size:,} weights, and this one has {size:,}")
+    if own_set and "validation" not in given:
+        raise ValueError("the run that is resumed had its own validation set: pass it again, or pass validation=0")
+    return {**carried, **given, "seed": seed, "restarts": 1}
+
+
+def save_run(session: Session, options: Options, stopped: str, held: np.ndarray, lineage: Lineage) -> Fit:
+    s = session.s
+    validated = bool(s["held_n"] and s["best_cost"] < math.inf)
+    state = {name: s[name] for name in (*COUNTS, *SUMS, "eta", "best")} | saved_options(options)
+    state |= {"held": held.copy(), "n": len(lineage.marks), "validated": validated} | lineage.record
+    state |= {name: session.get(plane) for name, plane in PLANES.items()}
+    theta = session.get(BEST) if validated or stopped == "diverged" else state["last"].copy()
+    history = {name: values.copy() for name, values in history_of(session).items()}
+    return Fit(theta, history, stopped, {name: np.asarray(value) for name, value in state.items()})
+
+
+def restore_run(session: Session, options: Options, lineage: Lineage) -> None:
+    fit, layout = options.resume, session.layout
+    state = {name: value.item() for name, value in fit.state.items() if value.size == 1}
+    session.put(checked_theta(layout, fit.theta), BEST)
+    history = np.array([fit.history[name] for name in HISTORY], np.float64)
+    session.history = np.concatenate([history, session.history], axis=1)
+    session.set(checks=history.shape[1], best=whole_number("resume's best", state["best"], -1, history.shape[1] - 1))
+    if fit.stopped == "diverged":  # the last weights and the moments are of no use
+        session.put(checked_theta(layout, fit.theta))
+        session.set(epoch=whole_number("resume's epoch", state["epoch"], 0), updates=state["updates"])
+        return
+    session.set(**{name: whole_number(f"resume's {name}", state[name], 0) for name in COUNTS})
+    if not all(math.isfinite(state[name]) for name in SUMS):
+        raise ValueError("resume's running sums are not finite")
+    session.set(train_cost=state["train_cost"], epoch_cost=state["epoch_cost"])
+    # An augmented epoch's length is not known until it is made.
+    if not lineage.same_rows or (options.augment is None and state["batch_start"] >= session.s["n"]):
+        session.set(batch_start=0, epoch_cost=0)
+    session.set(position=session.s["batch_start"])
+    if fit.stopped in ("patience", "no decrease"):
+        session.set(waited=0)
+    if options.learning_rate == state["learning_rate"] and lineage.same_objective:
+        session.set(eta=real_number("resume's rate", state["eta"]))
+    same_optimizer = session.s["optimizer"] == state["optimizer"]
+    for name, plane in PLANES.items():
+        if same_optimizer or plane == THETA:
+            session.put(checked_theta(layout, fit.state[name]), plane)
+    if same_optimizer:
+        session.set(beta1_t=state["beta1_t"], beta2_t=state["beta2_t"])
+    if not lineage.same_objective:  # what was best is now only a start
+        session.put(session.get(BEST))
+        session.set(best=-1, waited=0, checking=False)
