@@ -5,22 +5,24 @@
     bound.forward(fit.theta, X_new)
 
 The network's own maths comes first, each statement under its formula. `v` holds the arrays, and `n` the named
-sizes. `i` counts the examples, and `k` the units, a whole vector register at a time. `product(A, B)` gives each
-entry of A·B as `dot`; its other arguments only affect the speed. These functions run once, when Numba compiles, and
-the fixed part of the file, which is the same for every network, turns what they do into machine code.
+sizes. `i` counts the examples, and a loop's last index takes a whole vector register at a time. `product` takes
+einsum's subscripts, and gives each entry as `dot`; `into` and `zeros` only affect the speed. These functions run once,
+when they are compiled: the fixed part of the file, which is the same for every network, turns what they do into
+machine code.
 """
 
 
 def prediction(v, rows, n):
     """From the inputs x to the prediction f."""
-    for i, k, dot in product(v.x, v.W1.T, into=v.h1, zeros="A"):
+    for i, j, dot in product("ik,jk->ij", v.x, v.W1, i=rows, into=v.h1, zeros="A"):
         # a⁽¹⁾ = W⁽¹⁾x + b⁽¹⁾
-        a1 = dot + v.b1[k]
+        a1 = dot + v.b1[j]
         # h⁽¹⁾ = tanh(a⁽¹⁾)
-        v.h1[i, k] = tanh(a1)
+        v.h1[i, j] = tanh(a1)
     for i in loop(rows):
         # a⁽²⁾ = W⁽²⁾h⁽¹⁾ + b⁽²⁾
-        a2 = total(v.W2[0, j] * v.h1[i, j] for j in lanes(n['K'])) + v.b2[0]
+        a2_total = total(v.W2[0, j] * v.h1[i, j] for j in lanes(n['K']))
+        a2 = a2_total + v.b2[0]
         # f = a⁽²⁾
         v.f[i, 0] = a2
 
@@ -30,59 +32,57 @@ def propagation(v, rows, n):
 
     A bar is the objective's derivative, and c̄ is the example's weight in the objective.
     """
-    for i, k, dot in product(v.x, v.W1.T, into=v.h1, zeros="A"):
+    for i, j, dot in product("ik,jk->ij", v.x, v.W1, i=rows, into=v.h1, zeros="A"):
         # a⁽¹⁾ = W⁽¹⁾x + b⁽¹⁾
-        a1 = dot + v.b1[k]
+        a1 = dot + v.b1[j]
         # h⁽¹⁾ = tanh(a⁽¹⁾)
-        v.h1[i, k] = tanh(a1)
+        v.h1[i, j] = tanh(a1)
     for i in loop(rows):
         # a⁽²⁾ = W⁽²⁾h⁽¹⁾ + b⁽²⁾
-        a2 = total(v.W2[0, j] * v.h1[i, j] for j in lanes(n['K'])) + v.b2[0]
-        # f = a⁽²⁾
-        f = a2
+        a2_total2 = total(v.W2[0, j] * v.h1[i, j] for j in lanes(n['K']))
+        a2 = a2_total2 + v.b2[0]
+        # f = a⁽²⁾  (not stored)
         # c = ½‖y − f‖²
-        v.c[i] = 0.5 * (v.y[i, 0] - f)**2
+        v.c[i] = 0.5 * (v.y[i, 0] - a2)**2
         # f̄ = c̄(f − y)
-        f_bar = v.c_bar[i] * (f - v.y[i, 0])
-        # ā⁽²⁾ = f̄
-        v.a2_bar[i, 0] = f_bar
-    for i, k in each(rows, n['K']):
-        # h̄⁽¹⁾ = W⁽²⁾ᵀā⁽²⁾
-        h1_bar = v.W2[0, k] * v.a2_bar[i, 0]
+        v.f_bar[i, 0] = (a2 - v.y[i, 0]) * v.c_bar[i]
+    for i, j in each(rows, n['K']):
+        # ā⁽²⁾ = f̄  (not stored)
+        # h̄⁽¹⁾ = W⁽²⁾ᵀā⁽²⁾  (not stored)
         # ā⁽¹⁾ = h̄⁽¹⁾ ⊙ (1 − (h⁽¹⁾)²)
-        v.a1_bar[i, k] = (1.0 - v.h1[i, k]**2) * h1_bar
+        v.a1_bar[i, j] = (1.0 - v.h1[i, j]**2) * v.W2[0, j] * v.f_bar[i, 0]
 
 
 def gradients(v, rows, n):
-    """Each parameter's bar, added over the examples. Assigning it applies the penalties and the optimiser."""
-    for k in lanes(n['K'], shared=True):
+    """Bars that are added over the examples. Assigning a parameter's applies the penalties and the optimiser."""
+    for j in lanes(n['K'], shared=True):
         # W̄⁽²⁾ = ā⁽²⁾h⁽¹⁾ᵀ
-        v.W2_bar[0, k] = total(v.a2_bar[i, 0] * v.h1[i, k] for i in loop(rows))
+        v.W2_bar[0, j] = total(v.f_bar[i, 0] * v.h1[i, j] for i in loop(rows))
     for _ in lanes(1, shared=True):
         # b̄⁽²⁾ = ā⁽²⁾
-        v.b2_bar[0] = total(v.a2_bar[i, 0] for i in loop(rows))
-    for j, k, dot in product(v.x.T, v.a1_bar, into=v.W1_bar.T, zeros="A", shared=True):
+        v.b2_bar[0] = total(v.f_bar[i, 0] for i in loop(rows))
+    for j, k, dot in product("ij,ik->jk", v.x, v.a1_bar, i=rows, into=v.W1_bar.T, zeros="A", shared=True):
         # W̄⁽¹⁾ = ā⁽¹⁾xᵀ
         v.W1_bar[k, j] = dot
-    for k in lanes(n['K'], shared=True):
+    for j in lanes(n['K'], shared=True):
         # b̄⁽¹⁾ = ā⁽¹⁾
-        v.b1_bar[k] = total(v.a1_bar[i, k] for i in loop(rows))
+        v.b1_bar[j] = total(v.a1_bar[i, j] for i in loop(rows))
 
 
 def evaluation(v, rows, n):
     """Each example's cost c, for validation."""
-    for i, k, dot in product(v.x, v.W1.T, into=v.h1, zeros="A"):
+    for i, j, dot in product("ik,jk->ij", v.x, v.W1, i=rows, into=v.h1, zeros="A"):
         # a⁽¹⁾ = W⁽¹⁾x + b⁽¹⁾
-        a1 = dot + v.b1[k]
+        a1 = dot + v.b1[j]
         # h⁽¹⁾ = tanh(a⁽¹⁾)
-        v.h1[i, k] = tanh(a1)
+        v.h1[i, j] = tanh(a1)
     for i in loop(rows):
         # a⁽²⁾ = W⁽²⁾h⁽¹⁾ + b⁽²⁾
-        a2 = total(v.W2[0, j] * v.h1[i, j] for j in lanes(n['K'])) + v.b2[0]
-        # f = a⁽²⁾
-        f = a2
+        a2_total3 = total(v.W2[0, j] * v.h1[i, j] for j in lanes(n['K']))
+        a2 = a2_total3 + v.b2[0]
+        # f = a⁽²⁾  (not stored)
         # c = ½‖y − f‖²
-        v.c[i] = 0.5 * (v.y[i, 0] - f)**2
+        v.c[i] = 0.5 * (v.y[i, 0] - a2)**2
 
 
 def sign(z):
@@ -133,8 +133,7 @@ def declaration():
             'W2': Parameter((1, 'K'), spread=lambda n: 1.4142135623730951 / sqrt(n['K'] + 1.0)),
             'b2': Parameter((1,), spread=lambda n: 0.0),
         },
-        dropouts={
-        },
+        dropouts={},
         arrays={
             'x': ('p',),
             'y': (1,),
@@ -142,16 +141,22 @@ def declaration():
             'h1': ('K',),
             'f': (1,),
             'c': (),
-            'a2_bar': (1,),
+            'f_bar': (1,),
             'a1_bar': ('K',),
         },
+        once={},
+        sums=(),
+        aliases={},
         cost="c",
+        at_once=True,
         target="real",
         reduction="sum",
-        prediction=[prediction],
-        evaluation=[evaluation],
-        propagation=[propagation],
-        gradients=[gradients],
+        passes={
+            "prediction": [prediction],
+            "propagation": [propagation],
+            "gradients": [gradients],
+            "evaluation": [evaluation],
+        },
         optimizers={"sgd": sgd, "momentum": momentum, "rmsprop": rmsprop, "adam": adam},
         ridge=Penalty(value=lambda w, strength: strength * w**2, slope=lambda w, strength: 2.0 * strength * w),
         lasso=Penalty(value=lambda w, strength: strength * abs(w), slope=lambda w, strength: strength * sign(w)),
@@ -162,10 +167,12 @@ def declaration():
 # ======================================================================================================================
 # The fixed part.
 
+import ctypes
 import difflib
 import hashlib
 import importlib.util
 import inspect
+import marshal
 import math
 import numba
 import numbers
@@ -178,13 +185,14 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass, field, fields, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from fractions import Fraction
 from functools import cache, cached_property, lru_cache, partial, reduce, wraps
 from llvmlite import binding, ir
-from numba.core.cgutils import unpack_tuple
-from numba.extending import intrinsic
+from numba.core.codegen import JITCPUCodegen, JITCodeLibrary
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.externals import c_math_functions
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NoReturn
@@ -193,7 +201,7 @@ from typing import Any, NoReturn
 # ----------------------------------------------------------------------------------------------------------------------
 # Values that write machine code.
 #
-# The maths above runs once, while Numba compiles. Its arithmetic is then done on `Value`s, and each operation
+# The maths above runs once, while it is compiled. Its arithmetic is then done on `Value`s, and each operation
 # adds an instruction to the function that is being built. One real `Value` stands for a whole vector register.
 
 
@@ -203,19 +211,28 @@ BIT, INT32, INT64, DOUBLE = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.Do
 class Stage:
     """What is being built, and for which processor. Numba compiles one function at a time."""
 
-    builder: Any
+    module: Any
+    needs: list[str]  # the shared libraries that the module calls
     real: Any  # LLVM's type for the module's numbers
     bits: int
     lanes: int  # numbers in a vector register
     registers: int
     x86: bool
-    inner: Any = None  # the index that runs across the lanes, inside a loop over one
     share: Any  # this thread's part of shared work, as two fractions of 2¹⁶
+    meet: Callable[[], None]  # waits for the threads that share it
     scratch: Any  # this thread's memory for products
-    few_rows: Any  # whether the whole minibatch is too small to repay transposing a matrix
-    crowded: Any  # whether other threads read what this one writes
-    variants: Any  # gives the branches in which the loop after a product is built
-    action: Any  # what becomes of a gradient, inside such a branch
+    longest_skipped: Any  # the most terms of a sum whose zeros that memory can mark
+    fault: Any  # where a factorisation notes that it has no answer
+
+    def enter(self, builder: Any) -> None:
+        """Begin a function."""
+        self.builder = builder
+        self.inner: Any = None  # the index that runs across the lanes, inside a loop over one
+        self.few_rows: Any = False  # whether a product has very few rows; None leaves each to judge
+        self.crowded: Any = False  # whether other threads read what this one writes
+        self.shared_products = False  # whether products are called, and not written out for their sizes
+        self.compact = False  # the same for exp and its kin
+        self.double_sums = False
 
 
 stage = Stage()
@@ -348,7 +365,7 @@ def suffix(kind: Any) -> str:
 
 def call(name: str, result: Any, *arguments: Any) -> Value:
     """Call a function of LLVM's or of the C library."""
-    module, given = stage.builder.module, [x.ir if isinstance(x, Value) else x for x in arguments]
+    module, given = stage.module, [x.ir if isinstance(x, Value) else x for x in arguments]
     function = module.globals.get(name) or ir.Function(module, ir.FunctionType(result, [x.type for x in given]), name)
     return Value(stage.builder.call(function, given))
 
@@ -375,12 +392,77 @@ def where(condition: Any, a: Any, b: Any) -> Any:
 
 
 def maximum(a: Any, b: Any) -> Any:
-    """The greater. A NaN in the first argument that is not a constant is passed on."""
-    return where(a < b, b, a) if isinstance(a, Value) else where(b < a, a, b)
+    """The greater. A NaN is passed on."""
+    return _unless_beaten(a, b, operator.lt)
 
 
 def minimum(a: Any, b: Any) -> Any:
-    return where(a > b, b, a) if isinstance(a, Value) else where(b > a, a, b)
+    return _unless_beaten(a, b, operator.gt)
+
+
+def _unless_beaten(a: Any, b: Any, loses: Callable[[Any, Any], Any]) -> Any:
+    if not isinstance(a, Value):
+        a, b = b, a
+    return where(loses(a, b) | (b != b) if isinstance(b, Value) and is_real(b) else loses(a, b), b, a)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Branches and loops in the code that is being built.
+
+
+class Variable:
+    """A value that loops and branches can change."""
+
+    def __init__(self, first: Any) -> None:
+        (first,) = alike(first)
+        with stage.builder.goto_entry_block():
+            self.slot = stage.builder.alloca(first.ir.type)
+        self.value = first
+
+    @property
+    def value(self) -> Any:
+        return Value(stage.builder.load(self.slot))
+
+    @value.setter
+    def value(self, new: Any) -> None:
+        stage.builder.store(convert(new, self.slot.allocated_type).ir, self.slot)
+
+
+def when(condition: Any) -> Iterator[None]:
+    """`for _ in when(condition):` is an `if` in the compiled code, or no code if the condition is known to fail."""
+    if isinstance(condition, Value):
+        with stage.builder.if_then(condition.ir):
+            yield
+    elif condition:
+        yield
+
+
+def repeat(condition: Callable[[], Value]) -> Iterator[None]:
+    """A `while` loop in the compiled code. LLVM leaves it as written: unrolling would only slow compilation."""
+    build = stage.builder
+    test, body, after = (build.append_basic_block(name) for name in ("test", "body", "after"))
+    build.branch(test)
+    build.position_at_end(test)
+    build.cbranch(condition().ir, body, after)
+    build.position_at_end(body)
+    yield
+    hints = [build.module.add_metadata([f"llvm.loop.{hint}"]) for hint in ("unroll.disable", "disable_nonforced")]
+    identity = ir.MDValue(build.module, hints, name=str(len(build.module.metadata)))
+    identity.operands = (identity, *identity.operands)
+    build.branch(test).set_metadata("llvm.loop", identity)
+    build.position_at_end(after)
+
+
+def steps(start: Any, stop: Any, step: Any = 1) -> Iterator[Any]:
+    """`range`, as a loop in the compiled code."""
+    if all(isinstance(number, int) for number in (start, stop, step)) and stop - start <= step:
+        yield from range(start, stop, step)
+        return
+    counter = Variable(start)
+    for _ in repeat(lambda: counter.value < stop):
+        index = counter.value
+        yield index
+        counter.value = Value(stage.builder.add(index.ir, convert(step, INT64).ir, flags=("nsw",)))
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -438,126 +520,6 @@ class Pointer:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# Branches, loops and functions in the code that is being built.
-
-
-class Variable:
-    """A value that loops and branches can change."""
-
-    def __init__(self, first: Any) -> None:
-        (first,) = alike(first)
-        with stage.builder.goto_entry_block():
-            self.slot = stage.builder.alloca(first.ir.type)
-        self.value = first
-
-    @property
-    def value(self) -> Any:
-        return Value(stage.builder.load(self.slot))
-
-    @value.setter
-    def value(self, new: Any) -> None:
-        stage.builder.store(convert(new, self.slot.allocated_type).ir, self.slot)
-
-
-def when(condition: Any) -> Iterator[None]:
-    """`for _ in when(condition):` is an `if` in the compiled code, or no code if the condition is known to fail."""
-    if isinstance(condition, Value):
-        with stage.builder.if_then(condition.ir):
-            yield
-    elif condition:
-        yield
-
-
-def cases(value: Value, choices: Sequence[int]) -> Iterator[int]:
-    """A branch for each choice, of which the value is one."""
-    build = stage.builder
-    blocks, after = [build.append_basic_block("case") for _ in choices], build.append_basic_block("after")
-    switch = build.switch(value.ir, blocks[-1])
-    for choice, block in zip(choices, blocks):
-        switch.add_case(choice, block)
-        build.position_at_end(block)
-        yield choice
-        build.branch(after)
-    build.position_at_end(after)
-
-
-def repeat(condition: Callable[[], Value]) -> Iterator[None]:
-    """A `while` loop in the compiled code. LLVM leaves it as written: unrolling would only slow compilation."""
-    build = stage.builder
-    test, body, after = (build.append_basic_block(name) for name in ("test", "body", "after"))
-    build.branch(test)
-    build.position_at_end(test)
-    build.cbranch(condition().ir, body, after)
-    build.position_at_end(body)
-    yield
-    hints = [build.module.add_metadata([f"llvm.loop.{hint}"]) for hint in ("unroll.disable", "disable_nonforced")]
-    identity = ir.MDValue(build.module, hints, name=str(len(build.module.metadata)))
-    identity.operands = (identity, *identity.operands)
-    build.branch(test).set_metadata("llvm.loop", identity)
-    build.position_at_end(after)
-
-
-def steps(start: Any, stop: Any, step: Any = 1) -> Iterator[Any]:
-    """`range`, as a loop in the compiled code."""
-    if all(isinstance(number, int) for number in (start, stop, step)) and stop - start <= step:
-        yield from range(start, stop, step)
-        return
-    counter = Variable(start)
-    for _ in repeat(lambda: counter.value < stop):
-        index = counter.value
-        yield index
-        counter.value = Value(stage.builder.add(index.ir, convert(step, INT64).ir, flags=("nsw",)))
-
-
-@contextmanager
-def building(builder: Any) -> Iterator[None]:
-    outer = dict(vars(stage))
-    stage.builder, stage.inner, stage.action = builder, None, None
-    stage.few_rows, stage.crowded, stage.variants = False, False, lambda: [None]
-    try:
-        yield
-    finally:
-        vars(stage).update(outer)
-
-
-def routine(body: Callable[..., None]) -> Callable[..., None]:
-    """Compile `body` as a function of its own, once for each choice of its keyword arguments."""
-
-    @wraps(body)
-    def invoke(*arguments: Any, **fixed: Any) -> None:
-        given = [x if isinstance(x, Pointer) else alike(x)[0] for x in arguments]
-        module, name = stage.builder.module, "_".join([body.__name__, *map(str, fixed.values())])
-        if name not in module.globals:
-            function = ir.Function(module, ir.FunctionType(ir.VoidType(), [x.ir.type for x in given]), name)
-            function.linkage = "internal"
-            function.attributes.add("noinline")
-            with building(ir.IRBuilder(function.append_basic_block("entry"))):
-                pairs = zip(function.args, given)
-                body(*(Pointer(a, x.kind) if isinstance(x, Pointer) else Value(a) for a, x in pairs), **fixed)
-                stage.builder.ret_void()
-        stage.builder.call(module.globals[name], [x.ir for x in given])
-
-    return invoke
-
-
-def perform(
-    sections: Sequence[Callable[..., None]], opened: Sequence[Any], reopen: Callable[..., Any], *given: Any
-) -> None:
-    """Build a pass. Compiling one long function is slow, so each later section is a function of its own.
-
-    The first section's arguments are `opened`. The others get theirs from `reopen(*given)`.
-    """
-
-    @routine
-    def section(*arguments: Any, name: str) -> None:
-        next(each for each in sections if each.__name__ == name)(*reopen(*arguments))
-
-    sections[0](*opened)
-    for later in sections[1:]:
-        section(*given, name=later.__name__)
-
-
-# ----------------------------------------------------------------------------------------------------------------------
 # Arrays, loops over their indices, and sums.
 
 
@@ -574,11 +536,27 @@ def any_lane(condition: Value) -> Value:
 
 
 class Lanes(Value):
-    """An index that takes a different value in each lane: `first`, `first` + 1, ... as far as the mask allows."""
+    """An index that takes a different value in each lane: `first`, `first` + 1, ... for `count` lanes at most."""
 
-    def __init__(self, first: Any, mask: Value | None) -> None:
+    def __init__(self, first: Any, count: Any) -> None:
         super().__init__((lane_numbers() + first).ir)
-        self.first, self.mask = first, mask
+        self.first, self.count, self.mask = first, count, None if count is None else first_lanes(count)
+
+    @property
+    def live(self) -> Any:
+        return True if self.mask is None else self.mask
+
+
+@dataclass(frozen=True)
+class Span:
+    """A part of an axis. A loop takes one in place of a length."""
+
+    start: Any
+    stop: Any
+
+    @property
+    def length(self) -> Any:
+        return self.stop if isinstance(self.start, int) and self.start == 0 else self.stop - self.start
 
 
 def own_part(length: Any, grain: Any) -> tuple[Any, Any]:
@@ -588,24 +566,29 @@ def own_part(length: Any, grain: Any) -> tuple[Any, Any]:
     return start, minimum(stop, length)
 
 
+def limits(length: Any, shared: bool, grain: int) -> tuple[Any, Any]:
+    if isinstance(length, Span):
+        return length.start, length.stop
+    return own_part(length, grain) if shared else (0, length)
+
+
 def loop(length: Any, shared: bool = False) -> Iterator[Any]:
     """Each index in turn. A shared loop is divided among the threads."""
-    yield from steps(*own_part(length, 1) if shared else (0, length))
+    yield from steps(*limits(length, shared, 1))
 
 
 def lanes_between(start: Any, stop: Any, length: Any) -> Iterator[Lanes]:
     """Part of an axis of this length, a vector at a time."""
+    outside, whole = stage.inner, isinstance(length, int) and length % stage.lanes == 0
     for first in steps(start, stop, stage.lanes):
-        whole = isinstance(length, int) and length % stage.lanes == 0
-        stage.inner = Lanes(first, None if whole else first_lanes(length - first))
+        stage.inner = Lanes(first, None if whole else length - first)
         yield stage.inner
-        stage.inner = None
+        stage.inner = outside
 
 
 def lanes(length: Any, shared: bool = False) -> Iterator[Lanes]:
     """Each index, a vector of them at a time."""
-    start, stop = own_part(length, 512 // stage.bits) if shared else (0, length)
-    yield from lanes_between(start, stop, length)
+    yield from lanes_between(*limits(length, shared, 512 // stage.bits), getattr(length, "stop", length))
 
 
 def each(*lengths: Any, shared: bool = False) -> Iterator[tuple[Any, ...]]:
@@ -616,6 +599,12 @@ def each(*lengths: Any, shared: bool = False) -> Iterator[tuple[Any, ...]]:
         yield from ((i, *rest) for i in loop(lengths[0], shared) for rest in each(*lengths[1:]))
 
 
+def singly(*lengths: Any, shared: bool = False) -> Iterator[tuple[Any, ...]]:
+    """Nested loops, an entry at a time."""
+    for i in loop(lengths[0], shared):
+        yield from ((i, *rest) for rest in (singly(*lengths[1:]) if lengths[1:] else [()]))
+
+
 def across_lanes(vector: Value, combine: Callable[[Any, Any], Value]) -> Value:
     """All the lanes combined, in every lane."""
     for level in reversed(range(stage.lanes.bit_length() - 1)):
@@ -623,23 +612,22 @@ def across_lanes(vector: Value, combine: Callable[[Any, Any], Value]) -> Value:
     return vector
 
 
-def fold(values: Iterable[Any], combine: Callable[[Any, Any], Value], neutral: float) -> Value:
+def fold(values: Iterable[Any], combine: Callable[[Any, Any], Value], neutral: float, kind: Any) -> Value:
     """Combine what a generator's loops give. If one of them runs across the lanes, so does the result."""
-    outside, result, across = stage.inner, Variable(real(neutral)), False
+    outside, result, across = stage.inner, Variable(convert(neutral, wide(kind))), False
     for value in values:
         across = stage.inner is not outside
-        if across and stage.inner.mask is not None:
-            value = where(stage.inner.mask, real(value), neutral)
-        result.value = combine(result.value, real(value))
-    return across_lanes(result.value, combine) if across else result.value
+        value = where(stage.inner.live, real(value), neutral) if across else real(value)
+        result.value = combine(result.value, convert(value, wide(kind)))
+    return real(across_lanes(result.value, combine) if across else result.value)
 
 
 def total(values: Iterable[Any]) -> Value:
-    return fold(values, operator.add, 0.0)
+    return fold(values, operator.add, 0.0, DOUBLE if stage.double_sums else stage.real)
 
 
 def largest(values: Iterable[Any]) -> Value:
-    return fold(values, maximum, -math.inf)
+    return fold(values, maximum, -math.inf, stage.real)
 
 
 def first_lane(vector: Value) -> Value:
@@ -650,21 +638,53 @@ def is_one(stride: Any) -> bool:
     return isinstance(stride, int) and stride == 1
 
 
+def whole_lines(length: Any, line: int) -> Any:
+    """The length in whole cache lines, plus one if rows so far apart would share their places in the cache."""
+    lines = (length + (line - 1)) // line
+    return where(lines % 16 == 0, lines + 1, lines) * line
+
+
+def strides_of(
+    lengths: Sequence[Any], line: int, keep: Callable[[Any], Any] = lambda extent: extent
+) -> tuple[tuple[Any, ...], Any]:
+    """The strides and the extent of an array in C order, with its rows padded to this `line` if that is not 0.
+
+    An axis whose length is None takes no room: it is known to be 1, so the one before it runs across the lanes.
+    """
+    strides, extent = [], None
+    for length in reversed(lengths):
+        strides.append(1 if extent is None or length is None else extent)
+        if length is not None:
+            extent = keep(extent * length if extent is not None else whole_lines(length, line) if line else length)
+    return tuple(reversed(strides)), (line or 1) if extent is None else extent
+
+
+def nesting(shape: Sequence[Any], padded: bool, partial: int | None = None) -> tuple[bool, ...]:
+    """For an array in C order, whether each axis steps over exactly the next. Only some of a `partial` one is held."""
+    last = max((axis for axis, size in enumerate(shape) if size != 1), default=0)
+    return tuple(axis != partial and not (padded and axis == last) for axis in range(1, len(shape)))
+
+
 @dataclass(frozen=True)
 class Array:
     """Numbers in memory. Reading gives a vector: neighbours along a `Lanes` index, or one number in every lane.
 
-    A `padded` array has room for a whole vector at the end of each row, and is kept zero there.
+    A `padded` array has room for a whole vector at the end of each row. Where an axis is `nested`, it and the next
+    can be taken as one.
     """
 
     start: Pointer
     shape: tuple[Any, ...]
     strides: tuple[Any, ...]
-    padded: bool
+    padded: bool = True
+    nested: tuple[bool, ...] = ()
 
     @property
     def T(self) -> "Array":
-        return replace(self, shape=self.shape[::-1], strides=self.strides[::-1])
+        return Array(self.start, self.shape[::-1], self.strides[::-1], self.padded)
+
+    def nests(self, axis: int) -> bool:
+        return any(self.nested[axis : axis + 1])
 
     def rows(self, first: Any, count: Any) -> "Array":
         return replace(self, start=self.start + first * self.strides[0], shape=(count, *self.shape[1:]))
@@ -676,31 +696,263 @@ class Array:
             pointer += index if is_one(stride) else index * stride
         return pointer
 
-    def _locate(self, key: Any) -> tuple[Pointer, Any]:
-        """The first lane's address, and the distance between lanes if they differ."""
+    def _locate(self, key: Any) -> tuple[Pointer, Any, Any]:
+        """The first lane's address, and if the lanes differ, their index and the distance between them."""
         indices = key if isinstance(key, tuple) else (key,)
-        gaps = [stride for index, stride in zip(indices, self.strides) if isinstance(index, Lanes)]
-        return self.at(*indices), sum(gaps[1:], gaps[0]) if gaps else None
+        moving = [(index, stride) for index, stride in zip(indices, self.strides) if isinstance(index, Lanes)]
+        if not moving:
+            return self.at(*indices), None, None
+        return self.at(*indices), moving[0][0], sum((stride for _, stride in moving[1:]), moving[0][1])
 
     def __getitem__(self, key: Any) -> Value:
-        pointer, gap = self._locate(key)
-        if gap is None:
+        pointer, index, gap = self._locate(key)
+        if index is None:
             return real(pointer[0])
         if is_one(gap):
-            return pointer.load(None if self.padded else stage.inner.mask)
+            return pointer.load(None if self.padded else index.mask)
         addresses = convert(lane_numbers(), wide(INT64)) * (gap * (stage.bits // 8)) + pointer.address
         scattered = stage.builder.inttoptr(addresses.ir, ir.VectorType(pointer.ir.type, stage.lanes))
-        mask, kind = convert(True, wide(BIT)) if stage.inner.mask is None else stage.inner.mask, wide(stage.real)
+        mask, kind = convert(index.live, wide(BIT)), wide(stage.real)
         return call(f"llvm.masked.gather.{suffix(kind)}.v{stage.lanes}p0", kind, scattered, INT32(4), mask, kind(None))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        pointer, gap = self._locate(key)
-        if gap is None:
+        pointer, index, _ = self._locate(key)
+        if index is None:
             pointer[0] = first_lane(real(value))
-        elif self.padded and stage.inner.mask is not None:
-            pointer.store(where(stage.inner.mask, real(value), 0.0))
+        elif self.padded or index.mask is None:
+            pointer.store(where(index.live, real(value), 0.0))
         else:
-            pointer.store(real(value), stage.inner.mask)
+            # A masked store is slow without AVX-512, so it is kept for the end of a row.
+            vector, whole = real(value), stage.lanes * stage.bits < 512 and index.count >= stage.lanes
+            for _ in when(whole):
+                pointer.store(vector)
+            for _ in when(whole ^ True):
+                pointer.store(vector, index.mask)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Numba's code generator turns staged functions into machine code, which is kept on disk beside this file.
+#
+# Numba's type inference is not needed, since a staged function writes its own instructions. It would take longer to
+# start than a small network takes to compile.
+
+
+RULE = "\n# " + "=" * 118 + "\n"  # before and after the fixed part of a generated file
+
+
+class Library(JITCodeLibrary):
+    """Staged code is in vectors already, so one light round of LLVM's passes is all that helps it."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        pass
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager(opt=1, loop_vectorize=False, slp_vectorize=False)
+        passes.run(self._final_module, builder)
+
+
+class Generator(JITCPUCodegen):
+    _library_class = Library
+
+
+@cache
+def generator() -> Any:
+    c_math_functions.install(None)
+    return Generator("staged")
+
+
+@cache
+def vector_registers() -> tuple[int, int]:
+    """The bits in a vector register, and how many there are. LLVM is asked, by compiling one addition."""
+    triple, cpu, features = generator().magic_tuple()
+    if not triple.startswith("x86"):
+        return 128, 32
+    if numba.config.CPU_NAME and numba.config.CPU_FEATURES is None:  # type: ignore[attr-defined]
+        features = ""  # Numba gives a named processor the host's features, but the name is what was asked for
+    probe = "define <16 x float> @f(<16 x float> %a) { %b = fadd <16 x float> %a, %a ret <16 x float> %b }"
+    machine = binding.Target.from_triple(triple).create_target_machine(cpu=cpu, features=features)
+    assembly = machine.emit_assembly(binding.parse_assembly(probe))
+    return (512, 32) if "zmm" in assembly else (256, 16) if "ymm" in assembly else (128, 16)
+
+
+@cache
+def digests() -> tuple[bytes, bytes] | None:
+    """Of all that a model's own code rests on, and of all that shared code does. None if there is no file to tell."""
+    try:
+        text = Path(__file__).read_text(encoding="utf-8")
+        _, fixed, _ = text.split(RULE)
+    except (NameError, OSError, ValueError):
+        return None
+    target = repr((generator().magic_tuple(), numba.config.CPU_FEATURES, numba.__version__, binding.llvm_version_info))  # type: ignore[attr-defined]
+    return hashlib.sha256((target + text).encode()).digest(), hashlib.sha256((target + fixed).encode()).digest()
+
+
+def cache_file(name: str, shared: bool) -> Path | None:
+    if (both := digests()) is None:
+        return None
+    folder = Path(numba.config.CACHE_DIR or Path(__file__).parent / "__pycache__")  # type: ignore[attr-defined]
+    return folder / f"{name}.{hashlib.sha256(both[shared]).hexdigest()[:24]}.code"
+
+
+LOADED: dict[str, Any] = {}
+
+
+def load(name: str, shared: bool) -> bool:
+    """Take a library from the disk, after the shared ones that it calls. A damaged file counts as missing."""
+    if name not in LOADED and (path := cache_file(name, shared)):
+        with suppress(OSError):
+            stored = path.read_bytes()
+            if stored[:32] == hashlib.sha256(stored[32:]).digest():
+                needs, state = marshal.loads(stored[32:])
+                if all(load(need, True) for need in needs):
+                    LOADED[name] = generator().unserialize_library(state)
+    return name in LOADED
+
+
+def keep(path: Path, needs: list[str], library: Any) -> None:
+    content = marshal.dumps((needs, library.serialize_using_object_code()))
+    draft = path.with_name(f"{os.urandom(6).hex()}.draft")
+    with suppress(OSError):  # a cache that cannot be written only costs time
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(hashlib.sha256(content).digest() + content)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def library(name: str, bits: int, build: Callable[[], None], shared: bool) -> Any:
+    """What `build` adds to `stage.module`, compiled. A `shared` library is the same for every model."""
+    with global_compiler_lock:
+        if load(name, shared):
+            return LOADED[name]
+        made, outer = generator().create_library(name), dict(vars(stage))
+        register, stage.registers = vector_registers()
+        stage.bits, stage.lanes, stage.real = bits, register // bits, DOUBLE if bits == 64 else ir.FloatType()
+        stage.x86 = generator().magic_tuple()[0].startswith("x86")
+        stage.module, stage.needs, stage.compact = made.create_ir_module(name), [], False
+        try:
+            build()
+            made.enable_object_caching()
+            made.add_ir_module(stage.module)
+            made.finalize()
+            if path := cache_file(name, shared):
+                keep(path, stage.needs, made)
+        finally:
+            vars(stage).update(outer)
+        LOADED[name] = made
+        return made
+
+
+def from_python(address: int, arguments: int) -> Callable[..., int]:
+    """A compiled function of whole numbers. It runs without the GIL."""
+    return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * arguments)(address)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Staged code as functions of its own, so that it is compiled once however often it is used.
+
+
+def substituted(argument: Any, change: Callable[[Any], Any]) -> Any:
+    """The argument, with each value in it that is known only when the code runs changed."""
+    if isinstance(argument, Value | Pointer):
+        return change(argument)
+    if isinstance(argument, tuple):
+        return tuple(substituted(part, change) for part in argument)
+    if is_dataclass(argument) and not isinstance(argument, type):
+        return replace(argument, **{f.name: substituted(getattr(argument, f.name), change) for f in fields(argument)})
+    return argument
+
+
+def define(name: str, kind: Any, body: Callable[[Iterator[Any]], Any]) -> Any:
+    """Add a function to the module. `body` takes its arguments, and gives its result."""
+    function, outer = ir.Function(stage.module, kind, name), dict(vars(stage))
+    function.attributes.add("noinline")
+    function.attributes.add("nounwind")
+    stage.enter(ir.IRBuilder(function.append_basic_block("entry")))
+    try:
+        result = body(iter(function.args))
+        stage.builder.ret(convert(0 if result is None else result, kind.return_type).ir)
+    finally:
+        vars(stage).update(outer)
+    return function
+
+
+def routine(body: Callable[..., Any], shared: bool = False, pure: bool = False) -> Callable[..., Any]:
+    """Compile `body` once for each choice of its keyword arguments, and of what is fixed inside its arrays.
+
+    It gives a whole number, or if `pure` a vector, which rests on its arguments alone.
+    """
+
+    @wraps(body)
+    def invoke(*arguments: Any, **fixed: Any) -> Value:
+        given = tuple(alike(x)[0] if isinstance(x, int | float) else x for x in arguments)
+        values: list[Any] = []
+
+        def noted(x: Any) -> str:
+            values.append(x.ir)
+            return str(getattr(x, "kind", "")) + str(x.ir.type)
+
+        pattern = repr((substituted(given, noted), fixed, stage.bits))
+        name = f"{body.__name__}_{hashlib.sha256(pattern.encode()).hexdigest()[:12]}"
+
+        def build(passed: Iterator[Any]) -> Any:
+            def inside(x: Any) -> Any:
+                return Pointer(next(passed), x.kind) if isinstance(x, Pointer) else Value(next(passed))
+
+            return body(*substituted(given, inside), **fixed)
+
+        if name not in stage.module.globals:
+            kind = ir.FunctionType(values[0].type if pure else INT64, [value.type for value in values])
+            if shared:
+                library(name, stage.bits, partial(define, name, kind, build), shared=True)
+                stage.needs.append(name)
+                declared = ir.Function(stage.module, kind, name)
+                for attribute in ("nounwind", "readnone")[: 1 + pure]:
+                    declared.attributes.add(attribute)
+            else:
+                define(name, kind, build).linkage = "internal"
+        return Value(stage.builder.call(stage.module.globals[name], values))
+
+    return invoke
+
+
+def common(body: Callable[..., Any]) -> Callable[..., Any]:
+    """A routine that is the same for every model, and so is compiled once for them all."""
+    return routine(body, shared=True)
+
+
+def elementary(body: Callable[..., Value]) -> Callable[..., Value]:
+    """A function of vectors. It is written out where it is used, unless the code is to be compact."""
+    called = routine(body, shared=True, pure=True)
+    return wraps(body)(lambda *arguments: (called if stage.compact else body)(*map(real, arguments)))
+
+
+def compiled(dtype: Any, name: str, bodies: dict[str, Callable[..., Any]], count: int, shared: bool = False) -> Any:
+    """The address of each of some functions, which take `count` whole numbers and give one."""
+    bits = 8 * np.dtype(dtype).itemsize
+
+    def build() -> None:
+        for key, body in bodies.items():
+            define(f"{name}_{key}_{bits}", whole_function(count), lambda passed: body(*map(Value, passed)))  # noqa: B023
+
+    made = library(f"{name}_{bits}", bits, build, shared)
+    return {key: made.get_pointer_to_function(f"{name}_{key}_{bits}") for key in bodies}
+
+
+def address(dtype: Any, body: Callable[..., Any], count: int, shared: bool = False, **fixed: Any) -> int:
+    name = "_".join([body.__name__, *map(str, fixed.values())])
+    return compiled(dtype, name, {"entry": partial(body, **fixed)}, count, shared)["entry"]
+
+
+def whole_function(count: int) -> Any:
+    return ir.FunctionType(INT64, [INT64] * count)
+
+
+def call_at(function: Value, *arguments: Any) -> Value:
+    """Call one of those functions, by its address."""
+    pointer = stage.builder.inttoptr(function.ir, whole_function(len(arguments)).as_pointer())
+    return Value(stage.builder.call(pointer, [convert(x, INT64).ir for x in arguments]))
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -765,6 +1017,7 @@ def two_to(n: Value) -> Value:
     return as_real((n + by_precision(127, 1023)) << by_precision(23, 52))
 
 
+@elementary
 def exp(x: Any) -> Value:
     limit = by_precision(150.0, 1000.0)
     q, n = exponential_parts(minimum(maximum(real(x), -limit), limit))
@@ -779,20 +1032,24 @@ def moderate_expm1(x: Value) -> Value:
     return q * scale + (scale - 1.0)
 
 
+@elementary
 def expm1(x: Any) -> Value:
     return where(real(x) > 40.0, exp(x), moderate_expm1(real(x)))
 
 
+@elementary
 def tanh(x: Any) -> Value:
     t = moderate_expm1(-2.0 * abs(real(x)))
     return llvm("copysign", t / (t + 2.0), real(x))
 
 
+@elementary
 def cosh(x: Any) -> Value:
     root = exp(0.5 * abs(real(x)))  # its square may overflow where cosh does not
     return 0.5 * root * root + 0.5 / (root * root)
 
 
+@elementary
 def sinh(x: Any) -> Value:
     size = abs(real(x))
     t = moderate_expm1(size)
@@ -814,12 +1071,14 @@ def logarithm(u: Value, offset: Any, u_less_one: Value | None = None) -> Value:
     return where(u > 0.0, where(u < math.inf, result, u), where(u == 0.0, -math.inf, math.nan))
 
 
+@elementary
 def log(x: Any) -> Value:
     x = real(x)
     denormal = x < by_precision(2.0**-126, 2.0**-1022)
     return logarithm(where(denormal, x * 2.0**60, x), where(denormal, 60.0, 0.0))
 
 
+@elementary
 def log1p(x: Any) -> Value:
     return logarithm(real(x) + 1.0, 0.0, real(x))
 
@@ -833,12 +1092,17 @@ def sqrt(x: Any) -> Any:
 def power(base: Any, exponent: Any) -> Any:
     if not isinstance(base, Value) and not isinstance(exponent, Value):
         return base**exponent
-    base, exponent = real(base), real(exponent)
+    return raised(base, exponent)
+
+
+@elementary
+def raised(base: Value, exponent: Value) -> Value:
     size = where(exponent == 0.0, 1.0, exp(exponent * log(abs(base))))
     even, whole = llvm("floor", 0.5 * exponent) == 0.5 * exponent, llvm("floor", exponent) == exponent
     return where(base < 0.0, where(even, size, where(whole, -size, math.nan)), size)
 
 
+@elementary
 def erf(x: Any) -> Value:
     x = real(x)
     taylor = [
@@ -868,14 +1132,17 @@ def sine(x: Value, quarter_turns: int, name: str) -> Value:
     return result.value
 
 
+@elementary
 def sin(x: Any) -> Value:
     return sine(real(x), 0, "sin")
 
 
+@elementary
 def cos(x: Any) -> Value:
     return sine(real(x), 1, "cos")
 
 
+@elementary
 def tan(x: Any) -> Value:
     return sin(x) / cos(x)
 
@@ -953,81 +1220,10 @@ def augmented_copy(augment: Any, X: np.ndarray, y: np.ndarray, rng: np.random.Ge
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# Threads, and how many of them to use. Results never depend on the number, so it can change at any moment.
-
-
-WORTH_A_THREAD = 300_000  # rows × weights in one step: less is done before the threads could meet
-MOST_THREADS = 256
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def threads_for(rows: int, weights: int) -> int:
-    worthwhile = min(rows * weights // WORTH_A_THREAD, rows // 4)
-    return min(worthwhile, cores()) if worthwhile > 1 else 1
-
-
-class Crew:
-    """Runs one task on several threads at once.
-
-    Threads that wait for each other are slower than one if a core is taken away, by another process or by a
-    container's quota. So a crew that is not given its time halves, and tries again after ever longer pauses.
-    It lasts for one call only, which makes it safe with `fork`.
-    """
-
-    def __init__(self, most: int) -> None:
-        self.most = self.size = most
-        self.pool = ThreadPoolExecutor(most - 1) if most > 1 else None
-        self.lost, self.pause, self.retry = 0.0, 0.05, 0.0
-
-    def __enter__(self) -> "Crew":
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        if self.pool:
-            self.pool.shutdown()
-
-    def run(self, task: Callable[[int], Any], call_off: Callable[[], None] = lambda: None) -> None:
-        """Call `task` with each thread's number. If that fails, `call_off` must release those that have begun."""
-        if self.pool is None or self.size == 1:
-            task(0)
-        else:
-            self._together(self.pool, task, call_off)
-        if self.size < self.most and time.perf_counter() > self.retry:
-            self.size, self.retry = min(2 * self.size, self.most), time.perf_counter() + self.pause
-
-    def _together(self, pool: ThreadPoolExecutor, task: Callable[[int], Any], call_off: Callable[[], None]) -> None:
-        def timed(thread: int) -> float:
-            began = time.thread_time()
-            task(thread)
-            return time.thread_time() - began
-
-        began = time.perf_counter()
-        try:
-            others = [pool.submit(timed, thread) for thread in range(1, self.size)]
-            given = min(timed(0), *(other.result() for other in others))
-        except BaseException:
-            call_off()
-            raise
-        elapsed = time.perf_counter() - began
-        # A fifth of the time may go astray. Beyond that, losses add up until they are too many to be chance.
-        self.lost = max(0.0, self.lost + 0.8 * elapsed - given)
-        if self.lost > 0.008:
-            self.size, self.lost = self.size // 2, 0.004
-            self.pause = min(3 * self.pause, 3.0)
-            self.retry = time.perf_counter() + self.pause
-        elif not self.lost:
-            self.pause = max(0.05, self.pause - elapsed)
-
-
-# ----------------------------------------------------------------------------------------------------------------------
 # What a network's own part of the file tells the rest.
 
 
 Shape = tuple[int | str, ...]  # a name stands for a value given to `bind`
-Pass = list[Callable[..., None]]  # a deep network's comes in sections
 
 
 @dataclass(frozen=True)
@@ -1064,13 +1260,14 @@ class Declaration:
     parameters: dict[str, Parameter]
     dropouts: dict[str, Dropout]
     arrays: dict[str, Shape]  # kept for each example
-    cost: str  # the name of the one that holds its cost
+    once: dict[str, Shape]  # that are the same for all the examples, and are no parameter's
+    sums: tuple[str, ...]  # those of them that are added over the examples
+    aliases: dict[str, str]  # the names in the code, where they differ
+    cost: str  # the name of the array that holds each example's cost
+    at_once: bool  # whether a parameter may step as soon as its own gradient is known
     target: str
     reduction: str
-    prediction: Pass
-    evaluation: Pass
-    propagation: Pass
-    gradients: Pass
+    passes: dict[str, list[Callable[..., None]]]  # a long one comes in sections
     optimizers: dict[str, Callable[..., Any]]
     ridge: Penalty
     lasso: Penalty
@@ -1131,7 +1328,7 @@ def claim(top: Value, height: int, start: Pointer, row: Value, lines: Value) -> 
             (start + (top + i) * row + line * (512 // stage.bits)).prefetch()
 
 
-@routine
+@common
 def dense_block(
     c: Pointer, c_row: Value, a: Pointer, a_row: Value, a_term: Value, b: Pointer, b_row: Value,
     rows: Value, depth: Value, width: Value, fresh: Value, *claimed: Any, vectors: int, padded: bool,
@@ -1153,7 +1350,7 @@ def dense_block(
         done = rows - (rows - done) % height
 
 
-@routine
+@common
 def sparse_block(
     c: Pointer, c_row: Value, a: Pointer, a_row: Value, a_term: Value, b: Pointer, b_row: Value,
     rows: Value, marks: Pointer, fresh: Value, *claimed: Any, vectors: int,
@@ -1173,7 +1370,7 @@ def sparse_block(
         close_tile([target], sums)
 
 
-@routine
+@common
 def mark_rows(marks: Pointer, a: Pointer, a_row: Value, rows: Value, depth: Value) -> None:
     """For each row of a block of A, a word with a bit for each entry that is not zero."""
     for i in steps(0, rows):
@@ -1184,7 +1381,7 @@ def mark_rows(marks: Pointer, a: Pointer, a_row: Value, rows: Value, depth: Valu
         marks[i] = mark.value
 
 
-@routine
+@common
 def mark_columns(marks: Pointer, a: Pointer, a_term: Value, rows: Value, depth: Value) -> None:
     """The same where A is stored transposed. It may write up to a vector of marks too many."""
     for i in steps(0, rows, stage.lanes):
@@ -1194,7 +1391,7 @@ def mark_columns(marks: Pointer, a: Pointer, a_term: Value, rows: Value, depth: 
         (marks + i).store(mark.value)
 
 
-@routine
+@common
 def copy_block(packed: Pointer, b: Pointer, b_row: Value, depth: Value, width: Value) -> None:
     """A block of B, into aligned memory with a fixed distance between rows."""
     for k in steps(0, depth):
@@ -1215,7 +1412,7 @@ def exchanged(upper: Value, lower: Value, gap: int) -> tuple[Value, Value]:
     )
 
 
-@routine
+@common
 def transpose_block(
     packed: Pointer, packed_row: Value, b: Pointer, b_column: Value, depth: Value, width: Value, *, padded: bool
 ) -> None:
@@ -1233,22 +1430,25 @@ def transpose_block(
                 (corner + i * packed_row).store(vector)
 
 
-@routine
+@common
 def dot_rows(
     c: Pointer, c_row: Value, a: Pointer, a_row: Value, b: Pointer, b_column: Value,
     rows: Value, terms: Value, width: Value, fresh: Value,
 ) -> None:  # fmt: skip
-    """For very few rows of a padded A, and a padded B that is stored transposed: the sums run across the lanes.
+    """For very few rows of A, and a B that is stored transposed: the sums run across the lanes.
 
     Their order is not the other loops', so all threads must agree on when to use this one.
     """
-    n = stage.lanes
+    n, whole = stage.lanes, terms - terms % stage.lanes
     for j in steps(0, width, n):
         columns = [b + minimum(j + i, width - 1) * b_column for i in range(n)]
         for row in steps(0, rows):
             sums = [Variable(real(0.0)) for _ in columns]
-            for k in steps(0, terms, n):
+            for k in steps(0, whole, n):
                 add_multiple(sums, (a + row * a_row + k).load(), [(column + k).load() for column in columns])
+            for _ in when(whole < terms):
+                x, *line = ((start + whole).load(first_lanes(terms - whole)) for start in (a + row * a_row, *columns))
+                add_multiple(sums, x, line)
             halves = [running.value for running in sums]
             for gap in gaps():
                 halves = [
@@ -1259,7 +1459,7 @@ def dot_rows(
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# Matrix products, in blocks that fit the caches, with the work that follows done on each block while it is there.
+# A panel of a matrix product, in blocks that fit the caches, skipping zeros where that pays.
 
 
 CAPACITY = 256  # rows that are worked on at once
@@ -1273,7 +1473,7 @@ WORTH_COPYING = 16  # the rows from which it pays to align a block of B
 
 def scratch_bytes(longest_sum: Any) -> Any:
     """Room for a block of C, a block of B, a transposed block of C, and two sets of marks of non-zeros."""
-    return (CAPACITY + DEPTH + PANEL * 16) * PANEL * 64 + 2 * (longest_sum // DEPTH + 1) * MARKS_ROW * 8
+    return (CAPACITY + DEPTH + PANEL * 16) * PANEL * 64 + 2 * (longest_sum // DEPTH + 1) * MARKS_ROW * 8 + 64
 
 
 def pieces(length: Any, size: Any) -> Iterator[tuple[Any, Any]]:
@@ -1333,8 +1533,10 @@ def multiply_densely(c: Array, a: Array, b: Array, columns: Any, fresh: Any, cla
                 )  # fmt: skip
 
 
-def lines_to_claim(into: Array, left: Any, width: Any, k: Any, terms: Any) -> tuple[Pointer, Any, Any]:
+def lines_to_claim(into: Array | None, left: Any, width: Any, k: Any, terms: Any) -> tuple[Pointer, Any, Any]:
     """Each block of the sum takes its turn at some of the columns where the results will go."""
+    if into is None:
+        return stage.scratch, 0, 0
     line = 512 // stage.bits
     lines = (width + (line - 1)) // line
     each = (lines - 1) // ((terms + (DEPTH - 1)) // DEPTH) + 1
@@ -1343,12 +1545,12 @@ def lines_to_claim(into: Array, left: Any, width: Any, k: Any, terms: Any) -> tu
 
 
 def multiply_panel(
-    c: Array, a: Array, b: Array, into: Array, left: Any, fresh: bool, marks: Pointer, sparse: Any
+    c: Array, a: Array, b: Array, into: Array | None, left: Any, fresh: Any, few: Any, marks: Pointer, sparse: Any
 ) -> None:
     """Add to C, or to zero if it is `fresh`, A times the columns of B from `left`. If `sparse`, A's marks are used."""
     rows, width = c.shape
     vectors, packed = (width + (stage.lanes - 1)) // stage.lanes, stage.scratch + CAPACITY * PANEL * stage.lanes
-    dotted = not is_one(b.strides[1]) and stage.few_rows
+    dotted = not is_one(b.strides[1]) and is_one(a.strides[1]) and few
     for _ in when(dotted):
         dot_rows(c.start, c.strides[0], a.start, a.strides[0], b.at(0, left), b.strides[1], *a.shape, width, fresh)
     for _ in when(dotted ^ True):
@@ -1361,20 +1563,20 @@ def multiply_panel(
                 for _ in when(count >= LEAST_SPARSE and skipping & (vectors == count)):
                     sparse_block(
                         c.start, c.strides[0], a_block.start, *a.strides, b_block.start, b_block.strides[0],
-                        rows, marks + k // DEPTH * MARKS_ROW, fresh and k == 0, *claimed, vectors=count,
+                        rows, marks + k // DEPTH * MARKS_ROW, fresh & (k == 0), *claimed, vectors=count,
                     )  # fmt: skip
             for _ in when(skipping ^ True):
-                multiply_densely(c, a_block, b_block, b.shape[1], fresh and k == 0, claimed)
+                multiply_densely(c, a_block, b_block, b.shape[1], fresh & (k == 0), claimed)
 
 
-def multiply_turned(c: Array, a: Array, b: Array, into: Array, left: Any, marks: Pointer) -> None:
+def multiply_turned(c: Array, a: Array, b: Array, into: Array | None, left: Any, marks: Pointer) -> None:
     """The same as (Bᵀ·Aᵀ)ᵀ, so that B's zeros are the ones skipped. The marks are those of Bᵀ."""
     span, (rows, width) = PANEL * stage.lanes, c.shape
     for top, height in pieces(rows, span):
         turned = Array(stage.scratch + (CAPACITY + DEPTH) * span, (width, height), (span, 1), True)
         # Only for claiming cache lines: the panel starts at `top`, but the results' columns at `left`.
-        destination = replace(into, start=into.start + top * into.strides[0] + (left - top))
-        multiply_panel(turned, b.T.rows(left, width), a.T, destination, top, True, marks, True)
+        destination = into and replace(into, start=into.start + top * into.strides[0] + (left - top))
+        multiply_panel(turned, b.T.rows(left, width), a.T, destination, top, True, False, marks, True)
         transpose_block(c.at(top, 0), c.strides[0], turned.start, span, height, width, padded=True)
 
 
@@ -1388,55 +1590,46 @@ def density(a: Array, marks: Pointer, worth_knowing: Any) -> Any:
     return share.value
 
 
-def mended(dot: Value, factors: tuple[Array, ...], i: Any, j: Any) -> Value:
-    """Entries of a product, with each NaN worked out again so that a product with an exact zero is zero."""
-    result = Variable(dot)
-    for _ in when(any_lane(dot != dot)):
-        pairs = ((a[i, k], b[k, j]) for a, b in zip(factors[0::2], factors[1::2]) for k in steps(0, a.shape[1]))
-        result.value = where(dot != dot, total(where((a == 0.0) | (b == 0.0), 0.0, a * b) for a, b in pairs), dot)
-    return result.value
+def panel(
+    c: Array, a: Array, b: Array, left: Any, fresh: Any, few: Any, tall: Any, zeros: str, into: Array | None = None
+) -> None:
+    """Add to C, or to zero if it is `fresh`, A times the columns of B from `left`, in whichever way is quickest.
 
-
-def product(
-    *factors: Array, into: Array, shared: bool = False, zeros: str = "", absorbing: bool = False
-) -> Iterator[tuple[Any, Any, Value]]:
-    """Each row i, vector of columns k and their entries of A·B, or of A₁·B₁ + A₂·B₂ + ...
-
-    `into` is where the results will go. `shared` divides the rows among the threads. `zeros` names the factors,
-    of the first "A" and "B", that may be largely zero. If `absorbing`, zero times anything is zero.
+    A has `few` rows, or is some rows of a `tall` matrix.
     """
-    (length, terms), columns = factors[0].shape, factors[1].shape[1]
+    (rows, terms), width, columns = a.shape, c.shape[1], b.shape[1]
     span, narrow = PANEL * stage.lanes, (LEAST_SPARSE - 1) * stage.lanes
-    marks = Pointer((stage.scratch + (CAPACITY + DEPTH + span) * span).ir, INT64)
-    turned_marks = marks + CAPACITY // DEPTH * MARKS_ROW  # only a gradient is turned, and it sums over a chunk
-    first, last = own_part(length, where(length > span, stage.lanes, 1)) if shared else (0, length)
-    single = shared and len(factors) == 2 and terms == 1  # then each row of the product is a multiple of B
-    skip_a = "A" in zeros and columns > narrow
-    skip_b = "B" in zeros and len(factors) == 2 and (length > span) & (columns > stage.lanes)
-    # A short sum is soon done, so its results are used before they leave the first cache.
-    height = where(terms <= SHORT_SUM, 24, CAPACITY) if is_one(factors[1].strides[1]) else CAPACITY
-    for offset, rows in pieces(last - first, height):
-        top = first + offset
-        a, results = factors[0].rows(top, rows), into.rows(top, rows)
-        a_share = density(a, marks, skip_a is not False and skip_a & (terms > SHORT_SUM))
-        for left, width in pieces(columns, where(single, columns, span)):
-            c = Array(stage.scratch, (rows, width), ((width + (stage.lanes - 1)) // stage.lanes * stage.lanes, 1), True)
-            large = skip_b is not False and skip_b & (terms >= DEPTH) & (rows > narrow)
-            b_share = density(factors[1].T.rows(left, width), turned_marks, large)
-            turning = large is not False and b_share + COST_OF_TURNING / terms < minimum(a_share, WORTH_SKIPPING)
-            for _ in when(turning):
-                multiply_turned(c, a, factors[1], results, left, turned_marks)
-            for _ in when((single | turning) ^ True):
-                for pair, (each, b) in enumerate(zip(factors[0::2], factors[1::2])):
-                    sparse = pair == 0 and a_share < WORTH_SKIPPING
-                    multiply_panel(c, each.rows(top, rows), b, results, left, pair == 0, marks, sparse)
-            for _ in stage.variants():
-                for i in steps(0, rows):
-                    row = Pointer(where(single, factors[1].start.address, c.at(i, -left).address), stage.real)
-                    multiple = where(single, factors[0][top + i, 0], 1.0)
-                    for j in lanes_between(left, left + width, columns):
-                        dot = multiple * (row + j.first).load()
-                        yield top + i, j, mended(dot, factors, top + i, j) if absorbing else dot
+    a_share = Pointer((stage.scratch + (CAPACITY + DEPTH + span) * span).ir, DOUBLE)  # is kept for A's other panels
+    marks = Pointer(a_share.ir, INT64) + 8
+    turned_marks = marks + CAPACITY // DEPTH * MARKS_ROW
+    skip_a = "A" in zeros and any(map(is_one, a.strides)) and columns > narrow
+    skip_b = "B" in zeros and is_one(b.strides[1]) and is_one(a.strides[0]) and tall & (columns > stage.lanes)
+    share: Any = 1.0
+    if skip_a is not False:
+        for _ in when(left == 0):
+            a_share[0] = density(a, marks, skip_a & (terms > SHORT_SUM) & (terms <= stage.longest_skipped))
+        share = a_share[0]
+    large = skip_b is not False and skip_b & (terms >= DEPTH) & (terms <= CAPACITY) & (rows > narrow)
+    b_share = density(b.T.rows(left, width), turned_marks, large)
+    turning = large is not False and b_share + COST_OF_TURNING / terms < minimum(share, WORTH_SKIPPING)
+    for _ in when(turning):
+        multiply_turned(c, a, b, into, left, turned_marks)
+    for _ in when(turning ^ True):
+        multiply_panel(c, a, b, into, left, fresh, few, marks, share < WORTH_SKIPPING)
+
+
+def generic(array: Array) -> Array:
+    """The array with nothing fixed but which way it lies, so that one compilation serves every size."""
+    strides = tuple(stride if is_one(stride) else convert(stride, INT64) for stride in array.strides)
+    return Array(array.start, tuple(convert(length, INT64) for length in array.shape), strides, array.padded)
+
+
+@common
+def shared_panel(c: Array, a: Array, b: Array, *given: Value, zeros: str, thin: bool) -> None:
+    """C is at the start of the scratch memory. A `thin` A has one row."""
+    left, fresh, few, tall, stage.longest_skipped = given
+    stage.scratch = c.start
+    panel(c, a, b, left, fresh, thin or few, tall, zeros)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -1456,9 +1649,10 @@ class Place:
     shape: tuple[Any, ...]
     strides: tuple[Any, ...]
     extent: Any
+    nested: tuple[bool, ...] = ()
 
     def array(self, base: Pointer, padded: bool = True) -> Array:
-        return Array(base + self.offset, self.shape, self.strides, padded)
+        return Array(base + self.offset, self.shape, self.strides, padded, self.nested)
 
     def view(self, memory: np.ndarray) -> np.ndarray:
         size = memory.itemsize
@@ -1474,28 +1668,34 @@ class Layout:
         shapes = {name: parameter.shape or (1,) for name, parameter in declared().parameters.items()}
 
         self.in_theta: dict[str, Place] = {}
-        self.parameters: dict[str, Place] = {}
-        self.size, self.plane = 0, 0
+        self.size = 0
         for name, shape in shapes.items():
             lengths = self.lengths(shape)
             self.in_theta[name] = Place(self.size, lengths, (1, lengths[0])[: len(shape)], math.prod(lengths))
             self.size = keep(self.size + math.prod(lengths))
-            strides, extent = self.padded_strides(shape)
-            self.parameters[name] = Place(self.plane, lengths, strides, extent)
+
+        # As in θ, the first axis varies fastest.
+        self.in_plane: dict[str, Place] = {}
+        self.plane = 0
+        for name, shape in (shapes | {name: shape or (1,) for name, shape in declared().once.items()}).items():
+            strides, extent = self.padded_strides(shape[::-1])
+            self.in_plane[name] = Place(self.plane, self.lengths(shape), strides[::-1], extent)
             self.plane = keep(self.plane + extent)
-        self.plane = keep(self.whole_lines(self.plane) + 4 * self.line)
+        self.plane = keep(whole_lines(self.plane, self.line) + 4 * self.line)
+        self.parameters = {name: self.in_plane[name] for name in shapes}
 
         self.arrays: dict[str, Place] = {}
         self.work = 0
         for name, shape in declared().arrays.items():
-            strides, extent = self.padded_strides(shape[::-1])
-            lengths = (CAPACITY, *self.lengths(shape))
-            self.arrays[name] = Place(self.work, lengths, (extent, *strides[::-1]), CAPACITY * extent)
+            strides, extent = self.padded_strides(shape)
+            lengths, nested = (CAPACITY, *self.lengths(shape)), nesting((CAPACITY, *shape), padded=True)
+            self.arrays[name] = Place(self.work, lengths, (extent, *strides), CAPACITY * extent, nested)
             # The extra lines keep one row of different arrays from competing for one place in the cache.
             self.work = keep(self.work + CAPACITY * extent + 5 * self.line)
 
-        longest = reduce(maximum, (length for place in self.parameters.values() for length in place.shape), CAPACITY)
-        self.scratch = keep(scratch_bytes(longest) // 64 * self.line)
+        lengths = tuple(length for place in self.parameters.values() for length in place.shape)
+        self.longest = keep(reduce(maximum, lengths, CAPACITY))
+        self.scratch = keep(scratch_bytes(self.longest) // 64 * self.line)
         self.inputs, self.targets, self.outputs = (self.arrays[name].shape[1] for name in "xyf")
 
     def value(self, given: Any) -> Any:
@@ -1504,20 +1704,8 @@ class Layout:
     def lengths(self, shape: Shape) -> tuple[Any, ...]:
         return tuple(map(self.value, shape))
 
-    def whole_lines(self, length: Any) -> Any:
-        """The length in whole cache lines, plus one if rows so far apart would share their places in the cache."""
-        lines = (length + (self.line - 1)) // self.line
-        return where(lines % 16 == 0, lines + 1, lines) * self.line
-
     def padded_strides(self, shape: Shape) -> tuple[tuple[Any, ...], Any]:
-        """The strides and the extent of an array whose first axis varies fastest. Axes of length 1 take no room."""
-        strides, extent = [], None
-        for length in shape:
-            strides.append(1 if extent is None or length == 1 else extent)
-            if length != 1:
-                count = self.value(length)
-                extent = self.keep(self.whole_lines(count) if extent is None else extent * count)
-        return tuple(strides), self.line if extent is None else extent
+        return strides_of([None if size == 1 else self.value(size) for size in shape], self.line, self.keep)
 
 
 def planned(values: dict[str, Any]) -> tuple[Layout, np.ndarray]:
@@ -1546,87 +1734,18 @@ def staged_layout(table: Pointer) -> Layout:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# Compiling with Numba, with a disk cache that is safe for any copy of this file.
+# NumPy's arrays, as compiled code finds them, which spares a call the cost of asking Python.
 
 
-@cache
-def fingerprint(filename: str) -> str:
-    target = repr((numba.config.CPU_NAME, numba.config.CPU_FEATURES, numba.config.BOUNDSCHECK))  # type: ignore[attr-defined]
-    return hashlib.sha256(Path(filename).read_bytes() + target.encode()).hexdigest()[:16]
+def array_fields(identity: Value) -> tuple[Value, Pointer, Pointer]:
+    """The data's address, the shape and the strides of the array with this `id`, as NumPy's C interface has them."""
+    fields = Pointer(identity + object.__basicsize__, INT64)
+    return fields[0], Pointer(fields[2], INT64), Pointer(fields[3], INT64)
 
 
-def jit(function: Callable[..., Any]) -> Any:
-    """`function`, compiled when first called. It releases the GIL, and keeps IEEE's infinities and NaNs."""
-    options: dict[str, Any] = {
-        "nogil": True,
-        "error_model": "numpy",
-        "fastmath": {"contract"},
-        "no_cfunc_wrapper": True,
-    }
-    # Numba finds cached code by module and name. Two files of one name would share their code, and
-    # a file that is missing from sys.modules would not load its own.
-    function.__module__ = "builtins"
-    try:
-        function.__qualname__ += "_" + fingerprint(function.__code__.co_filename)
-        return numba.njit(function, cache=True, **options)
-    except (OSError, RuntimeError):  # no file to key on, or no folder to write to
-        return numba.njit(function, **options)
-
-
-# ----------------------------------------------------------------------------------------------------------------------
-# What depends on the processor: the size of its registers, denormals, and waiting for another thread.
-
-
-@cache
-def vector_registers(triple: str, cpu: str, features: str) -> tuple[int, int]:
-    """The bits in a vector register, and how many there are. LLVM is asked, by compiling one addition."""
-    if not triple.startswith("x86"):
-        return 128, 32
-    if numba.config.CPU_NAME and numba.config.CPU_FEATURES is None:  # type: ignore[attr-defined]
-        features = ""  # Numba gives a named processor the host's features, but the name is what was asked for
-    probe = "define <16 x float> @f(<16 x float> %a) { %b = fadd <16 x float> %a, %a ret <16 x float> %b }"
-    machine = binding.Target.from_triple(triple).create_target_machine(cpu=cpu, features=features)
-    assembly = machine.emit_assembly(binding.parse_assembly(probe))
-    return (512, 32) if "zmm" in assembly else (256, 16) if "ymm" in assembly else (128, 16)
-
-
-def aim(context: Any, dtype: Any) -> None:
-    """Set the stage for the processor that Numba compiles for."""
-    triple, cpu, features = context.codegen().magic_tuple()
-    stage.bits = 8 * np.dtype(dtype).itemsize
-    stage.real = DOUBLE if stage.bits == 64 else ir.FloatType()
-    stage.x86 = triple.startswith("x86")
-    bits, stage.registers = vector_registers(triple, cpu, features)
-    stage.lanes = bits // stage.bits
-
-
-def exchange_mode(change: Callable[[Value], Value]) -> Any:
-    """Change x86's floating-point mode, and give the old one. Other processors handle denormals at full speed."""
-    for _ in when(stage.x86):
-        mode = Variable(0)
-        address = Pointer(mode.slot, ir.IntType(8)).ir
-        call("llvm.x86.sse.stmxcsr", ir.VoidType(), address)
-        old = mode.value
-        mode.value = change(old)
-        call("llvm.x86.sse.ldmxcsr", ir.VoidType(), address)
-        return old
-    return 0
-
-
-def relax(spins: Value) -> None:
-    """One turn of waiting. After a few microseconds the core is offered to others, who may be the ones awaited."""
-    if stage.x86:
-        call("llvm.x86.sse2.pause", ir.VoidType())
-    for _ in when(spins > 500):
-        call("SwitchToThread" if sys.platform == "win32" else "sched_yield", INT32)
-
-
-# ----------------------------------------------------------------------------------------------------------------------
-# The compiled functions that read the caller's arrays as they are: prediction, and the scan for NaNs.
-
-
-PREDICTED, UNSUITABLE, NO_MEMORY = range(3)
-BLOCK = 128  # rows
+def tuple_items(identity: Value) -> Pointer:
+    """The `id` of each item of the tuple with this one."""
+    return Pointer(identity + tuple.__basicsize__, INT64)
 
 
 def finite(numbers: Pointer, count: Any) -> Value:
@@ -1639,100 +1758,113 @@ def finite(numbers: Pointer, count: Any) -> Value:
             running.value += 0.0 * (numbers + start + j * stage.lanes).load()
     rest = Array(numbers + whole, (count - whole,), (1,), padded=False)
     last = total(0.0 * rest[k] for k in lanes(count - whole))
-    return all_lanes(sum((running.value for running in sums), last) == 0.0)
+    return ~any_lane(sum((running.value for running in sums), last) != 0.0)
 
 
-def all_lanes(condition: Value) -> Value:
-    return (~condition).reinterpret(ir.IntType(stage.lanes)) == 0
+# ----------------------------------------------------------------------------------------------------------------------
+# Building the passes that stand at the top of a network's file.
+
+
+def by_name(arrays: Mapping[str, Any]) -> Any:
+    """What the passes call `v`."""
+    return SimpleNamespace(**{declared().aliases.get(name, name): array for name, array in arrays.items()})
+
+
+def meet() -> None:
+    """The next loop reads what all the threads have written."""
+    stage.meet()
+
+
+def perform(name: str, opening: Callable[..., tuple[Any, ...]], *given: Any, opened: Any = None) -> None:
+    """Build a pass, whose arguments `opening(*given)` gives, unless they are `opened` already.
+
+    Compiling one long function is slow, so each section after the first is a function of its own.
+    """
+    sections = declared().passes.get(name, [])
+
+    @routine
+    def section(*arguments: Any, of: str, number: int) -> None:
+        sections[number](*opening(*arguments))
+
+    for first in sections[:1]:
+        first(*opened or opening(*given))
+    for number in range(1, len(sections)):
+        section(*given, of=name, number=number)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The compiled functions that read the caller's arrays as they are: prediction, and the scan for NaNs.
+
+
+PREDICTED, UNSUITABLE, NO_MEMORY = range(3)
+BLOCK = 128  # rows
 
 
 def open_prediction(table: Pointer, theta: Pointer, memory: Pointer, rows: Value) -> tuple[Any, Any, Any]:
     layout = staged_layout(table)
-    stage.scratch = memory + layout.work
-    v = SimpleNamespace(
+    stage.scratch, stage.longest_skipped = memory + layout.work, layout.longest
+    stage.share, stage.meet = (0, 2**16), lambda: None
+    arrays = {
+        **{name: place.array(stage.scratch + layout.scratch) for name, place in layout.in_plane.items()},
         **{name: place.array(theta, padded=False) for name, place in layout.in_theta.items()},
         **{name: place.array(memory).rows(0, rows) for name, place in layout.arrays.items()},
-    )
-    return v, rows, layout.n
+    }
+    return by_name(arrays), rows, layout.n
 
 
 def predict_rows(table: Pointer, theta: Pointer, X: Array, f: Array, memory: Pointer) -> Value:
     """True if X was finite."""
     good = Variable(real(0.0) == 0.0)
+    perform("prediction_once", open_prediction, table, theta, memory, 0)
     for first, rows in pieces(X.shape[0], BLOCK):
         v, _, _ = opened = open_prediction(table, theta, memory, rows)
         for i in loop(rows):
             for j in lanes(v.x.shape[1]):
                 v.x[i, j] = x = real(X[first + i, j])
                 good.value &= abs(x) < math.inf
-        perform(declared().prediction, opened, open_prediction, table, theta, memory, rows)
+        perform("prediction", open_prediction, table, theta, memory, rows, opened=opened)
         for i in loop(rows):
             for k in lanes(v.f.shape[1]):
                 f[first + i, k] = v.f[i, k]
-    return all_lanes(good.value)
+    return ~any_lane(~good.value)
 
 
-@intrinsic
-def predict_into(typing: Any, theta: Any, X: Any, f: Any, table: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def opened(position: int) -> tuple[Pointer, list[Value], list[Value]]:
-            kind = signature.args[position]
-            array = context.make_array(kind)(context, builder, arguments[position])
-            shape, strides = ([*map(Value, unpack_tuple(builder, part))] for part in (array.shape, array.strides))
-            return Pointer(array.data, context.get_data_type(kind.dtype)), shape, strides
-
-        with building(builder):
-            aim(context, declared().real)
-            numbers = Pointer(Value(arguments[3]), INT64)
-            layout = staged_layout(numbers)
-            (weights, (size,), (gap,)), (x, (rows, width), (row_gap, x_gap)), (out, _, _) = map(opened, range(3))
-            itemsize, x_itemsize = stage.bits // 8, X.dtype.bitwidth // 8
-            status = Variable(UNSUITABLE)
-            fits = (size == layout.size) & (width == layout.inputs) & (rows > 0)
-            contiguous = (gap == itemsize) & (x_gap == x_itemsize) & (row_gap % x_itemsize == 0)
-            for _ in when(fits & contiguous):
-                needed = (layout.work + layout.scratch) * itemsize + 64
-                block = call("malloc", ir.IntType(8).as_pointer(), convert(needed, INT64))
-                address = Pointer(block.ir, stage.real).address
-                status.value = NO_MEMORY
-                for _ in when(address != 0):
-                    row_stride = Value(builder.sdiv(row_gap.ir, INT64(x_itemsize)))
-                    examples = Array(x, (rows, width), (row_stride, 1), padded=False)
-                    results = Array(out, (rows, layout.outputs), (layout.outputs, 1), padded=False)
-                    good = predict_rows(numbers, weights, examples, results, Pointer((address + 63) & -64, stage.real))
-                    status.value = where(good & finite(weights, layout.size), PREDICTED, UNSUITABLE)
-                    call("free", ir.VoidType(), block)
-            return status.value.ir
-
-    return numba.int64(theta, X, f, table), emit
-
-
-@intrinsic
-def scan_numbers(typing: Any, address: Any, count: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        with building(builder):
-            aim(context, declared().real)
-            return finite(Pointer(Value(arguments[0]), stage.real), Value(arguments[1])).ir
-
-    return numba.boolean(address, count), emit
-
-
-@jit
-def predict(theta: Any, X: Any, f: Any, table: int) -> int:
-    return predict_into(theta, X, f, table)  # type: ignore[call-arg]
-
-
-@jit
-def all_finite(address: int, count: int) -> bool:
-    return scan_numbers(address, count)  # type: ignore[call-arg]
+def predict(theta: Value, X: Value, f: Value, table: Value, x_itemsize: int) -> Value:
+    """The arrays come as their `id`s. The caller answers for their types and their numbers of axes."""
+    numbers, itemsize = Pointer(table, INT64), stage.bits // 8
+    layout, status = staged_layout(numbers), Variable(UNSUITABLE)
+    (weights, size, gap), (x, shape, gaps), (out, _, _) = map(array_fields, (theta, X, f))
+    rows, width, row_gap = shape[0], shape[1], gaps[0]
+    fits = (size[0] == layout.size) & (width == layout.inputs) & (rows > 0)
+    for _ in when(fits & (gap[0] == itemsize) & (gaps[1] == x_itemsize) & (row_gap % x_itemsize == 0)):
+        needed = layout.work + layout.scratch + layout.plane * ("prediction_once" in declared().passes)
+        block = call("malloc", ir.IntType(8).as_pointer(), convert(needed * itemsize + 64, INT64))
+        start = Pointer(block.ir, stage.real).address
+        status.value = NO_MEMORY
+        for _ in when(start != 0):
+            strides = Value(stage.builder.sdiv(row_gap.ir, INT64(x_itemsize))), 1
+            examples = Array(Pointer(x, DOUBLE if x_itemsize == 8 else ir.FloatType()), (rows, width), strides, False)
+            results = Array(Pointer(out, stage.real), (rows, layout.outputs), (layout.outputs, 1), padded=False)
+            given = Pointer(weights, stage.real)
+            good = predict_rows(numbers, given, examples, results, Pointer((start + 63) & -64, stage.real))
+            status.value = where(good & finite(given, layout.size), PREDICTED, UNSUITABLE)
+            call("free", ir.VoidType(), block)
+    return status.value
 
 
 @cache
-def predictor(dtype: Any) -> Callable[..., int]:
-    """`predict` for an X of this type, without Numba's dispatch: the caller answers for types and axes."""
-    kind = numba.from_dtype(np.dtype(declared().real))
-    signature = numba.types.Array(kind, 1, "A"), numba.types.Array(numba.from_dtype(dtype), 2, "A"), kind[:, ::1]
-    return predict.compile((*signature, numba.int64))
+def predictor(dtype: np.dtype) -> Callable[..., int]:
+    """`predict` for an X of this type."""
+    return from_python(address(declared().real, predict, 4, x_itemsize=dtype.itemsize), 4)
+
+
+def all_finite(array: Value, count: Value) -> Value:
+    return finite(Pointer(array_fields(array)[0], stage.real), count)
+
+
+@cache
+def scanner() -> Callable[[int, int], int]:
+    return from_python(address(declared().real, all_finite, 2, shared=True), 2)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -1793,7 +1925,7 @@ def as_finite(name: str, array: np.ndarray, first: int = 0) -> np.ndarray:
     if array.dtype != declared().real or not is_packed(array):
         with np.errstate(over="ignore"):
             converted = np.array(array, declared().real, order="C")
-    if not all_finite(converted.ctypes.data, converted.size):
+    if not scanner()(id(converted), converted.size):
         refuse_rows(name, ~np.isfinite(converted), f"every value must be finite in {converted.dtype}", array, first)
     return converted
 
@@ -2060,6 +2192,116 @@ class Lineage:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
+# What depends on the machine: its cores, denormals, and waiting for another thread.
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def exchange_mode(change: Callable[[Value], Value]) -> Any:
+    """Change x86's floating-point mode, and give the old one. Other processors handle denormals at full speed."""
+    for _ in when(stage.x86):
+        mode = Variable(0)
+        address = Pointer(mode.slot, ir.IntType(8)).ir
+        call("llvm.x86.sse.stmxcsr", ir.VoidType(), address)
+        old = mode.value
+        mode.value = change(old)
+        call("llvm.x86.sse.ldmxcsr", ir.VoidType(), address)
+        return old
+    return 0
+
+
+def wait_for(counter: Pointer, goal: Value, patient: bool = False) -> Value:
+    """Wait until a counter reaches the goal, and give it.
+
+    After a few microseconds the core is offered to others, who may be the ones awaited. A `patient` thread goes on
+    to sleep, since LAPACK's own threads may need its core for long.
+    """
+    spins, seen, windows = Variable(0), Variable(0), sys.platform == "win32"
+
+    def behind() -> Value:
+        seen.value = Value(stage.builder.load_atomic(counter.ir, "acquire", 8))
+        return seen.value < goal
+
+    for _ in repeat(behind):
+        spins.value += 1
+        if stage.x86:
+            call("llvm.x86.sse2.pause", ir.VoidType())
+        for _ in when(spins.value > 500):
+            call("SwitchToThread" if windows else "sched_yield", INT32)
+        for _ in when(patient and spins.value > 2000):
+            call("Sleep" if windows else "usleep", INT32, INT32(1 if windows else 50))
+    return seen.value
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Threads, and how many of them to use. Results never depend on the number, so it can change at any moment.
+
+
+WORTH_A_THREAD = 300_000  # rows × weights in one step: less is done before the threads could meet
+MOST_THREADS = 256
+
+
+def threads_for(rows: int, weights: int) -> int:
+    worthwhile = min(rows * weights // WORTH_A_THREAD, rows // 4)
+    return min(worthwhile, cores()) if worthwhile > 1 else 1
+
+
+class Crew:
+    """Runs one task on several threads at once.
+
+    Threads that wait for each other are slower than one if a core is taken away, by another process or by a
+    container's quota. So a crew that is not given its time halves, and tries again after ever longer pauses.
+    It lasts for one call only, which makes it safe with `fork`.
+    """
+
+    def __init__(self, most: int) -> None:
+        self.most = self.size = most
+        self.pool = ThreadPoolExecutor(most - 1) if most > 1 else None
+        self.lost, self.pause, self.retry = 0.0, 0.05, 0.0
+
+    def __enter__(self) -> "Crew":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self.pool:
+            self.pool.shutdown()
+
+    def run(self, task: Callable[[int], Any], call_off: Callable[[], None] = lambda: None) -> None:
+        """Call `task` with each thread's number. If that fails, `call_off` must release those that have begun."""
+        if self.pool is None or self.size == 1:
+            task(0)
+        else:
+            self._together(self.pool, task, call_off)
+        if self.size < self.most and time.perf_counter() > self.retry:
+            self.size, self.retry = min(2 * self.size, self.most), time.perf_counter() + self.pause
+
+    def _together(self, pool: ThreadPoolExecutor, task: Callable[[int], Any], call_off: Callable[[], None]) -> None:
+        def timed(thread: int) -> float:
+            began = time.thread_time()
+            task(thread)
+            return time.thread_time() - began
+
+        began = time.perf_counter()
+        try:
+            others = [pool.submit(timed, thread) for thread in range(1, self.size)]
+            given = min(timed(0), *(other.result() for other in others))
+        except BaseException:
+            call_off()
+            raise
+        elapsed = time.perf_counter() - began
+        # A fifth of the time may go astray. Beyond that, losses add up until they are too many to be chance.
+        self.lost = max(0.0, self.lost + 0.8 * elapsed - given)
+        if self.lost > 0.008:
+            self.size, self.lost = self.size // 2, 0.004
+            self.pause = min(3 * self.pause, 3.0)
+            self.retry = time.perf_counter() + self.pause
+        elif not self.lost:
+            self.pause = max(0.05, self.pause - elapsed)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
 # The arguments of `fit`.
 
 
@@ -2179,150 +2421,6 @@ def divide(layout: Layout, batch: int) -> Division:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# The record that holds a run's settings and its progress. Each thread has a copy, and all copies stay equal.
-
-
-# Why the compiled loop has returned to Python.
-RUNNING, CHECKED, PLATEAU, SUSPECT, DIVERGED, ABANDONED = range(6)
-# What to do with a gradient, besides handing it to an optimiser, which are numbered from 0.
-ACCUMULATE, REPORT = -1, -2
-# In place of a thread's count of meetings: it will not come, so nobody should wait.
-CALLED_OFF = 2**62
-COSTS_ROW = CAPACITY + 16  # the costs of a chunk's rows, and then that of the whole part
-
-ADDRESSES = (
-    "table memory workspace scratch costs arrivals masks order X y weights rows held_X held_y held_weights held_rows"
-)
-SETTINGS = """thread threads share_from share_to seed n labels held_n held_labels masks_row batch parts chunk
-    shuffle optimizer summed descending check_every patience pause_at_check last_epoch"""
-PROGRESS = """event mode meetings shuffled epoch position batch_start used_parts part start count fresh action
-    updates since_check train_rows checking held_position checks best waited work"""
-REALS = """eta mu alpha beta1 beta2 epsilon beta1_t beta2_t mean_weight held_scale held_penalty limit
-    scale penalty_share chunk_cost batch_cost train_cost epoch_cost last_epoch_cost held_cost best_cost penalty"""
-STATE = np.dtype(
-    [(name, np.int64) for name in f"{ADDRESSES} {SETTINGS} {PROGRESS}".split()]
-    + [(name, np.float64) for name in REALS.split()],
-    align=True,
-)
-
-
-class StagedState:
-    """The record, as the code that is being built sees it. Each field is read once, on entry."""
-
-    def __init__(self, record: Pointer) -> None:
-        self.record = record
-
-    def field(self, name: str) -> Pointer:
-        kind, offset = STATE.fields[name][:2]  # type: ignore[index]
-        return Pointer((self.record + offset // 8).ir, DOUBLE if kind == np.float64 else INT64)
-
-    def __getattr__(self, name: str) -> Any:
-        with stage.builder.goto_entry_block():
-            value = vars(self)[name] = self.field(name)[0]
-        return value
-
-
-# ----------------------------------------------------------------------------------------------------------------------
-# What becomes of a gradient: the penalties join it, and the optimiser uses it at once, while it is in a register.
-
-
-AHEAD = 8  # columns of a matrix; another core may hold them, and must give them up before they can be written
-
-
-def actions(action: Value) -> Iterator[int]:
-    return cases(action, [*range(len(declared().optimizers)), ACCUMULATE, REPORT])
-
-
-def specialised(s: StagedState) -> Iterator[None]:
-    """Build a loop once for each action, so that the choice is not made again for every vector."""
-    for stage.action in actions(s.action):
-        yield
-    stage.action = None
-
-
-@dataclass(frozen=True)
-class Update:
-    """Uses the gradient of one vector of a parameter. `ahead` is how far on to fetch what will be written next."""
-
-    s: StagedState
-    plane: Any
-    ridge: Any
-    lasso: Any
-    ahead: Any
-
-    def write(self, target: Pointer, value: Any) -> None:
-        (target + self.ahead).prefetch()
-        target.store(value)
-
-    def apply(self, action: int, theta: Pointer, g: Value) -> None:
-        s, maths, stored = self.s, declared(), theta + self.plane * (GRADIENT + self.s.part)
-        if action == ACCUMULATE:
-            self.write(stored, g)
-            return
-        w, gradient = theta.load(), Variable(g)
-        for _ in when(self.ridge != 0):
-            gradient.value = g + maths.ridge.slope(w, self.ridge * s.penalty_share)
-        if action == REPORT:
-            stored.store(gradient.value + maths.lasso.slope(w, self.lasso * 1.0))
-            return
-        moments = [theta + self.plane * plane for plane in (FIRST_MOMENT, SECOND_MOMENT)]
-        before = [moment.load() for moment in moments]
-        w, *after, rate = list(maths.optimizers.values())[action](w, gradient.value, *before, s)
-        for moment, old, new in zip(moments, before, after):
-            if new is not old:
-                self.write(moment, new)
-        stepped = Variable(w)
-        for _ in when(self.lasso != 0):
-            stepped.value = maths.shrink(w, rate, self.lasso * s.penalty_share)
-        self.write(theta, stepped.value)
-
-
-class Descent:
-    """Stands for a parameter's bar. Assigning to an entry of it takes that entry's step."""
-
-    def __init__(self, theta: Array, plane: Any, ridge: Any, lasso: Any, s: StagedState) -> None:
-        self.theta, self.update = theta, Update(s, plane, ridge, lasso, AHEAD * theta.strides[-1])
-
-    @property
-    def T(self) -> Array:
-        return self.theta.T
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        s, mask = self.update.s, stage.inner.mask
-        theta = self.theta.at(*key if isinstance(key, tuple) else (key,))
-        gradient = Variable(real(value) if mask is None else where(mask, real(value), 0.0))
-        for _ in when(s.fresh == 0):
-            gradient.value += (theta + self.update.plane * (GRADIENT + s.part)).load()
-        for action in actions(s.action) if stage.action is None else [stage.action]:
-            self.update.apply(action, theta, gradient.value)
-
-
-@routine
-def step_on_sum(record: Pointer, theta: Pointer, count: Value, plane: Value, ridge: Value, lasso: Value) -> None:
-    s, ahead = StagedState(record), 32 * stage.lanes
-    for action in actions(s.optimizer):
-        for k in steps(0, count, stage.lanes):
-            gradient = Variable(real(0.0))
-            for part in steps(0, s.used_parts):
-                stored = theta + plane * (GRADIENT + part) + k
-                (stored + ahead).prefetch(writing=False)
-                gradient.value += stored.load()
-            Update(s, plane, ridge, lasso, ahead).apply(action, theta + k, gradient.value)
-
-
-def penalty_value(layout: Layout, theta: Pointer) -> Any:
-    """The penalties on θ, added in float64. The padding is zero, and so adds nothing."""
-    running = Variable(convert(0.0, wide(DOUBLE)))
-    for name, parameter in declared().parameters.items():
-        for penalty, given in ((declared().ridge, parameter.ridge), (declared().lasso, parameter.lasso)):
-            strength, place = layout.value(given), layout.parameters[name]
-            for _ in when(strength != 0):
-                for k in steps(0, place.extent, stage.lanes):
-                    running.value += penalty.value(convert((theta + place.offset + k).load(), wide(DOUBLE)), strength)
-    return first_lane(across_lanes(running.value, operator.add))
-
-
-# ----------------------------------------------------------------------------------------------------------------------
 # Random numbers as hashes of counters. They need no stored state, and any thread can draw any of them.
 
 
@@ -2376,30 +2474,466 @@ class Mask:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# The pieces of a training step, as functions of the run's record that Numba code can call.
+# The record that holds a run's settings and its progress. Each thread has a copy, and all copies stay equal.
 
 
-FEW_ROWS = 3
-ROWS_AHEAD = 6
+# Why the compiled loop has returned to Python.
+RUNNING, CHECKED, PLATEAU, SUSPECT, DIVERGED, ABANDONED = range(6)
+# What to do with a gradient, besides handing it to an optimiser, which are numbered from 0.
+ACCUMULATE, REPORT = -1, -2
+# In place of a thread's count of meetings: it will not come, so nobody should wait.
+CALLED_OFF = 2**62
+COSTS_ROW = CAPACITY + 16  # the costs of a chunk's rows, and then that of the whole part
+
+CODE = "prepare propagate descend accumulate finish evaluate measure_penalty"
+ADDRESSES = """table memory workspace scratch costs arrivals history masks order X y weights rows
+    held_X held_y held_weights held_rows"""
+SETTINGS = """thread threads share_from share_to seed n labels held_n held_labels masks_row batch parts chunk
+    plane history_length shuffle optimizer summed descending check_every patience pause_at_check last_epoch"""
+PROGRESS = """event meetings shuffled epoch position batch_start used_parts part start count fresh
+    updates since_check train_rows checking held_position checks best waited work"""
+REALS = """eta mu alpha beta1 beta2 epsilon beta1_t beta2_t mean_weight held_scale held_penalty limit
+    scale penalty_share batch_cost train_cost epoch_cost last_epoch_cost held_cost best_cost penalty"""
+STATE = np.dtype(
+    [(name, np.int64) for name in f"{CODE} {ADDRESSES} {SETTINGS} {PROGRESS}".split()]
+    + [(name, np.float64) for name in REALS.split()],
+    align=True,
+)
+
+
+class LiveState:
+    """The record, as the code that is being built sees it. Its fields can be read and assigned."""
+
+    record: Pointer
+
+    def __init__(self, record: Pointer) -> None:
+        vars(self)["record"] = record
+
+    def field(self, name: str) -> Pointer:
+        kind, offset = STATE.fields[name][:2]  # type: ignore[index]
+        return Pointer((self.record + offset // 8).ir, DOUBLE if kind == np.float64 else INT64)
+
+    def __getattr__(self, name: str) -> Any:
+        return self.field(name)[0]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self.field(name)[0] = value
+
+
+class StagedState(LiveState):
+    """The same for code that changes nothing that it reads. Each field is read once, on entry."""
+
+    def __getattr__(self, name: str) -> Any:
+        with stage.builder.goto_entry_block():
+            value = vars(self)[name] = self.field(name)[0]
+        return value
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The training loop: minibatches, epochs, validation and early stopping, all in compiled code.
+#
+# It is the same for every network, and calls the network's own code by the addresses in the record. Every thread runs
+# it, and they meet twice a step. A minibatch too large for the workspace goes through in chunks.
+
+
+HISTORY = ("epoch", "train", "validation", "learning_rate")
 FLUSH_DENORMALS = 0x8040  # x86's "flush to zero" and "denormals are zero"
 
 
-def kernel(body: Callable[[StagedState], None]) -> Any:
-    def run(record: Pointer) -> None:
-        body(StagedState(record))
+def advance(record: Value, work: Value) -> None:
+    """Go on for about `work` rows, or until Python is needed."""
+    s = LiveState(Pointer(record, INT64))
+    mode = exchange_mode(lambda mode: mode | FLUSH_DENORMALS)  # an optimiser's moments fade into them, and slow down
+    gather(s)
+    for _ in repeat(lambda: (s.event == RUNNING) & (s.work < work) & ((s.checking != 0) | (s.epoch != s.last_epoch))):
+        training, validating = s.checking == 0, s.held_position < s.held_n
+        for _ in when(training):
+            train_on_chunk(s)
+        for _ in when(~training & validating):
+            validate_chunk(s)
+        for _ in when(~training & ~validating):
+            conclude_check(s)
+    exchange_mode(lambda _: mode)
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        with building(builder):
-            aim(context, declared().real)
-            routine(run)(Pointer(arguments[0], INT64))
 
-    run.__name__ = body.__name__
-    return intrinsic(lambda typing, s: (numba.void(s), emit))
+def gather(s: Any) -> None:
+    """Wait until every thread has come this far, or has been called off."""
+    for _ in when(s.threads > 1):
+        meeting(s.record)
+
+
+@common
+def meeting(record: Pointer) -> None:
+    s = LiveState(record)
+    arrivals, s.meetings = Pointer(s.arrivals, INT64), s.meetings + 1
+    stage.builder.store_atomic(s.meetings.ir, (arrivals + s.thread * 16).ir, "release", 8)
+    for other in steps(0, s.threads):
+        for _ in when(wait_for(arrivals + other * 16, s.meetings) == CALLED_OFF):
+            s.event = ABANDONED
+
+
+def run(s: LiveState, code: Value, optional: bool = False) -> None:
+    for _ in when(code != 0 if optional else True):
+        call_at(code, s.record.address)
+
+
+def chunk_cost(s: LiveState) -> Value:
+    cost, costs = Variable(0.0), Pointer(s.costs, DOUBLE) + s.part * COSTS_ROW
+    for i in loop(s.count):
+        cost.value += costs[i]
+    return cost.value
+
+
+def train_on_chunk(s: LiveState) -> None:
+    for _ in when((s.shuffle != 0) & (s.shuffled != s.epoch)):
+        s.shuffled = s.epoch
+        for _ in when(s.thread == 0):
+            draw_order(Pointer(s.order, INT32), Pointer(s.rows, INT32), s.n, stream_key(s.seed, 0, s.epoch))
+        gather(s)
+    size, summed = minimum(s.batch, s.n - s.batch_start), s.summed != 0
+    s.used_parts = minimum(s.parts, size)
+    rows = minimum(s.used_parts * s.chunk, s.batch_start + size - s.position)
+    complete, s.fresh = s.position + rows == s.batch_start + size, s.position == s.batch_start
+    s.scale, s.penalty_share = where(summed, 1.0, 1.0 / (size * s.mean_weight)), where(summed, size / s.n, 1.0)
+    s.beta1_t, s.beta2_t = s.beta1_t * where(complete, s.beta1, 1.0), s.beta2_t * where(complete, s.beta2, 1.0)
+    for _ in when(s.fresh != 0):
+        run(s, s.prepare, optional=True)
+    for _ in when(s.parts == 1):
+        share_rows(s, rows, complete)
+    for _ in when(s.parts > 1):
+        take_parts(s, rows, complete)
+    for _ in when(complete & (s.finish != 0)):
+        run(s, s.finish)
+        gather(s)
+    s.work, s.position = s.work + rows, s.position + rows
+    for _ in when(complete):
+        count_update(s, size)
+
+
+def share_rows(s: LiveState, rows: Value, complete: Value) -> None:
+    """The threads divide the rows, and then the weights."""
+    s.start, s.count = s.position, rows
+    run(s, s.propagate)
+    gather(s)
+    s.batch_cost += chunk_cost(s)
+    run(s, where(complete & (s.finish == 0), s.descend, s.accumulate))
+    gather(s)
+
+
+def take_parts(s: LiveState, rows: Value, complete: Value) -> None:
+    """Each thread takes whole parts of the minibatch, from their rows to their gradients."""
+    costs = Pointer(s.costs, DOUBLE) + CAPACITY
+    for part in steps(s.thread, s.used_parts, s.threads):
+        s.part, s.start = part, s.position + rows * part // s.used_parts
+        s.count = s.position + rows * (part + 1) // s.used_parts - s.start
+        for _ in when(s.count > 0):
+            run(s, s.propagate)
+            costs[part * COSTS_ROW] = chunk_cost(s) + where(s.fresh != 0, 0.0, costs[part * COSTS_ROW])
+            run(s, s.accumulate)
+    s.part = 0
+    for _ in when(complete):
+        gather(s)
+        for part in steps(0, s.used_parts):
+            s.batch_cost += costs[part * COSTS_ROW]
+
+
+def count_update(s: LiveState, size: Value) -> None:
+    s.updates, s.since_check, s.train_rows = s.updates + 1, s.since_check + 1, s.train_rows + size
+    s.train_cost, s.epoch_cost, s.batch_cost = s.train_cost + s.batch_cost, s.epoch_cost + s.batch_cost, 0.0
+    s.batch_start = s.position
+    s.checking = where(s.check_every != 0, s.since_check >= s.check_every, s.position == s.n)
+    for _ in when(~(s.epoch_cost <= s.limit)):
+        s.event = SUSPECT
+    for _ in when(s.position == s.n):
+        s.epoch, s.position, s.batch_start = s.epoch + 1, 0, 0
+        s.last_epoch_cost, s.epoch_cost = s.epoch_cost, 0.0
+
+
+def validate_chunk(s: LiveState) -> None:
+    s.start, s.count = s.held_position, minimum(s.held_n - s.held_position, CAPACITY)
+    run(s, s.evaluate)
+    gather(s)
+    s.held_cost += chunk_cost(s)
+    gather(s)
+    s.work, s.held_position = s.work + s.count // 3, s.held_position + s.count
+
+
+def conclude_check(s: LiveState) -> None:
+    run(s, s.measure_penalty, optional=True)
+    validation, descending = s.held_cost * s.held_scale, s.descending != 0
+    train = s.train_cost / s.train_rows * where(s.summed != 0, s.n * 1.0, 1.0 / s.mean_weight) + s.penalty
+    watched = validation + s.held_penalty * s.penalty
+    # In a descent, the training rows stand in for a validation set.
+    train, watched = (where(descending, validation + s.penalty, cost) for cost in (train, watched))
+    for _ in when(s.thread == 0):
+        shown = where((s.held_n != 0) & ~descending, validation, math.nan)
+        for row, value in enumerate((s.epoch + s.position / s.n, train, shown, s.eta)):
+            Pointer(s.history, DOUBLE)[row * s.history_length + s.checks] = value
+
+    s.waited += 1
+    sound, better = abs(train + watched) < math.inf, (watched < s.best_cost) | (s.held_n == 0)
+    for _ in when(sound & better):
+        s.best_cost, s.best, s.waited = watched, s.checks, 0
+        theta = Pointer(s.memory, stage.real)
+        for k in steps(0, where(s.thread == 0, s.plane, 0), stage.lanes):
+            (theta + s.plane * BEST + k).store((theta + k).load())
+    s.event = where(sound, where(~better & (s.waited >= s.patience), PLATEAU, s.event), DIVERGED)
+    s.checks += 1
+    s.checking = s.since_check = s.train_rows = s.held_position = 0
+    s.train_cost = s.held_cost = 0.0
+    for _ in when((s.event == RUNNING) & ((s.pause_at_check != 0) | (s.checks == s.history_length))):
+        s.event = CHECKED
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Any sum of products of two arrays, as matrix products with the work that follows done on each block in cache.
+
+
+FEW_ROWS = 3  # too few to repay transposing a matrix
+
+Operand = tuple[str, Array]  # a letter for each axis, or 0 for an axis of length 1
+
+
+def merged(letters: Sequence[str], operands: Sequence[Operand], ranged: Mapping[str, Span]) -> str:
+    """The last of the letters, after as many others as lie next to it in memory in every operand."""
+
+    def holds(outer: str, inner: str) -> bool:
+        return all(outer + inner in word and array.nests(word.index(outer)) for word, array in operands)
+
+    run = "".join(letters[-1:])
+    while run and run[0] not in ranged and (outer := next((c for c in letters if holds(c, run[0])), None)):
+        run = outer + run
+    return run
+
+
+def matrix(operand: Operand, runs: tuple[str, str], spans: Mapping[str, Span], at: Mapping[str, Any]) -> Array:
+    """The operand with a run of its axes as the rows and another as the columns. The rest are fixed `at` places."""
+    word, array = operand
+    start = array.at(*(0 if c == "0" else at[c] if c in at else spans[c].start for c in word))
+    shape = tuple(math.prod(spans[c].length for c in run) for run in runs)
+    return Array(start, shape, tuple(array.strides[word.index(run[-1])] if run else 0 for run in runs), array.padded)
+
+
+def places(letters: Sequence[str], spans: Mapping[str, Span]) -> Iterator[dict[str, Any]]:
+    """Nested loops over the letters."""
+    for indices in singly(*(spans[letter] for letter in letters)) if letters else [()]:
+        yield dict(zip(letters, indices))
+
+
+def digits(number: Any, run: str, spans: Mapping[str, Span]) -> dict[str, Any]:
+    """The index of each axis of a run."""
+    found = {}
+    for letter in reversed(run[1:]):
+        number, found[letter] = number // spans[letter].length, number % spans[letter].length
+    return found | {letter: spans[letter].start + number for letter in run[:1]}
+
+
+def mended(dot: Value, pairs: Sequence[tuple[Operand, Operand]], spans: Mapping[str, Span], at: Any) -> Value:
+    """The entries, with each NaN worked out again so that a product with an exact zero is zero."""
+
+    def products() -> Iterator[Value]:
+        for pair in pairs:
+            for inner in places([c for c in pair[0][0] if c not in at and c != "0"], spans):
+                a, b = (array[tuple({"0": 0, **at, **inner}[c] for c in word)] for word, array in pair)
+                yield where((a == 0.0) | (b == 0.0), 0.0, a * b)
+
+    result = Variable(dot)
+    for _ in when(any_lane((dot != dot) & stage.inner.live)):
+        result.value = where(dot != dot, total(products()), dot)
+    return result.value
+
+
+def product(
+    subscripts: str,
+    *arrays: Array,
+    into: Array | None = None,
+    shared: bool = False,
+    zeros: str = "",
+    absorbing: bool = False,
+    **ranged: Span,
+) -> Iterator[tuple[Any, ...]]:
+    """Each entry's indices and then its value, a vector at a time, for einsum's `ij,kj->ik` or `ij,kj+il,kl->ik`.
+
+    The last index runs across the vector, and belongs to the second array of each pair. `ranged` gives a letter a
+    part of its axis, and `shared` divides the work among the threads. If `absorbing`, zero times anything is zero.
+    The rest only affect the speed: `into` is where the results will go, and `zeros` names the factors, "A" and
+    "B", that may be largely zero.
+    """
+    sources, out = subscripts.split("->")
+    operands = list(zip(sources.replace("+", ",").split(","), arrays))
+    pairs, column = list(zip(operands[0::2], operands[1::2])), out[-1]
+    spans = {c: Span(0, length) for word, array in operands for c, length in zip(word, array.shape)}
+    spans |= {c: Span(0, stop) if not isinstance(stop, Span) else stop for c, stop in ranged.items()}
+    own_rows = [c for c in out if all(c in a[0] and c not in b[0] for a, b in pairs)]
+    row_run = merged(own_rows, operands[0::2], ranged)
+    sums = []
+    for a, b in pairs:
+        summed = [c for c in a[0] if c not in out and c != "0"]
+        summed.sort(key=lambda c: is_one(b[1].strides[b[0].index(c)]))
+        run = merged(summed, [a, b], ranged)
+        sums.append((run, [c for c in summed if c not in run]))
+    plain = len(pairs) == 1 and not sums[0][1]
+
+    span, columns = PANEL * stage.lanes, spans[column]
+    for outer in places([c for c in out[:-1] if c not in row_run], spans):
+        a, b = (
+            matrix(each, runs, spans, outer)
+            for each, runs in zip(pairs[0], [(row_run, sums[0][0]), (sums[0][0], column)])
+        )
+        length, terms = a.shape
+        first, last = own_part(length, where(length > span, stage.lanes, 1)) if shared else (0, length)
+        # With one term, each row of the product is a multiple of B.
+        single = shared and plain and is_one(b.strides[1]) and terms == 1
+        few = length <= FEW_ROWS if stage.few_rows is None else stage.few_rows
+        # A short sum is soon done, so its results are used before they leave the first cache.
+        height = where(terms <= SHORT_SUM, 24, CAPACITY) if is_one(b.strides[1]) else CAPACITY
+        for offset, rows in pieces(last - first, height):
+            top = first + offset
+            for left, width in pieces(columns.length, where(single, columns.length, span)):
+                c = Array(stage.scratch, (rows, width), ((width + (stage.lanes - 1)) // stage.lanes * stage.lanes, 1))
+                results, fresh = None if into is None else into.rows(top, rows), Variable(True)
+                for _ in when(single ^ True):
+                    for (left_operand, right_operand), (run, apart) in zip(pairs, sums):
+                        for at in (outer | inner for inner in places(apart, spans)):
+                            each = matrix(left_operand, (row_run, run), spans, at).rows(top, rows)
+                            other = matrix(right_operand, (run, column), spans, at)
+                            given = left, plain or fresh.value, few, length > span
+                            if stage.shared_products:
+                                blocks = map(generic, (c, each, other))
+                                shared_panel(
+                                    *blocks, *given, stage.longest_skipped, zeros=zeros * plain, thin=is_one(length)
+                                )
+                            else:
+                                panel(c, each, other, *given, zeros=zeros * plain, into=results)
+                            fresh.value = fresh.value & (each.shape[1] == 0)
+                for i in steps(0, rows):
+                    row = Pointer(where(single, b.start.address, c.at(i, -left).address), stage.real)
+                    multiple = 1.0 if single is False else where(single, a[top + i, 0], 1.0)
+                    at = outer | digits(top + i, row_run, spans)
+                    start = columns.start + left
+                    for j in lanes_between(start, start + width, columns.stop):
+                        dot = multiple * (row + (j.first - columns.start)).load()
+                        at[column] = j
+                        yield *(at[letter] for letter in out), mended(dot, pairs, spans, at) if absorbing else dot
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# What becomes of a gradient: the penalties join it, and the optimiser uses it at once, while it is in a register.
+
+
+AHEAD = 8  # columns of a matrix; another core may hold them, and must give them up before they can be written
+
+
+@dataclass(frozen=True)
+class Update:
+    """An `action` on the gradient of one vector. `ahead` is how far on to fetch what will be written next."""
+
+    s: StagedState
+    action: int
+    plane: Any
+    ridge: Any
+    lasso: Any
+    ahead: Any
+
+    def write(self, target: Pointer, value: Any) -> None:
+        (target + self.ahead).prefetch()
+        target.store(value)
+
+    def apply(self, theta: Pointer, g: Value) -> None:
+        s, action, maths, stored = self.s, self.action, declared(), theta + self.plane * (GRADIENT + self.s.part)
+        if action == ACCUMULATE:
+            self.write(stored, g)
+            return
+        w, gradient = theta.load(), Variable(g)
+        for _ in when(self.ridge != 0):
+            gradient.value = g + maths.ridge.slope(w, self.ridge * s.penalty_share)
+        if action == REPORT:
+            stored.store(gradient.value + maths.lasso.slope(w, self.lasso * 1.0))
+            return
+        moments = [theta + self.plane * plane for plane in (FIRST_MOMENT, SECOND_MOMENT)]
+        before = [moment.load() for moment in moments]
+        w, *after, rate = list(maths.optimizers.values())[action](w, gradient.value, *before, s)
+        for moment, old, new in zip(moments, before, after):
+            if new is not old:
+                self.write(moment, new)
+        stepped = Variable(w)
+        for _ in when(self.lasso != 0):
+            stepped.value = maths.shrink(w, rate, self.lasso * s.penalty_share)
+        self.write(theta, stepped.value)
+
+
+class Descent:
+    """Stands for a parameter's bar. Assigning to an entry of it takes that entry's step."""
+
+    def __init__(self, theta: Array, plane: Any, ridge: Any, lasso: Any, s: StagedState, action: int) -> None:
+        self.theta, self.update = theta, Update(s, action, plane, ridge, lasso, AHEAD * theta.strides[-1])
+
+    @property
+    def T(self) -> Array:
+        return self.theta.T
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        s = self.update.s
+        theta = self.theta.at(*key if isinstance(key, tuple) else (key,))
+        gradient = Variable(where(stage.inner.live, real(value), 0.0))
+        for _ in when(s.fresh == 0):
+            gradient.value += (theta + self.update.plane * (GRADIENT + s.part)).load()
+        self.update.apply(theta, gradient.value)
+
+
+def sums_of_parts(s: StagedState, theta: Pointer, count: Any, plane: Any) -> Iterator[tuple[Pointer, Value]]:
+    """Each vector of an array, with the sum of the parts' gradients for it."""
+    for k in steps(0, count, stage.lanes):
+        gradient = Variable(real(0.0))
+        for part in steps(0, s.used_parts):
+            stored = theta + plane * (GRADIENT + part) + k
+            (stored + 32 * stage.lanes).prefetch(writing=False)
+            gradient.value += stored.load()
+        yield theta + k, gradient.value
+
+
+@routine
+def step_on_sum(record: Pointer, theta: Pointer, count: Value, plane: Value, *strengths: Value, action: int) -> None:
+    s, (ridge, lasso) = StagedState(record), strengths
+    for place, gradient in sums_of_parts(s, theta, count, plane):
+        Update(s, action, plane, ridge, lasso, 32 * stage.lanes).apply(place, gradient)
+
+
+def penalty_value(layout: Layout, theta: Pointer) -> Any:
+    """The penalties on θ, added in float64. The padding is zero, and so adds nothing."""
+    running = Variable(convert(0.0, wide(DOUBLE)))
+    for name, parameter in declared().parameters.items():
+        for penalty, given in ((declared().ridge, parameter.ridge), (declared().lasso, parameter.lasso)):
+            strength, place = layout.value(given), layout.parameters[name]
+            for _ in when(strength != 0):
+                for k in steps(0, place.extent, stage.lanes):
+                    running.value += penalty.value(convert((theta + place.offset + k).load(), wide(DOUBLE)), strength)
+    return first_lane(across_lanes(running.value, operator.add))
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The pieces of a training step that are a network's own. Each is a function of the run's record.
+
+
+ROWS_AHEAD = 6
+
+
+@cache
+def code(piece: Callable[..., None], **fixed: int) -> int:
+    """The address of a piece, which is compiled when it is first needed."""
+
+    def entry(record: Value, **fixed: int) -> None:
+        piece(StagedState(Pointer(record, INT64)), **fixed)
+
+    entry.__name__ = piece.__name__
+    return address(declared().real, entry, 1, **fixed)  # type: ignore[arg-type]
 
 
 def open_run(s: StagedState) -> Layout:
-    stage.share, stage.scratch = (s.share_from, s.share_to), Pointer(s.scratch, stage.real)
-    return staged_layout(Pointer(s.table, INT64))
+    layout = staged_layout(Pointer(s.table, INT64))
+    stage.share, stage.meet = (s.share_from, s.share_to), partial(gather, s)
+    stage.scratch, stage.longest_skipped = Pointer(s.scratch, stage.real), layout.longest
+    return layout
 
 
 def open_part(s: StagedState) -> Layout:
@@ -2414,13 +2948,13 @@ def row_costs(s: StagedState) -> Pointer:
     return Pointer(s.costs, DOUBLE) + s.part * COSTS_ROW
 
 
-def arrays_in(s: StagedState, layout: Layout, first: Any, rows: Any) -> Any:
-    """The parameters, and these rows of the examples' arrays, by name."""
+def arrays_in(s: StagedState, layout: Layout, first: Any, rows: Any) -> dict[str, Any]:
+    """The parameters, what follows from them alone, and these rows of the examples' arrays."""
     memory, work = Pointer(s.memory, stage.real), Pointer(s.workspace, stage.real)
-    return SimpleNamespace(
-        **{name: place.array(memory) for name, place in layout.parameters.items()},
+    return {
+        **{name: place.array(memory) for name, place in layout.in_plane.items()},
         **{name: place.array(work).rows(first, rows) for name, place in layout.arrays.items()},
-    )
+    }
 
 
 def fetch(v: Any, X: Value, y: Value, labels: Value, numbers: Pointer) -> None:
@@ -2456,15 +2990,29 @@ def record_costs(v: Any, costs: Pointer, weights: Value, numbers: Pointer) -> No
         costs[i] = weight_of(weights, numbers[i]) * first_lane(c[i])
 
 
-def add_masks(v: Any, s: StagedState, layout: Layout, first: Value) -> None:
-    given = Pointer(s.masks, stage.real) + (s.start + first) * s.masks_row
+def masks_for(s: StagedState, layout: Layout, first: Any) -> dict[str, Mask]:
+    given, masks = Pointer(s.masks, stage.real) + (s.start + first) * s.masks_row, {}
     for stream, (name, dropout) in enumerate(declared().dropouts.items(), 1):
         shape = layout.lengths(dropout.shape)
         strides = (s.masks_row, *(math.prod(shape[axis + 1 :]) for axis in range(len(shape))))
         key, row = stream_key(s.seed, stream, s.updates), s.start - s.batch_start + first
         supplied = Array(given, (None, *shape), strides, padded=False)
-        setattr(v, name, Mask(key, layout.value(dropout.rate), row, supplied, s.masks != 0))
+        masks[name] = Mask(key, layout.value(dropout.rate), row, supplied, s.masks != 0)
         given += math.prod(shape)
+    return masks
+
+
+def open_once(record: Pointer) -> tuple[Any, Any, Any]:
+    """For loops that all the threads share, and that read no example. A parameter's bar is that of the first part."""
+    s = StagedState(record)
+    layout = open_run(s)
+    gradients = Pointer(s.memory, stage.real) + GRADIENT * layout.plane
+    bars = {f"{name}_bar": place.array(gradients) for name, place in layout.parameters.items()}
+    return by_name(arrays_in(s, layout, 0, 0) | bars), 0, layout.n
+
+
+def prepare(s: StagedState) -> None:
+    perform("propagation_once", open_once, s.record)
 
 
 def open_propagation(record: Pointer) -> tuple[Any, Any, Any]:
@@ -2472,13 +3020,10 @@ def open_propagation(record: Pointer) -> tuple[Any, Any, Any]:
     layout = open_part(s)
     stage.few_rows = s.count <= FEW_ROWS
     first, last = own_part(s.count, 1)
-    v = arrays_in(s, layout, first, last - first)
-    add_masks(v, s, layout, first)
-    return v, last - first, layout.n
+    return by_name(arrays_in(s, layout, first, last - first) | masks_for(s, layout, first)), last - first, layout.n
 
 
-@kernel
-def propagate_rows(s: StagedState) -> None:
+def propagate(s: StagedState) -> None:
     """The forward and backward passes, for this thread's rows of the minibatch."""
     v, rows, _ = opened = open_propagation(s.record)
     first, _ = own_part(s.count, 1)
@@ -2486,7 +3031,7 @@ def propagate_rows(s: StagedState) -> None:
     fetch(v, s.X, s.y, s.labels, numbers)
     for i in loop(rows):
         getattr(v, f"{declared().cost}_bar")[i] = weight_of(s.weights, numbers[i]) * s.scale
-    perform(declared().propagation, opened, open_propagation, s.record)
+    perform("propagation", open_propagation, s.record, opened=opened)
     record_costs(v, row_costs(s) + first, s.weights, numbers)
 
 
@@ -2494,231 +3039,58 @@ def open_evaluation(record: Pointer) -> tuple[Any, Any, Any]:
     s = StagedState(record)
     layout = open_run(s)
     first, last = own_part(s.count, 1)
-    return arrays_in(s, layout, first, last - first), last - first, layout.n
+    return by_name(arrays_in(s, layout, first, last - first)), last - first, layout.n
 
 
-@kernel
-def evaluate_rows(s: StagedState) -> None:
+def evaluate(s: StagedState) -> None:
     """The costs of this thread's rows of the validation set."""
+    for _ in when(s.start == 0):
+        perform("evaluation_once", open_once, s.record)
     v, _, _ = opened = open_evaluation(s.record)
     first, _ = own_part(s.count, 1)
     numbers = Pointer(s.held_rows, INT32) + s.start + first
     fetch(v, s.held_X, s.held_y, s.held_labels, numbers)
-    perform(declared().evaluation, opened, open_evaluation, s.record)
+    perform("evaluation", open_evaluation, s.record, opened=opened)
     record_costs(v, row_costs(s) + first, s.held_weights, numbers)
 
 
-def open_gradients(record: Pointer) -> tuple[Any, Any, Any]:
+def open_gradients(record: Pointer, action: int) -> tuple[Any, Any, Any]:
     s = StagedState(record)
     layout = open_part(s)
-    stage.variants = partial(specialised, s)
-    v = arrays_in(s, layout, 0, s.count)
+    arrays = arrays_in(s, layout, 0, s.count) | masks_for(s, layout, 0)
     for name, parameter in declared().parameters.items():
         ridge, lasso = layout.value(parameter.ridge), layout.value(parameter.lasso)
-        setattr(v, f"{name}_bar", Descent(getattr(v, name), layout.plane, ridge, lasso, s))
-    return v, s.count, layout.n
+        arrays[f"{name}_bar"] = Descent(arrays[name], layout.plane, ridge, lasso, s, action)
+    arrays |= {name: Descent(arrays[name], layout.plane, 0, 0, s, ACCUMULATE) for name in declared().sums}
+    return by_name(arrays), s.count, layout.n
 
 
-@kernel
-def descend(s: StagedState) -> None:
-    """The gradient over all the rows, and the step, for this thread's part of each parameter."""
-    perform(declared().gradients, open_gradients(s.record), open_gradients, s.record)
+def descend(s: StagedState, action: int) -> None:
+    """The gradient over all the rows, and the action on it, for this thread's part of each parameter."""
+    perform("gradients", partial(open_gradients, action=action), s.record)
 
 
-@kernel
-def descend_on_sum(s: StagedState) -> None:
-    """The step from the sum of the parts' gradients, for this thread's share of each parameter."""
+def finish(s: StagedState, action: int) -> None:
+    """The action on the sum of the parts' gradients, for this thread's share of each parameter."""
     layout = open_run(s)
-    for name, parameter in declared().parameters.items():
-        place = layout.parameters[name]
+
+    def share_of(place: Place) -> tuple[Pointer, Any, Any]:
         first, last = own_part(place.extent, layout.line)
-        theta = Pointer(s.memory, stage.real) + place.offset + first
+        return Pointer(s.memory, stage.real) + place.offset + first, last - first, layout.plane
+
+    for name in declared().sums:
+        for target, vector in sums_of_parts(s, *share_of(layout.in_plane[name])):
+            target.store(vector)
+    if declared().sums:
+        gather(s)
+    perform("completion", open_once, s.record)
+    for name, parameter in declared().parameters.items():
         strengths = (layout.value(strength) * 1.0 for strength in (parameter.ridge, parameter.lasso))
-        step_on_sum(s.record, theta, last - first, layout.plane, *strengths)
+        step_on_sum(s.record, *share_of(layout.parameters[name]), *strengths, action=action)
 
 
-@kernel
-def add_costs(s: StagedState) -> None:
-    cost = Variable(0.0)
-    for i in loop(s.count):
-        cost.value += row_costs(s)[i]
-    s.field("chunk_cost")[0] = cost.value
-
-
-@kernel
 def measure_penalty(s: StagedState) -> None:
-    s.field("penalty")[0] = penalty_value(open_run(s), Pointer(s.memory, stage.real))
-
-
-@kernel
-def keep_best(s: StagedState) -> None:
-    layout, theta = open_run(s), Pointer(s.memory, stage.real)
-    for k in lanes_between(0, layout.plane, stage.lanes):
-        (theta + layout.plane * BEST + k.first).store((theta + k.first).load())
-
-
-@kernel
-def shuffle_rows(s: StagedState) -> None:
-    draw_order(Pointer(s.order, INT32), Pointer(s.rows, INT32), s.n, stream_key(s.seed, 0, s.epoch))
-
-
-def wait_for(counter: Pointer, goal: Value) -> Value:
-    spins, seen = Variable(0), Variable(0)
-
-    def behind() -> Value:
-        seen.value = Value(stage.builder.load_atomic(counter.ir, "acquire", 8))
-        return seen.value < goal
-
-    for _ in repeat(behind):
-        spins.value += 1
-        relax(spins.value)
-    return seen.value
-
-
-@kernel
-def meet(s: StagedState) -> None:
-    """Wait until every thread has come this far, or has been called off."""
-    arrivals, meetings = Pointer(s.arrivals, INT64), s.meetings + 1
-    s.field("meetings")[0] = meetings
-    stage.builder.store_atomic(meetings.ir, (arrivals + s.thread * 16).ir, "release", 8)
-    for other in steps(0, s.threads):
-        for _ in when(wait_for(arrivals + other * 16, meetings) == CALLED_OFF):
-            s.field("event")[0] = ABANDONED
-
-
-@kernel
-def flush_denormals(s: StagedState) -> None:
-    """An optimiser's moments fade into denormals, which are slow."""
-    s.field("mode")[0] = exchange_mode(lambda mode: mode | FLUSH_DENORMALS)
-
-
-@kernel
-def restore_denormals(s: StagedState) -> None:
-    exchange_mode(lambda _: s.mode)
-
-
-# ----------------------------------------------------------------------------------------------------------------------
-# The training loop: minibatches, epochs, validation and early stopping, all in compiled code.
-#
-# Every thread runs it, and they meet twice a step. A minibatch too large for the workspace goes through in chunks.
-
-
-HISTORY = ("epoch", "train", "validation", "learning_rate")
-
-
-@jit
-def advance(record: Any, history: Any, costs: Any, work: int) -> None:
-    """Go on for about `work` rows, or until Python is needed."""
-    s = record[0]
-    flush_denormals(s)
-    meet(s)
-    while s.event == RUNNING and s.work < work:
-        if not s.checking:
-            if s.epoch == s.last_epoch:
-                break
-            if s.shuffle and s.shuffled != s.epoch:
-                s.shuffled = s.epoch
-                if s.thread == 0:
-                    shuffle_rows(s)
-                meet(s)
-
-            size = min(s.batch, s.n - s.batch_start)
-            s.used_parts = min(s.parts, size)
-            rows = min(s.used_parts * s.chunk, s.batch_start + size - s.position)
-            s.fresh = s.position == s.batch_start
-            complete = s.position + rows == s.batch_start + size
-            s.scale = 1.0 if s.summed else 1.0 / (size * s.mean_weight)
-            s.penalty_share = size / s.n if s.summed else 1.0
-            if complete:
-                s.beta1_t *= s.beta1
-                s.beta2_t *= s.beta2
-
-            if s.parts == 1:
-                s.start, s.count = s.position, rows
-                s.action = s.optimizer if complete else ACCUMULATE
-                propagate_rows(s)
-                if s.threads > 1:
-                    meet(s)
-                add_costs(s)
-                s.batch_cost += s.chunk_cost
-                descend(s)
-                if s.threads > 1:
-                    meet(s)
-            else:
-                s.action, s.part = ACCUMULATE, s.thread
-                while s.part < s.used_parts:
-                    s.start = s.position + rows * s.part // s.used_parts
-                    s.count = s.position + rows * (s.part + 1) // s.used_parts - s.start
-                    if s.count:
-                        propagate_rows(s)
-                        add_costs(s)
-                        costs[s.part, CAPACITY] = s.chunk_cost + (0.0 if s.fresh else costs[s.part, CAPACITY])
-                        descend(s)
-                    s.part += s.threads
-                s.part = 0
-                if complete:
-                    meet(s)
-                    for part in range(s.used_parts):
-                        s.batch_cost += costs[part, CAPACITY]
-                    descend_on_sum(s)
-                    meet(s)
-
-            s.work += rows
-            s.position += rows
-            if complete:
-                s.updates += 1
-                s.since_check += 1
-                s.train_rows += size
-                s.train_cost += s.batch_cost
-                s.epoch_cost += s.batch_cost
-                s.batch_cost = 0.0
-                s.batch_start = s.position
-                s.checking = s.since_check >= s.check_every if s.check_every else s.position == s.n
-                if not s.epoch_cost <= s.limit:
-                    s.event = SUSPECT
-                if s.position == s.n:
-                    s.epoch += 1
-                    s.position = s.batch_start = 0
-                    s.last_epoch_cost, s.epoch_cost = s.epoch_cost, 0.0
-
-        elif s.held_position < s.held_n:
-            s.start, s.count = s.held_position, min(CAPACITY, s.held_n - s.held_position)
-            evaluate_rows(s)
-            meet(s)
-            add_costs(s)
-            meet(s)
-            s.work += s.count // 3
-            s.held_position += s.count
-            s.held_cost += s.chunk_cost
-
-        else:
-            measure_penalty(s)
-            train = s.train_cost / s.train_rows * (s.n if s.summed else 1.0 / s.mean_weight) + s.penalty
-            validation = s.held_cost * s.held_scale
-            watched = validation + s.held_penalty * s.penalty
-            if s.descending:  # the training rows stand in for a validation set
-                train = watched = validation + s.penalty
-            if s.thread == 0:
-                history[0, s.checks] = s.epoch + s.position / s.n
-                history[1, s.checks] = train
-                history[2, s.checks] = validation if s.held_n and not s.descending else math.nan
-                history[3, s.checks] = s.eta
-
-            s.waited += 1
-            if not abs(train + watched) < math.inf:
-                s.event = DIVERGED
-            elif watched < s.best_cost or not s.held_n:
-                s.best_cost, s.best, s.waited = watched, s.checks, 0
-                if s.thread == 0:
-                    keep_best(s)
-            elif s.waited >= s.patience:
-                s.event = PLATEAU
-            s.checks += 1
-            s.checking = s.since_check = s.train_rows = s.held_position = 0
-            s.train_cost = s.held_cost = 0.0
-            if s.event == RUNNING and (s.pause_at_check or s.checks == history.shape[1]):
-                s.event = CHECKED
-    restore_denormals(s)
+    s.penalty = penalty_value(open_run(s), Pointer(s.memory, stage.real))
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -2730,6 +3102,11 @@ SLICE = 0.02  # seconds in compiled code, between looks at Ctrl-C, the progress 
 
 def address_of(array: np.ndarray | None) -> int:
     return 0 if array is None else array.ctypes.data
+
+
+@cache
+def training_loop() -> Callable[[int, int], int]:
+    return from_python(address(declared().real, advance, 2, shared=True), 2)
 
 
 class Session:
@@ -2752,7 +3129,7 @@ class Session:
         self.set(table=address_of(table), memory=address_of(self.memory), costs=address_of(self.costs))
         self.set(arrivals=address_of(self.arrivals), batch=batch, summed=declared().reduction == "sum")
         self.set(shuffled=-1, best=-1, best_cost=math.inf, limit=math.inf, beta1_t=1, beta2_t=1, n=1, mean_weight=1)
-        self.set(parts=division.parts, chunk=division.chunk)
+        self.set(parts=division.parts, chunk=division.chunk, plane=layout.plane)
         self.rows_a_slice = max(1, int(SLICE * 1e10 / (layout.size + 1000)))
 
     def set(self, **fields: Any) -> None:
@@ -2798,7 +3175,8 @@ class Session:
         if self.s["checks"] >= self.history.shape[1]:
             self.history = np.concatenate([self.history, np.empty_like(self.history)], axis=1)
         threads, memory, itemsize = self.crew.size, int(self.s["memory"]), self.memory.itemsize
-        self.set(event=RUNNING, work=0, meetings=0, threads=threads)
+        self.set(event=RUNNING, work=0, meetings=0, threads=threads, **self._code())
+        self.set(history=address_of(self.history), history_length=self.history.shape[1])
         self.arrivals.fill(0)
         for thread in reversed(range(threads)):
             workspace = self.workspace + thread * self.own_workspace * self.layout.work
@@ -2812,9 +3190,27 @@ class Session:
             self.rows_a_slice = max(1, int(self.s["work"] * min(4, SLICE / (time.perf_counter() - began))))
         return int(self.s["event"])
 
+    def _code(self) -> dict[str, int]:
+        """Only the pieces that this run needs are compiled."""
+        s, maths, self.loop = self.s, declared(), training_loop()
+        found = {"evaluate": code(evaluate)} if s["held_n"] else {}
+        if any(parameter.ridge or parameter.lasso for parameter in maths.parameters.values()):
+            found["measure_penalty"] = code(measure_penalty)
+        if s["epoch"] != s["last_epoch"]:
+            action, apart = int(s["optimizer"]), s["parts"] > 1 or not maths.at_once
+            found |= {
+                "propagate": code(propagate),
+                "finish" if apart else "descend": code(finish if apart else descend, action=action),
+            }
+            if apart or min(s["batch"], s["n"]) > s["chunk"]:
+                found["accumulate"] = code(descend, action=ACCUMULATE)
+            if "propagation_once" in maths.passes:
+                found["prepare"] = code(prepare)
+        return found
+
     def _advance(self, thread: int) -> None:
         try:
-            advance(self.records[thread], self.history, self.costs, self.rows_a_slice)
+            self.loop(address_of(self.records) + thread * self.records.strides[0], self.rows_a_slice)
         except BaseException:
             self.arrivals[thread] = CALLED_OFF  # or the others would wait for this one for ever
             raise
@@ -3314,7 +3710,7 @@ class Trainer:
             rows, predict = len(X), self._predictors.get(X.dtype)
             if predict and rows <= self._few:
                 f = np.empty((rows, self._outputs), self._real)
-                if predict(theta, X, f, self._address) == PREDICTED:
+                if predict(id(theta), id(X), id(f), self._address) == PREDICTED:
                     return f
         return self._forward_in_parts(checked_theta(self._layout, theta), as_rows("X", X, self._layout.inputs))
 
@@ -3334,7 +3730,8 @@ class Trainer:
                 if not direct:
                     with np.errstate(over="ignore"):
                         part = np.array(part, self._real, order="C")
-                status = predict(theta, part, f[start : start + step], self._address)
+                results = f[start : start + step]
+                status = predict(id(theta), id(part), id(results), self._address)
                 if status == NO_MEMORY:
                     raise MemoryError
                 if status != PREDICTED:

@@ -2,256 +2,2088 @@
 
     value, grads = value_and_grad(Y=..., W=..., X=...)
 
-The formulas come first. Below the rule is the fixed code that they stand on.
+The graph's own maths comes first, each statement under its formula. `v` holds the arrays, and `n` the named sizes.
+A loop's last index takes a whole vector register at a time, and `rows` is the part of an axis that a thread has in
+hand. `product` takes einsum's subscripts, and gives each entry as `dot`. These functions run once, when they are
+compiled: the fixed part of the file, which is the same for every graph, turns what they do into machine code.
 """
 
-from functools import cache
 
-import numpy as np
-
-real = np.float64
-DTYPE = np.dtype(real)
-SHAPES = {
-    'Y': ('K', 'N'),
-    'W': ('K', 'D'),
-    'X': ('D', 'N'),
-}
-LEAST_SIZES = {}
+def compute_R(v, rows, n):
+    for i, j, dot in product("ik,kj->ij", v.W, v.X, i=rows):
+        # R = Y − WX
+        v.R[i, j] = v.Y[i, j] - dot
 
 
-def passes(Y, W, X):
-    """The forward and backward passes."""
-    K = Y.shape[0]
-    N = Y.shape[1]
-    D = W.shape[1]
-    if K < 1 or N < 1 or not finite(Y):
-        raise LookupError
-    if W.shape[0] != K or D < 1 or not finite(W):
-        raise LookupError
-    if X.shape[0] != D or X.shape[1] != N or not finite(X):
-        raise LookupError
-
-    # R = Y − WX
-    product1 = matmul(W, X)
-
-    R = product1
-    total1 = 0.0
-    for k in range(K):
-        for n in range(N):
-            R[k, n] = Y[k, n] - product1[k, n]
-            # c = ½‖R‖_F²
-            total1 += R[k, n]**2
-
-    c = 0.5 * total1
-
-    # R̄ = R  (not stored)
-    # W̄ = −R̄Xᵀ
-    product2 = matmul(R, X.T)
-
-    W_bar = product2
-    for k in range(K):
-        for d in range(D):
-            W_bar[k, d] = -product2[k, d]
-
-    return c, W_bar
+def compute_c(v, rows, n):
+    # c = ½‖R‖_F²
+    v.c[0] = total(0.5 * v.R[i, j]**2 for i in loop(rows) for j in lanes(n['N']))
 
 
-def value_and_grad(**given):
-    """c, and a dict of the gradients by name. The arguments are those in SHAPES, each given by its name."""
-    try:
-        if len(given) != 3:
-            raise LookupError
-        results = compiled()(
-            checked(given['Y'], DTYPE, 2),
-            checked(given['W'], DTYPE, 2),
-            checked(given['X'], DTYPE, 2),
-        )
-    except LookupError:
-        explain(given, SHAPES, LEAST_SIZES, DTYPE)
-        raise
-    except SystemError as error:
-        # This is how Ctrl-C comes out of compiled code that returns arrays.
-        raise interruption(error) from None
-    return real(results[0]), {
-        'W': results[1],
-    }
+def compute_W_bar(v, rows, n):
+    for i, j, dot in product("ik,jk->ij", v.R, v.X, i=rows):
+        # R̄ = R  (not stored)
+        # W̄ = −R̄Xᵀ
+        v.W_bar[i, j] = -dot
 
 
-@cache
-def compiled():
-    return compiled_for(jit(passes), SHAPES, DTYPE)
+def declaration():
+    return Declaration(
+        real=np.float64,
+        arguments={'Y': 'Y', 'W': 'W', 'X': 'X'},
+        cost='c',
+        gradients={'W': 'W_bar'},
+        shapes={
+            'Y': ('K', 'N'),
+            'W': ('K', 'D'),
+            'X': ('D', 'N'),
+            'R': ('K', 'N'),
+            'c': (),
+            'W_bar': ('K', 'D'),
+        },
+        doubles=(),
+        least={},
+        derived={},
+        matrices={},
+        sweeps=[
+            Sweep(
+                [compute_R, compute_c, compute_W_bar],
+                size='K',
+                axes={'W': 0, 'Y': 0, 'R': 0, 'W_bar': 0},
+                sums=('c',),
+            ),
+        ],
+    )
 
 
+# ======================================================================================================================
+# The fixed part.
+
+import _thread
+import ctypes
 import hashlib
+import marshal
 import math
 import numba
 import numpy as np
+import operator
+import os
 import sys
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from fractions import Fraction
+from functools import cache, cached_property, lru_cache, partial, wraps
+from llvmlite import binding, ir
+from numba.core.codegen import JITCPUCodegen, JITCodeLibrary
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.externals import c_math_functions
 from pathlib import Path
+from types import CodeType, SimpleNamespace
 from typing import Any
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# Compiling with Numba, with a disk cache that is safe for any copy of this file.
+# Values that write machine code.
+#
+# The maths above runs once, while it is compiled. Its arithmetic is then done on `Value`s, and each operation
+# adds an instruction to the function that is being built. One real `Value` stands for a whole vector register.
+
+
+BIT, INT32, INT64, DOUBLE = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.DoubleType()
+
+
+class Stage:
+    """What is being built, and for which processor. Numba compiles one function at a time."""
+
+    module: Any
+    needs: list[str]  # the shared libraries that the module calls
+    real: Any  # LLVM's type for the module's numbers
+    bits: int
+    lanes: int  # numbers in a vector register
+    registers: int
+    x86: bool
+    share: Any  # this thread's part of shared work, as two fractions of 2¹⁶
+    meet: Callable[[], None]  # waits for the threads that share it
+    scratch: Any  # this thread's memory for products
+    longest_skipped: Any  # the most terms of a sum whose zeros that memory can mark
+    fault: Any  # where a factorisation notes that it has no answer
+
+    def enter(self, builder: Any) -> None:
+        """Begin a function."""
+        self.builder = builder
+        self.inner: Any = None  # the index that runs across the lanes, inside a loop over one
+        self.few_rows: Any = False  # whether a product has very few rows; None leaves each to judge
+        self.crowded: Any = False  # whether other threads read what this one writes
+        self.shared_products = False  # whether products are called, and not written out for their sizes
+        self.compact = False  # the same for exp and its kin
+        self.double_sums = False
+
+
+stage = Stage()
+
+
+def element(kind: Any) -> Any:
+    return kind.element if isinstance(kind, ir.VectorType) else kind
+
+
+def wide(kind: Any) -> Any:
+    return ir.VectorType(kind, stage.lanes)
+
+
+def is_real(x: Any) -> bool:
+    return isinstance(element(x.ir.type), ir.FloatType | ir.DoubleType) if isinstance(x, Value) else type(x) is float
+
+
+def is_wide(x: Any) -> bool:
+    return isinstance(x, Value) and isinstance(x.ir.type, ir.VectorType)
+
+
+def convert(x: Any, kind: Any) -> "Value":
+    """`x` as a value of LLVM's type `kind`. A single number is copied to every lane of a vector."""
+    build, goal = stage.builder, element(kind)
+    if not isinstance(x, Value):
+        number = goal(int(x) if isinstance(goal, ir.IntType) else float(x))
+        return Value(number if goal is kind else kind([number] * kind.count))
+    value, have = x.ir, element(x.ir.type)
+    if have != goal:
+        if not isinstance(have, ir.IntType):
+            change = build.fptosi if isinstance(goal, ir.IntType) else build.fpext if goal == DOUBLE else build.fptrunc
+        elif isinstance(goal, ir.IntType):
+            change = build.zext if have.width < goal.width else build.trunc
+        else:
+            change = build.uitofp if have == BIT else build.sitofp
+        value = change(value, kind if is_wide(x) else goal)
+    if value.type != kind:
+        first = build.insert_element(kind(ir.Undefined), value, INT32(0))
+        value = build.shuffle_vector(first, first, ir.VectorType(INT32, kind.count)(None))
+    return Value(value)
+
+
+def real(x: Any) -> "Value":
+    """`x` as a vector of the module's numbers."""
+    return convert(x, wide(stage.real))
+
+
+def alike(*values: Any) -> list["Value"]:
+    """The values in one type. Single reals are doubles, so that constants such as 1 − β lose nothing."""
+    reals = [x for x in values if is_real(x)]
+    kinds = [x.ir.type for x in reals or values if is_wide(x)]
+    if kinds:
+        kind = kinds[0]
+    elif reals:
+        kind = wide(stage.real) if any(map(is_wide, values)) else DOUBLE
+    else:
+        kind = BIT if all(x.ir.type == BIT if isinstance(x, Value) else type(x) is bool for x in values) else INT64
+    return [convert(x, kind) for x in values]
+
+
+def _arithmetic(whole: str, fractional: str = "", swapped: bool = False) -> Callable[[Any, Any], "Value"]:
+    def operate(self: Any, other: Any) -> "Value":
+        a, b = alike(other, self) if swapped else alike(self, other)
+        if is_real(a):
+            return Value(getattr(stage.builder, fractional)(a.ir, b.ir, flags=("contract",)))
+        return Value(getattr(stage.builder, whole)(a.ir, b.ir))
+
+    return operate
+
+
+def _comparison(sign: str) -> Callable[[Any, Any], Any]:
+    def compare(self: Any, other: Any) -> "Value":
+        a, b = alike(self, other)
+        if not is_real(a):
+            return Value(stage.builder.icmp_signed(sign, a.ir, b.ir))
+        return Value((stage.builder.fcmp_unordered if sign == "!=" else stage.builder.fcmp_ordered)(sign, a.ir, b.ir))
+
+    return compare
+
+
+class Value:
+    """A number, a condition or a vector of them, known only when the compiled code runs."""
+
+    def __init__(self, value: Any) -> None:
+        self.ir = value
+
+    __add__ = __radd__ = _arithmetic("add", "fadd")
+    __mul__ = __rmul__ = _arithmetic("mul", "fmul")
+    __sub__, __rsub__ = _arithmetic("sub", "fsub"), _arithmetic("sub", "fsub", swapped=True)
+    __floordiv__, __rfloordiv__, __mod__ = _arithmetic("udiv"), _arithmetic("udiv", swapped=True), _arithmetic("urem")
+    __and__ = __rand__ = _arithmetic("and_")
+    __or__ = __ror__ = _arithmetic("or_")
+    __xor__ = __rxor__ = _arithmetic("xor")
+    __lshift__, __rlshift__, __rshift__ = _arithmetic("shl"), _arithmetic("shl", swapped=True), _arithmetic("lshr")
+    __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
+    __eq__, __ne__ = map(_comparison, ("==", "!="))  # type: ignore[assignment]
+
+    def __truediv__(self, other: Any) -> "Value":
+        return _arithmetic("", "fdiv")(self if is_real(self) else self * 1.0, other)
+
+    def __rtruediv__(self, other: Any) -> "Value":
+        return _arithmetic("", "fdiv", swapped=True)(self if is_real(self) else self * 1.0, other)
+
+    def __neg__(self) -> "Value":
+        return Value(stage.builder.fneg(self.ir)) if is_real(self) else 0 - self
+
+    def __invert__(self) -> "Value":
+        return Value(stage.builder.not_(self.ir))
+
+    def __abs__(self) -> "Value":
+        return llvm("fabs", self * 1.0)
+
+    def __pow__(self, exponent: int) -> Any:
+        if exponent < 2:
+            return self if exponent == 1 else 1 / self**-exponent if exponent else 1.0
+        half = self ** (exponent // 2)
+        return half * half * self if exponent % 2 else half * half
+
+    def __bool__(self) -> bool:
+        raise TypeError("a value is not known until the code runs: use `where` or `when`")
+
+    def reinterpret(self, kind: Any) -> "Value":
+        return Value(stage.builder.bitcast(self.ir, kind))
+
+
+def suffix(kind: Any) -> str:
+    """How LLVM spells a type in the name of an intrinsic."""
+    return f"v{kind.count}{kind.element.intrinsic_name}" if isinstance(kind, ir.VectorType) else kind.intrinsic_name
+
+
+def call(name: str, result: Any, *arguments: Any) -> Value:
+    """Call a function of LLVM's or of the C library."""
+    module, given = stage.module, [x.ir if isinstance(x, Value) else x for x in arguments]
+    function = module.globals.get(name) or ir.Function(module, ir.FunctionType(result, [x.type for x in given]), name)
+    return Value(stage.builder.call(function, given))
+
+
+def llvm(name: str, *arguments: Any) -> Value:
+    """An intrinsic whose arguments and result have one type."""
+    values = alike(*arguments)
+    return call(f"llvm.{name}.{suffix(values[0].ir.type)}", values[0].ir.type, *values)
+
+
+def shuffled(a: Value, b: Value, order: Sequence[int]) -> Value:
+    """The lanes of `a` followed by those of `b`, picked in `order`."""
+    return Value(stage.builder.shuffle_vector(a.ir, b.ir, ir.VectorType(INT32, len(order))(list(order))))
+
+
+def where(condition: Any, a: Any, b: Any) -> Any:
+    """`a` where the condition holds, and `b` elsewhere. The one not chosen leaves no trace, even if it is NaN."""
+    if not isinstance(condition, Value):
+        return a if condition else b
+    a, b = alike(a, b)
+    if is_wide(condition) and not is_wide(a):
+        a, b = real(a), real(b)
+    return Value(stage.builder.select(condition.ir, a.ir, b.ir))
+
+
+def maximum(a: Any, b: Any) -> Any:
+    """The greater. A NaN is passed on."""
+    return _unless_beaten(a, b, operator.lt)
+
+
+def minimum(a: Any, b: Any) -> Any:
+    return _unless_beaten(a, b, operator.gt)
+
+
+def _unless_beaten(a: Any, b: Any, loses: Callable[[Any, Any], Any]) -> Any:
+    if not isinstance(a, Value):
+        a, b = b, a
+    return where(loses(a, b) | (b != b) if isinstance(b, Value) and is_real(b) else loses(a, b), b, a)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Branches and loops in the code that is being built.
+
+
+class Variable:
+    """A value that loops and branches can change."""
+
+    def __init__(self, first: Any) -> None:
+        (first,) = alike(first)
+        with stage.builder.goto_entry_block():
+            self.slot = stage.builder.alloca(first.ir.type)
+        self.value = first
+
+    @property
+    def value(self) -> Any:
+        return Value(stage.builder.load(self.slot))
+
+    @value.setter
+    def value(self, new: Any) -> None:
+        stage.builder.store(convert(new, self.slot.allocated_type).ir, self.slot)
+
+
+def when(condition: Any) -> Iterator[None]:
+    """`for _ in when(condition):` is an `if` in the compiled code, or no code if the condition is known to fail."""
+    if isinstance(condition, Value):
+        with stage.builder.if_then(condition.ir):
+            yield
+    elif condition:
+        yield
+
+
+def repeat(condition: Callable[[], Value]) -> Iterator[None]:
+    """A `while` loop in the compiled code. LLVM leaves it as written: unrolling would only slow compilation."""
+    build = stage.builder
+    test, body, after = (build.append_basic_block(name) for name in ("test", "body", "after"))
+    build.branch(test)
+    build.position_at_end(test)
+    build.cbranch(condition().ir, body, after)
+    build.position_at_end(body)
+    yield
+    hints = [build.module.add_metadata([f"llvm.loop.{hint}"]) for hint in ("unroll.disable", "disable_nonforced")]
+    identity = ir.MDValue(build.module, hints, name=str(len(build.module.metadata)))
+    identity.operands = (identity, *identity.operands)
+    build.branch(test).set_metadata("llvm.loop", identity)
+    build.position_at_end(after)
+
+
+def steps(start: Any, stop: Any, step: Any = 1) -> Iterator[Any]:
+    """`range`, as a loop in the compiled code."""
+    if all(isinstance(number, int) for number in (start, stop, step)) and stop - start <= step:
+        yield from range(start, stop, step)
+        return
+    counter = Variable(start)
+    for _ in repeat(lambda: counter.value < stop):
+        index = counter.value
+        yield index
+        counter.value = Value(stage.builder.add(index.ir, convert(step, INT64).ir, flags=("nsw",)))
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Reading and writing memory in the code that is being built.
+
+
+class Pointer:
+    """An address, which counts in numbers of LLVM's type `kind`."""
+
+    def __init__(self, address: Any, kind: Any) -> None:
+        if isinstance(address, Value):
+            address = stage.builder.inttoptr(address.ir, kind.as_pointer())
+        self.ir, self.kind = stage.builder.bitcast(address, kind.as_pointer()), kind
+
+    @property
+    def address(self) -> Value:
+        return Value(stage.builder.ptrtoint(self.ir, INT64))
+
+    def __add__(self, offset: Any) -> "Pointer":
+        if isinstance(offset, int) and not offset:
+            return self
+        return Pointer(stage.builder.gep(self.ir, [convert(offset, INT64).ir]), self.kind)
+
+    def __getitem__(self, offset: Any) -> Value:
+        return Value(stage.builder.load((self + offset).ir))
+
+    def __setitem__(self, offset: Any, value: Any) -> None:
+        stage.builder.store(convert(value, self.kind).ir, (self + offset).ir)
+
+    def load(self, mask: Value | None = None) -> Value:
+        """A vector. Lanes outside the mask are zero, and their memory is not touched."""
+        kind = wide(self.kind)
+        address = Pointer(self.ir, kind).ir
+        if mask is None:
+            return Value(stage.builder.load(address, align=4))
+        return call(f"llvm.masked.load.{suffix(kind)}.p0", kind, address, INT32(4), mask, kind(None))
+
+    def store(self, vector: Value, mask: Value | None = None) -> None:
+        address = Pointer(self.ir, vector.ir.type).ir
+        if mask is None:
+            stage.builder.store(vector.ir, address, align=4)
+        else:
+            call(f"llvm.masked.store.{suffix(vector.ir.type)}.p0", ir.VoidType(), vector, address, INT32(4), mask)
+
+    def prefetch(self, writing: bool = True) -> None:
+        """Ask for this cache line early. Any address is harmless."""
+        call(
+            "llvm.prefetch.p0",
+            ir.VoidType(),
+            Pointer(self.ir, ir.IntType(8)).ir,
+            INT32(int(writing)),
+            INT32(3 if writing else 2),
+            INT32(1),
+        )
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Arrays, loops over their indices, and sums.
+
+
+def lane_numbers() -> Value:
+    return Value(wide(INT32)(list(range(stage.lanes))))
+
+
+def first_lanes(count: Any) -> Value:
+    return lane_numbers() < count
+
+
+def any_lane(condition: Value) -> Value:
+    return condition.reinterpret(ir.IntType(stage.lanes)) != 0
+
+
+class Lanes(Value):
+    """An index that takes a different value in each lane: `first`, `first` + 1, ... for `count` lanes at most."""
+
+    def __init__(self, first: Any, count: Any) -> None:
+        super().__init__((lane_numbers() + first).ir)
+        self.first, self.count, self.mask = first, count, None if count is None else first_lanes(count)
+
+    @property
+    def live(self) -> Any:
+        return True if self.mask is None else self.mask
+
+
+@dataclass(frozen=True)
+class Span:
+    """A part of an axis. A loop takes one in place of a length."""
+
+    start: Any
+    stop: Any
+
+    @property
+    def length(self) -> Any:
+        return self.stop if isinstance(self.start, int) and self.start == 0 else self.stop - self.start
+
+
+def own_part(length: Any, grain: Any) -> tuple[Any, Any]:
+    """Where this thread's part of `length` starts and stops, in whole grains."""
+    grains = (length + (grain - 1)) // grain
+    start, stop = (((grains * fraction + 2**15) >> 16) * grain for fraction in stage.share)
+    return start, minimum(stop, length)
+
+
+def limits(length: Any, shared: bool, grain: int) -> tuple[Any, Any]:
+    if isinstance(length, Span):
+        return length.start, length.stop
+    return own_part(length, grain) if shared else (0, length)
+
+
+def loop(length: Any, shared: bool = False) -> Iterator[Any]:
+    """Each index in turn. A shared loop is divided among the threads."""
+    yield from steps(*limits(length, shared, 1))
+
+
+def lanes_between(start: Any, stop: Any, length: Any) -> Iterator[Lanes]:
+    """Part of an axis of this length, a vector at a time."""
+    outside, whole = stage.inner, isinstance(length, int) and length % stage.lanes == 0
+    for first in steps(start, stop, stage.lanes):
+        stage.inner = Lanes(first, None if whole else length - first)
+        yield stage.inner
+        stage.inner = outside
+
+
+def lanes(length: Any, shared: bool = False) -> Iterator[Lanes]:
+    """Each index, a vector of them at a time."""
+    yield from lanes_between(*limits(length, shared, 512 // stage.bits), getattr(length, "stop", length))
+
+
+def each(*lengths: Any, shared: bool = False) -> Iterator[tuple[Any, ...]]:
+    """Nested loops, the last across the lanes."""
+    if len(lengths) == 1:
+        yield from ((k,) for k in lanes(lengths[0], shared))
+    else:
+        yield from ((i, *rest) for i in loop(lengths[0], shared) for rest in each(*lengths[1:]))
+
+
+def singly(*lengths: Any, shared: bool = False) -> Iterator[tuple[Any, ...]]:
+    """Nested loops, an entry at a time."""
+    for i in loop(lengths[0], shared):
+        yield from ((i, *rest) for rest in (singly(*lengths[1:]) if lengths[1:] else [()]))
+
+
+def across_lanes(vector: Value, combine: Callable[[Any, Any], Value]) -> Value:
+    """All the lanes combined, in every lane."""
+    for level in reversed(range(stage.lanes.bit_length() - 1)):
+        vector = combine(vector, shuffled(vector, vector, [lane ^ (1 << level) for lane in range(stage.lanes)]))
+    return vector
+
+
+def fold(values: Iterable[Any], combine: Callable[[Any, Any], Value], neutral: float, kind: Any) -> Value:
+    """Combine what a generator's loops give. If one of them runs across the lanes, so does the result."""
+    outside, result, across = stage.inner, Variable(convert(neutral, wide(kind))), False
+    for value in values:
+        across = stage.inner is not outside
+        value = where(stage.inner.live, real(value), neutral) if across else real(value)
+        result.value = combine(result.value, convert(value, wide(kind)))
+    return real(across_lanes(result.value, combine) if across else result.value)
+
+
+def total(values: Iterable[Any]) -> Value:
+    return fold(values, operator.add, 0.0, DOUBLE if stage.double_sums else stage.real)
+
+
+def largest(values: Iterable[Any]) -> Value:
+    return fold(values, maximum, -math.inf, stage.real)
+
+
+def first_lane(vector: Value) -> Value:
+    return Value(stage.builder.extract_element(vector.ir, INT32(0)))
+
+
+def is_one(stride: Any) -> bool:
+    return isinstance(stride, int) and stride == 1
+
+
+def whole_lines(length: Any, line: int) -> Any:
+    """The length in whole cache lines, plus one if rows so far apart would share their places in the cache."""
+    lines = (length + (line - 1)) // line
+    return where(lines % 16 == 0, lines + 1, lines) * line
+
+
+def strides_of(
+    lengths: Sequence[Any], line: int, keep: Callable[[Any], Any] = lambda extent: extent
+) -> tuple[tuple[Any, ...], Any]:
+    """The strides and the extent of an array in C order, with its rows padded to this `line` if that is not 0.
+
+    An axis whose length is None takes no room: it is known to be 1, so the one before it runs across the lanes.
+    """
+    strides, extent = [], None
+    for length in reversed(lengths):
+        strides.append(1 if extent is None or length is None else extent)
+        if length is not None:
+            extent = keep(extent * length if extent is not None else whole_lines(length, line) if line else length)
+    return tuple(reversed(strides)), (line or 1) if extent is None else extent
+
+
+def nesting(shape: Sequence[Any], padded: bool, partial: int | None = None) -> tuple[bool, ...]:
+    """For an array in C order, whether each axis steps over exactly the next. Only some of a `partial` one is held."""
+    last = max((axis for axis, size in enumerate(shape) if size != 1), default=0)
+    return tuple(axis != partial and not (padded and axis == last) for axis in range(1, len(shape)))
+
+
+@dataclass(frozen=True)
+class Array:
+    """Numbers in memory. Reading gives a vector: neighbours along a `Lanes` index, or one number in every lane.
+
+    A `padded` array has room for a whole vector at the end of each row. Where an axis is `nested`, it and the next
+    can be taken as one.
+    """
+
+    start: Pointer
+    shape: tuple[Any, ...]
+    strides: tuple[Any, ...]
+    padded: bool = True
+    nested: tuple[bool, ...] = ()
+
+    @property
+    def T(self) -> "Array":
+        return Array(self.start, self.shape[::-1], self.strides[::-1], self.padded)
+
+    def nests(self, axis: int) -> bool:
+        return any(self.nested[axis : axis + 1])
+
+    def rows(self, first: Any, count: Any) -> "Array":
+        return replace(self, start=self.start + first * self.strides[0], shape=(count, *self.shape[1:]))
+
+    def at(self, *indices: Any) -> Pointer:
+        pointer = self.start
+        for index, stride in zip(indices, self.strides, strict=True):
+            index = index.first if isinstance(index, Lanes) else index
+            pointer += index if is_one(stride) else index * stride
+        return pointer
+
+    def _locate(self, key: Any) -> tuple[Pointer, Any, Any]:
+        """The first lane's address, and if the lanes differ, their index and the distance between them."""
+        indices = key if isinstance(key, tuple) else (key,)
+        moving = [(index, stride) for index, stride in zip(indices, self.strides) if isinstance(index, Lanes)]
+        if not moving:
+            return self.at(*indices), None, None
+        return self.at(*indices), moving[0][0], sum((stride for _, stride in moving[1:]), moving[0][1])
+
+    def __getitem__(self, key: Any) -> Value:
+        pointer, index, gap = self._locate(key)
+        if index is None:
+            return real(pointer[0])
+        if is_one(gap):
+            return pointer.load(None if self.padded else index.mask)
+        addresses = convert(lane_numbers(), wide(INT64)) * (gap * (stage.bits // 8)) + pointer.address
+        scattered = stage.builder.inttoptr(addresses.ir, ir.VectorType(pointer.ir.type, stage.lanes))
+        mask, kind = convert(index.live, wide(BIT)), wide(stage.real)
+        return call(f"llvm.masked.gather.{suffix(kind)}.v{stage.lanes}p0", kind, scattered, INT32(4), mask, kind(None))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        pointer, index, _ = self._locate(key)
+        if index is None:
+            pointer[0] = first_lane(real(value))
+        elif self.padded or index.mask is None:
+            pointer.store(where(index.live, real(value), 0.0))
+        else:
+            # A masked store is slow without AVX-512, so it is kept for the end of a row.
+            vector, whole = real(value), stage.lanes * stage.bits < 512 and index.count >= stage.lanes
+            for _ in when(whole):
+                pointer.store(vector)
+            for _ in when(whole ^ True):
+                pointer.store(vector, index.mask)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Numba's code generator turns staged functions into machine code, which is kept on disk beside this file.
+#
+# Numba's type inference is not needed, since a staged function writes its own instructions. It would take longer to
+# start than a small network takes to compile.
+
+
+RULE = "\n# " + "=" * 118 + "\n"  # before and after the fixed part of a generated file
+
+
+class Library(JITCodeLibrary):
+    """Staged code is in vectors already, so one light round of LLVM's passes is all that helps it."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        pass
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager(opt=1, loop_vectorize=False, slp_vectorize=False)
+        passes.run(self._final_module, builder)
+
+
+class Generator(JITCPUCodegen):
+    _library_class = Library
 
 
 @cache
-def fingerprint(filename: str) -> str:
-    target = repr((numba.config.CPU_NAME, numba.config.CPU_FEATURES, numba.config.BOUNDSCHECK))  # type: ignore[attr-defined]
-    return hashlib.sha256(Path(filename).read_bytes() + target.encode()).hexdigest()[:16]
+def generator() -> Any:
+    c_math_functions.install(None)
+    return Generator("staged")
 
 
-def jit(function: Callable[..., Any]) -> Any:
-    """`function`, compiled when first called. It releases the GIL, and keeps IEEE's infinities and NaNs."""
-    options: dict[str, Any] = {
-        "nogil": True,
-        "error_model": "numpy",
-        "fastmath": {"contract"},
-        "no_cfunc_wrapper": True,
-    }
-    # Numba finds cached code by module and name. Two files of one name would share their code, and
-    # a file that is missing from sys.modules would not load its own.
-    function.__module__ = "builtins"
+@cache
+def vector_registers() -> tuple[int, int]:
+    """The bits in a vector register, and how many there are. LLVM is asked, by compiling one addition."""
+    triple, cpu, features = generator().magic_tuple()
+    if not triple.startswith("x86"):
+        return 128, 32
+    if numba.config.CPU_NAME and numba.config.CPU_FEATURES is None:  # type: ignore[attr-defined]
+        features = ""  # Numba gives a named processor the host's features, but the name is what was asked for
+    probe = "define <16 x float> @f(<16 x float> %a) { %b = fadd <16 x float> %a, %a ret <16 x float> %b }"
+    machine = binding.Target.from_triple(triple).create_target_machine(cpu=cpu, features=features)
+    assembly = machine.emit_assembly(binding.parse_assembly(probe))
+    return (512, 32) if "zmm" in assembly else (256, 16) if "ymm" in assembly else (128, 16)
+
+
+@cache
+def digests() -> tuple[bytes, bytes] | None:
+    """Of all that a model's own code rests on, and of all that shared code does. None if there is no file to tell."""
     try:
-        function.__qualname__ += "_" + fingerprint(function.__code__.co_filename)
-        return numba.njit(function, cache=True, **options)
-    except (OSError, RuntimeError):  # no file to key on, or no folder to write to
-        return numba.njit(function, **options)
+        text = Path(__file__).read_text(encoding="utf-8")
+        _, fixed, _ = text.split(RULE)
+    except (NameError, OSError, ValueError):
+        return None
+    target = repr((generator().magic_tuple(), numba.config.CPU_FEATURES, numba.__version__, binding.llvm_version_info))  # type: ignore[attr-defined]
+    return hashlib.sha256((target + text).encode()).digest(), hashlib.sha256((target + fixed).encode()).digest()
 
 
-# ----------------------------------------------------------------------------------------------------------------------
-# Checking the arguments of a graph's module, and saying what is wrong with them.
+def cache_file(name: str, shared: bool) -> Path | None:
+    if (both := digests()) is None:
+        return None
+    folder = Path(numba.config.CACHE_DIR or Path(__file__).parent / "__pycache__")  # type: ignore[attr-defined]
+    return folder / f"{name}.{hashlib.sha256(both[shared]).hexdigest()[:24]}.code"
 
 
-Shapes = Mapping[str, tuple[int | str, ...]]
+LOADED: dict[str, Any] = {}
 
 
-def compiled_for(function: Any, shapes: Shapes, dtype: np.dtype) -> Callable[..., Any]:
-    """The one compilation of `function`. It checks no types, so its arguments must come from `checked`."""
-    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
-        return function
-    real = numba.from_dtype(dtype)
-    arrays = (numba.types.Array(real, len(shape), "C", readonly=True) if shape else real for shape in shapes.values())
-    return function.compile(tuple(arrays))
+def load(name: str, shared: bool) -> bool:
+    """Take a library from the disk, after the shared ones that it calls. A damaged file counts as missing."""
+    if name not in LOADED and (path := cache_file(name, shared)):
+        with suppress(OSError):
+            stored = path.read_bytes()
+            if stored[:32] == hashlib.sha256(stored[32:]).digest():
+                needs, state = marshal.loads(stored[32:])
+                if all(load(need, True) for need in needs):
+                    LOADED[name] = generator().unserialize_library(state)
+    return name in LOADED
 
 
-def checked(value: Any, dtype: np.dtype, axes: int) -> Any:
-    """`value` as a scalar or a contiguous array, with no copy if it is one. A LookupError stands for any fault."""
-    try:
-        array = np.asarray(value)
-        # An array of objects may hold numbers. Complex numbers, text and dates are never cast.
-        if array.dtype is not dtype:
-            array = array.astype(dtype, "C", "unsafe" if array.dtype == object else "same_kind")
-    except (TypeError, ValueError, OverflowError):
-        raise LookupError from None
-    if array.ndim != axes:
-        raise LookupError
-    return np.ascontiguousarray(array) if axes else array[()]
-
-
-def read_only(value: Any) -> Any:
-    """A view that cannot be written to, since Numba compiles once for each kind of array that it is given."""
-    if isinstance(value, np.ndarray):
-        value = value.view()
-        value.flags.writeable = False
-    return value
-
-
-@jit
-def finite(array: np.ndarray) -> bool:
-    every = True
-    for value in array.flat:
-        every &= abs(value) < np.inf
-    return every
-
-
-def explain(given: Mapping[str, Any], shapes: Shapes, least: Mapping[str, int], dtype: np.dtype) -> None:
-    """Raise a ValueError for the first fault in the arguments."""
-    for fault, names in (("is missing", shapes.keys() - given), ("was also given", given.keys() - shapes)):
-        if names:
-            raise ValueError(f"value_and_grad takes {', '.join(shapes)}, and {min(names)} {fault}") from None
-    sizes: dict[int | str, tuple[int, str]] = {}
-    for name, shape in shapes.items():
+def keep(path: Path, needs: list[str], library: Any) -> None:
+    content = marshal.dumps((needs, library.serialize_using_object_code()))
+    draft = path.with_name(f"{os.urandom(6).hex()}.draft")
+    with suppress(OSError):  # a cache that cannot be written only costs time
+        path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            array = checked(given[name], dtype, np.ndim(given[name]))
-        except (LookupError, ValueError):
-            raise ValueError(f"{name} must be an array of real numbers") from None
-        wanted = f"have shape {shape}".replace("'", "") if shape else "be a scalar"
-        fault = f"{name} must {wanted}, but has shape {array.shape}"
-        if array.ndim != len(shape) or any(isinstance(size, int) and size != n for size, n in zip(shape, array.shape)):
-            raise ValueError(fault) from None
-        for size, length in zip(shape, array.shape):
-            known, source = sizes.setdefault(size, (length, f"{name}, of shape {array.shape}"))
-            if length != known:
-                raise ValueError(f"{fault}; {size} is {known} in {source}") from None
-            if length < least.get(str(size), 1):
-                raise ValueError(f"{fault}; {size} must be at least {least.get(str(size), 1)}") from None
-        if not np.isfinite(array).all():
-            place = np.argwhere(~np.isfinite(array))[0].tolist()
-            what = "NaN" if np.isnan(array[tuple(place)]) else f"infinite in {dtype}"
-            row = f" in row {place[0]}" if place else ""
-            raise ValueError(f"{name} must be finite, but{row} {name}{place or ''} is {what}") from None
+            draft.write_bytes(hashlib.sha256(content).digest() + content)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
-def interruption(error: SystemError) -> BaseException:
-    """The KeyboardInterrupt behind an error, or else the error."""
-    cause: BaseException | None = error
-    while cause and not isinstance(cause, KeyboardInterrupt):
-        cause = cause.__cause__
-    return cause or error
+def library(name: str, bits: int, build: Callable[[], None], shared: bool) -> Any:
+    """What `build` adds to `stage.module`, compiled. A `shared` library is the same for every model."""
+    with global_compiler_lock:
+        if load(name, shared):
+            return LOADED[name]
+        made, outer = generator().create_library(name), dict(vars(stage))
+        register, stage.registers = vector_registers()
+        stage.bits, stage.lanes, stage.real = bits, register // bits, DOUBLE if bits == 64 else ir.FloatType()
+        stage.x86 = generator().magic_tuple()[0].startswith("x86")
+        stage.module, stage.needs, stage.compact = made.create_ir_module(name), [], False
+        try:
+            build()
+            made.enable_object_caching()
+            made.add_ir_module(stage.module)
+            made.finalize()
+            if path := cache_file(name, shared):
+                keep(path, stage.needs, made)
+        finally:
+            vars(stage).update(outer)
+        LOADED[name] = made
+        return made
+
+
+def from_python(address: int, arguments: int) -> Callable[..., int]:
+    """A compiled function of whole numbers. It runs without the GIL."""
+    return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * arguments)(address)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# The functions that a graph's formulas are written in.
+# Staged code as functions of its own, so that it is compiled once however often it is used.
 
 
-exp, expm1, log, log1p, sqrt, power, erf = np.exp, np.expm1, np.log, np.log1p, np.sqrt, np.power, math.erf
-sin, cos, tan, sinh, cosh, tanh = np.sin, np.cos, np.tan, np.sinh, np.cosh, np.tanh
-maximum, minimum = np.maximum, np.minimum
-
-MADV_HUGEPAGE = 14
-madvise: Any = (
-    numba.types.ExternalFunction("madvise", numba.int32(numba.intp, numba.intp, numba.int32))
-    if sys.platform == "linux" and not numba.config.DISABLE_JIT  # type: ignore[attr-defined]
-    else jit(lambda start, length, advice: 0)
-)
-
-
-@jit
-def where(condition: bool, a: Any, b: Any) -> Any:
-    return a if condition else b
+def substituted(argument: Any, change: Callable[[Any], Any]) -> Any:
+    """The argument, with each value in it that is known only when the code runs changed."""
+    if isinstance(argument, Value | Pointer):
+        return change(argument)
+    if isinstance(argument, tuple):
+        return tuple(substituted(part, change) for part in argument)
+    if is_dataclass(argument) and not isinstance(argument, type):
+        return replace(argument, **{f.name: substituted(getattr(argument, f.name), change) for f in fields(argument)})
+    return argument
 
 
-@jit
-def empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """A large array asks for huge pages, as NumPy's own do. Else its first use can take longer than the arithmetic."""
-    array = np.empty(shape, dtype)
-    if array.nbytes >= 2**22:
-        start = np.intp(array.ctypes.data)
-        madvise(start - start % 4096, array.nbytes, MADV_HUGEPAGE)
-    return array
+def define(name: str, kind: Any, body: Callable[[Iterator[Any]], Any]) -> Any:
+    """Add a function to the module. `body` takes its arguments, and gives its result."""
+    function, outer = ir.Function(stage.module, kind, name), dict(vars(stage))
+    function.attributes.add("noinline")
+    function.attributes.add("nounwind")
+    stage.enter(ir.IRBuilder(function.append_basic_block("entry")))
+    try:
+        result = body(iter(function.args))
+        stage.builder.ret(convert(0 if result is None else result, kind.return_type).ir)
+    finally:
+        vars(stage).update(outer)
+    return function
 
 
-@jit
-def matmul(A: np.ndarray, B: np.ndarray) -> np.ndarray:
-    return np.dot(A, B, empty((A.shape[0], B.shape[1]), A.dtype))
+def routine(body: Callable[..., Any], shared: bool = False, pure: bool = False) -> Callable[..., Any]:
+    """Compile `body` once for each choice of its keyword arguments, and of what is fixed inside its arrays.
+
+    It gives a whole number, or if `pure` a vector, which rests on its arguments alone.
+    """
+
+    @wraps(body)
+    def invoke(*arguments: Any, **fixed: Any) -> Value:
+        given = tuple(alike(x)[0] if isinstance(x, int | float) else x for x in arguments)
+        values: list[Any] = []
+
+        def noted(x: Any) -> str:
+            values.append(x.ir)
+            return str(getattr(x, "kind", "")) + str(x.ir.type)
+
+        pattern = repr((substituted(given, noted), fixed, stage.bits))
+        name = f"{body.__name__}_{hashlib.sha256(pattern.encode()).hexdigest()[:12]}"
+
+        def build(passed: Iterator[Any]) -> Any:
+            def inside(x: Any) -> Any:
+                return Pointer(next(passed), x.kind) if isinstance(x, Pointer) else Value(next(passed))
+
+            return body(*substituted(given, inside), **fixed)
+
+        if name not in stage.module.globals:
+            kind = ir.FunctionType(values[0].type if pure else INT64, [value.type for value in values])
+            if shared:
+                library(name, stage.bits, partial(define, name, kind, build), shared=True)
+                stage.needs.append(name)
+                declared = ir.Function(stage.module, kind, name)
+                for attribute in ("nounwind", "readnone")[: 1 + pure]:
+                    declared.attributes.add(attribute)
+            else:
+                define(name, kind, build).linkage = "internal"
+        return Value(stage.builder.call(stage.module.globals[name], values))
+
+    return invoke
 
 
-@jit
-def mended(C: np.ndarray, A: np.ndarray, B: np.ndarray) -> np.ndarray:
-    """C = AB, with each NaN worked out again so that a product with an exact zero is zero."""
-    for place, value in np.ndenumerate(C):
-        if value != value:
-            row, column = A[place[0]], B[(slice(None), *place[1:])]
-            C[place] = np.where((row == 0) | (column == 0), 0.0, row * column).sum()
-    return C
+def common(body: Callable[..., Any]) -> Callable[..., Any]:
+    """A routine that is the same for every model, and so is compiled once for them all."""
+    return routine(body, shared=True)
 
 
-@jit
-def chain(A: np.ndarray, B: np.ndarray, C: np.ndarray) -> np.ndarray:
-    """ABC, in the order that takes fewer multiplications."""
-    (m, n), (p, q) = A.shape, C.shape
-    return matmul(matmul(A, B), C) if m * p * (n + q) <= n * q * (m + p) else matmul(A, matmul(B, C))
+def elementary(body: Callable[..., Value]) -> Callable[..., Value]:
+    """A function of vectors. It is written out where it is used, unless the code is to be compact."""
+    called = routine(body, shared=True, pure=True)
+    return wraps(body)(lambda *arguments: (called if stage.compact else body)(*map(real, arguments)))
 
+
+def compiled(dtype: Any, name: str, bodies: dict[str, Callable[..., Any]], count: int, shared: bool = False) -> Any:
+    """The address of each of some functions, which take `count` whole numbers and give one."""
+    bits = 8 * np.dtype(dtype).itemsize
+
+    def build() -> None:
+        for key, body in bodies.items():
+            define(f"{name}_{key}_{bits}", whole_function(count), lambda passed: body(*map(Value, passed)))  # noqa: B023
+
+    made = library(f"{name}_{bits}", bits, build, shared)
+    return {key: made.get_pointer_to_function(f"{name}_{key}_{bits}") for key in bodies}
+
+
+def address(dtype: Any, body: Callable[..., Any], count: int, shared: bool = False, **fixed: Any) -> int:
+    name = "_".join([body.__name__, *map(str, fixed.values())])
+    return compiled(dtype, name, {"entry": partial(body, **fixed)}, count, shared)["entry"]
+
+
+def whole_function(count: int) -> Any:
+    return ir.FunctionType(INT64, [INT64] * count)
+
+
+def call_at(function: Value, *arguments: Any) -> Value:
+    """Call one of those functions, by its address."""
+    pointer = stage.builder.inttoptr(function.ir, whole_function(len(arguments)).as_pointer())
+    return Value(stage.builder.call(pointer, [convert(x, INT64).ir for x in arguments]))
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# exp, log and their kin on whole vectors, to within a few units in the last place.
+#
+# The C library's take one number at a time, and are some fifty times slower.
+
+
+LN2 = Fraction("0.693147180559945309417232121458176568075500134360255")
+HALF_PI = Fraction("1.570796326794896619231321691639751442098584699687553")
+
+
+def by_precision(single: Any, double: Any) -> Any:
+    return single if stage.bits == 32 else double
+
+
+def as_whole(x: Value) -> Value:
+    return x.reinterpret(wide(ir.IntType(stage.bits)))
+
+
+def as_real(bits: Value) -> Value:
+    return bits.reinterpret(wide(stage.real))
+
+
+def polynomial(x: Value, coefficients: Sequence[float]) -> Any:
+    """Coefficients from the constant up. The even and the odd ones form two chains, which run side by side."""
+    if len(coefficients) > 4:
+        return horner(x * x, coefficients[0::2]) + x * horner(x * x, coefficients[1::2])
+    return horner(x, coefficients)
+
+
+def horner(x: Value, coefficients: Sequence[float]) -> Any:
+    result: Any = float(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        result = result * x + float(coefficient)
+    return result
+
+
+def reduced(x: Value, period: Fraction, fraction_bits: int, pieces: int) -> tuple[Value, Value]:
+    """x = n·period + r. Gives r, and a number whose low bits are n.
+
+    The period is taken off in pieces so short that their products with n are exact.
+    """
+    shift = 1.5 * 2.0**fraction_bits  # adding this rounds to a whole number
+    shifted = x * float(1 / period) + shift
+    n, r = shifted - shift, x
+    for piece in range(1, pieces):
+        grain = 2 ** (piece * (fraction_bits * 3 // 5))
+        head = Fraction(round(period * grain), grain)
+        r, period = r - n * float(head), period - head
+    return r - n * float(period), shifted
+
+
+def exponential_parts(x: Value) -> tuple[Value, Value]:
+    """exp(x) = (1 + q)·2ⁿ. Gives q and n."""
+    r, shifted = reduced(x, LN2, by_precision(23, 52), 2)
+    q = r + r * r * polynomial(r, [1 / math.factorial(k) for k in range(2, by_precision(8, 14))])
+    return q, as_whole(shifted) - as_whole(real(1.5 * 2.0 ** by_precision(23, 52)))
+
+
+def two_to(n: Value) -> Value:
+    return as_real((n + by_precision(127, 1023)) << by_precision(23, 52))
+
+
+@elementary
+def exp(x: Any) -> Value:
+    limit = by_precision(150.0, 1000.0)
+    q, n = exponential_parts(minimum(maximum(real(x), -limit), limit))
+    half = Value(stage.builder.ashr(n.ir, convert(1, n.ir.type).ir))
+    scale = two_to(half)  # in two steps, so that results overflow and fade as they should
+    return (q * scale + scale) * two_to(n - half)
+
+
+def moderate_expm1(x: Value) -> Value:
+    q, n = exponential_parts(maximum(x, -40.0))
+    scale = two_to(n)
+    return q * scale + (scale - 1.0)
+
+
+@elementary
+def expm1(x: Any) -> Value:
+    return where(real(x) > 40.0, exp(x), moderate_expm1(real(x)))
+
+
+@elementary
+def tanh(x: Any) -> Value:
+    t = moderate_expm1(-2.0 * abs(real(x)))
+    return llvm("copysign", t / (t + 2.0), real(x))
+
+
+@elementary
+def cosh(x: Any) -> Value:
+    root = exp(0.5 * abs(real(x)))  # its square may overflow where cosh does not
+    return 0.5 * root * root + 0.5 / (root * root)
+
+
+@elementary
+def sinh(x: Any) -> Value:
+    size = abs(real(x))
+    t = moderate_expm1(size)
+    return llvm("copysign", where(size > 40.0, cosh(x), 0.5 * (t + t / (t + 1.0))), real(x))
+
+
+def logarithm(u: Value, offset: Any, u_less_one: Value | None = None) -> Value:
+    """log u − offset·log 2, from u = m·2ᵉ with m near 1 and log m = 2·atanh((m − 1)/(m + 1))."""
+    fraction_bits, root_half = by_precision(23, 52), as_whole(real(math.sqrt(0.5)))
+    moved = as_whole(u) + (as_whole(real(1.0)) - root_half)
+    e = as_real((moved >> fraction_bits) | as_whole(real(2.0**fraction_bits)))
+    e = e - (2.0**fraction_bits + by_precision(127, 1023))
+    d = as_real((moved & (2**fraction_bits - 1)) + root_half) - 1.0
+    if u_less_one is not None:
+        d = where(e == 0.0, u_less_one, d)
+    s = d / (d + 2.0)
+    series = s * s * polynomial(s * s, [2 / (2 * k + 1) for k in range(1, by_precision(5, 11))])
+    result = (e - offset) * float(LN2) + (d - s * (d - series))
+    return where(u > 0.0, where(u < math.inf, result, u), where(u == 0.0, -math.inf, math.nan))
+
+
+@elementary
+def log(x: Any) -> Value:
+    x = real(x)
+    denormal = x < by_precision(2.0**-126, 2.0**-1022)
+    return logarithm(where(denormal, x * 2.0**60, x), where(denormal, 60.0, 0.0))
+
+
+@elementary
+def log1p(x: Any) -> Value:
+    return logarithm(real(x) + 1.0, 0.0, real(x))
+
+
+def sqrt(x: Any) -> Any:
+    if isinstance(x, Value):
+        return llvm("sqrt", x if is_real(x) else x * 1.0)
+    return math.sqrt(x)
+
+
+def power(base: Any, exponent: Any) -> Any:
+    if not isinstance(base, Value) and not isinstance(exponent, Value):
+        return base**exponent
+    return raised(base, exponent)
+
+
+@elementary
+def raised(base: Value, exponent: Value) -> Value:
+    size = where(exponent == 0.0, 1.0, exp(exponent * log(abs(base))))
+    even, whole = llvm("floor", 0.5 * exponent) == 0.5 * exponent, llvm("floor", exponent) == exponent
+    return where(base < 0.0, where(even, size, where(whole, -size, math.nan)), size)
+
+
+@elementary
+def erf(x: Any) -> Value:
+    x = real(x)
+    taylor = [
+        (-1) ** k * 2 / math.sqrt(math.pi) / (math.factorial(k) * (2 * k + 1)) for k in range(by_precision(6, 12))
+    ]
+    # From ½ to 6, where erf reaches 1, exp(x²)·erfc(x) is nearly a polynomial in u, which runs from 1 to −1.
+    slope, intercept = 80 / 11, -21 / 11
+    chebyshev = np.polynomial.chebyshev
+    nodes = chebyshev.chebpts1(200)
+    tail = [math.exp(z * z) * math.erfc(z) for z in slope / (nodes - intercept) - 2]
+    fitted = chebyshev.cheb2poly(chebyshev.chebfit(nodes, tail, by_precision(7, 17)))
+    size = minimum(abs(x), 6.0)
+    far = 1.0 - exp(-size * size) * polynomial(slope / (size + 2.0) + intercept, list(fitted))
+    return where(size < 0.5, x * polynomial(x * x, taylor), llvm("copysign", far, x))
+
+
+def sine(x: Value, quarter_turns: int, name: str) -> Value:
+    r, shifted = reduced(convert(x, wide(DOUBLE)), HALF_PI, 52, 3)
+    r = real(r)
+    quadrant = convert(shifted.reinterpret(wide(ir.IntType(64))), wide(ir.IntType(stage.bits))) + quarter_turns
+    series = [(-1) ** (k // 2) / math.factorial(k) for k in range(by_precision(10, 18))]
+    value = where((quadrant & 1) == 0, r * horner(r * r, series[1::2]), horner(r * r, series[0::2]))
+    result = Variable(where((quadrant & 2) == 0, value, -value))
+    huge = abs(x) > 1e6  # too many turns to take off exactly
+    for _ in when(any_lane(huge)):
+        result.value = where(huge, llvm(name, x), result.value)
+    return result.value
+
+
+@elementary
+def sin(x: Any) -> Value:
+    return sine(real(x), 0, "sin")
+
+
+@elementary
+def cos(x: Any) -> Value:
+    return sine(real(x), 1, "cos")
+
+
+@elementary
+def tan(x: Any) -> Value:
+    return sin(x) / cos(x)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The inner loops of C += A·B.
+#
+# Every entry of C is one chain of multiply-adds in the order of the summed index. So its bits depend neither on
+# the tile that it falls in, nor on the thread, nor on whether zeros are skipped.
+
+
+DEPTH = 64  # terms of the sum in one block: a bit for each fits a word, and the block of B fits the first cache
+PANEL = 8  # vectors across a block of B
+
+
+def tile_vectors() -> int:
+    return stage.registers // 8
+
+
+def open_tile(rows: list[Pointer], vectors: int, fresh: Value) -> list[list[Variable]]:
+    sums = [[Variable(real(0.0)) for _ in range(vectors)] for _ in rows]
+    for _ in when(~fresh):
+        for row, row_sums in zip(rows, sums):
+            for j, running in enumerate(row_sums):
+                running.value = (row + j * stage.lanes).load()
+    return sums
+
+
+def close_tile(rows: list[Pointer], sums: list[list[Variable]]) -> None:
+    for row, row_sums in zip(rows, sums):
+        for j, running in enumerate(row_sums):
+            (row + j * stage.lanes).store(running.value)
+
+
+def read_vectors(b: Pointer, vectors: int, last_mask: Value | None = None) -> list[Value]:
+    return [(b + j * stage.lanes).load(last_mask if j == vectors - 1 else None) for j in range(vectors)]
+
+
+def add_multiple(sums: list[Variable], factor: Value, line: list[Value]) -> None:
+    factor = real(factor)
+    for running, vector in zip(sums, line):
+        running.value = llvm("fmuladd", factor, vector, running.value)
+
+
+def claim(top: Value, height: int, start: Pointer, row: Value, lines: Value) -> None:
+    """Ask for some cache lines of these rows of the result's array, which another core may be slow to give up."""
+    for line in steps(0, lines):
+        for i in range(height):
+            (start + (top + i) * row + line * (512 // stage.bits)).prefetch()
+
+
+@common
+def dense_block(
+    c: Pointer, c_row: Value, a: Pointer, a_row: Value, a_term: Value, b: Pointer, b_row: Value,
+    rows: Value, depth: Value, width: Value, fresh: Value, *claimed: Any, vectors: int, padded: bool,
+) -> None:  # fmt: skip
+    """A tile of C stays in registers while a column of A and a row of B are multiplied into it, term by term."""
+    mask = None if padded else first_lanes(width - (vectors - 1) * stage.lanes)
+    done: Any = 0
+    for height in (min(8, (stage.registers - vectors - 2) // vectors), 2, 1):
+        for top in steps(done, rows - (height - 1), height):
+            targets = [c + (top + i) * c_row for i in range(height)]
+            sources = [a + (top + i) * a_row for i in range(height)]
+            sums = open_tile(targets, vectors, fresh)
+            claim(top, height, *claimed)
+            for k in steps(0, depth):
+                line, term = read_vectors(b + k * b_row, vectors, mask), k * a_term
+                for source, row_sums in zip(sources, sums):
+                    add_multiple(row_sums, source[term], line)
+            close_tile(targets, sums)
+        done = rows - (rows - done) % height
+
+
+@common
+def sparse_block(
+    c: Pointer, c_row: Value, a: Pointer, a_row: Value, a_term: Value, b: Pointer, b_row: Value,
+    rows: Value, marks: Pointer, fresh: Value, *claimed: Any, vectors: int,
+) -> None:  # fmt: skip
+    """The same, a row at a time, with only the terms whose bit is set in that row's mark."""
+    for i in steps(0, rows):
+        target, source, left = c + i * c_row, a + i * a_row, Variable(marks[i])
+        sums = open_tile([target], vectors, fresh)
+        claim(i, 1, *claimed)
+        for _ in when(i < DEPTH):  # a row of the next block of B
+            for j in range(0, vectors * stage.lanes, 512 // stage.bits):
+                (b + (DEPTH + i) * b_row + j).prefetch(writing=False)
+        for _ in repeat(lambda left=left: left.value != 0):  # type: ignore[misc]
+            k = call("llvm.cttz.i64", INT64, left.value, BIT(1))
+            add_multiple(sums[0], source[k * a_term], read_vectors(b + k * b_row, vectors))
+            left.value = left.value & (left.value - 1)
+        close_tile([target], sums)
+
+
+@common
+def mark_rows(marks: Pointer, a: Pointer, a_row: Value, rows: Value, depth: Value) -> None:
+    """For each row of a block of A, a word with a bit for each entry that is not zero."""
+    for i in steps(0, rows):
+        mark = Variable(0)
+        for k in steps(0, depth, stage.lanes):
+            vector = (a + i * a_row + k).load(first_lanes(depth - k))
+            mark.value |= convert((vector != 0.0).reinterpret(ir.IntType(stage.lanes)), INT64) << k
+        marks[i] = mark.value
+
+
+@common
+def mark_columns(marks: Pointer, a: Pointer, a_term: Value, rows: Value, depth: Value) -> None:
+    """The same where A is stored transposed. It may write up to a vector of marks too many."""
+    for i in steps(0, rows, stage.lanes):
+        mark = Variable(convert(0, wide(INT64)))
+        for k in steps(0, depth):
+            mark.value = where((a + k * a_term + i).load() != 0.0, mark.value | (1 << k), mark.value)
+        (marks + i).store(mark.value)
+
+
+@common
+def copy_block(packed: Pointer, b: Pointer, b_row: Value, depth: Value, width: Value) -> None:
+    """A block of B, into aligned memory with a fixed distance between rows."""
+    for k in steps(0, depth):
+        for j in steps(0, width, stage.lanes):
+            (packed + k * (PANEL * stage.lanes) + j).store((b + k * b_row + j).load(first_lanes(width - j)))
+
+
+def gaps() -> list[int]:
+    return [1 << level for level in range(stage.lanes.bit_length() - 1)]
+
+
+def exchanged(upper: Value, lower: Value, gap: int) -> tuple[Value, Value]:
+    """One stage of a transposition: each run of `gap` lanes off the diagonal changes places with its mirror."""
+    n = stage.lanes
+    return (
+        shuffled(upper, lower, [n + lane - gap if lane & gap else lane for lane in range(n)]),
+        shuffled(upper, lower, [n + lane if lane & gap else lane + gap for lane in range(n)]),
+    )
+
+
+@common
+def transpose_block(
+    packed: Pointer, packed_row: Value, b: Pointer, b_column: Value, depth: Value, width: Value, *, padded: bool
+) -> None:
+    """The same where B is stored transposed, a square of registers at a time."""
+    n = stage.lanes
+    for j in steps(0, width, n):
+        columns = [b + minimum(j + i, width - 1) * b_column for i in range(n)]
+        for k in steps(0, depth, n):
+            square = [(column + k).load(None if padded else first_lanes(depth - k)) for column in columns]
+            for gap in gaps():
+                for i in (i for i in range(n) if not i & gap):
+                    square[i], square[i + gap] = exchanged(square[i], square[i + gap], gap)
+            corner = packed + k * packed_row + j
+            for i, vector in enumerate(square):
+                (corner + i * packed_row).store(vector)
+
+
+@common
+def dot_rows(
+    c: Pointer, c_row: Value, a: Pointer, a_row: Value, b: Pointer, b_column: Value,
+    rows: Value, terms: Value, width: Value, fresh: Value,
+) -> None:  # fmt: skip
+    """For very few rows of A, and a B that is stored transposed: the sums run across the lanes.
+
+    Their order is not the other loops', so all threads must agree on when to use this one.
+    """
+    n, whole = stage.lanes, terms - terms % stage.lanes
+    for j in steps(0, width, n):
+        columns = [b + minimum(j + i, width - 1) * b_column for i in range(n)]
+        for row in steps(0, rows):
+            sums = [Variable(real(0.0)) for _ in columns]
+            for k in steps(0, whole, n):
+                add_multiple(sums, (a + row * a_row + k).load(), [(column + k).load() for column in columns])
+            for _ in when(whole < terms):
+                x, *line = ((start + whole).load(first_lanes(terms - whole)) for start in (a + row * a_row, *columns))
+                add_multiple(sums, x, line)
+            halves = [running.value for running in sums]
+            for gap in gaps():
+                halves = [
+                    operator.add(*exchanged(upper, lower, gap)) for upper, lower in zip(halves[0::2], halves[1::2])
+                ]
+            target = c + row * c_row + j
+            target.store(halves[0] + where(fresh, 0.0, target.load()))
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# A panel of a matrix product, in blocks that fit the caches, skipping zeros where that pays.
+
+
+CAPACITY = 256  # rows that are worked on at once
+MARKS_ROW = CAPACITY + 16
+WORTH_SKIPPING = 0.7  # the share of non-zeros below which skipping the zeros is quicker
+LEAST_SPARSE = 5  # vectors; one narrower row of sums could not keep the multipliers busy
+SHORT_SUM = 24  # terms
+COST_OF_TURNING = 16  # a result takes as long to transpose as this many terms of its sum
+WORTH_COPYING = 16  # the rows from which it pays to align a block of B
+
+
+def scratch_bytes(longest_sum: Any) -> Any:
+    """Room for a block of C, a block of B, a transposed block of C, and two sets of marks of non-zeros."""
+    return (CAPACITY + DEPTH + PANEL * 16) * PANEL * 64 + 2 * (longest_sum // DEPTH + 1) * MARKS_ROW * 8 + 64
+
+
+def pieces(length: Any, size: Any) -> Iterator[tuple[Any, Any]]:
+    """The start and the length of each piece."""
+    for start in steps(0, length, size):
+        even = isinstance(length, int) and isinstance(size, int) and length % size == 0
+        yield start, size if even else minimum(length - start, size)
+
+
+def vector_counts(length: Any, most: int) -> list[int]:
+    """How many vectors wide a piece of this length can be, when pieces are at most `most` wide."""
+    if not isinstance(length, int):
+        return list(range(most, 0, -1))
+    vectors = -(-length // stage.lanes)
+    return sorted({min(vectors, most), vectors % most or most}, reverse=True)
+
+
+def find_zeros(a: Array, marks: Pointer) -> Value:
+    """Mark the entries of `a` that are not zero. Gives their share."""
+    rows, terms = a.shape
+    count = Variable(0)
+    for k, depth in pieces(terms, DEPTH):
+        block = marks + k // DEPTH * MARKS_ROW
+        if is_one(a.strides[1]):
+            mark_rows(block, a.at(0, k), a.strides[0], rows, depth)
+        else:
+            mark_columns(block, a.at(0, k), a.strides[1], rows, depth)
+        for i in steps(0, rows):
+            count.value += llvm("ctpop", block[i])
+    return count.value / (rows * terms)
+
+
+def block_of(b: Array, k: Any, depth: Any, left: Any, width: Any, rows: Any, packed: Pointer) -> tuple[Array, Any]:
+    """A block of B with its rows along the vectors, and whether whole vectors may be read from it."""
+    span = PANEL * stage.lanes
+    if not is_one(b.strides[1]):
+        transpose_block(packed, span, b.at(k, left), b.strides[1], depth, width, padded=b.padded)
+        return Array(packed, (depth, width), (span, 1), True), True
+    if b.padded:
+        return Array(b.at(k, left), (depth, width), b.strides, True), True
+    copied = rows >= WORTH_COPYING
+    for _ in when(copied):
+        copy_block(packed, b.at(k, left), b.strides[0], depth, width)
+    start = Pointer(where(copied, packed.address, b.at(k, left).address), stage.real)
+    return Array(start, (depth, width), (where(copied, span, b.strides[0]), 1), False), copied
+
+
+def multiply_densely(c: Array, a: Array, b: Array, columns: Any, fresh: Any, claimed: tuple[Any, ...]) -> None:
+    counts = vector_counts(columns, tile_vectors())
+    for j, width in pieces(b.shape[1], tile_vectors() * stage.lanes):
+        for vectors in counts:
+            for _ in when(len(counts) == 1 or (width + (stage.lanes - 1)) // stage.lanes == vectors):
+                dense_block(
+                    c.at(0, j), c.strides[0], a.start, *a.strides, b.at(0, j), b.strides[0],
+                    *a.shape, width, fresh, *claimed[:2], where(j == 0, claimed[2], 0),
+                    vectors=vectors, padded=b.padded,
+                )  # fmt: skip
+
+
+def lines_to_claim(into: Array | None, left: Any, width: Any, k: Any, terms: Any) -> tuple[Pointer, Any, Any]:
+    """Each block of the sum takes its turn at some of the columns where the results will go."""
+    if into is None:
+        return stage.scratch, 0, 0
+    line = 512 // stage.bits
+    lines = (width + (line - 1)) // line
+    each = (lines - 1) // ((terms + (DEPTH - 1)) // DEPTH) + 1
+    done = k // DEPTH * each
+    return into.start + (left + done * line), into.strides[0], where(stage.crowded, minimum(each, lines - done), 0)
+
+
+def multiply_panel(
+    c: Array, a: Array, b: Array, into: Array | None, left: Any, fresh: Any, few: Any, marks: Pointer, sparse: Any
+) -> None:
+    """Add to C, or to zero if it is `fresh`, A times the columns of B from `left`. If `sparse`, A's marks are used."""
+    rows, width = c.shape
+    vectors, packed = (width + (stage.lanes - 1)) // stage.lanes, stage.scratch + CAPACITY * PANEL * stage.lanes
+    dotted = not is_one(b.strides[1]) and is_one(a.strides[1]) and few
+    for _ in when(dotted):
+        dot_rows(c.start, c.strides[0], a.start, a.strides[0], b.at(0, left), b.strides[1], *a.shape, width, fresh)
+    for _ in when(dotted ^ True):
+        for k, depth in pieces(a.shape[1], DEPTH):
+            a_block = Array(a.at(0, k), (rows, depth), a.strides, a.padded)
+            b_block, whole = block_of(b, k, depth, left, width, rows, packed)
+            claimed = lines_to_claim(into, left, width, k, a.shape[1])
+            skipping = sparse is not False and sparse & whole & (vectors >= LEAST_SPARSE)
+            for count in vector_counts(b.shape[1], PANEL):
+                for _ in when(count >= LEAST_SPARSE and skipping & (vectors == count)):
+                    sparse_block(
+                        c.start, c.strides[0], a_block.start, *a.strides, b_block.start, b_block.strides[0],
+                        rows, marks + k // DEPTH * MARKS_ROW, fresh & (k == 0), *claimed, vectors=count,
+                    )  # fmt: skip
+            for _ in when(skipping ^ True):
+                multiply_densely(c, a_block, b_block, b.shape[1], fresh & (k == 0), claimed)
+
+
+def multiply_turned(c: Array, a: Array, b: Array, into: Array | None, left: Any, marks: Pointer) -> None:
+    """The same as (Bᵀ·Aᵀ)ᵀ, so that B's zeros are the ones skipped. The marks are those of Bᵀ."""
+    span, (rows, width) = PANEL * stage.lanes, c.shape
+    for top, height in pieces(rows, span):
+        turned = Array(stage.scratch + (CAPACITY + DEPTH) * span, (width, height), (span, 1), True)
+        # Only for claiming cache lines: the panel starts at `top`, but the results' columns at `left`.
+        destination = into and replace(into, start=into.start + top * into.strides[0] + (left - top))
+        multiply_panel(turned, b.T.rows(left, width), a.T, destination, top, True, False, marks, True)
+        transpose_block(c.at(top, 0), c.strides[0], turned.start, span, height, width, padded=True)
+
+
+def density(a: Array, marks: Pointer, worth_knowing: Any) -> Any:
+    """The share of `a` that is not zero, or 1 if that is not worth knowing."""
+    if worth_knowing is False:
+        return 1.0
+    share = Variable(1.0)
+    for _ in when(worth_knowing):
+        share.value = find_zeros(a, marks)
+    return share.value
+
+
+def panel(
+    c: Array, a: Array, b: Array, left: Any, fresh: Any, few: Any, tall: Any, zeros: str, into: Array | None = None
+) -> None:
+    """Add to C, or to zero if it is `fresh`, A times the columns of B from `left`, in whichever way is quickest.
+
+    A has `few` rows, or is some rows of a `tall` matrix.
+    """
+    (rows, terms), width, columns = a.shape, c.shape[1], b.shape[1]
+    span, narrow = PANEL * stage.lanes, (LEAST_SPARSE - 1) * stage.lanes
+    a_share = Pointer((stage.scratch + (CAPACITY + DEPTH + span) * span).ir, DOUBLE)  # is kept for A's other panels
+    marks = Pointer(a_share.ir, INT64) + 8
+    turned_marks = marks + CAPACITY // DEPTH * MARKS_ROW
+    skip_a = "A" in zeros and any(map(is_one, a.strides)) and columns > narrow
+    skip_b = "B" in zeros and is_one(b.strides[1]) and is_one(a.strides[0]) and tall & (columns > stage.lanes)
+    share: Any = 1.0
+    if skip_a is not False:
+        for _ in when(left == 0):
+            a_share[0] = density(a, marks, skip_a & (terms > SHORT_SUM) & (terms <= stage.longest_skipped))
+        share = a_share[0]
+    large = skip_b is not False and skip_b & (terms >= DEPTH) & (terms <= CAPACITY) & (rows > narrow)
+    b_share = density(b.T.rows(left, width), turned_marks, large)
+    turning = large is not False and b_share + COST_OF_TURNING / terms < minimum(share, WORTH_SKIPPING)
+    for _ in when(turning):
+        multiply_turned(c, a, b, into, left, turned_marks)
+    for _ in when(turning ^ True):
+        multiply_panel(c, a, b, into, left, fresh, few, marks, share < WORTH_SKIPPING)
+
+
+def generic(array: Array) -> Array:
+    """The array with nothing fixed but which way it lies, so that one compilation serves every size."""
+    strides = tuple(stride if is_one(stride) else convert(stride, INT64) for stride in array.strides)
+    return Array(array.start, tuple(convert(length, INT64) for length in array.shape), strides, array.padded)
+
+
+@common
+def shared_panel(c: Array, a: Array, b: Array, *given: Value, zeros: str, thin: bool) -> None:
+    """C is at the start of the scratch memory. A `thin` A has one row."""
+    left, fresh, few, tall, stage.longest_skipped = given
+    stage.scratch = c.start
+    panel(c, a, b, left, fresh, thin or few, tall, zeros)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Any sum of products of two arrays, as matrix products with the work that follows done on each block in cache.
+
+
+FEW_ROWS = 3  # too few to repay transposing a matrix
+
+Operand = tuple[str, Array]  # a letter for each axis, or 0 for an axis of length 1
+
+
+def merged(letters: Sequence[str], operands: Sequence[Operand], ranged: Mapping[str, Span]) -> str:
+    """The last of the letters, after as many others as lie next to it in memory in every operand."""
+
+    def holds(outer: str, inner: str) -> bool:
+        return all(outer + inner in word and array.nests(word.index(outer)) for word, array in operands)
+
+    run = "".join(letters[-1:])
+    while run and run[0] not in ranged and (outer := next((c for c in letters if holds(c, run[0])), None)):
+        run = outer + run
+    return run
+
+
+def matrix(operand: Operand, runs: tuple[str, str], spans: Mapping[str, Span], at: Mapping[str, Any]) -> Array:
+    """The operand with a run of its axes as the rows and another as the columns. The rest are fixed `at` places."""
+    word, array = operand
+    start = array.at(*(0 if c == "0" else at[c] if c in at else spans[c].start for c in word))
+    shape = tuple(math.prod(spans[c].length for c in run) for run in runs)
+    return Array(start, shape, tuple(array.strides[word.index(run[-1])] if run else 0 for run in runs), array.padded)
+
+
+def places(letters: Sequence[str], spans: Mapping[str, Span]) -> Iterator[dict[str, Any]]:
+    """Nested loops over the letters."""
+    for indices in singly(*(spans[letter] for letter in letters)) if letters else [()]:
+        yield dict(zip(letters, indices))
+
+
+def digits(number: Any, run: str, spans: Mapping[str, Span]) -> dict[str, Any]:
+    """The index of each axis of a run."""
+    found = {}
+    for letter in reversed(run[1:]):
+        number, found[letter] = number // spans[letter].length, number % spans[letter].length
+    return found | {letter: spans[letter].start + number for letter in run[:1]}
+
+
+def mended(dot: Value, pairs: Sequence[tuple[Operand, Operand]], spans: Mapping[str, Span], at: Any) -> Value:
+    """The entries, with each NaN worked out again so that a product with an exact zero is zero."""
+
+    def products() -> Iterator[Value]:
+        for pair in pairs:
+            for inner in places([c for c in pair[0][0] if c not in at and c != "0"], spans):
+                a, b = (array[tuple({"0": 0, **at, **inner}[c] for c in word)] for word, array in pair)
+                yield where((a == 0.0) | (b == 0.0), 0.0, a * b)
+
+    result = Variable(dot)
+    for _ in when(any_lane((dot != dot) & stage.inner.live)):
+        result.value = where(dot != dot, total(products()), dot)
+    return result.value
+
+
+def product(
+    subscripts: str,
+    *arrays: Array,
+    into: Array | None = None,
+    shared: bool = False,
+    zeros: str = "",
+    absorbing: bool = False,
+    **ranged: Span,
+) -> Iterator[tuple[Any, ...]]:
+    """Each entry's indices and then its value, a vector at a time, for einsum's `ij,kj->ik` or `ij,kj+il,kl->ik`.
+
+    The last index runs across the vector, and belongs to the second array of each pair. `ranged` gives a letter a
+    part of its axis, and `shared` divides the work among the threads. If `absorbing`, zero times anything is zero.
+    The rest only affect the speed: `into` is where the results will go, and `zeros` names the factors, "A" and
+    "B", that may be largely zero.
+    """
+    sources, out = subscripts.split("->")
+    operands = list(zip(sources.replace("+", ",").split(","), arrays))
+    pairs, column = list(zip(operands[0::2], operands[1::2])), out[-1]
+    spans = {c: Span(0, length) for word, array in operands for c, length in zip(word, array.shape)}
+    spans |= {c: Span(0, stop) if not isinstance(stop, Span) else stop for c, stop in ranged.items()}
+    own_rows = [c for c in out if all(c in a[0] and c not in b[0] for a, b in pairs)]
+    row_run = merged(own_rows, operands[0::2], ranged)
+    sums = []
+    for a, b in pairs:
+        summed = [c for c in a[0] if c not in out and c != "0"]
+        summed.sort(key=lambda c: is_one(b[1].strides[b[0].index(c)]))
+        run = merged(summed, [a, b], ranged)
+        sums.append((run, [c for c in summed if c not in run]))
+    plain = len(pairs) == 1 and not sums[0][1]
+
+    span, columns = PANEL * stage.lanes, spans[column]
+    for outer in places([c for c in out[:-1] if c not in row_run], spans):
+        a, b = (
+            matrix(each, runs, spans, outer)
+            for each, runs in zip(pairs[0], [(row_run, sums[0][0]), (sums[0][0], column)])
+        )
+        length, terms = a.shape
+        first, last = own_part(length, where(length > span, stage.lanes, 1)) if shared else (0, length)
+        # With one term, each row of the product is a multiple of B.
+        single = shared and plain and is_one(b.strides[1]) and terms == 1
+        few = length <= FEW_ROWS if stage.few_rows is None else stage.few_rows
+        # A short sum is soon done, so its results are used before they leave the first cache.
+        height = where(terms <= SHORT_SUM, 24, CAPACITY) if is_one(b.strides[1]) else CAPACITY
+        for offset, rows in pieces(last - first, height):
+            top = first + offset
+            for left, width in pieces(columns.length, where(single, columns.length, span)):
+                c = Array(stage.scratch, (rows, width), ((width + (stage.lanes - 1)) // stage.lanes * stage.lanes, 1))
+                results, fresh = None if into is None else into.rows(top, rows), Variable(True)
+                for _ in when(single ^ True):
+                    for (left_operand, right_operand), (run, apart) in zip(pairs, sums):
+                        for at in (outer | inner for inner in places(apart, spans)):
+                            each = matrix(left_operand, (row_run, run), spans, at).rows(top, rows)
+                            other = matrix(right_operand, (run, column), spans, at)
+                            given = left, plain or fresh.value, few, length > span
+                            if stage.shared_products:
+                                blocks = map(generic, (c, each, other))
+                                shared_panel(
+                                    *blocks, *given, stage.longest_skipped, zeros=zeros * plain, thin=is_one(length)
+                                )
+                            else:
+                                panel(c, each, other, *given, zeros=zeros * plain, into=results)
+                            fresh.value = fresh.value & (each.shape[1] == 0)
+                for i in steps(0, rows):
+                    row = Pointer(where(single, b.start.address, c.at(i, -left).address), stage.real)
+                    multiple = 1.0 if single is False else where(single, a[top + i, 0], 1.0)
+                    at = outer | digits(top + i, row_run, spans)
+                    start = columns.start + left
+                    for j in lanes_between(start, start + width, columns.stop):
+                        dot = multiple * (row + (j.first - columns.start)).load()
+                        at[column] = j
+                        yield *(at[letter] for letter in out), mended(dot, pairs, spans, at) if absorbing else dot
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# What a graph's own part of the file tells the rest.
+
+
+Shape = tuple[int | str, ...]  # a name stands for a length that the arguments give
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Loops that take one axis, of this `size`, a few `rows` at a time, so that what they share stays in cache.
+
+    `axes` says where their arrays have that axis. Those in `sums` are added up along it, and those in `maxima` keep
+    their largest values. Without a size, each loop runs once.
+    """
+
+    loops: list[Callable[..., None]]
+    size: int | str = 1
+    axes: dict[str, int] = field(default_factory=dict)
+    sums: tuple[str, ...] = ()
+    maxima: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """Arrays go by their names in the code. `arguments` and `gradients` give those for the names in the equations."""
+
+    real: Any
+    arguments: dict[str, str]
+    cost: str
+    gradients: dict[str, str]
+    shapes: dict[str, Shape]
+    doubles: tuple[str, ...]  # for LAPACK, and so in float64
+    least: dict[str, int]  # of the sizes that must be above 1
+    derived: dict[str, Callable[[dict[str, int]], int]]  # sizes that follow from the others
+    matrices: dict[str, tuple[str, str]]  # the function and the matrix of each loop that can fail
+    sweeps: list[Sweep]
+
+    @property
+    def results(self) -> list[str]:
+        return [self.cost, *self.gradients.values()]
+
+    @property
+    def outside(self) -> list[str]:
+        """The arrays that are the caller's."""
+        return [*self.arguments.values(), *self.results]
+
+    @property
+    def sizes(self) -> list[str]:
+        return sorted({size for shape in self.shapes.values() for size in shape if isinstance(size, str)})
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# A graph's loops as machine code. Loops that differ only in the names of their arrays are compiled once.
+
+
+# What a loop is told, beside the addresses of its arrays.
+FRAME = ("start", "stop", "chunk", "fresh", "scratch", "sizes", "fault")
+LONGEST_SKIPPED = 4096  # terms of a sum whose zeros are looked for
+MANY_LOOPS = 40  # from here on, compiling each loop's exp and tanh would take longer than it could save
+
+
+@dataclass(frozen=True)
+class Use:
+    """How a loop sees an array. One that is `local` to a sweep, along that axis, holds only a chunk of it."""
+
+    shape: Shape
+    padded: bool
+    double: bool
+    local: int | None
+    combine: Callable[[Any, Any], Any] | None
+
+    def laid_out(self, n: dict[str, Any], chunk: Any, line: int) -> tuple[tuple[Any, ...], tuple[Any, ...], Any]:
+        """Its lengths, its strides and its extent."""
+        lengths = tuple(n[size] if isinstance(size, str) else size for size in self.shape)
+        held = [chunk if axis == self.local else length for axis, length in enumerate(lengths)]
+        return lengths, *strides_of([None if size == 1 else n for size, n in zip(self.shape, held)], line * self.padded)
+
+
+@dataclass(frozen=True)
+class Total:
+    """Stands for an array that is added up along a sweep."""
+
+    array: Array
+    combine: Callable[[Any, Any], Any]
+    fresh: Value
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.array[key] = where(self.fresh, value, self.combine(value, self.array[key]))
+
+
+def mentioned(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        yield from mentioned(constant) if isinstance(constant, CodeType) else ()
+
+
+def pattern(code: CodeType, places: dict[str, int]) -> tuple[Any, ...]:
+    constants = (pattern(each, places) if isinstance(each, CodeType) else repr(each) for each in code.co_consts)
+    return code.co_code, tuple(places.get(name, name) for name in code.co_names), *constants
+
+
+class Loops:
+    """By sweep: `operands` has each loop's arrays, `uses` says how they are seen, and `code` has the addresses."""
+
+    def __init__(self, graph: Declaration) -> None:
+        self.graph, outside = graph, set(graph.outside)
+        self.operands = [
+            [[name for name in dict.fromkeys(mentioned(loop.__code__)) if name in graph.shapes] for loop in sweep.loops]
+            for sweep in graph.sweeps
+        ]
+        self.first: dict[str, int] = {}
+        self.last: dict[str, int] = {}
+        for number, loops in enumerate(self.operands):
+            for name in (name for names in loops for name in names):
+                self.first.setdefault(name, number)
+                self.last[name] = number
+
+        def use(name: str, sweep: Sweep) -> Use:
+            own, double = name not in outside, name in graph.doubles
+            local = sweep.axes.get(name) if own and self.first[name] == self.last[name] else None
+            combine = operator.add if name in sweep.sums else maximum if name in sweep.maxima else None
+            shape = graph.shapes[name] or (1,)
+            return Use(shape, own and not double and shape != (1,), double, local, combine)
+
+        self.uses = [
+            {name: use(name, sweep) for names in loops for name in names}
+            for sweep, loops in zip(graph.sweeps, self.operands)
+        ]
+        self.distinct: dict[Any, tuple[str, Callable[..., None]]] = {}
+        keys = [
+            [self._key(loop, {name: uses[name] for name in names}) for loop, names in zip(sweep.loops, loops)]
+            for sweep, loops, uses in zip(graph.sweeps, self.operands, self.uses)
+        ]
+        addresses = compiled(graph.real, "loops", dict(self.distinct.values()), 2)
+        self.code = [[addresses[key] for key in each] for each in keys]
+
+    def _key(self, loop: Callable[..., None], uses: dict[str, Use]) -> str:
+        alike = pattern(loop.__code__, {name: place for place, name in enumerate(uses)}), *uses.values()
+        return self.distinct.setdefault(alike, (str(len(self.distinct)), partial(self._build, loop, uses)))[0]
+
+    def _build(self, loop: Callable[..., None], uses: dict[str, Use], addresses: Value, frame: Value) -> None:
+        told = SimpleNamespace(**{name: Pointer(frame, INT64)[place] for place, name in enumerate(FRAME)})
+        n = {name: Pointer(told.sizes, INT64)[place] for place, name in enumerate(self.graph.sizes)}
+        stage.scratch, stage.fault = Pointer(told.scratch, stage.real), Pointer(frame, INT64) + FRAME.index("fault")
+        stage.few_rows, stage.longest_skipped = None, LONGEST_SKIPPED
+        stage.shared_products = stage.double_sums = True
+        stage.compact = len(self.distinct) > MANY_LOOPS
+        v = SimpleNamespace()
+        for place, (name, use) in enumerate(uses.items()):
+            lengths, strides, _ = use.laid_out(n, told.chunk, 512 // stage.bits)
+            start = Pointer(Pointer(addresses, INT64)[place], DOUBLE if use.double else stage.real)
+            array = Array(start, lengths, strides, use.padded, nesting(use.shape, use.padded, use.local))
+            setattr(v, name, Total(array, use.combine, told.fresh != 0) if use.combine else array)
+        loop(v, Span(told.start, told.stop), n)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# For arguments of some sizes: where each array lies, and the tasks that the threads take in turn.
+#
+# A sweep is cut into parts, each of which one thread takes through all the loops, a chunk at a time. The parts' sums
+# are then added in order. The cuts rest on the sizes alone, so the results do not depend on the threads.
+
+
+CACHE_BYTES = 200_000  # of a core's own cache that a chunk may fill
+WORTH_A_PART = 60_000  # cycles
+WORTH_A_THREAD = 400_000
+MOST_PARTS = 16
+
+# The table has a header and then the sizes. A turn's tasks are taken by one thread, once `after` turns are done.
+HEADER = ("turns", "turn_count", "own", "own_bytes")
+TURN = ("after", "tasks", "task_count")
+TASK = ("calls", "call_count", "start", "stop", "chunk", "part")
+# A call has its code, its loop's number, a count of arrays, and then for each array these terms of its address. The
+# first is the number of an argument or result, or one of the two below.
+PLACE = ("base", "offset", "per_row", "first_part", "per_part")
+SHARED, OWN = -1, -2
+
+
+class Heap:
+    """Offsets in bytes. Room that is given back is used again by an array of the same size."""
+
+    def __init__(self, start: int = 0) -> None:
+        self.size = start
+        self.spare: dict[int, list[int]] = defaultdict(list)
+
+    def take(self, size: int) -> int:
+        if self.spare[size]:
+            return self.spare[size].pop()
+        # The extra lines keep one row of different arrays from competing for one place in the cache.
+        offset, self.size = self.size, self.size + -(-size // 64) * 64 + 64 * (1 if size < 4096 else 5)
+        return offset
+
+
+class Schedule:
+    def __init__(self, loops: Loops, n: dict[str, int], helpers: dict[str, int]) -> None:
+        """`helpers` has the code that scans an argument, and that combines the parts' results."""
+        self.loops, self.n, self.helpers, graph = loops, n, helpers, loops.graph
+        self.itemsize = np.dtype(graph.real).itemsize
+        self.table = [0] * len(HEADER) + [n[name] for name in graph.sizes]
+        self.turns: list[tuple[int, list[tuple[int, ...]]]] = []
+        self.heap, self.own_bytes, self.cycles, self.alone = Heap(), 0, 0.0, False
+        self.places = {name: (number, 0) for number, name in enumerate(graph.outside)}
+        for name in graph.arguments.values():
+            count = math.prod(n.get(size, size) for size in graph.shapes[name])  # type: ignore[arg-type]
+            self._flat("scan", count, [(*self.places[name], 0, 0, 0)])
+        for number in range(len(graph.sweeps)):
+            self._sweep(number)
+        turns = [(after, self._put(tasks), len(tasks)) for after, tasks in self.turns]
+        self.table[: len(HEADER)] = self._put(turns), len(turns), self.heap.size, self.own_bytes
+        self.numbers = np.array(self.table, np.int64)
+        self.threads = max(1, min(MOST_PARTS, int(2 * self.cycles / WORTH_A_THREAD)))
+
+    def _put(self, rows: list[tuple[int, ...]]) -> int:
+        start = len(self.table)
+        self.table += [number for row in rows for number in row]
+        return start
+
+    def _stage(
+        self, calls: list[tuple[int, ...]], length: int, parts: int, chunk: int, grain: int, cycles: float
+    ) -> None:
+        """Each part is a turn. A stage of one part joins the last turn, if that stands alone too."""
+        where, grains = self._put(calls), -(-length // grain)
+        cuts = [min(length, grains * part // parts * grain) for part in range(parts + 1)]
+        tasks = [(where, len(calls), cuts[part], cuts[part + 1], chunk, part) for part in range(parts)]
+        if parts == 1 and self.alone:
+            self.turns[-1][1].extend(tasks)
+        else:
+            self.turns += [(len(self.turns), [task]) for task in tasks]
+        self.alone = parts == 1
+        self.cycles += cycles * (parts > 1)
+
+    def _flat(self, helper: str, count: int, places: list[tuple[int, ...]], times: int = 1) -> None:
+        """A helper's pass over the numbers of an array, in any order."""
+        cycles = count * times * self.itemsize / 16
+        call = (self.helpers[helper], -1, len(places), *(number for place in places for number in place))
+        self._stage([call], count, _parts(cycles, count // 1024), count, 16, cycles)
+
+    def _bytes(self, use: Use, chunk: int) -> tuple[int, int]:
+        """Of the whole array, and of a step along the axis to which it is local."""
+        itemsize = 8 if use.double else self.itemsize
+        _, strides, extent = use.laid_out(self.n, chunk, 64 // self.itemsize)
+        return extent * itemsize, 0 if use.local is None else strides[use.local] * itemsize
+
+    def _sweep(self, number: int) -> None:
+        loops, sweep, uses = self.loops, self.loops.graph.sweeps[number], self.loops.uses[number]
+        length = self.n.get(sweep.size, sweep.size)  # type: ignore[arg-type]
+        sizes = {name: self._bytes(use, length)[0] for name, use in uses.items()}
+        row = max(1.0, sum(sizes[name] for name in sweep.axes) / max(1, length))
+        rest = sum(size for name, size in sizes.items() if name not in sweep.axes)
+        totals = [name for name, use in uses.items() if use.combine]
+        # A vector of rows is never split, and a product passes over all its weights for each chunk.
+        across = any(all(size == 1 for size in uses[name].shape[axis + 1 :]) for name, axis in sweep.axes.items())
+        grain, cycles = 16 if across else 1, length * (row / 8 + rest / 64)
+        parts = _parts(cycles, min(length // grain, max(2, int(length * row / (1 + 4 * sum(map(sizes.get, totals)))))))  # type: ignore[arg-type]
+        if rest > row * 16:
+            parts = _parts(cycles, min(parts, max(2, length // CAPACITY), length // 8))
+        each = -(-length // (parts * grain))
+        most = max(1, int(max(CACHE_BYTES / row, min(CAPACITY, 16 * rest / row))) // grain)
+        chunk = max(1, -(-each // max(1, -(-each // most)))) * grain
+
+        own = Heap(scratch_bytes(LONGEST_SKIPPED))
+        places: dict[str, tuple[int, ...]] = {}
+        borrowed, calls = [], []
+        last = {name: place for place, names in enumerate(loops.operands[number]) for name in names}
+        for place, (code, names) in enumerate(zip(loops.code[number], loops.operands[number])):
+            for name in (name for name in names if name not in places):
+                size, step = self._bytes(uses[name], chunk)
+                if uses[name].local is not None:
+                    places[name] = (OWN, own.take(size), step, 0, 0)
+                    continue
+                if name not in self.places:
+                    self.places[name] = (SHARED, self.heap.take(size))
+                places[name] = (*self.places[name], 0, 0, 0)
+                if name in totals and parts > 1:
+                    apart = -(-size // 64) * 64 + 64
+                    borrowed.append((apart * (parts - 1), self.heap.take(apart * (parts - 1))))
+                    places[name] = (*places[name][:3], borrowed[-1][1], apart)
+            calls.append((code, number << 32 | place, len(names), *(term for name in names for term in places[name])))
+            for name in (name for name in names if last[name] == place and uses[name].local is not None):
+                own.spare[self._bytes(uses[name], chunk)[0]].append(places[name][1])
+        self.own_bytes = max(self.own_bytes, own.size)
+        self._stage(calls, length, parts, chunk, grain, cycles)
+
+        for name in totals if parts > 1 else ():
+            base, offset, _, first, apart = places[name]
+            others = [(SHARED, first + part * apart, 0, 0, 0) for part in (0, 1, parts - 1)]
+            helper = "largest" if uses[name].combine is maximum else "sum"
+            self._flat(helper, sizes[name] // self.itemsize, [(base, offset, 0, 0, 0), *others], parts)
+        ended = (name for name in uses if loops.last[name] == number and places[name][0] == SHARED)
+        for size, offset in [*borrowed, *((sizes[name], places[name][1]) for name in ended)]:
+            self.heap.spare[size].append(offset)
+
+
+def _parts(cycles: float, most: Any) -> int:
+    """A power of two, which any usual number of threads can share evenly."""
+    return 1 << int(math.log2(max(1, min(cycles // WORTH_A_PART, most, MOST_PARTS))))
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# NumPy's arrays, as compiled code finds them, which spares a call the cost of asking Python.
+
+
+def array_fields(identity: Value) -> tuple[Value, Pointer, Pointer]:
+    """The data's address, the shape and the strides of the array with this `id`, as NumPy's C interface has them."""
+    fields = Pointer(identity + object.__basicsize__, INT64)
+    return fields[0], Pointer(fields[2], INT64), Pointer(fields[3], INT64)
+
+
+def tuple_items(identity: Value) -> Pointer:
+    """The `id` of each item of the tuple with this one."""
+    return Pointer(identity + tuple.__basicsize__, INT64)
+
+
+def finite(numbers: Pointer, count: Any) -> Value:
+    """Zero times a number is zero, unless that number is infinite or NaN."""
+    stride = 4 * stage.lanes
+    whole = count - count % stride
+    sums = [Variable(real(0.0)) for _ in range(4)]
+    for start in steps(0, whole, stride):
+        for j, running in enumerate(sums):
+            running.value += 0.0 * (numbers + start + j * stage.lanes).load()
+    rest = Array(numbers + whole, (count - whole,), (1,), padded=False)
+    last = total(0.0 * rest[k] for k in lanes(count - whole))
+    return ~any_lane(sum((running.value for running in sums), last) != 0.0)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# What depends on the machine: its cores, denormals, and waiting for another thread.
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def exchange_mode(change: Callable[[Value], Value]) -> Any:
+    """Change x86's floating-point mode, and give the old one. Other processors handle denormals at full speed."""
+    for _ in when(stage.x86):
+        mode = Variable(0)
+        address = Pointer(mode.slot, ir.IntType(8)).ir
+        call("llvm.x86.sse.stmxcsr", ir.VoidType(), address)
+        old = mode.value
+        mode.value = change(old)
+        call("llvm.x86.sse.ldmxcsr", ir.VoidType(), address)
+        return old
+    return 0
+
+
+def wait_for(counter: Pointer, goal: Value, patient: bool = False) -> Value:
+    """Wait until a counter reaches the goal, and give it.
+
+    After a few microseconds the core is offered to others, who may be the ones awaited. A `patient` thread goes on
+    to sleep, since LAPACK's own threads may need its core for long.
+    """
+    spins, seen, windows = Variable(0), Variable(0), sys.platform == "win32"
+
+    def behind() -> Value:
+        seen.value = Value(stage.builder.load_atomic(counter.ir, "acquire", 8))
+        return seen.value < goal
+
+    for _ in repeat(behind):
+        spins.value += 1
+        if stage.x86:
+            call("llvm.x86.sse2.pause", ir.VoidType())
+        for _ in when(spins.value > 500):
+            call("SwitchToThread" if windows else "sched_yield", INT32)
+        for _ in when(patient and spins.value > 2000):
+            call("Sleep" if windows else "usleep", INT32, INT32(1 if windows else 50))
+    return seen.value
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Following a schedule. This code is the same for every graph, however long.
+#
+# Threads take numbered turns from one counter. None is ever waited for before it has taken one, so a thread that
+# starts late, or never, costs nothing.
+
+
+# The counters, each on a cache line of its own.
+TAKEN, DONE, FAILURE, COUNTERS = 0, 8, 16, 24
+NO_FAILURE = 2**62
+NOT_FINITE = -1
+MOST_OPERANDS = 512  # of one loop
+
+
+def record(start: Pointer, names: tuple[str, ...]) -> Any:
+    return SimpleNamespace(**{name: start[place] for place, name in enumerate(names)})
+
+
+def follow(table_array: Value, arrays: Value, memory_array: Value, counters_array: Value, thread: Value) -> Value:
+    """Take turns until there are none left. The arguments but the last are `id`s. Gives 0, or the first failure."""
+    table, counters = (Pointer(array_fields(each)[0], INT64) for each in (table_array, counters_array))
+    header, build = record(table, HEADER), stage.builder
+    frame, addresses = (Pointer(build.alloca(INT64, count), INT64) for count in (len(FRAME), MOST_OPERANDS))
+    told = {name: frame + place for place, name in enumerate(FRAME)}
+    shared = (array_fields(memory_array)[0] + 63) & -64
+    own = shared + header.own + thread * header.own_bytes
+    told["scratch"][0], told["sizes"][0], told["fault"][0] = own, (table + len(HEADER)).address, 0
+
+    def address(place: Any, start: Value, part: Value) -> Value:
+        base = Variable(where(place.base == OWN, own, shared))
+        for _ in when(place.base > SHARED):
+            base.value = array_fields(tuple_items(arrays)[place.base])[0]
+        apart = shared + place.first_part + (part - 1) * place.per_part
+        return where((part > 0) & (place.per_part != 0), apart, base.value + place.offset - start * place.per_row)
+
+    def perform(task: Any) -> None:
+        for start in steps(task.start, task.stop, task.chunk):
+            told["start"][0], told["stop"][0] = start, minimum(start + task.chunk, task.stop)
+            told["chunk"][0], told["fresh"][0] = task.chunk, start == task.start
+            position = Variable(task.calls)
+            for _ in steps(0, task.call_count):
+                call = record(table + position.value, ("code", "number", "count"))
+                for k in steps(0, call.count):
+                    addresses[k] = address(record(table + position.value + 3 + k * len(PLACE), PLACE), start, task.part)
+                position.value += 3 + call.count * len(PLACE)
+                call_at(call.code, addresses.address, frame.address)
+                for _ in when(told["fault"][0] != 0):
+                    failure = where(call.number < 0, NOT_FINITE, call.number * 4 + told["fault"][0]) - NO_FAILURE
+                    build.atomic_rmw("min", (counters + FAILURE).ir, failure.ir, "monotonic")
+                    told["fault"][0] = 0
+
+    number = Variable(0)
+
+    def has_turn() -> Value:
+        number.value = Value(build.atomic_rmw("add", (counters + TAKEN).ir, INT64(1), "monotonic"))
+        return number.value < header.turn_count
+
+    for _ in repeat(has_turn):
+        turn = record(table + header.turns + number.value * len(TURN), TURN)
+        wait_for(counters + DONE, turn.after, patient=True)
+        for k in steps(0, turn.task_count):
+            perform(record(table + turn.tasks + k * len(TASK), TASK))
+        build.atomic_rmw("add", (counters + DONE).ir, INT64(1), "release")
+    for _ in when(thread == 0):
+        wait_for(counters + DONE, header.turn_count)
+    return where(counters[FAILURE] == 0, 0, counters[FAILURE] + NO_FAILURE)
+
+
+def scan(addresses: Value, frame: Value) -> None:
+    told = record(Pointer(frame, INT64), FRAME)
+    numbers = Pointer(Pointer(addresses, INT64)[0], stage.real) + told.start
+    (Pointer(frame, INT64) + FRAME.index("fault"))[0] = ~finite(numbers, told.stop - told.start)
+
+
+def combining(combine: Callable[[Any, Any], Any]) -> Callable[[Value, Value], None]:
+    def body(addresses: Value, frame: Value) -> None:
+        """The arrays are the first part's, the second's and the third's, and then comes the end of the last."""
+        told = record(Pointer(frame, INT64), FRAME)
+        first, second, third, end = (Pointer(addresses, INT64)[place] for place in range(4))
+        whole = Array(Pointer(first, stage.real), (None,), (1,), padded=False)
+        for k in lanes(Span(told.start, told.stop)):
+            result = Variable(whole[k])
+            for part in steps(second, end, third - second):
+                result.value = combine(result.value, Array(Pointer(part, stage.real), (None,), (1,), padded=False)[k])
+            whole[k] = result.value
+
+    return body
+
+
+HELPERS = {"scan": scan, "sum": combining(operator.add), "largest": combining(maximum)}
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# A graph's `value_and_grad`: its arguments, its results and its errors.
+
+
+MOST_KEPT = 2**28  # bytes of working memory that stay between calls, which spares their first touch
+FAULTS = ("", "is singular", "has a negative determinant, so it is not positive definite", "is not positive definite")
+
+
+def checked(value: Any, dtype: np.dtype) -> np.ndarray:
+    """An array in C order, with no copy if it is one. Objects may be numbers, but complex ones and text are not."""
+    array = np.asarray(value, order="C")
+    if array.dtype is dtype and array.flags.aligned:
+        return array
+    with np.errstate(over="ignore"):
+        return array.astype(dtype, "C", "unsafe" if array.dtype == object else "same_kind")
+
+
+class Function:
+    def __init__(self, graph: Declaration) -> None:
+        self.graph, self.dtype = graph, np.dtype(graph.real)
+        self.spare: list[np.ndarray] = []
+        self.prepared = lru_cache(maxsize=32)(self._prepare)
+
+    @cached_property
+    def _code(self) -> tuple[Loops, dict[str, int], Any]:
+        helpers = compiled(self.dtype, "helpers", HELPERS, 2, shared=True)
+        return Loops(self.graph), helpers, from_python(address(self.dtype, follow, 5, shared=True), 5)
+
+    def _prepare(self, *shapes: tuple[int, ...]) -> tuple[Any, ...]:
+        n = self._sizes(dict(zip(self.graph.arguments, shapes)))
+        n |= {name: size(n) for name, size in self.graph.derived.items()}
+        loops, helpers, run = self._code
+        schedule = Schedule(loops, n, helpers)
+        results = [tuple(n.get(size, size) for size in self.graph.shapes[name]) for name in self.graph.results]  # type: ignore[arg-type]
+        return run, schedule.numbers, results, schedule.threads, schedule.heap.size + 128, schedule.own_bytes
+
+    def _sizes(self, given: Mapping[str, tuple[int, ...]]) -> dict[str, int]:
+        sizes: dict[Any, tuple[int, str]] = {}
+        for name, lengths in given.items():
+            shape = self.graph.shapes[self.graph.arguments[name]]
+            wanted = f"have shape {shape}".replace("'", "") if shape else "be a scalar"
+            fault = f"{name} must {wanted}, but has shape {lengths}"
+            if len(lengths) != len(shape) or any(
+                isinstance(size, int) and size != n for size, n in zip(shape, lengths)
+            ):
+                raise ValueError(fault)
+            for size, length in zip(shape, lengths):
+                known, source = sizes.setdefault(size, (length, f"{name}, of shape {lengths}"))
+                if length != known:
+                    raise ValueError(f"{fault}; {size} is {known} in {source}")
+                if length < (least := self.graph.least.get(str(size), 1)):
+                    raise ValueError(f"{fault}; {size} must be at least {least}")
+        return {size: length for size, (length, _) in sizes.items() if isinstance(size, str)}
+
+    def _arguments(self, given: Mapping[str, Any]) -> list[np.ndarray]:
+        names, arrays = self.graph.arguments, []
+        if given.keys() != names.keys():
+            missing = names.keys() - given
+            fault = f"{min(missing)} is missing" if missing else f"{min(given.keys() - names)} was also given"
+            raise ValueError(f"value_and_grad takes {', '.join(names)}, and {fault}")
+        try:
+            for name in names:
+                arrays.append(checked(given[name], self.dtype))
+        except (TypeError, ValueError, OverflowError):
+            raise ValueError(f"{name} must be an array of real numbers") from None
+        return arrays
+
+    def value_and_grad(self, /, **given: Any) -> tuple[Any, dict[str, Any]]:
+        """The cost, and a dict of the gradients by name. Each argument is given by its name."""
+        arguments, dtype = self._arguments(given), self.dtype
+        run, table, shapes, threads, shared_bytes, own_bytes = self.prepared(*[array.shape for array in arguments])
+        results = [np.empty(shape, dtype) for shape in shapes]
+        threads = min(threads, cores()) if threads > 1 else 1
+        try:
+            memory = self.spare.pop()
+        except IndexError:
+            memory = table[:0]
+        if memory.size < (needed := shared_bytes + threads * own_bytes):
+            memory = np.empty(needed, np.uint8)
+        held = table, (*arguments, *results), memory, np.zeros(COUNTERS, np.int64)
+        for thread in range(1, threads):
+            with suppress(RuntimeError):  # the others do its work
+                _thread.start_new_thread(lambda number: run(*map(id, held), number), (thread,))
+        failure = run(*map(id, held), 0)
+        if memory.size <= MOST_KEPT:
+            self.spare.append(memory)
+        if failure:
+            self._explain(failure, arguments, results)
+        value, *gradients = [result if result.ndim else result[()] for result in results]
+        return value, dict(zip(self.graph.gradients, gradients))
+
+    def _explain(self, failure: int, arguments: list[np.ndarray], results: list[np.ndarray]) -> None:
+        """Raise the error, unless it is that of a matrix in a branch not taken."""
+        if failure == NOT_FINITE:
+            name, array = next(each for each in zip(self.graph.arguments, arguments) if not np.isfinite(each[1]).all())
+            place = np.argwhere(~np.isfinite(array))[0].tolist()
+            what = "NaN" if np.isnan(array[tuple(place)]) else f"infinite in {self.dtype}"
+            row = f" in row {place[0]}" if place else ""
+            raise ValueError(f"{name} must be finite, but{row} {name}{place or ''} is {what}")
+        if any(np.isnan(result).any() for result in results):
+            (sweep, loop), fault = divmod(failure // 4, 2**32), failure % 4
+            function, matrix = self.graph.matrices[self.graph.sweeps[sweep].loops[loop].__name__]
+            raise np.linalg.LinAlgError(f"{function} has no answer: {matrix} {FAULTS[fault]}")
+
+
+# ======================================================================================================================
+# The module's function.
+
+value_and_grad = Function(declaration()).value_and_grad

@@ -4,7 +4,7 @@ So a branch not taken adds nothing, however far back its NaN lies, and nor does 
 as that of a distance does between a point and itself. Only a product that could hold such a factor pays for the test.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import sympy as sp
@@ -23,12 +23,15 @@ def absorbed(product: sp.Expr, is_wild: Callable[[sp.Expr], bool] = lambda facto
     return Where(sp.Or(*tests), 0, product) if tests else product
 
 
-def guarded(steps: Iterable[Step]) -> list[Step]:
+def guarded(steps: Sequence[Step]) -> list[Step]:
     """The steps as they are to be compiled.
 
     An equation stays `absorbing` only if its terms' own factors need it. Products within those are choices already.
     """
     unsafe: set[str] = set()
+    # A matrix with no inverse is an error, unless it lies in a branch not taken.
+    forward = (step for step in steps if isinstance(step, Equation) and not step.absorbing)
+    chooses = any(term.body.has(Where) for step in forward for term in step.terms)
     totals: dict[str, set[str]] = {}
 
     def is_share(power: sp.exp) -> bool:
@@ -50,7 +53,7 @@ def guarded(steps: Iterable[Step]) -> list[Step]:
     found: list[Step] = []
     for step in steps:
         if isinstance(step, Call):
-            unsafe.update([step.name] if unsafe.intersection(step.reads) else [])
+            unsafe.update([step.name] if chooses or unsafe.intersection(step.reads) else [])
         elif any(is_wild(term.body) for term in step.terms):
             if step.absorbing:
                 needed = any(absorbed(term.body, is_wild) is not term.body for term in step.terms)

@@ -47,10 +47,10 @@ def _planned(
     literal: bool = False,
 ) -> Plan:
     contraction = Contraction(memory, names, results, literal)
-    least = least_sizes(steps, {**memory.shapes, **{step.name: step.shape for step in steps}})
     for step in economised(steps, results, names):
         contraction.add(step)
     operations = only_needed(contraction.operations, results)
+    least = least_sizes([*steps, *operations], memory.shapes | {step.name: step.shape for step in steps})
     known = {step.name: step for step in formulas}
     return Plan(known, operations, results, memory, names.origins, least, contraction.choices)
 

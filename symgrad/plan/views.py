@@ -29,7 +29,7 @@ def economised(steps: Sequence[Step], results: Collection[str], names: Names) ->
             if _is_view(step):
                 views[step.name] = step
             elif step.name not in whole and step.reduce == "sum" and (compact := _compact(step, names)):
-                step, views[step.name] = compact[0], compact[1]
+                views[step.name], step = compact[::-1]
         kept.append(step)
     return _only_diagonals(only_needed(kept, results), whole, names)
 

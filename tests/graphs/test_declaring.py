@@ -10,8 +10,9 @@ import symgrad as sg
 from symgrad.calculus.primitives import abstract
 from symgrad.ir.equations import Index, Size
 from symgrad.language import sources
-from symgrad.language.reader.context import expression, program
+from symgrad.language.reader.context import expression
 from symgrad.language.reader.tensors import Mismatch
+from symgrad.language.translate import program
 
 SHAPES = {"A": "M,N", "B": "M,P", "S": "N,N", "x": "N", "u": "M", "F": "2,3"}
 

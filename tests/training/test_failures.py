@@ -1,6 +1,7 @@
 """Nothing that compiled code refuses, or fails at, passes for a result."""
 
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -46,14 +47,14 @@ def test_a_refusal_with_no_known_cause_is_an_error(monkeypatch):
 def test_a_failure_in_another_thread_ends_the_fit(monkeypatch):
     module, plain = pair(LINEAR)
     generated = sys.modules[type(module).__module__]
-    advance = generated.advance
+    advance, main = generated.training_loop(), threading.get_ident()
 
-    def failing(record, *rest):
-        if record[0]["thread"]:
+    def failing(*arguments):
+        if threading.get_ident() != main:
             raise MemoryError
-        advance(record, *rest)
+        advance(*arguments)
 
-    monkeypatch.setattr(generated, "advance", failing)
+    monkeypatch.setattr(generated, "training_loop", lambda: failing)
     with pytest.raises(MemoryError):
         module.fit(*examples(plain, 50), threads=2)
 
@@ -63,7 +64,7 @@ def test_an_interrupt_before_the_first_update_carries_no_fit(monkeypatch):
         raise KeyboardInterrupt
 
     module, plain = pair(LINEAR)
-    monkeypatch.setattr(sys.modules[type(module).__module__], "advance", interrupted)
+    monkeypatch.setattr(sys.modules[type(module).__module__], "training_loop", lambda: interrupted)
     with pytest.raises(KeyboardInterrupt) as caught:
         module.fit(*examples(plain, 50))
     assert caught.value.fit is None

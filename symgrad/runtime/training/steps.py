@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
+from symgrad.runtime.kernels.contraction import FEW_ROWS
 from symgrad.runtime.simd.arrays import Array, first_lane, lanes, loop, own_part
 from symgrad.runtime.simd.control import Variable, when
 from symgrad.runtime.simd.pointers import Pointer
@@ -17,7 +18,6 @@ from symgrad.runtime.training.epochs import gather
 from symgrad.runtime.training.layout import GRADIENT, Layout, Place, staged_layout
 from symgrad.runtime.training.passes import by_name, perform
 from symgrad.runtime.training.state import ACCUMULATE, COSTS_ROW, StagedState
-from symgrad.runtime.training.steps.contraction import FEW_ROWS
 
 ROWS_AHEAD = 6
 
