@@ -19,7 +19,7 @@ MODELS = {"ten layers": (ten_layers, 1), "200 equations": (many_equations, 5)}
 
 def seconds(model, form):
     import symgrad as sg
-    from symgrad.show.derivation import derive
+    from symgrad.derivation import derive
 
     began = time.perf_counter()
     derive(MODELS[model][0](sg)).text(form)

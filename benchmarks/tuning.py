@@ -86,7 +86,7 @@ def trials_a_minute(count, on_dask, trials):
     from symgrad.tuning import space
     from symgrad.tuning.candidates import Candidate
     from symgrad.tuning.cluster import Cluster
-    from symgrad.tuning.scoring import Bench
+    from symgrad.tuning.scoring import Scorer
     from symgrad.tuning.trials import Search
     from symgrad.tuning.workers import Threads
 
@@ -95,15 +95,15 @@ def trials_a_minute(count, on_dask, trials):
     y = np.sin(X[:, 0]) + X[:, 1] * X[:, 2]
     first = Candidate(stack(40, (256, 256)), {"epochs": 18, "learning_rate": 0.002}, len(X))
     model = Model.prepare(first.network, X, y)
-    bench, dimensions = Bench(model, X, model.encode(y), seed=0), space.read({"learning_rate": 0.002})
+    scorer, dimensions = Scorer(model, X, model.encode(y), seed=0), space.read({"learning_rate": 0.002})
     with ExitStack() as cleanup:
         if on_dask:
             local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
             cluster = cleanup.enter_context(LocalCluster(n_workers=count, threads_per_worker=1, **local))
-        workers = Cluster(bench, cluster.scheduler_address, None) if on_dask else Threads(bench, count, count)
+        workers = Cluster(scorer, cluster.scheduler_address, None) if on_dask else Threads(scorer, count, count)
         cleanup.callback(workers.close)
-        Search(bench, first, dimensions).run(workers, count, None, lambda: None)  # each worker loads the module
-        seconds, _ = timed(Search(bench, first, dimensions).run, workers, trials, None, lambda: None)
+        Search(scorer, first, dimensions).run(workers, count, None, lambda: None)  # each worker loads the module
+        seconds, _ = timed(Search(scorer, first, dimensions).run, workers, trials, None, lambda: None)
     return 60 * trials / seconds
 
 

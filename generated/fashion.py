@@ -267,7 +267,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.externals import c_math_functions
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn, get_args, get_origin
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -2102,6 +2102,122 @@ def checked_masks(layout: Layout, masks: Any, sample: Sample) -> np.ndarray:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
+# The one list of `fit`'s options. The command line, TOML, the estimators and model files take theirs from it.
+#
+# It imports nothing heavy, so that `--help` is quick.
+
+
+def option(default: Any, description: str, *, kept: bool = False, **limits: Any) -> Any:
+    """An option that text can give. One that is `kept` is saved with a fit, and holds when that is resumed.
+
+    A whole number is `least` to `most`. Any other is not negative, and may have to be `positive` or `below` a limit.
+    """
+    return field(default=default, metadata={"help": description, "kept": kept, "limits": limits})
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Settings:
+    """Those that suit any data. A model file keeps a choice by its place in the list, so add new ones at the end."""
+
+    epochs: int | None = option(None, "The most sweeps over the training rows.", least=1)
+    batch_size: int | None = option(32, "Rows an update.", kept=True, least=1)
+    optimizer: Literal["sgd", "momentum", "rmsprop", "adam"] = option("adam", "adam by default.", kept=True)
+    learning_rate: float = option(1e-3, "The size of a step.", kept=True)
+    momentum: float = option(0.9, "The share of the last step that momentum keeps.", kept=True, below=1)
+    decay: float = option(0.99, "The share of its running average that rmsprop keeps.", kept=True, below=1)
+    betas: tuple[float, float] = option(
+        (0.9, 0.999), "The shares of its two averages that adam keeps.", kept=True, below=1
+    )
+    # A weight with no gradient has the rate η/ε, which must fit float32.
+    epsilon: float = option(1e-8, "Keeps rmsprop and adam from dividing by 0.", kept=True, least=1e-30)
+    validation: Any = option(0.1, "The share of training rows that decide when to stop.", below=1)
+    patience: int = option(20, "Checks without a new lowest validation cost before acting.", kept=True, least=1)
+    check_every: int | None = option(None, "Updates between checks.", kept=True, least=1)
+    on_plateau: Literal["stop", "reduce"] = option(
+        "stop", "Then stop, or lower the learning rate and go on.", kept=True
+    )
+    reduce_factor: float = option(0.1, "What the rate is then multiplied by.", kept=True, below=1, positive=True)
+    min_learning_rate: float | None = option(None, "The rate at which to stop lowering it.", kept=True, positive=True)
+    shuffle: bool = option(True, "Draw a new order of rows each epoch, as by default.", kept=True)
+    restarts: int = option(1, "Start from this many seeds, and keep the best.", least=1)
+    threads: int | None = option(None, "The result does not depend on it.", least=1, most=256)
+    progress: bool | None = option(None, "Show a progress bar; by default, on a terminal.")
+    augment: Callable[..., Any] | None = None
+    callback: Callable[..., Any] | None = None
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Options(Settings):
+    """With those that belong to one call."""
+
+    seed: int | None = option(None, "Fixes the first weights, the order and dropout.", least=0, most=2**64 - 1)
+    theta: Any = None
+    sample_weight: Any = None
+    rows: Any = None
+    resume: Any = None
+
+
+WRITTEN = {each.name: each for each in fields(Options) if each.metadata}
+
+
+def kind_of(name: str) -> Any:
+    """The type of a written option's values other than None. For `validation`, that is a share."""
+    kind: Any = WRITTEN[name].type
+    return float if kind is Any else get_args(kind)[0] if type(None) in get_args(kind) else kind
+
+
+def choices_of(name: str) -> tuple[str, ...]:
+    return get_args(kind_of(name)) if get_origin(kind_of(name)) is Literal else ()
+
+
+def may_be_none(name: str) -> bool:
+    return type(None) in get_args(WRITTEN[name].type)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Checking `fit`'s options against their list.
+
+
+def checked_option(name: str, value: Any) -> Any:
+    kind, limits = kind_of(name), dict(WRITTEN[name].metadata["limits"])
+    if value is None and may_be_none(name):
+        return None
+    if name == "validation" and isinstance(value, tuple | list):
+        if len(value) not in (2, 3):
+            raise ValueError("validation must be a share, or a pair (X, y)")
+        return value
+    if choices := choices_of(name):
+        if not isinstance(value, str) or value not in choices:
+            raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+        return value
+    if kind is bool:
+        if not isinstance(value, int | np.integer | np.bool_):
+            raise ValueError(f"{name} must be True or False, not {value!r}")
+        return value
+    if kind is int:
+        return whole_number(name, value, **limits)
+    if kind is not float:
+        if not isinstance(value, tuple | list) or len(value) != 2:
+            raise ValueError(f"{name} must be a pair of numbers, not {value!r}")
+        return tuple(real_number(f"each of {name}", each, **limits) for each in value)
+    least, off = limits.pop("least", 0), name == "validation" and (value is None or value is False)
+    if (value := real_number(name, 0 if off else value, **limits)) < least:
+        raise ValueError(f"{name} must be at least {least:g}, not {value:g}")
+    return value
+
+
+def checked_options(given: dict[str, Any]) -> Options:
+    known = [each.name for each in fields(Options)]
+    for name in given.keys() - known:
+        hint = "".join(f"; did you mean {near!r}?" for near in difflib.get_close_matches(name, known, 1))
+        raise TypeError(f"fit has no argument {name!r}{hint}")
+    for name in ("augment", "callback"):
+        if given.get(name) is not None and not callable(given[name]):
+            raise ValueError(f"{name} must be a function, not {given[name]!r}")
+    return Options(**{name: checked_option(name, value) if name in WRITTEN else value for name, value in given.items()})
+
+
+# ----------------------------------------------------------------------------------------------------------------------
 # Which rows train, and which validate.
 
 
@@ -2305,155 +2421,6 @@ def wait_for(counter: Pointer, goal: Value, patient: bool = False) -> Value:
         for _ in when(patient and spins.value > 2000):
             call("Sleep" if windows else "usleep", INT32, INT32(1 if windows else 50))
     return seen.value
-
-
-# ----------------------------------------------------------------------------------------------------------------------
-# Threads, and how many of them to use. Results never depend on the number, so it can change at any moment.
-
-
-WORTH_A_THREAD = 300_000  # rows × weights in one step: less is done before the threads could meet
-MOST_THREADS = 256
-
-
-def threads_for(rows: int, weights: int) -> int:
-    worthwhile = min(rows * weights // WORTH_A_THREAD, rows // 4)
-    return min(worthwhile, cores()) if worthwhile > 1 else 1
-
-
-class Crew:
-    """Runs one task on several threads at once.
-
-    Threads that wait for each other are slower than one if a core is taken away, by another process or by a
-    container's quota. So a crew that is not given its time halves, and tries again after ever longer pauses.
-    It lasts for one call only, which makes it safe with `fork`.
-    """
-
-    def __init__(self, most: int) -> None:
-        self.most = self.size = most
-        self.pool = ThreadPoolExecutor(most - 1) if most > 1 else None
-        self.lost, self.pause, self.retry = 0.0, 0.05, 0.0
-
-    def __enter__(self) -> "Crew":
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        if self.pool:
-            self.pool.shutdown()
-
-    def run(self, task: Callable[[int], Any], call_off: Callable[[], None] = lambda: None) -> None:
-        """Call `task` with each thread's number. If that fails, `call_off` must release those that have begun."""
-        if self.pool is None or self.size == 1:
-            task(0)
-        else:
-            self._together(self.pool, task, call_off)
-        if self.size < self.most and time.perf_counter() > self.retry:
-            self.size, self.retry = min(2 * self.size, self.most), time.perf_counter() + self.pause
-
-    def _together(self, pool: ThreadPoolExecutor, task: Callable[[int], Any], call_off: Callable[[], None]) -> None:
-        def timed(thread: int) -> float:
-            began = time.thread_time()
-            task(thread)
-            return time.thread_time() - began
-
-        began = time.perf_counter()
-        try:
-            others = [pool.submit(timed, thread) for thread in range(1, self.size)]
-            given = min(timed(0), *(other.result() for other in others))
-        except BaseException:
-            call_off()
-            raise
-        elapsed = time.perf_counter() - began
-        # A fifth of the time may go astray. Beyond that, losses add up until they are too many to be chance.
-        self.lost = max(0.0, self.lost + 0.8 * elapsed - given)
-        if self.lost > 0.008:
-            self.size, self.lost = self.size // 2, 0.004
-            self.pause = min(3 * self.pause, 3.0)
-            self.retry = time.perf_counter() + self.pause
-        elif not self.lost:
-            self.pause = max(0.05, self.pause - elapsed)
-
-
-# ----------------------------------------------------------------------------------------------------------------------
-# The arguments of `fit`.
-
-
-ON_PLATEAU = ("stop", "reduce")
-SMALLEST_EPSILON = 1e-30  # a weight with no gradient has the rate η/ε, which must fit float32
-
-
-@dataclass(kw_only=True)
-class Options:
-    theta: Any = None
-    epochs: int | None = None
-    batch_size: int | None = 32
-    optimizer: str = "adam"
-    learning_rate: float = 1e-3
-    momentum: float = 0.9
-    decay: float = 0.99
-    betas: tuple[float, ...] = (0.9, 0.999)
-    epsilon: float = 1e-8
-    validation: Any = 0.1
-    patience: int = 20
-    check_every: int | None = None
-    on_plateau: str = "stop"
-    reduce_factor: float = 0.1
-    min_learning_rate: float | None = None
-    augment: Any = None
-    sample_weight: Any = None
-    rows: Any = None
-    shuffle: bool = True
-    seed: int | None = None
-    restarts: int = 1
-    resume: Any = None
-    threads: int | None = None
-    progress: bool | None = None
-    callback: Any = None
-
-    def __post_init__(self) -> None:
-        for name in ("epochs", "batch_size", "check_every"):
-            if getattr(self, name) is not None:
-                setattr(self, name, whole_number(name, getattr(self, name), 1))
-        self.patience = whole_number("patience", self.patience, 1)
-        self.restarts = whole_number("restarts", self.restarts, 1)
-        self.threads = None if self.threads is None else whole_number("threads", self.threads, 1, MOST_THREADS)
-        self.seed = checked_seed(self.seed)
-        for name, choices in (("optimizer", tuple(declared().optimizers)), ("on_plateau", ON_PLATEAU)):
-            if not isinstance(getattr(self, name), str) or getattr(self, name) not in choices:
-                raise ValueError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}")
-        if not isinstance(self.betas, tuple | list) or len(self.betas) != 2:
-            raise ValueError(f"betas must be a pair of numbers, not {self.betas!r}")
-        self.betas = tuple(real_number("each of betas", beta, below=1) for beta in self.betas)
-        self.momentum = real_number("momentum", self.momentum, below=1)
-        self.decay = real_number("decay", self.decay, below=1)
-        self.learning_rate = real_number("learning_rate", self.learning_rate)
-        self.epsilon = real_number("epsilon", self.epsilon, positive=True)
-        if self.epsilon < SMALLEST_EPSILON:
-            raise ValueError(f"epsilon must be at least {SMALLEST_EPSILON:g}, not {self.epsilon:g}")
-        self.reduce_factor = real_number("reduce_factor", self.reduce_factor, below=1, positive=True)
-        if self.min_learning_rate is not None:
-            self.min_learning_rate = real_number("min_learning_rate", self.min_learning_rate, positive=True)
-        if not isinstance(self.validation, tuple | list):
-            none = self.validation is None or self.validation is False
-            self.validation = 0.0 if none else real_number("validation", self.validation, below=1)
-        elif len(self.validation) not in (2, 3):
-            raise ValueError("validation must be a share, or a pair (X, y)")
-        for name, value in (("shuffle", self.shuffle), ("progress", False if self.progress is None else self.progress)):
-            if not isinstance(value, int | np.integer | np.bool_):
-                raise ValueError(f"{name} must be True or False, not {value!r}")
-        for name in ("augment", "callback"):
-            if getattr(self, name) is not None and not callable(getattr(self, name)):
-                raise ValueError(f"{name} must be a function, not {getattr(self, name)!r}")
-
-
-def checked_seed(seed: Any) -> int | None:
-    return None if seed is None else whole_number("seed", seed, 0, 2**64 - 1)
-
-
-def check_option_names(given: dict[str, Any]) -> None:
-    known = [field.name for field in fields(Options)]
-    for name in given.keys() - known:
-        hint = "".join(f"; did you mean {near!r}?" for near in difflib.get_close_matches(name, known, 1))
-        raise TypeError(f"fit has no argument {name!r}{hint}")
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -3166,6 +3133,71 @@ def measure_penalty(s: StagedState) -> None:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
+# Threads, and how many of them to use. Results never depend on the number, so it can change at any moment.
+
+
+WORTH_A_THREAD = 300_000  # rows × weights in one step: less is done before the threads could meet
+
+
+def threads_for(rows: int, weights: int) -> int:
+    worthwhile = min(rows * weights // WORTH_A_THREAD, rows // 4)
+    return min(worthwhile, cores()) if worthwhile > 1 else 1
+
+
+class Threads:
+    """Runs one task on several threads at once.
+
+    Threads that wait for each other are slower than one if a core is taken away, by another process or by a
+    container's quota. So threads that are not given their time halve in number, and try again after ever longer pauses.
+    It lasts for one call only, which makes it safe with `fork`.
+    """
+
+    def __init__(self, most: int) -> None:
+        self.most = self.size = most
+        self.pool = ThreadPoolExecutor(most - 1) if most > 1 else None
+        self.lost, self.pause, self.retry = 0.0, 0.05, 0.0
+
+    def __enter__(self) -> "Threads":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self.pool:
+            self.pool.shutdown()
+
+    def run(self, task: Callable[[int], Any], call_off: Callable[[], None] = lambda: None) -> None:
+        """Call `task` with each thread's number. If that fails, `call_off` must release those that have begun."""
+        if self.pool is None or self.size == 1:
+            task(0)
+        else:
+            self._together(self.pool, task, call_off)
+        if self.size < self.most and time.perf_counter() > self.retry:
+            self.size, self.retry = min(2 * self.size, self.most), time.perf_counter() + self.pause
+
+    def _together(self, pool: ThreadPoolExecutor, task: Callable[[int], Any], call_off: Callable[[], None]) -> None:
+        def timed(thread: int) -> float:
+            began = time.thread_time()
+            task(thread)
+            return time.thread_time() - began
+
+        began = time.perf_counter()
+        try:
+            others = [pool.submit(timed, thread) for thread in range(1, self.size)]
+            given = min(timed(0), *(other.result() for other in others))
+        except BaseException:
+            call_off()
+            raise
+        elapsed = time.perf_counter() - began
+        # A fifth of the time may go astray. Beyond that, losses add up until they are too many to be chance.
+        self.lost = max(0.0, self.lost + 0.8 * elapsed - given)
+        if self.lost > 0.008:
+            self.size, self.lost = self.size // 2, 0.004
+            self.pause = min(3 * self.pause, 3.0)
+            self.retry = time.perf_counter() + self.pause
+        elif not self.lost:
+            self.pause = max(0.05, self.pause - elapsed)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
 # One run of the compiled loop: its memory, its record and its threads.
 
 
@@ -3187,16 +3219,16 @@ class Session:
     def __init__(self, layout: Layout, table: np.ndarray, batch: int, threads: int | None = None) -> None:
         self.layout, self.table = layout, table
         division = divide(layout, batch)
-        self.crew = Crew(threads or min(division.threads, cores()))
+        self.threads = Threads(threads or min(division.threads, cores()))
         # After the arrays in θ's shape come the examples' arrays, shared or for each thread, and the threads' scratch.
         self.workspace, self.own_workspace = (GRADIENT + division.parts) * layout.plane, division.parts > 1
-        self.scratch = self.workspace + layout.work * (self.crew.most if self.own_workspace else 1)
-        raw = np.zeros(self.scratch + self.crew.most * layout.scratch + layout.line, declared().real)
+        self.scratch = self.workspace + layout.work * (self.threads.most if self.own_workspace else 1)
+        raw = np.zeros(self.scratch + self.threads.most * layout.scratch + layout.line, declared().real)
         self.memory = raw[-address_of(raw) % 64 // raw.itemsize :]
         self.costs = np.zeros((division.parts, COSTS_ROW))
-        self.arrivals = np.zeros((self.crew.most, 16), np.int64)
+        self.arrivals = np.zeros((self.threads.most, 16), np.int64)
         self.history = np.empty((len(HISTORY), 64))
-        self.records = np.zeros((self.crew.most, 2), STATE)  # every other one, so that threads share no cache line
+        self.records = np.zeros((self.threads.most, 2), STATE)  # every other one, so that threads share no cache line
         self.s: Any = self.records[0, 0]
         self.set(table=address_of(table), memory=address_of(self.memory), costs=address_of(self.costs))
         self.set(arrivals=address_of(self.arrivals), batch=batch, summed=declared().reduction == "sum")
@@ -3246,7 +3278,7 @@ class Session:
         """Run for a moment. Gives the event that ended it."""
         if self.s["checks"] >= self.history.shape[1]:
             self.history = np.concatenate([self.history, np.empty_like(self.history)], axis=1)
-        threads, memory, itemsize = self.crew.size, int(self.s["memory"]), self.memory.itemsize
+        threads, memory, itemsize = self.threads.size, int(self.s["memory"]), self.memory.itemsize
         self.set(event=RUNNING, work=0, meetings=0, threads=threads, **self._code())
         self.set(history=address_of(self.history), history_length=self.history.shape[1])
         self.arrivals.fill(0)
@@ -3257,7 +3289,7 @@ class Session:
             self.set(share_from=2**16 * thread // threads, share_to=2**16 * (thread + 1) // threads)
             self.records[thread, 0] = self.s
         began = time.perf_counter()
-        self.crew.run(self._advance, self._call_off)
+        self.threads.run(self._advance, self._call_off)
         if self.s["work"] >= self.rows_a_slice:
             self.rows_a_slice = max(1, int(self.s["work"] * min(4, SLICE / (time.perf_counter() - began))))
         return int(self.s["event"])
@@ -3291,7 +3323,7 @@ class Session:
         self.arrivals[0] = CALLED_OFF
 
     def finish(self) -> None:
-        with self.crew:
+        with self.threads:
             while not self.finished:
                 self.go_on()
 
@@ -3370,8 +3402,7 @@ class ProgressBar:
 PLANES = {"last": THETA, "m": FIRST_MOMENT, "v": SECOND_MOMENT}
 COUNTS = ("epoch", "batch_start", "updates", "since_check", "train_rows", "checking", "waited")
 SUMS = ("train_cost", "epoch_cost", "beta1_t", "beta2_t")
-CARRIED = ("learning_rate", "momentum", "decay", "betas", "epsilon", "patience", "reduce_factor", "shuffle")
-CARRIED_OR_NONE = ("batch_size", "check_every", "min_learning_rate")
+KEPT = [name for name, each in WRITTEN.items() if each.metadata["kept"]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -3402,11 +3433,12 @@ def history_of(session: Session) -> dict[str, np.ndarray]:
 
 
 def saved_options(options: Options) -> dict[str, Any]:
+    """As numbers: a choice is its place in its list, and None is 0."""
+    values = {name: getattr(options, name) for name in KEPT}
     return {
-        **{name: getattr(options, name) for name in CARRIED},
-        **{name: getattr(options, name) or 0 for name in CARRIED_OR_NONE},
-        "optimizer": list(declared().optimizers).index(options.optimizer),
-        "on_plateau": ON_PLATEAU.index(options.on_plateau),
+        **{
+            name: choices_of(name).index(v) if choices_of(name) else 0 if v is None else v for name, v in values.items()
+        },
         "validation": options.validation if isinstance(options.validation, float) else -1.0,
         "seed": np.uint64(options.seed or 0),
     }
@@ -3424,12 +3456,9 @@ def carried_options(given: dict[str, Any], size: int) -> dict[str, Any]:
         missing |= {name for name in (*COUNTS, *SUMS, "eta", "best", "n", "validated") if state[name].size != 1}
         if "marks" in state and (state["marks"].dtype != np.uint32 or state["marks"].ndim != 1):
             missing.add("marks")
-        carried = {
-            **{name: state[name].squeeze().tolist() for name in (*CARRIED, "validation")},
-            **{name: state[name].item() or None for name in CARRIED_OR_NONE},
-            "optimizer": list(declared().optimizers)[state["optimizer"].item()],
-            "on_plateau": ON_PLATEAU[state["on_plateau"].item()],
-        }
+        carried = {name: state[name].squeeze().tolist() for name in (*KEPT, "validation")}
+        carried |= {name: choices_of(name)[carried[name]] for name in KEPT if choices_of(name)}
+        carried |= {name: carried[name] or None for name in KEPT if may_be_none(name)}
         seed, own_set = state["seed"].item(), carried["validation"] < 0
     except (AttributeError, LookupError, TypeError, ValueError):
         missing = {"state"}
@@ -3476,7 +3505,7 @@ def restore_run(session: Session, options: Options, lineage: Lineage) -> None:
         session.set(waited=0)
     if options.learning_rate == state["learning_rate"] and lineage.same_objective:
         session.set(eta=real_number("resume's rate", state["eta"]))
-    same_optimizer = session.s["optimizer"] == state["optimizer"]
+    same_optimizer = choices_of("optimizer").index(options.optimizer) == state["optimizer"]
     for name, plane in PLANES.items():
         if same_optimizer or plane == THETA:
             session.put(checked_theta(layout, fit.state[name]), plane)
@@ -3499,9 +3528,8 @@ class Job:
     """The checked arguments of one call of `fit`."""
 
     def __init__(self, layout: Layout, table: np.ndarray, X: Any, y: Any, given: dict[str, Any]) -> None:
-        check_option_names(given)
         self.layout, self.table = layout, table
-        self.options = options = Options(**carried_options(given, layout.size))
+        self.options = options = checked_options(carried_options(given, layout.size))
         if options.seed is None:
             options.seed = int.from_bytes(os.urandom(7))
         sample = chosen_rows(checked_sample(layout, X, y, options.sample_weight), options.rows)
@@ -3669,7 +3697,7 @@ class Run:
                 return stopped
 
     def complete(self, bar: ProgressBar) -> Fit:
-        with self.session.crew:
+        with self.session.threads:
             stopped = self.train(bar)
         fit = self.result(stopped)
         self.judge_last(fit.state["last"])
@@ -3743,7 +3771,7 @@ class Trainer:
 
     def init(self, seed: int | None = None) -> np.ndarray:
         """Random first weights θ: vec(W1), b1, vec(W2), ... with columns stacked."""
-        rng = np.random.default_rng(checked_seed(seed))
+        rng = np.random.default_rng(checked_option("seed", seed))
         theta = np.empty(self._layout.size, self._real)
         for name, parameter in declared().parameters.items():
             place, spread = self._layout.in_theta[name], parameter.spread(self._layout.n)
@@ -3810,8 +3838,8 @@ class Trainer:
                     failures.append(start)
 
         pending = iter(starts)
-        with Crew(min(len(starts), threads_for(len(X), len(theta)))) as crew:
-            crew.run(work, call_off=starts.clear)
+        with Threads(min(len(starts), threads_for(len(X), len(theta)))) as threads:
+            threads.run(work, call_off=starts.clear)
         if failures:
             first = min(failures)
             as_finite("X", X[first : first + step], first)

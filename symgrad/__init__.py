@@ -10,12 +10,12 @@ _HOMES = {
     "Dense": "language.network",
     "Network": "language.network",
     "Graph": "language.graph",
-    "derive": "show.derivation",
+    "derive": "derivation",
     "verify": "proof.verify",
     "check": "proof.check",
     "compile": "cache",
     "save": "models.files",
-    "load": "models.files",
+    "load": "loading",
     "tune": "tuning.search",
 }
 __all__ = list(_HOMES)

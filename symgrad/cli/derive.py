@@ -49,7 +49,7 @@ def derive(
 ) -> None:
     """Print a model's gradient formulas; those of islr by default."""
     check_outputs([output], [model])
-    from symgrad.show import derivation
+    from symgrad import derivation
 
     declared = chosen(model, equations, shapes, wrt, loss, activation, default="islr")
     format = format or _SUFFIXES.get(output.suffix.lower() if output else "", Format.text)

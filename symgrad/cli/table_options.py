@@ -15,7 +15,7 @@ import typer
 
 from symgrad.extras import require
 from symgrad.files import same_file
-from symgrad.tables.options import Options
+from symgrad.tables.options import OptionGroup
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV, TSV or Parquet file.", show_default=False)]
 Target = Annotated[str, typer.Option("--target", "-t", metavar="COLUMN", help="The column to predict.")]
@@ -25,9 +25,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
-    """Show each parameter that is a group of `Options` as one option a field, under the group's heading."""
+    """Show each parameter that is a group of `OptionGroup` as one option a field, under the group's heading."""
     parameters = inspect.signature(command).parameters
-    groups = {name: type(each.default) for name, each in parameters.items() if isinstance(each.default, Options)}
+    groups = {name: type(each.default) for name, each in parameters.items() if isinstance(each.default, OptionGroup)}
     shown = [each for name, each in parameters.items() if name not in groups]
     for group in groups.values():
         for field in fields(group):

@@ -7,14 +7,14 @@ from typing import Any
 import sympy as sp
 
 from symgrad.emit import embed
-from symgrad.emit.loops import Block, Identifiers, Writer, attributes, named
+from symgrad.emit.loops import Block, Identifiers, LoopWriter, attributes, named
 from symgrad.emit.scalars import definitions, given
 from symgrad.ir.equations import Call, Equation, Program, Shape, bar, entries, parts
 from symgrad.plan.contract import Choice
 from symgrad.plan.fuse import Loop
 from symgrad.plan.plans import Plan
 from symgrad.plan.sweeps import Sweep
-from symgrad.show.text import line
+from symgrad.show.formats.text import line
 from symgrad.templating import render
 
 # Each call's routine, its options, and the arrays of the result's shape that it works in.
@@ -40,7 +40,7 @@ class _Module:
     def __post_init__(self) -> None:
         for name in (*self.program.inputs, *self.plan.formulas):
             self.arrays[name]  # the user's own names come first
-        self.writer = Writer(self.plan, self.arrays)
+        self.writer = LoopWriter(self.plan, self.arrays)
 
     def sweep(self, sweep: Sweep, loops: Sequence[Loop | Call]) -> tuple[list[str], dict[str, Any]]:
         """The names of its functions, and its other arguments."""

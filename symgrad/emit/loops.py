@@ -14,7 +14,7 @@ from symgrad.plan.batch import ROWS
 from symgrad.plan.fuse import Loop
 from symgrad.plan.plans import Plan
 from symgrad.plan.sweeps import Sweep
-from symgrad.show.text import line
+from symgrad.show.formats.text import line
 
 _CALLED = (*FUNCTIONS, "product", "each", "loop", "singly", "lanes", "total", "largest", "meet", "T")
 _LETTERS = "ijklmpqrstuwabcdefghoxyz"
@@ -57,7 +57,7 @@ def whole(number: sp.Expr) -> str:
     return str(offset) if size == 0 else named(size) + (f" - {-offset}" if offset else "")
 
 
-class Writer:
+class LoopWriter:
     def __init__(self, plan: Plan, arrays: Identifiers) -> None:
         self.plan, self.memory, self.arrays, self.stored = plan, plan.memory, arrays, plan.stored
         self._computed = {plan.origins.get(operation.name, operation.name) for operation in plan.operations}

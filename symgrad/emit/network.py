@@ -9,7 +9,7 @@ from symgrad.calculus.learner import Learner, Parameter
 from symgrad.calculus.optimisers import PROXIMAL, UPDATES
 from symgrad.calculus.penalties import PENALTIES, one_weight
 from symgrad.emit import embed
-from symgrad.emit.loops import Block, Identifiers, Writer, attributes, named
+from symgrad.emit.loops import Block, Identifiers, LoopWriter, attributes, named
 from symgrad.emit.scalars import definitions, given, python
 from symgrad.ir.equations import Equation, Setting, Shape, Size, bar, named_values
 from symgrad.plan.batch import ROWS
@@ -36,7 +36,7 @@ def _in_update(node: sp.Expr) -> str:
 
 def _passes(name: str, plan: Plan, arrays: Identifiers) -> Iterator[tuple[str, dict[str, list[Block]]]]:
     """Each stage that has loops, in sections."""
-    writer = Writer(plan, arrays)
+    writer = LoopWriter(plan, arrays)
     for stage, (sweep, loops) in zip((f"{name}_once", name, "gradients", "completion"), plan.stages):
         blocks = [writer.block(cast("Loop", loop), sweep, shared=stage != name) for loop in loops]
         if sweep.size is None:

@@ -1,7 +1,7 @@
 """What the two estimators share."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -18,20 +18,15 @@ from symgrad.models import targets
 from symgrad.models.model import FitRecord, Model
 from symgrad.models.scaling import Scaling
 from symgrad.models.stacks import stack
+from symgrad.runtime.training.options import Settings
 
-# Parameters that go to the generated `fit` as they are.
-OPTIONS = (
-    *("epochs", "batch_size", "shuffle", "restarts", "threads", "progress", "callback"),
-    *("optimizer", "learning_rate", "momentum", "decay", "betas", "epsilon"),
-    *("validation", "patience", "check_every", "on_plateau", "reduce_factor", "min_learning_rate"),
-)
 ARRAYS = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
 TYPICAL = 10  # rows; fewer may be a run of outliers
 
 
 # The dataclass only writes `__init__`. Equality and printing stay scikit-learn's.
 @dataclass(eq=False, repr=False)
-class NetEstimator(BaseEstimator):
+class NetEstimator(Settings, BaseEstimator):
     hidden_layer_sizes: int | Sequence[int] = (100,)
     activation: str | Sequence[str] = "relu"
     _: KW_ONLY
@@ -41,29 +36,10 @@ class NetEstimator(BaseEstimator):
     lasso: float | Sequence[float] = 0.0
     loss: str | None = None
     standardize: bool = True
-    epochs: int | None = None
-    batch_size: int | None = 32
-    optimizer: str = "adam"
-    learning_rate: float = 1e-3
-    momentum: float = 0.9
-    decay: float = 0.99
-    betas: tuple[float, float] = (0.9, 0.999)
-    epsilon: float = 1e-8
-    validation: float | tuple[Any, ...] = 0.1
-    patience: int = 20
-    check_every: int | None = None
-    on_plateau: str = "stop"
-    reduce_factor: float = 0.1
-    min_learning_rate: float | None = None
-    augment: Callable[..., Any] | None = None
-    shuffle: bool = True
-    restarts: int = 1
     warm_start: bool = False
     random_state: int | np.random.RandomState | None = None
     dtype: str = "float32"
-    threads: int | None = None
     progress: bool | None = False
-    callback: Callable[..., Any] | None = None
 
     # These have no other use, so a pipeline routes them here without a call of `set_fit_request`.
     __metadata_request__fit = dict.fromkeys(("X_val", "y_val", "sample_weight_val"), True)
@@ -95,7 +71,7 @@ class NetEstimator(BaseEstimator):
         fresh = not self.__sklearn_is_fitted__()
         X, y, weights = self._rows(X, y, sample_weight, reset=fresh)
         model = self._start(X, y, weights, classes) if fresh else self._continued(X, y, weights)
-        options = {name: getattr(self, name) for name in OPTIONS}
+        options = {each.name: getattr(self, each.name) for each in fields(Settings)}
         if partial:
             options.update(epochs=1, validation=0, restarts=1, check_every=None, progress=False)
         elif held is not None:

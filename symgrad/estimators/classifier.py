@@ -10,6 +10,7 @@ from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from symgrad.estimators.base import NetEstimator
+from symgrad.language.catalogue import default_loss, facts
 from symgrad.language.network import Network
 from symgrad.models.model import Model
 from symgrad.models.scaling import Scaling
@@ -69,9 +70,9 @@ class NetClassifier(ClassifierMixin, NetEstimator):
         loss = None if self.loss == "log_loss" else self.loss
         if not multilabel:
             return self._stack(inputs, classes=classes, loss=loss)
-        if loss not in (None, "binary_cross_entropy"):
-            raise ValueError(f"several labels a row need the loss binary_cross_entropy, not {loss}")
-        return self._stack(inputs, targets=classes, loss="binary_cross_entropy")
+        if not _takes_several(loss):
+            raise ValueError(f"several labels a row need the loss {default_loss('sigmoid')}, not {loss}")
+        return self._stack(inputs, targets=classes, loss=default_loss("sigmoid"))
 
     def _checked_target(self, y: np.ndarray) -> np.ndarray:
         if y.ndim == 1 or y.shape[1] == 1:
@@ -111,7 +112,7 @@ class NetClassifier(ClassifierMixin, NetEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = self.class_weight is None and self.loss in (None, "binary_cross_entropy")
+        tags.classifier_tags.multi_label = self.class_weight is None and _takes_several(self.loss)
         return tags
 
 
@@ -122,3 +123,7 @@ def _class_numbers(y: np.ndarray, classes: Any) -> np.ndarray:
         return np.array([numbers[label] for label in present.tolist()])[positions]
     except KeyError as error:
         raise ValueError(f"y holds the label {error}, which is not among the classes {classes.tolist()}") from None
+
+
+def _takes_several(loss: str | None) -> bool:
+    return loss is None or facts(loss).target == "unit"

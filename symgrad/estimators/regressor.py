@@ -9,6 +9,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags, check_array
 
 from symgrad.estimators.base import NetEstimator
+from symgrad.language.catalogue import facts
 from symgrad.language.network import Network
 from symgrad.models.model import Model
 from symgrad.models.scaling import Scaling
@@ -54,10 +55,10 @@ class NetRegressor(RegressorMixin, NetEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = self.loss != "gaussian"
-        tags.target_tags.positive_only = self.loss == "poisson"
+        tags.target_tags.multi_output = not facts(self.loss).spread
+        tags.target_tags.positive_only = facts(self.loss).target == "counts"
         return tags
 
 
 def _targets(model: Model) -> int:
-    return 1 if model.network.loss == "gaussian" else model.network.layers[-1].units
+    return 1 if model.network.facts.spread else model.network.outputs

@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from typing import Literal
 
 Target = Literal["classes", "unit", "counts", "real"]
@@ -33,20 +34,34 @@ class Loss:
     after: str | None = None
     target: Target = "real"
     t: float | None = None
-    spread: bool = False
+    task: Literal["regression", "classification"] | None = None  # the only one that it suits
+    scalable: bool = False  # its best prediction follows the target through any change of units
+    t_in_units: bool = False  # its constant is in the target's units
+    squares: float | None = None  # it is this multiple of the squared error
+    spread: bool = False  # it takes two outputs for one target: the mean, and the log of the spread
+
+    @property
+    def is_log_loss(self) -> bool:
+        return self.target in ("classes", "unit")
 
 
+_distance = partial(Loss, task="regression", scalable=True)
 LOSSES = {
-    "half_squared": Loss("(y - f)**2 / 2"),
-    "squared": Loss("(f - y)**2"),
-    "cross_entropy": Loss("-y * log(f)", "softmax", "classes"),
+    "half_squared": _distance("(y - f)**2 / 2", squares=0.5),
+    "squared": _distance("(f - y)**2", squares=1),
+    "cross_entropy": Loss("-y * log(f)", "softmax", "classes", task="classification"),
     "binary_cross_entropy": Loss("-y * log(f) - (1 - y) * log(1 - f)", "sigmoid", "unit"),
-    "poisson": Loss("f - y * log(f)", "exp", "counts"),
-    "gaussian": Loss("f2 + ((y - f1) / exp(f2))**2 / 2 + log(2 * pi) / 2", spread=True),
-    "absolute": Loss("abs(f - y)"),
-    "huber": Loss("(f - y)**2 / 2 if abs(f - y) <= t else t * (abs(f - y) - t / 2)", t=1.0),
-    "pinball": Loss("t * max(0, y - f) + (1 - t) * max(0, f - y)", t=0.5),
+    "poisson": Loss("f - y * log(f)", "exp", "counts", task="regression"),
+    "gaussian": _distance("f2 + ((y - f1) / exp(f2))**2 / 2 + log(2 * pi) / 2", spread=True),
+    "absolute": _distance("abs(f - y)"),
+    "huber": _distance("(f - y)**2 / 2 if abs(f - y) <= t else t * (abs(f - y) - t / 2)", t=1.0, t_in_units=True),
+    "pinball": _distance("t * max(0, y - f) + (1 - t) * max(0, f - y)", t=0.5),
 }
+
+
+def facts(loss: object) -> Loss:
+    """What is known of a loss, however it was written. Of a formula, nothing is."""
+    return LOSSES.get(str(loss).partition("(")[0].strip(), Loss(str(loss)))
 
 
 def named_loss(text: str) -> tuple[str, float | None] | None:
@@ -70,8 +85,9 @@ def named_loss(text: str) -> tuple[str, float | None] | None:
     return name, t
 
 
-def default_loss(last_activation: str) -> str:
-    return {"softmax": "cross_entropy", "sigmoid": "binary_cross_entropy"}.get(last_activation, "half_squared")
+def default_loss(last_activation: str = "identity") -> str:
+    matched = (name for name, loss in LOSSES.items() if loss.is_log_loss and loss.after == last_activation)
+    return next(matched, "half_squared")
 
 
 def unknown(kind: str, name: str, known: tuple[str, ...]) -> ValueError:

@@ -54,8 +54,8 @@ def checked_loss(loss: object, last: str, outputs: int | str) -> str:
     needed = LOSSES[name].after
     if needed not in (None, last):
         raise ValueError(f"the loss {name} needs {needed} as the last activation, not {last}")
-    if name == "gaussian" and (outputs != 2 or last == "softmax"):
-        raise ValueError("the loss gaussian needs 2 outputs without softmax: the mean and the log of the spread")
+    if LOSSES[name].spread and (outputs != 2 or last == "softmax"):
+        raise ValueError(f"the loss {name} needs 2 outputs without softmax: the mean and the log of the spread")
     return name if t is None else f"{name}({t!r})"
 
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
+from symgrad.language.catalogue import Loss, default_loss, facts
 from symgrad.language.checks import checked_loss, checked_name, checked_penalty, checked_size, settle
 
 if TYPE_CHECKING:
@@ -48,11 +49,22 @@ class Trainable:
         """The ridge and the lasso of one parameter."""
         raise NotImplementedError
 
+    def unpenalised(self) -> Self:
+        raise NotImplementedError
+
+    def up_to_logits(self) -> Self:
+        """The network without its last activation. It takes the same θ."""
+        raise NotImplementedError
+
     @property
     def prediction(self) -> Prediction:
         from symgrad.language.reader import prediction
 
         return prediction.read(*self.wording)
+
+    @property
+    def facts(self) -> Loss:
+        return facts(self.loss)
 
     @property
     def last(self) -> str:
@@ -150,6 +162,18 @@ class EquationNetwork(_Declaration, Trainable):
 
     def penalties(self, parameter: str) -> tuple[float | str, float | str]:
         return self.ridge.get(parameter, 0.0), self.lasso.get(parameter, 0.0)  # type: ignore[union-attr]
+
+    def unpenalised(self) -> Self:
+        return replace(self, ridge=0, lasso=0)
+
+    def up_to_logits(self) -> Self:
+        from symgrad.language.reader import lines
+
+        *earlier, line = lines.parse(self.equations)
+        given = line.tree.args[0]  # type: ignore[attr-defined]
+        # The factor lets the logits be a dropout, which f itself may not be.
+        logits = f"f = 1 * ({line.text[given.col_offset : given.end_col_offset]})"
+        return replace(self, equations="\n".join([*(each.text for each in earlier), logits]), loss=default_loss())
 
     def _by_parameter(self, what: str, penalty: Penalty) -> dict[str, float | str]:
         if not isinstance(penalty, Mapping):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass
-from typing import Any, Literal
+from dataclasses import KW_ONLY, asdict, dataclass, replace
+from typing import Any, Literal, Self
 
-from symgrad.language.catalogue import ACTIVATION_NAMES, unknown
+from symgrad.language.catalogue import ACTIVATION_NAMES, default_loss, unknown
 from symgrad.language.checks import (
     checked_loss,
     checked_penalty,
@@ -123,6 +123,13 @@ class Network(Trainable):
     def penalties(self, parameter: str) -> tuple[float | str, float | str]:
         layer = self.layers[int(parameter[1:]) - 1]
         return (layer.ridge, layer.lasso) if parameter[0] == "W" else (0.0, 0.0)
+
+    def unpenalised(self) -> Self:
+        return replace(self, layers=[replace(layer, ridge=0, lasso=0) for layer in self.layers])
+
+    def up_to_logits(self) -> Self:
+        *hidden, last = self.layers
+        return replace(self, layers=[*hidden, replace(last, activation="identity")], loss=default_loss())
 
     def to_dict(self) -> dict[str, Any]:
         return {"kind": "network", **asdict(self), "layers": [asdict(layer) for layer in self.layers]}

@@ -12,6 +12,7 @@ from typing import Any
 from symgrad.language.catalogue import default_loss, unknown
 from symgrad.language.graph import EquationNetwork, Graph
 from symgrad.language.network import Dense, Network
+from symgrad.runtime.training.options import WRITTEN, choices_of, kind_of
 
 Declaration = Network | EquationNetwork | Graph
 
@@ -23,16 +24,9 @@ PRESETS = {
     "mlpr": Network("D", [Dense("H1", "g"), Dense("H2", "g"), Dense("K", "g")], "squared"),
 }
 # The arguments of `fit` that a file can hold, with their types. `noise` stands for `augment=module.noise(noise)`.
-TRAINING: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(("epochs", "batch_size", "patience", "check_every", "seed", "restarts", "threads"), (int,)),
-    **dict.fromkeys(("learning_rate", "validation", "momentum", "decay", "epsilon"), (float, int)),
-    **dict.fromkeys(("reduce_factor", "min_learning_rate", "noise"), (float, int)),
-    **dict.fromkeys(("optimizer", "on_plateau"), (str,)),
-    **dict.fromkeys(("shuffle", "progress"), (bool,)),
-    "betas": (list,),
-}
+TRAINING = {name: kind_of(name) for name in WRITTEN} | {"noise": float}
 _KINDS: dict[str, Any] = {"network": Network, "equations": EquationNetwork, "graph": Graph}
-_TYPES = {int: "a whole number", float: "a number", str: "text", bool: "true or false", list: "a list of two numbers"}
+_TYPES = {int: "a whole number", float: "a number", bool: "true or false", tuple[float, float]: "a list of two numbers"}
 
 
 def resolve(model: object, *, loss: str | None = None, activation: str | None = None) -> Declaration:
@@ -74,18 +68,19 @@ def from_dict(data: object) -> Declaration:
 
 def training_options(path: str | os.PathLike[str]) -> dict[str, Any]:
     """A TOML file's [training]: arguments for `fit`, and `noise`. There, `batch_size = "full"` stands for None."""
+    import msgspec
+
     options = read_toml(Path(path)).get("training", {})
     if not isinstance(options, dict):
         raise ValueError(f"{path}: training must be a table, under [training]")
     for key, value in options.items():
         if key not in TRAINING:
             raise ValueError(f"{path}: [training]: {unknown('key', key, tuple(TRAINING))}")
-        if (key, value) == ("batch_size", "full"):
-            options[key] = None
-        elif type(value) not in TRAINING[key] or (key == "betas" and not _is_pair(value)):
-            raise ValueError(f"{path}: [training]: {key} must be {_TYPES[TRAINING[key][0]]}, not {value!r:.60}")
-        elif key == "betas":
-            options[key] = tuple(value)
+        try:
+            options[key] = None if (key, value) == ("batch_size", "full") else msgspec.convert(value, TRAINING[key])
+        except msgspec.ValidationError:
+            wanted = _TYPES.get(TRAINING[key]) or f"one of {', '.join(choices_of(key))}"
+            raise ValueError(f"{path}: [training]: {key} must be {wanted}, not {value!r:.60}") from None
     return options
 
 
@@ -200,10 +195,6 @@ def _built(kind: Any, values: Mapping[str, Any]) -> Any:
         if field.name not in values and field.default is MISSING and field.default_factory is MISSING:
             raise ValueError(f"the key {field.name!r} is missing")
     return kind(**values)
-
-
-def _is_pair(values: list[object]) -> bool:
-    return len(values) == 2 and all(type(value) in (int, float) for value in values)
 
 
 def _without_defaults(declared: Any) -> dict[str, Any]:

@@ -1,24 +1,23 @@
 """A trained model as ONNX: its scalings round the forward equations that its trainer was generated from."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import onnx
 
 from symgrad import __version__
-from symgrad.calculus.learner import Learner
 from symgrad.files import replacing
-from symgrad.ir.equations import Equation, Step, entries, parts
+from symgrad.ir.equations import Equation
 from symgrad.language.translate import learner
-from symgrad.models import logits, targets
+from symgrad.models import targets
 from symgrad.models.container import Path
 from symgrad.models.model import Model
-from symgrad.models.onnx_equations import ROWS, Nodes, Translation
+from symgrad.models.onnx_equations import Nodes, Translation
 from symgrad.models.scaling import Scaling
-from symgrad.plan.logsumexp import without_logsumexp
+from symgrad.plan.plans import NetworkPlans
 
 OPSET = 18
+ROWS = "rows"
 REFUSAL = "a row has no class: X holds NaN or infinity, or overflows the network"
 MAX_PARAMETERS = 500_000_000  # an ONNX file holds at most 2 GiB
 
@@ -97,35 +96,13 @@ def _zero_if_finite(nodes: Nodes, matrix: str) -> str:
 
 
 def _forward(nodes: Nodes, model: Model, x: str) -> str:
-    equations = learner(model.network)
     translation = Translation(nodes)
-    translation.arrays["x"] = x, True
-    for name, values in model.module.unpack(model.trained.theta).items():
-        translation.arrays[name] = nodes.constant(values, name=name), False
-    for step in _prediction(equations):
-        translation.step(step)
-    f, has_rows = translation.arrays["f"]
-    if not has_rows:
-        raise ValueError("the network's prediction does not depend on its inputs")
-    return f
-
-
-def _prediction(equations: Learner) -> list[Step]:
-    """The steps that lead to f, without dropout."""
-    needed, steps = {"f"}, []
-    for step in reversed(without_logsumexp(equations.gradient.forward.steps)):
-        if step.name in needed:
-            needed.update(step.reads)
-            steps.append(step)
-    # A mask appears as m / (1 − rate), so its mean leaves nothing behind.
-    means = {mask.name: 1 - mask.rate for mask in equations.masks}
-
-    def unmasked(step: Equation) -> Equation:
-        read = [node for term in step.terms for node in entries(term.body)]
-        masks = {node: means[name] for node in read if (name := parts(node)[0]) in means}
-        return replace(step, terms=tuple(replace(term, body=term.body.xreplace(masks)) for term in step.terms))
-
-    return [unmasked(step) if isinstance(step, Equation) else step for step in reversed(steps)]
+    named = model.module.unpack(model.trained.theta)
+    translation.arrays = {"x": x} | {name: nodes.constant(values, name=name) for name, values in named.items()}
+    for operation in NetworkPlans(learner(model.network)).inference("f", literal=True).operations:
+        assert isinstance(operation, Equation)  # a network has no calls
+        translation.add(operation)
+    return translation.arrays["f"]
 
 
 Answers = dict[str, tuple[str, np.dtype, tuple[int, ...]]]
@@ -136,7 +113,7 @@ def _column(nodes: Nodes, matrix: str, column: int) -> str:
 
 
 def _values(nodes: Nodes, model: Model, f: str, width: int, real: np.dtype) -> Answers:
-    gaussian = model.network.loss == "gaussian"
+    gaussian = model.network.facts.spread
     shape = () if width == 1 or gaussian else (width,)
     values = f if shape else _column(nodes, f, 0)
     spread = nodes.add("Exp", _column(nodes, f, 1)) if gaussian else None
@@ -156,7 +133,7 @@ def _classes(nodes: Nodes, model: Model, a: str, width: int, real: np.dtype) -> 
         number = nodes.add("Cast", nodes.add("Greater", a, zero), to=onnx.TensorProto.INT64)
     else:
         scores = a = nodes.add("Concat", zero, a, axis=1) if width == 1 else a
-        if width > 1 and logits.last_activation(model.network) == "sigmoid":
+        if width > 1 and model.network.last == "sigmoid":
             scores = _log_sigmoid(nodes, a, real)
         p = nodes.add("Softmax", scores, axis=1)
         number, zero = nodes.add("ArgMax", a, axis=1, keepdims=0), _column(nodes, zero, 0)

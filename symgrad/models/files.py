@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -45,17 +44,6 @@ def save(model: Any, path: Path, *, fit: Any = None) -> None:
     arrays = {f"{group}.{name}": array for group, members in groups.items() for name, array in members.items()}
     metadata = {"network": json.dumps(model.network.to_dict()), "model": json.dumps(description)}
     container.write(path, metadata, {"theta": model.trained.theta, **arrays})
-
-
-def load(path: Path) -> Any:
-    """What was saved: an estimator as that estimator, and anything else as a `Model`."""
-    model = load_model(path)
-    # The package that wrote a part of the file is the one that can read it.
-    if model.estimator is not None:
-        return import_module("symgrad.estimators").from_model(model)
-    if model.table is not None:
-        return import_module("symgrad.tables.loaded").from_model(model)
-    return model
 
 
 def load_model(path: Path) -> Model:

@@ -84,8 +84,8 @@ class Model:
         model = cls(
             network,
             Scaling.identity(inputs),
-            classes=np.arange(max(outputs, 2)) if network.loss in targets.CLASS_LOSSES else None,
-            multilabel=network.loss == "binary_cross_entropy" and outputs > 1,
+            classes=np.arange(max(outputs, 2)) if network.facts.is_log_loss else None,
+            multilabel=network.facts.target == "unit" and outputs > 1,
             dtype=fit.theta.dtype.name,
         )
         return model.with_fit(fit)
@@ -98,7 +98,7 @@ class Model:
             raise ValueError(f"the weights are {theta.dtype}, and the model's type is {self.dtype}")
         if theta.shape != (count := targets.parameter_count(self.network),):
             raise ValueError(f"the network has {count} parameters, and the weights have the shape {theta.shape}")
-        for scaling, width in (self.inputs, inputs), (self.target, 1 if self.network.loss == "gaussian" else outputs):
+        for scaling, width in (self.inputs, inputs), (self.target, 1 if self.network.facts.spread else outputs):
             if scaling and not scaling.fill.shape == scaling.centre.shape == scaling.scale.shape == (width,):
                 raise ValueError(f"a scaling does not have the network's {width} columns")
         if self.features is not None and len(self.features) != inputs:
@@ -129,7 +129,7 @@ class Model:
         """What `module.fit` takes as y, from targets in the user's units or from class numbers."""
         if self.classes is None or self.multilabel:
             return np.asarray(y) if self.target is None else self.target.apply(_columns(y), self.dtype)
-        if self.network.loss == "cross_entropy" or targets.sizes(self.network)[1] == 1:
+        if self.network.facts.target == "classes" or targets.sizes(self.network)[1] == 1:
             return np.asarray(y)
         return (np.reshape(y, (-1, 1)) == np.arange(len(self.classes))).astype(self.dtype)
 
@@ -146,7 +146,7 @@ class Model:
                 return (a > 0).astype(np.int64)
             return self.classes.take(a[:, 0] > 0 if a.shape[1] == 1 else a.argmax(axis=1))
         f = self.outputs(X, scaled=scaled)
-        if self.network.loss == "gaussian":
+        if self.network.facts.spread:
             f = f[:, :1]
         values = f.astype(np.float64) if self.target is None else self.target.undo(f)
         return values[:, 0] if values.shape[1] == 1 else values
@@ -155,7 +155,7 @@ class Model:
         """A column for each of `classes`."""
         if self.multilabel:
             return np.exp(self.predict_log_proba(X, scaled=scaled))
-        p = np.exp(logits.log_odds(self._logits(X, scaled), logits.last_activation(self.network)))
+        p = np.exp(logits.log_odds(self._logits(X, scaled), self.network.last))
         p /= p.sum(axis=1, keepdims=True)
         return p
 
@@ -164,7 +164,7 @@ class Model:
         a = self._logits(X, scaled)
         if self.multilabel:
             return logits.log_sigmoid(a.astype(np.float64))
-        odds = logits.log_odds(a, logits.last_activation(self.network))
+        odds = logits.log_odds(a, self.network.last)
         return odds - np.logaddexp.reduce(odds, axis=1, keepdims=True)
 
     @cached_property
@@ -172,7 +172,7 @@ class Model:
         """This classifier without its last activation, for its `outputs`."""
         if self.classes is None:
             raise ValueError("a regression has no class probabilities")
-        return replace(self, network=logits.without_last_activation(self.network))
+        return replace(self, network=self.network.up_to_logits())
 
     def _logits(self, X: ArrayLike, scaled: bool) -> np.ndarray:
         a = self.up_to_logits.outputs(X, scaled=scaled)
@@ -182,7 +182,7 @@ class Model:
 
     def predict_spread(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
         """The standard deviation that the loss `gaussian` learnt for each row, in the target's units."""
-        if self.network.loss != "gaussian":
+        if not self.network.facts.spread:
             raise ValueError("only a model with the loss gaussian predicts a spread")
         spread = np.exp(self.outputs(X, scaled=scaled)[:, 1], dtype=np.float64)
         return spread if self.target is None else spread * self.target.scale

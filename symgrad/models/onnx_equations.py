@@ -1,4 +1,4 @@
-"""Equations in index form as ONNX nodes. Nothing here knows of layers."""
+"""A plan's operations as ONNX nodes. Nothing here knows of layers."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -13,9 +13,11 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from symgrad.calculus import primitives
 from symgrad.calculus.lowering import lowered
-from symgrad.ir.equations import Equation, Index, Scalar, Step, Term, parts
+from symgrad.ir.equations import Equation, Index, Scalar, Term, parts
+from symgrad.ir.rewriting import running
+from symgrad.plan.batch import ROW
+from symgrad.plan.memory import is_array, split_constant
 
-ROWS = "rows"
 OPERATORS = {
     sp.Add: "Add",
     sp.Mul: "Mul",
@@ -46,7 +48,7 @@ OPERATORS = {
 
 @dataclass(frozen=True)
 class Tensor:
-    """An ONNX value, with a label for each axis: `ROWS` or an `Index`."""
+    """An ONNX value, with an index for each axis."""
 
     name: str
     axes: tuple[Hashable, ...] = ()
@@ -78,39 +80,30 @@ class Translation:
 
     def __init__(self, nodes: Nodes) -> None:
         self.nodes = nodes
-        self.arrays: dict[str, tuple[str, bool]] = {}  # each array's ONNX name, and whether its first axis is the rows
+        self.arrays: dict[str, str] = {}  # each one's ONNX name
         self._known: dict[sp.Basic, Tensor] = {}
 
-    def step(self, step: Step) -> None:
-        if not isinstance(step, Equation):
-            raise ValueError(f"ONNX has no operator for {step.function}")
-        total = reduce(lambda a, b: self._map("Add", a, b), (self._term(term, step.reduce) for term in step.terms))
-        has_rows = ROWS in total.axes
-        name = self._arranged(total, (ROWS,) * has_rows + step.indices)
-        if not set(step.indices) <= set(total.axes):
-            name = self.nodes.add("Expand", name, self.nodes.whole([int(size) for size in step.shape]))
-        self.arrays[step.name] = name, has_rows
+    def add(self, equation: Equation) -> None:
+        terms = (self._term(term, equation.reduce) for term in equation.terms)
+        total = reduce(lambda a, b: self._map("Add", a, b), terms)
+        if ROW in equation.indices and ROW not in total.axes:
+            raise ValueError("the network's prediction does not depend on its inputs")
+        name = self._arranged(total, equation.indices)
+        if not set(running(equation.indices)) <= set(total.axes):
+            name = self.nodes.add("Expand", name, self.nodes.whole([int(n) for n in equation.shape if n.is_number]))
+        self.arrays[equation.name] = name
 
     def _term(self, term: Term, how: str) -> Tensor:
-        over = [index for index in term.over if term.body.has(index)]
-        repeats = sp.Mul(*(index.size for index in term.over if index not in over))
-        body = term.body * repeats if how == "sum" else term.body
-        if not over:
-            return self._value(lowered(body))
-        if how == "max":
-            return self._reduced("ReduceMax", self._value(lowered(body)), over)
-        outside, inside = body.as_independent(*over, as_Add=False)
-        total = self._contracted([self._value(lowered(factor)) for factor in sp.Mul.make_args(inside)], over)
-        return total if outside == 1 else self._map("Mul", self._value(lowered(outside)), total)
+        over, (constant, arrays) = [index for index in term.over if term.body.has(index)], split_constant(term.body)
+        if over and how == "sum" and len(arrays) == 2 and all(map(is_array, arrays)):
+            total = self._product(*sorted(map(self._value, arrays), key=lambda array: ROW not in array.axes), over=over)
+            return total if constant == 1 else self._map("Mul", self._value(constant), total)
+        value = self._value(lowered(term.body))
+        return self._reduced("ReduceMax" if how == "max" else "ReduceSum", value, over) if over else value
 
-    def _contracted(self, factors: list[Tensor], over: Sequence[Index]) -> Tensor:
-        """A sum of products, without the array of all the products."""
-        if len(factors) == 1:
-            return self._reduced("ReduceSum", factors[0], over)
-        kept = tuple(axis for axis in _union(factors) if axis not in over)
-        left, right, *others = sorted(factors, key=lambda factor: ROWS not in factor.axes)
-        are_matrices = len(left.axes) == len(right.axes) == len(kept) == 2 and len(over) == 1 and not others
-        if are_matrices and kept[0] in left.axes and kept[1] in right.axes:
+    def _product(self, *factors: Tensor, over: Sequence[Index]) -> Tensor:
+        (left, right), kept = factors, tuple(axis for axis in _union(factors) if axis not in over)
+        if len(left.axes) == len(right.axes) == len(kept) == 2 and kept[0] in left.axes and kept[1] in right.axes:
             pair = self._arranged(left, (kept[0], *over)), self._arranged(right, (*over, kept[1]))
             return Tensor(self.nodes.add("MatMul", *pair), kept)
         return self._einsum(factors, kept)
@@ -161,8 +154,8 @@ class Translation:
         return self._map("Pow", self._value(base), self._value(exponent))
 
     def _entry(self, array: str, indices: tuple[sp.Expr, ...]) -> Tensor:
-        name, has_rows = self.arrays[array]
-        axes: list[Hashable] = [ROWS] * has_rows
+        name = self.arrays[array]
+        axes: list[Hashable] = []
         for index in indices:
             if isinstance(index, Index):
                 axes.append(index)
@@ -190,7 +183,7 @@ class Translation:
 
 def _union(tensors: Iterable[Tensor]) -> tuple[Hashable, ...]:
     axes = dict.fromkeys(axis for tensor in tensors for axis in tensor.axes)
-    return tuple(sorted(axes, key=lambda axis: axis != ROWS))
+    return tuple(sorted(axes, key=lambda axis: axis != ROW))
 
 
 def _is_divisor(factor: sp.Expr) -> bool:

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from symgrad.language.catalogue import default_loss, facts
 from symgrad.language.network import Dense, Network
-
-LAST_ACTIVATIONS = {"cross_entropy": "softmax", "binary_cross_entropy": "sigmoid", "poisson": "exp"}
 
 
 def stack(
@@ -32,20 +31,20 @@ def stack(
     """
     sizes = np.atleast_1d(np.asarray(hidden, dtype=object)).tolist()
     loss = loss if loss is None else str(loss).strip()
+    loss = loss or default_loss("identity" if classes is None else "sigmoid" if classes == 2 else "softmax")
+    known = facts(loss)
     if classes is None:
-        loss = loss or "half_squared"
-        if loss == "cross_entropy":
-            raise ValueError("the loss cross_entropy is for classes, and this is a regression")
-        if loss == "gaussian" and targets != 1:
-            raise ValueError(f"the loss gaussian takes one target, not {targets}")
-        outputs, last = 2 if loss == "gaussian" else targets, LAST_ACTIVATIONS.get(loss, "identity")
+        if known.task == "classification":
+            raise ValueError(f"the loss {loss} is for classes, and this is a regression")
+        if known.spread and targets != 1:
+            raise ValueError(f"the loss {loss} takes one target, not {targets}")
+        outputs, last = 2 if known.spread else targets, known.after or "identity"
     else:
         if classes < 2:
             raise ValueError("the target has only one class; a classifier needs two or more")
-        loss = loss or ("binary_cross_entropy" if classes == 2 else "cross_entropy")
-        if loss in ("poisson", "gaussian"):
+        if known.spread or known.target == "counts":
             raise ValueError(f"the loss {loss} is for a regression, and the target holds classes")
-        last = LAST_ACTIVATIONS.get(loss, "softmax")
+        last = known.after or "softmax"
         outputs = 1 if last == "sigmoid" and classes == 2 else classes
     layers = zip(
         [*sizes, outputs],
@@ -80,7 +79,7 @@ def with_names(network: Network) -> tuple[Network, dict[str, Any]]:
     for k, layer in enumerate(network.layers, 1):
         last = k == len(network.layers)
         # One output runs faster as a constant, and `gaussian` always has two.
-        fixed = last and layer.units == (2 if network.loss == "gaussian" else 1)
+        fixed = last and layer.units == (2 if network.facts.spread else 1)
         layers.append(
             replace(
                 layer,

@@ -9,11 +9,12 @@ from symgrad.calculus.primitives import Abstract
 from symgrad.ir.equations import Equation, Step, Term, named_values
 from symgrad.language.reader import syntax
 from symgrad.language.reader.expressions import Reader
-from symgrad.language.reader.tensors import Sheet
-from symgrad.show import lines, source, tree
-from symgrad.show.folding import Definition
+from symgrad.language.reader.tensors import StepList
+from symgrad.show.formats import source
+from symgrad.show.notation import sides, tree
+from symgrad.show.notation.folding import Definition
+from symgrad.show.notation.tree import Node
 from symgrad.show.passes import Passes
-from symgrad.show.tree import Node
 
 _TERMS_AT_ONCE = 20  # a line may be longer than a formula that is read
 
@@ -47,15 +48,15 @@ class _Reading:
         self.values = {f"_{symbol.name}": symbol for symbol in named_values(passes.program)}
 
     def steps(self, line: Definition) -> tuple[Step, ...]:
-        sheet = Sheet(self.shapes)
+        written = StepList(self.shapes)
         functions = {node.label: node.func for node in line.value.atoms(Abstract)}
         terms = sp.Add.make_args(line.value)
         total: list[Term] = []
         for start in range(0, len(terms), _TERMS_AT_ONCE):
             part = replace(line, value=sp.Add(*terms[start : start + _TERMS_AT_ONCE]))
-            text = source.write(self._apart(lines.whole(part, self.shapes)))
-            total += Reader(sheet, text, self.values, functions).array(syntax.parse(text)).at(line.indices)
-        steps = (*sheet.steps, Equation(line.name, line.indices, tuple(total)))
+            text = source.write(self._apart(sides.whole(part, self.shapes)))
+            total += Reader(written, text, self.values, functions).array(syntax.parse(text)).at(line.indices)
+        steps = (*written.steps, Equation(line.name, line.indices, tuple(total)))
         return tuple(replace(step, absorbing=True) if isinstance(step, Equation) else step for step in steps)
 
     def _apart(self, node: Node) -> Node:

@@ -13,7 +13,7 @@ from symgrad.proof.derived import check_formulas
 from symgrad.proof.interpret import has_abstract
 from symgrad.proof.printed import Printed, read_back
 from symgrad.proof.report import Check, Report
-from symgrad.show.derivation import Derivation
+from symgrad.show.passes import printed
 
 _LECTURES = {"islr": (lectures.first, lectures.dropout_is_ridge), "mlpr": (lectures.second,)}
 
@@ -38,7 +38,7 @@ def _tested(model: Any, compiled: bool) -> list[Check]:
     abstract = has_abstract(program.steps)
     group = "The printed formulas, against numerical differentiation" + ", with a stand-in for g" * abstract
     derived = grad(program)
-    checks = check_formulas(program, read_back(Derivation(model).passes), derived, learner, group)
+    checks = check_formulas(program, read_back(printed(model)), derived, learner, group)
     if learner and (penalty := penalties(learner)):
         checks += check_formulas(
             penalty.forward, Printed(penalty.backward), penalty, None, "The penalties' formulas, likewise"

@@ -7,11 +7,11 @@ from itertools import count, product
 import sympy as sp
 
 from symgrad.ir.equations import Call, Index, Link, Shape, Term, bar, entry, parts
-from symgrad.show import tree
-from symgrad.show.folding import Definition, length, summed
-from symgrad.show.index_form import IndexForm
+from symgrad.show.notation import tree
+from symgrad.show.notation.folding import Definition, length, summed
+from symgrad.show.notation.index_form import IndexForm
+from symgrad.show.notation.tree import Node
 from symgrad.show.passes import LONGEST, Passes
-from symgrad.show.tree import Node
 
 
 @dataclass(frozen=True)

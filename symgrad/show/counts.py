@@ -4,7 +4,10 @@ from collections.abc import Mapping
 
 import sympy as sp
 
-from symgrad.ir.equations import Call, Index, Shape, Step, Term, free_indices
+from symgrad.ir.equations import Call, Equation, Index, Shape, Step, free_indices
+from symgrad.ir.rewriting import Names
+from symgrad.plan.contract import Contraction
+from symgrad.plan.memory import Memory
 
 # Leading terms, in units of N³, of the usual factorisations.
 _CUBIC = {
@@ -23,11 +26,16 @@ def operations(step: Step, shapes: Mapping[str, Shape]) -> sp.Expr:
         side = shapes[step.reads[0]][0]
         substitutions = 2 * side * sp.Mul(*step.shape) if step.function == "solve" else 0
         return _CUBIC.get(step.function, 0) * side**3 + substitutions
-    if step.reduce != "sum":
-        (term,) = step.terms
-        each = 3 if step.reduce == "logsumexp" else 1
-        return _entrywise(term.body) + each * _entries(frozenset(step.indices + term.over))
-    return sp.Add(*map(_summed, step.terms)) + max(len(step.terms) - 1, 0) * sp.Mul(*step.shape)
+    # The planner splits the step into the operations that compute it.
+    contraction = Contraction(Memory(dict(shapes)), Names(shapes), literal=True)
+    contraction.add(step)
+    return sp.Add(*(_counted(each) for each in contraction.operations if isinstance(each, Equation)))
+
+
+def _counted(operation: Equation) -> sp.Expr:
+    each = 3 if operation.reduce == "logsumexp" else 1
+    sums = (each * _entries(frozenset(operation.indices + term.over)) for term in operation.terms if term.over)
+    return sp.Add(*sums, *(_entrywise(term.body) for term in operation.terms))
 
 
 def ratio(backward: sp.Expr, forward: sp.Expr) -> float | None:
@@ -49,29 +57,6 @@ def _entrywise(expr: sp.Basic) -> sp.Expr:
     if expr.is_Mul:  # a division is a multiplication and a power to SymPy
         args = [arg.base if arg.is_Pow and arg.exp == -1 else arg for arg in args]
     return own * _entries(free_indices(expr)) + sp.Add(*map(_entrywise, args))
-
-
-def _summed(term: Term) -> sp.Expr:
-    """A product of several arrays is summed one index at a time, the smallest sum first."""
-    if not term.over:
-        return _entrywise(term.body)
-    factors = [factor for factor in sp.Mul.make_args(term.body) if factor != -1]
-    total = sp.Add(*map(_entrywise, factors))
-    arrays = [free_indices(factor) for factor in factors]
-    over = [index for index in term.over if index in free_indices(term.body)]
-
-    def span(index: Index) -> frozenset[Index]:
-        return frozenset().union(*(array for array in arrays if index in array))
-
-    while over:
-        index = min(over, key=lambda index: len(span(index)))
-        indices = span(index)
-        used, arrays = [a for a in arrays if index in a], [a for a in arrays if index not in a]
-        gone = {i for i in over if i in indices and not any(i in array for array in arrays)}
-        total += len(used) * _entries(indices)
-        arrays.append(indices - gone)
-        over = [i for i in over if i not in gone]
-    return total + (len(arrays) - 1) * _entries(frozenset().union(*arrays))
 
 
 def degree(term: sp.Expr) -> int:

@@ -21,15 +21,16 @@ from symgrad.ir.equations import (
     free_indices,
     parts,
 )
-from symgrad.show import training, tree
-from symgrad.show.boxes import SPACE, Atom, Bar, Box, Fence, Script, row
+from symgrad.show import training
 from symgrad.show.chain import Chain
-from symgrad.show.document import Line, Section, prose
-from symgrad.show.index_form import IndexForm
+from symgrad.show.formats.document import Line, Section, prose
+from symgrad.show.notation import tree
+from symgrad.show.notation.boxes import SPACE, Atom, Bar, Box, Fence, Script, row
+from symgrad.show.notation.index_form import IndexForm
+from symgrad.show.notation.tree import Node
+from symgrad.show.notation.typeset import Typesetter
 from symgrad.show.passes import Passes
-from symgrad.show.sections import Writer
-from symgrad.show.tree import Node
-from symgrad.show.typeset import Typesetter
+from symgrad.show.sections import SectionWriter
 
 NAMES = {"W1": "w", "b1": "w0", "a1": "z", "h1": "A", "W2": "beta", "b2": "beta0", "c": "R_i"}
 _ONE_OUTPUT = ("W2", "b2", "a2", "f", "y")
@@ -213,7 +214,7 @@ class Lecture:
         ]
 
 
-def sections(writer: Writer, optimizer: str) -> list[Section]:
+def sections(writer: SectionWriter, optimizer: str) -> list[Section]:
     if writer.form == "matrix":
         return [writer.forward(), writer.backward(), *writer.gradients(), _total(), _update(optimizer)]
     # The lecture's own lines repeat work, so the counts are shown on the steps that run.

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from symgrad.ir.equations import bar
-from symgrad.show import symbols
-from symgrad.show.boxes import Atom, Bar, Box, Fence, script
-from symgrad.show.text import render
-from symgrad.show.typeset import SIGNS, Typesetter
+from symgrad.show.formats.text import render
+from symgrad.show.notation import symbols
+from symgrad.show.notation.boxes import Atom, Bar, Box, Fence, script
+from symgrad.show.notation.typeset import SIGNS, Typesetter
 
 # What a sign gives way to, when the model has a name that looks like it.
 _SPELT_OUT: dict[str, Box] = {

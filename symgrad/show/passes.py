@@ -7,8 +7,13 @@ from functools import cached_property
 
 import sympy as sp
 
+from symgrad.calculus.grad import grad
+from symgrad.calculus.learner import Learner
+from symgrad.calculus.primitives import Group
 from symgrad.ir.equations import Call, Gradient, Step, bar, entries, entry, parts
-from symgrad.show.folding import Definition, Folder, copied, length
+from symgrad.language import translate
+from symgrad.language.graph import Graph, Trainable
+from symgrad.show.notation.folding import Definition, Folder, axes, copied, length
 
 # A hidden step that names more values than this keeps a line to itself. It also stops nesting from growing without end.
 LONGEST = 40
@@ -31,7 +36,7 @@ class Passes:
         given: Iterable[Definition] = (),
         equations: str = "",
     ) -> None:
-        self.derived = derived
+        self.derived, self.both = derived, (derived, stable or derived)
         self.program = derived.forward
         self.cost = self.program.steps[-1].name
         self.steps = derived.steps
@@ -152,3 +157,24 @@ class Passes:
 
 def reads(value: sp.Expr) -> list[str]:
     return list(dict.fromkeys(parts(node)[0] for node in entries(value)))
+
+
+def printed(model: Graph | Trainable) -> Passes:
+    """The lines of a model's derivation, in the names of its equations."""
+    if isinstance(model, Graph):
+        program, given, equations = translate.program(model), [], model.equations
+    else:
+        learner = translate.learner(model)
+        program, given, equations = learner.row, _scaled_masks(learner), model.wording.equations
+    return Passes(grad(program, shortcuts=False), grad(program), given=given, equations=equations)
+
+
+def _scaled_masks(learner: Learner) -> list[Definition]:
+    """SymPy has made m/(1 − 0.4) into 5m/3. Each of these is a mask times 1, written so as to undo that."""
+    definitions = []
+    for mask in learner.masks:
+        if mask.rate.is_number:
+            at = axes(learner.row.shapes[mask.name])
+            kept = Group(sp.Add(1, -mask.rate, evaluate=False))
+            definitions.append(Definition(mask.name, at, entry(mask.name, *at) * (1 - mask.rate) / kept))
+    return definitions

@@ -5,14 +5,15 @@ from collections.abc import Iterable
 import sympy as sp
 
 from symgrad.ir.equations import bar
-from symgrad.show import counts, lines, tree
-from symgrad.show.boxes import Atom, Box, Fence, Script, joined, row
+from symgrad.show import counts
 from symgrad.show.chain import Chain
-from symgrad.show.document import Line, Prose, Section, prose
-from symgrad.show.folding import Definition
+from symgrad.show.formats.document import Line, Prose, Section, prose
+from symgrad.show.notation import sides, tree
+from symgrad.show.notation.boxes import Atom, Box, Fence, Script, joined, row
+from symgrad.show.notation.folding import Definition
+from symgrad.show.notation.tree import Node
+from symgrad.show.notation.typeset import SIGNS, Typesetter
 from symgrad.show.passes import Passes
-from symgrad.show.tree import Node
-from symgrad.show.typeset import SIGNS, Typesetter
 
 _TWO_SIDES = prose("Where a line has two sides, the second is the one that is computed, as it is more stable.")
 _SHORTCUT = prose("Where a bar's last side skips a link of the chain, that side is computed, as it is more stable.")
@@ -28,7 +29,7 @@ _LEGEND: dict[str, tuple[Box, str]] = {
 }
 
 
-class Writer:
+class SectionWriter:
     """Writes the passes of one program in one form."""
 
     def __init__(self, passes: Passes, form: str, counted: bool, typesetter: Typesetter) -> None:
@@ -39,7 +40,7 @@ class Writer:
         return self.type.box(tree.symbol(name))
 
     def sides(self, line: Definition) -> tuple[Node, Node]:
-        return lines.sides(line, self.passes.shapes, self.form)
+        return sides.of(line, self.passes.shapes, self.form)
 
     def line(self, left: Node, rights: Iterable[Node], notes: Iterable[Box] = ()) -> Line:
         """The line, without a side that only repeats another."""
@@ -76,10 +77,10 @@ class Writer:
     def _with_shortcut(self, line: Definition, working: Iterable[Node] = ()) -> Line:
         """Both sides are in index form if either has no other."""
         forms = [line, *([self.passes.shortcuts[line.name]] if line.name in self.passes.shortcuts else [])]
-        sides = list(map(self.sides, forms))
-        if sides[0][0] != sides[-1][0]:
-            sides = [lines.sides(form, self.passes.shapes, "index") for form in forms]
-        return self.line(sides[0][0], [*working, *(right for _, right in sides)], self._notes(line.name))
+        pairs = list(map(self.sides, forms))
+        if pairs[0][0] != pairs[-1][0]:
+            pairs = [sides.of(form, self.passes.shapes, "index") for form in forms]
+        return self.line(pairs[0][0], [*working, *(right for _, right in pairs)], self._notes(line.name))
 
     def backward(self) -> Section:
         passes, cost = self.passes, self.passes.cost
@@ -103,7 +104,7 @@ class Writer:
                 )
             )
         for line in passes.backward:
-            working = chain.working(line, lines.lettered(line, passes.shapes)) if chain else []
+            working = chain.working(line, sides.lettered(line, passes.shapes)) if chain else []
             blocks.append(self._with_shortcut(line, working))
         blocks += [_SHORTCUT] * any(line.name in passes.shortcuts for line in passes.backward)
         if passes.uses("cofactor"):

@@ -8,23 +8,22 @@ import sympy as sp
 from symgrad.calculus import optimisers
 from symgrad.calculus.learner import Learner
 from symgrad.calculus.penalties import penalties
-from symgrad.calculus.primitives import Group
-from symgrad.ir.equations import Scalar, Setting, bar, entry, unused
-from symgrad.show import lines, tree
-from symgrad.show.arranging import as_written
-from symgrad.show.boxes import SPACE, Atom, Box, Script, row
-from symgrad.show.document import BECOMES, Line, Prose, Section, prose
-from symgrad.show.folding import Definition, Folder, axes
-from symgrad.show.index_form import IndexForm
-from symgrad.show.sections import Writer
-from symgrad.show.tree import Node
-from symgrad.show.typeset import Typesetter
+from symgrad.ir.equations import Scalar, Setting, bar, unused
+from symgrad.show.formats.document import BECOMES, Line, Prose, Section, prose
+from symgrad.show.notation import sides, tree
+from symgrad.show.notation.arranging import as_written
+from symgrad.show.notation.boxes import SPACE, Atom, Box, Script, row
+from symgrad.show.notation.folding import Definition, Folder
+from symgrad.show.notation.index_form import IndexForm
+from symgrad.show.notation.tree import Node
+from symgrad.show.notation.typeset import Typesetter
+from symgrad.show.sections import SectionWriter
 
 _LASSO = Script(Atom("λ"), Atom("lasso", "word"))
 _TITLES = {"sgd": "gradient descent", "momentum": "momentum", "rmsprop": "RMSprop", "adam": "Adam"}
 
 
-def sections(learner: Learner, writer: Writer, optimizer: str) -> list[Section]:
+def sections(learner: Learner, writer: SectionWriter, optimizer: str) -> list[Section]:
     forward = replace(writer.forward(), heading="Forward pass for one row").ending(*_dropout(learner, writer))
     objective = _free_name("JEQ", learner)
     gradient = row(Script(Atom("∇", "mark"), Atom("θ")), SPACE, writer.name(objective))
@@ -37,18 +36,7 @@ def sections(learner: Learner, writer: Writer, optimizer: str) -> list[Section]:
     ]
 
 
-def scaled_masks(learner: Learner) -> list[Definition]:
-    """SymPy has made m/(1 − 0.4) into 5m/3. Each of these is a mask times 1, written so as to undo that."""
-    definitions = []
-    for mask in learner.masks:
-        if mask.rate.is_number:
-            at = axes(learner.row.shapes[mask.name])
-            kept = Group(sp.Add(1, -mask.rate, evaluate=False))
-            definitions.append(Definition(mask.name, at, entry(mask.name, *at) * (1 - mask.rate) / kept))
-    return definitions
-
-
-def _dropout(learner: Learner, writer: Writer) -> list[Prose]:
+def _dropout(learner: Learner, writer: SectionWriter) -> list[Prose]:
     parts: list[str | Box] = []
     for mask in learner.masks:
         parts += [", ", writer.type.scalar(mask.rate), " in ", writer.name(mask.name)]
@@ -56,7 +44,7 @@ def _dropout(learner: Learner, writer: Writer) -> list[Prose]:
     return [prose(opening, *parts[1:], ". Prediction leaves out the masks and their scaling.")] if parts else []
 
 
-def _objective(learner: Learner, writer: Writer, name: str) -> Section:
+def _objective(learner: Learner, writer: SectionWriter, name: str) -> Section:
     """The objective called `name` over a batch, and its gradient: the rows' bars, and the penalties' own."""
     passes, penalty = writer.passes, penalties(learner)
     rows = tree.symbol(_free_name("nBN", learner))
@@ -92,7 +80,7 @@ def _objective(learner: Learner, writer: Writer, name: str) -> Section:
         left, right = writer.sides(line)
         own = [Definition(line.name, line.indices, term.at(line.indices)) for term in extra.get(line.name, ())]
         form = "index" if left.op == "entry" else writer.form
-        slopes = [lines.sides(term, passes.shapes, form)[1] for term in own]
+        slopes = [sides.of(term, passes.shapes, form)[1] for term in own]
         blocks.append(added(writer.partial(name, left), [over_rows(right), *slopes], [writer.shape(line.name)]))
     if not penalty:
         blocks.append(prose("With one row in each batch, ", writer.name(name), " is ", writer.name(passes.cost), "."))

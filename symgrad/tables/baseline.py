@@ -1,10 +1,15 @@
 """The linear models that a network has to beat. Both pass over X a block at a time, and never copy it."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 from scipy import linalg, optimize, special
 from scipy.sparse.linalg import LinearOperator, lsqr
+
+from symgrad.cache import compile
+from symgrad.language.catalogue import default_loss
+from symgrad.language.network import Dense, Network
 
 # Up to this many inputs, XᵀX is cheap to form and to factor.
 _NARROW = 2000
@@ -30,6 +35,11 @@ def logistic(X: np.ndarray, y: np.ndarray, classes: int, X_new: np.ndarray) -> n
     curvature = 0.05
     root = linalg.cholesky((curvature * _gram(X, mean) + np.eye(p)) / n) if p <= _NARROW else None
 
+    last = Dense(1 if outputs == 1 else "K", "sigmoid" if outputs == 1 else "softmax", ridge="ridge")
+    compiled = compile(Network("p", [last], default_loss(last.activation), reduction="sum"), dtype="float64")
+    bound = cache(lambda rows: compiled.bind(p=p, ridge=rows / n / 2, **{"K": outputs} if outputs > 1 else {}))
+    module = bound(n)
+
     def unmixed(v: np.ndarray, transposed: int) -> np.ndarray:
         return v if root is None else linalg.solve_triangular(root, v, trans=transposed)
 
@@ -38,16 +48,14 @@ def logistic(X: np.ndarray, y: np.ndarray, classes: int, X_new: np.ndarray) -> n
 
     def objective(v: np.ndarray) -> tuple[float, np.ndarray]:
         W, b = weights(v)
-        cost, W_slope, b_slope = (W**2).sum() / 2, W.copy(), np.zeros(outputs)
+        theta = module.pack({"W1": W.T, "b1": b})
+        cost, gradient = 0.0, np.zeros_like(theta)
         for rows, block in _blocks(X, mean):
-            log_p = _log_probabilities(block @ W + b)
-            chosen = np.arange(len(block)), y[rows]
-            cost -= log_p[chosen].sum()
-            residual = np.exp(log_p)
-            residual[chosen] -= 1
-            W_slope += block.T @ residual[:, -outputs:]
-            b_slope += residual[:, -outputs:].sum(axis=0)
-        return cost / n, np.concatenate([b_slope / np.sqrt(curvature), unmixed(W_slope, 1).ravel()]) / n
+            # Each block has its share of the penalty.
+            more, slope = bound(len(block)).backward(theta, block, y[rows])
+            cost, gradient = cost + more, gradient + slope
+        named = module.unpack(gradient)
+        return cost / n, np.concatenate([named["b1"] / np.sqrt(curvature), unmixed(named["W1"].T, 1).ravel()]) / n
 
     limits = {"gtol": 1e-7, "ftol": 1e-14, "maxiter": 20_000, "maxfun": 40_000, "maxcor": 20}
     best = optimize.minimize(objective, np.zeros((p + 1) * outputs), jac=True, method="L-BFGS-B", options=limits)

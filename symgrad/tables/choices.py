@@ -6,24 +6,20 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from symgrad.language import sources
+from symgrad.language.catalogue import facts
 from symgrad.language.network import Network
 from symgrad.models.stacks import stack
 from symgrad.tables import defaults
 from symgrad.tables.options import FitOptions, NetworkOptions, TableOptions
 from symgrad.tables.problem import Problem
 
-_REGRESSION_LOSSES = ("poisson", "gaussian", "huber", "pinball", "absolute", "half_squared", "squared")
-
 
 def task(options: NetworkOptions) -> Literal["regression", "classification"] | None:
     """The task that the network or its loss implies, if it implies one."""
     declared = sources.resolve(options.model, loss=options.loss) if options.model else None
-    loss = getattr(declared, "loss", options.loss) or ""
-    if isinstance(declared, Network) and declared.layers[-1].activation in ("softmax", "sigmoid"):
-        return "classification" if declared.layers[-1].activation == "softmax" else None
-    if loss == "cross_entropy":
-        return "classification"
-    return "regression" if loss.partition("(")[0].strip() in _REGRESSION_LOSSES else None
+    if (last := getattr(declared, "last", None)) in ("softmax", "sigmoid"):
+        return "classification" if last == "softmax" else None
+    return facts(getattr(declared, "loss", options.loss)).task
 
 
 def table(options: TableOptions, design: NetworkOptions) -> TableOptions:
@@ -65,7 +61,7 @@ def _declared(problem: Problem, options: NetworkOptions, hidden: list[int]) -> A
     layers = [
         replace(each, units=sizes[each.units]) if isinstance(each.units, str) else each for each in declared.layers
     ]
-    if problem.classes is None and layers[-1].units != (2 if declared.loss == "gaussian" else 1):
+    if problem.classes is None and layers[-1].units != (2 if declared.facts.spread else 1):
         raise ValueError(f"the network has {layers[-1].units} outputs, and a regression on one target needs 1")
     return replace(declared, inputs=problem.encoder.width, layers=layers)
 

@@ -5,8 +5,10 @@ The command line makes an option of each field, so this file imports nothing hea
 
 # ruff: noqa: RUF009 (option is a field)
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, make_dataclass, replace
 from typing import Any, Literal, Self
+
+from symgrad.runtime.training.options import WRITTEN, kind_of
 
 
 def option(description: str, metavar: str | None = None) -> Any:
@@ -14,7 +16,7 @@ def option(description: str, metavar: str | None = None) -> Any:
 
 
 @dataclass(frozen=True)
-class Options:
+class OptionGroup:
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
@@ -24,7 +26,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Dialect(Options):
+class Dialect(OptionGroup):
     """Reading the file"""
 
     encoding: str | None = option("The text's encoding, such as cp1252 or utf-16. UTF-8 by default.", "NAME")
@@ -36,7 +38,7 @@ class Dialect(Options):
 
 
 @dataclass(frozen=True)
-class TableOptions(Options):
+class TableOptions(OptionGroup):
     """Columns and rows"""
 
     task: Literal["regression", "classification"] | None = option("Told from the target by default.")
@@ -48,7 +50,7 @@ class TableOptions(Options):
 
 
 @dataclass(frozen=True)
-class NetworkOptions(Options):
+class NetworkOptions(OptionGroup):
     """Network (by default, chosen for the table's size)"""
 
     hidden: str | None = option("The hidden layers' widths, such as 64,64; 0 for a linear model.", "WIDTHS")
@@ -60,20 +62,18 @@ class NetworkOptions(Options):
     lasso: str | None = option("One penalty, or one for each layer.", "VALUES")
 
 
-@dataclass(frozen=True)
-class FitOptions(Options):
-    """Fit (by default, chosen for the table's size)"""
+# Those of `fit`, with two that may be more than numbers here. The seed is the table's.
+_FIT = {
+    name: (kind_of(name) | None, option(each.metadata["help"])) for name, each in WRITTEN.items() if name != "seed"
+} | {
+    "batch_size": (str | None, option("Rows an update; all for full-batch gradient descent.", "N|all")),
+    "validation": (str | None, option("The share of training rows that decide when to stop, or a file.", "SHARE|FILE")),
+    "noise": (float | None, option("Add Gaussian noise of this spread to the scaled training inputs.", "SPREAD")),
+}
 
-    epochs: int | None = option("The most sweeps over the training rows.", "N")
-    batch_size: str | None = option("Rows an update; all for full-batch gradient descent.", "N|all")
-    optimizer: Literal["sgd", "momentum", "rmsprop", "adam"] | None = option("adam by default.")
-    learning_rate: float | None = option("The size of a step.", "RATE")
-    validation: str | None = option("The share of training rows that decide when to stop, or a file.", "SHARE|FILE")
-    patience: int | None = option("Checks without a new lowest validation cost before acting.", "N")
-    check_every: int | None = option("Updates between checks.", "N")
-    on_plateau: Literal["stop", "reduce"] | None = option("Then stop, or lower the learning rate and go on.")
-    noise: float | None = option("Add Gaussian noise of this spread to the scaled training inputs.", "SPREAD")
-    restarts: int | None = option("Start from this many seeds, and keep the best.", "N")
-    shuffle: bool | None = option("Draw a new order of rows each epoch, as by default.")
-    threads: int | None = option("The result does not depend on it.", "N")
-    progress: bool | None = option("Show a progress bar; by default, on a terminal.")
+
+@dataclass(frozen=True)
+class FitOptions(
+    make_dataclass("Fit", [(name, *rest) for name, rest in _FIT.items()], bases=(OptionGroup,), frozen=True)
+):  # type: ignore[misc]
+    """Fit (by default, chosen for the table's size)"""

@@ -127,7 +127,7 @@ class Predictor:
             suffixes = [f"_{k}" for k in range(1, len(values) + 1)] if len(values) > 1 else [""]
             digits = min(17, 7 + int(np.log10(far)))
             columns = {f"prediction{suffix}": _figures(each, digits) for suffix, each in zip(suffixes, values)}
-            if model.network.loss == "gaussian":
+            if model.network.facts.spread:
                 columns["spread"] = _figures(model.predict_spread(X, scaled=True))
             return columns
         labels, p = [str(label) for label in model.classes], model.predict_proba(X, scaled=True)

@@ -18,7 +18,7 @@ from symgrad.tables.features import Feature
 from symgrad.tables.options import Dialect, TableOptions
 from symgrad.tables.target import Target
 
-_TARGET_RANGES = {"poisson": (0, np.inf), "binary_cross_entropy": (0, 1)}
+_TARGET_RANGES = {"counts": (0, np.inf), "unit": (0, 1)}
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Problem:
     def model(self, network: Any, fit: dict[str, Any]) -> Model:
         """An untrained model of this table. `fit` is kept with it, for `--resume`."""
         # `fit` would refuse these too, but by a row number that is not the file's.
-        low, high = _TARGET_RANGES.get(network.loss, (-np.inf, np.inf))
+        low, high = _TARGET_RANGES.get(network.facts.target, (-np.inf, np.inf))
         if len(outside := self.y[(self.y < low) | (self.y > high)]) and self.classes is None:
             needed = f"the loss {network.loss} needs a target from {low:g} to {high:g}"
             raise ValueError(f"{needed}, and {names.quoted(self.target.name)} holds {outside[0]:g}")

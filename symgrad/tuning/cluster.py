@@ -13,7 +13,7 @@ from distributed.utils import silence_logging_cmgr
 
 from symgrad import __version__
 from symgrad.tuning.candidates import Candidate
-from symgrad.tuning.scoring import Bench, Fold
+from symgrad.tuning.scoring import Fold, Scorer
 
 CONNECT_SECONDS = 10
 _LOST = "lost the Dask scheduler"
@@ -25,15 +25,15 @@ class Rows(WorkerPlugin):
     Scattered data would not do: Dask drops its spare copies, and it is lost with the last worker that holds it.
     """
 
-    def __init__(self, bench: Bench) -> None:
-        self.bench = bench
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer = scorer
 
 
 def _advance(version: str, rows: str, candidate: Candidate, folds: Sequence[Fold], until: int | None) -> list[Fold]:
     if version != __version__:
         raise ValueError(f"a worker has symgrad {__version__}, and this is {version}")
     plugin: Any = get_worker().plugins[rows]
-    return plugin.bench.advance(candidate, folds, until)
+    return plugin.scorer.advance(candidate, folds, until)
 
 
 class Cluster:
@@ -41,7 +41,7 @@ class Cluster:
 
     in_order = False
 
-    def __init__(self, bench: Bench, address: str, jobs: int | None) -> None:
+    def __init__(self, scorer: Scorer, address: str, jobs: int | None) -> None:
         self.name, self.jobs, self.idle = f"symgrad-{uuid.uuid4().hex}", jobs, False
         with ExitStack() as stack:
             # Dask logs a traceback for each lost connection, which is raised as an error here anyway.
@@ -54,7 +54,7 @@ class Cluster:
                 raise ValueError(f"cannot reach a Dask scheduler at {address}: {error}") from None
             stack.callback(self._remove_rows)
             try:
-                self.client.register_plugin(Rows(bench), self.name)
+                self.client.register_plugin(Rows(scorer), self.name)
             except ImportError as error:
                 raise ValueError(f"the scheduler and each worker need symgrad installed: {error}") from None
             self.cleanup = stack.pop_all()

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from symgrad.extras import require
-from symgrad.tables.options import Options, option
+from symgrad.tables.options import OptionGroup, option
 
 
 @dataclass(frozen=True)
-class SearchOptions(Options):
+class SearchOptions(OptionGroup):
     """Search (a network or fit option that you give is held fixed)"""
 
     trials: int | None = option("How many in all: 50, or with --timeout as many as fit.", "N")

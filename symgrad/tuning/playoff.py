@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from symgrad.tuning.scoring import PARTS, SMALL, Bench, Fold
+from symgrad.tuning.scoring import PARTS, SMALL, Fold, Scorer
 from symgrad.tuning.trials import FAILURES, Trial, ranked
 from symgrad.tuning.workers import Workers
 
@@ -19,16 +19,16 @@ class Outcome:
     scores: dict[int, float]  # on the fresh folds, by trial number
 
 
-def play(bench: Bench, workers: Workers, trials: list[Trial]) -> Outcome:
+def play(scorer: Scorer, workers: Workers, trials: list[Trial]) -> Outcome:
     complete = ranked(trials)
     if not complete:
         cause = next(trial.error for trial in trials if trial.error)
         raise FloatingPointError(f"no trial finished; the first to fail said: {cause}")
-    challengers = [trial for trial in complete if trial.number][: 4 if len(bench.X) < SMALL else 1]
+    challengers = [trial for trial in complete if trial.number][: 4 if len(scorer.X) < SMALL else 1]
     players = [trial for trial in complete if not trial.number] + challengers
     if len(players) == 1:
         return Outcome(players[0], {})
-    games = [[workers.submit(each.candidate, [Fold(k)], None) for k in bench.fresh_folds] for each in players]
+    games = [[workers.submit(each.candidate, [Fold(k)], None) for k in scorer.fresh_folds] for each in players]
     results: dict[int, list[Fold]] = {}
     for player, futures in zip(players, games):
         try:
@@ -37,7 +37,7 @@ def play(bench: Bench, workers: Workers, trials: list[Trial]) -> Outcome:
             continue
     number = winner({number: np.array([fold.cost for fold in folds]) for number, folds in results.items()})
     chosen = next((player for player in players if player.number == number), players[0])
-    return Outcome(chosen, {number: bench.score(folds) for number, folds in results.items()})
+    return Outcome(chosen, {number: scorer.score(folds) for number, folds in results.items()})
 
 
 def winner(costs: dict[int, np.ndarray]) -> int | None:

@@ -8,7 +8,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from symgrad.models import targets
 from symgrad.tables.plots import check_format, figure
 from symgrad.tuning import report
-from symgrad.tuning.conduct import Findings
+from symgrad.tuning.procedure import Findings
 
 
 def draw(path: Path, findings: Findings) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from symgrad.runtime.training.options import Options
 from symgrad.tables.report import figure, outline
 from symgrad.tuning.candidates import OF_THE_FIT
-from symgrad.tuning.conduct import Findings
+from symgrad.tuning.procedure import Findings
 from symgrad.tuning.trials import Trial, ranked
 
 SHOWN = 5

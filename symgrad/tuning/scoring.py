@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.language.network import Network
 from symgrad.models import targets
 from symgrad.models.model import FitRecord, Model
 from symgrad.runtime.training.threads import threads_for
@@ -38,7 +37,7 @@ class Fold:
 
 
 @dataclass(frozen=True, eq=False)
-class Bench:
+class Scorer:
     """The training rows, scaled and encoded as the untrained `model` takes them. It never holds a test row."""
 
     model: Model
@@ -78,17 +77,17 @@ class Bench:
     @property
     def metric(self) -> str:
         """The name of what `score` gives."""
-        loss = self.model.network.loss
+        loss = self.model.network.facts
         if self.model.classes is None:
-            return "RMSE" if loss in ("half_squared", "squared") and self.y.size == len(self.y) else "cost"
-        return "log loss" if loss in targets.CLASS_LOSSES and self.y.ndim == 1 else "cost"
+            return "RMSE" if loss.squares and self.y.size == len(self.y) else "cost"
+        return "log loss" if loss.is_log_loss and self.y.ndim == 1 else "cost"
 
     def score(self, folds: Sequence[Fold]) -> float:
         cost = float(np.mean([fold.cost for fold in folds]))
         if self.metric != "RMSE":
             return cost
         unit = 1.0 if self.model.target is None else float(self.model.target.scale[0])
-        return unit * math.sqrt(cost * (2 if self.model.network.loss == "half_squared" else 1))
+        return unit * math.sqrt(cost / self.model.network.facts.squares)
 
     def rows(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
         """Those to train on and those to score. Each class is dealt evenly."""
@@ -123,7 +122,7 @@ class Bench:
         """The folds, each trained up to epoch `until` or to its end. Divergence raises FloatingPointError."""
         model = replace(self.model, network=candidate.network)
         module = model.module
-        plain = replace(self.model, network=_without_penalties(candidate.network)).module
+        plain = replace(self.model, network=candidate.network.unpenalised()).module
         options = self._arguments(candidate, module) | {"restarts": 1}
         weights = targets.parameter_count(candidate.network)
         options["threads"] = min(cores, threads_for(options.get("batch_size", 1) or len(self.X), weights))
@@ -146,9 +145,3 @@ class Bench:
             return Fold(fold.number, cost, last or 1, self.model.with_fit(fit).fit if going else None)
 
         return [fold if fold.finished or called_off() else advanced(fold) for fold in folds]
-
-
-def _without_penalties(network: Any) -> Any:
-    if not isinstance(network, Network):
-        return replace(network, ridge=0, lasso=0)
-    return replace(network, layers=[replace(layer, ridge=0, lasso=0) for layer in network.layers])

@@ -23,10 +23,10 @@ from symgrad.tables.training import start
 from symgrad.tuning import arrays
 from symgrad.tuning.candidates import Candidate
 from symgrad.tuning.options import SearchOptions
-from symgrad.tuning.scoring import Bench
+from symgrad.tuning.scoring import Scorer
 
 if TYPE_CHECKING:
-    from symgrad.tuning.conduct import Findings
+    from symgrad.tuning.procedure import Findings
     from symgrad.tuning.trials import Trial
 
 # Each fold needs its own rows, start and stopping point, and a study cannot record a function.
@@ -108,7 +108,7 @@ def tune(
     """
     options = SearchOptions(trials, timeout, space, study, jobs, scheduler)  # type: ignore[arg-type]
     options.require_extras()
-    from symgrad.tuning import conduct
+    from symgrad.tuning import procedure
     from symgrad.tuning.space import fixed_by
 
     if refused := [name for name in _NOT_FOR_A_SEARCH if name in fit]:
@@ -133,12 +133,12 @@ def tune(
 
     model = replace(Model.prepare(network, X, y, rows=rows, classes=classes, inputs=scaling), features=features)
     own_rows = arrays.validation(fit.get("validation"), model)
-    bench = Bench(model, known.X, model.encode(known.y), seed, own_rows)
-    findings = conduct.search(bench, first, fixed_by({*design, *fit}), options)
+    scorer = Scorer(model, known.X, model.encode(known.y), seed, own_rows)
+    findings = procedure.search(scorer, first, fixed_by({*design, *fit}), options)
 
     model = replace(model, network=findings.winner.candidate.network)
     arguments = findings.winner.candidate.arguments(model.module) | ({"validation": own_rows} if own_rows else {})
-    model = model.with_fit(model.module.fit(bench.X, bench.y, **start(model, bench.y, seed), **arguments))
+    model = model.with_fit(model.module.fit(scorer.X, scorer.y, **start(model, scorer.y, seed), **arguments))
     if not len(test_rows):
         return Tuned(model, None, test_rows, findings)
     predicted = scores.predictions(model, model.inputs.apply(X[test_rows]))

@@ -5,10 +5,10 @@
 from symgrad.tables import choices, training
 from symgrad.tables.options import FitOptions, NetworkOptions
 from symgrad.tables.problem import Problem
-from symgrad.tuning import conduct, space
+from symgrad.tuning import procedure, space
 from symgrad.tuning.candidates import Candidate
 from symgrad.tuning.options import SearchOptions
-from symgrad.tuning.scoring import Bench
+from symgrad.tuning.scoring import Scorer
 
 
 def search(
@@ -16,7 +16,7 @@ def search(
     options: SearchOptions = SearchOptions(),
     design: NetworkOptions = NetworkOptions(),
     fit: FitOptions = FitOptions(),
-) -> conduct.Findings:
+) -> procedure.Findings:
     network, given = choices.network(problem, design), choices.given(fit, design.model)
     model, own_rows = problem.model(network, {}), None
     if isinstance(given.get("validation"), str):
@@ -26,5 +26,5 @@ def search(
         else:
             given["validation"] = held
     first = Candidate(network, given, len(problem.X))
-    bench = Bench(model, problem.X, model.encode(problem.y), problem.description.seed, own_rows)
-    return conduct.search(bench, first, space.fixed_by({*design.given(), *given}), options)
+    scorer = Scorer(model, problem.X, model.encode(problem.y), problem.description.seed, own_rows)
+    return procedure.search(scorer, first, space.fixed_by({*design.given(), *given}), options)

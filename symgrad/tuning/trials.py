@@ -12,7 +12,7 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from symgrad.tuning.candidates import Candidate
-from symgrad.tuning.scoring import Bench, Fold
+from symgrad.tuning.scoring import Fold, Scorer
 from symgrad.tuning.space import Dimension
 from symgrad.tuning.workers import Workers
 
@@ -43,13 +43,13 @@ class Search:
     """Trial 0 is `first`. `journal` gives the trials of earlier runs, and receives the new ones."""
 
     def __init__(
-        self, bench: Bench, first: Candidate, space: dict[str, Dimension], journal: optuna.Study | None = None
+        self, scorer: Scorer, first: Candidate, space: dict[str, Dimension], journal: optuna.Study | None = None
     ) -> None:
-        self.bench, self.first, self.space, self.journal = bench, first, space, journal
+        self.scorer, self.first, self.space, self.journal = scorer, first, space, journal
         self.distributions = {name: dimension.distribution() for name, dimension in space.items()}
         earlier = journal.trials if journal else []
         # With the same seed, a resumed search would draw its first trials again.
-        seed = (bench.seed * 1_000_003 + len(earlier)) % 2**32
+        seed = (scorer.seed * 1_000_003 + len(earlier)) % 2**32
         self.study = optuna.create_study(
             sampler=optuna.samplers.TPESampler(seed=seed, multivariate=True, constant_liar=True),
             pruner=optuna.pruners.MedianPruner(n_startup_trials=4),
@@ -64,7 +64,7 @@ class Search:
         running: dict[Future[list[Fold]], _Running] = {}
 
         def submit(trial: _Running) -> None:
-            running[workers.submit(trial.candidate, trial.folds, self.bench.stages[trial.stage])] = trial
+            running[workers.submit(trial.candidate, trial.folds, self.scorer.stages[trial.stage])] = trial
 
         while True:
             for number in itertools.islice(numbers, max(0, workers.room() - len(running))):
@@ -95,7 +95,7 @@ class Search:
             self.study.enqueue_trial({name: self.space[name].nearest(settings[name]) for name in known})
         asked = self.study.ask(self.distributions)
         asked.set_user_attr("number", number)
-        return _Running(asked, self._candidate(number, asked.params), [Fold(k) for k in self.bench.search_folds])
+        return _Running(asked, self._candidate(number, asked.params), [Fold(k) for k in self.scorer.search_folds])
 
     def _candidate(self, number: int, drawn: dict[str, Any]) -> Candidate:
         if not number:
@@ -109,10 +109,10 @@ class Search:
             trial.asked.set_user_attr("error", str(error) or "out of memory")
             self._tell(trial, None, TrialState.FAIL)
             return False
-        score = self.bench.score(trial.folds)
+        score = self.scorer.score(trial.folds)
         if all(fold.finished for fold in trial.folds):
             # Its curve stays level from here, and later trials are measured against that too.
-            for stage in range(trial.stage, len(self.bench.stages) - 1):
+            for stage in range(trial.stage, len(self.scorer.stages) - 1):
                 trial.asked.report(score, stage)
             self._tell(trial, score, TrialState.COMPLETE)
             return False

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Protocol
 
 from symgrad.tuning.candidates import Candidate
-from symgrad.tuning.scoring import Bench, Fold
+from symgrad.tuning.scoring import Fold, Scorer
 
 STEADY_TRIALS = 4  # under way at once when `jobs` is not given, on any machine
 
@@ -18,14 +18,14 @@ class Workers(Protocol):
         """How many trials to have under way."""
 
     def submit(self, candidate: Candidate, folds: Sequence[Fold], until: int | None) -> Future[list[Fold]]:
-        """Start `Bench.advance`."""
+        """Start `Scorer.advance`."""
 
     def close(self) -> None: ...
 
 
 class Threads:
-    def __init__(self, bench: Bench, jobs: int | None, cores: int) -> None:
-        self.bench, self.in_order = bench, jobs is None
+    def __init__(self, scorer: Scorer, jobs: int | None, cores: int) -> None:
+        self.scorer, self.in_order = scorer, jobs is None
         size = min(jobs or STEADY_TRIALS, cores)
         self.trials, self.cores_each = size if jobs else STEADY_TRIALS, cores // size
         self.pool, self.closed = ThreadPoolExecutor(size, "symgrad-trial"), threading.Event()
@@ -34,7 +34,7 @@ class Threads:
         return self.trials
 
     def submit(self, candidate: Candidate, folds: Sequence[Fold], until: int | None) -> Future[list[Fold]]:
-        return self.pool.submit(self.bench.advance, candidate, folds, until, self.cores_each, self.closed.is_set)
+        return self.pool.submit(self.scorer.advance, candidate, folds, until, self.cores_each, self.closed.is_set)
 
     def close(self) -> None:
         self.closed.set()

@@ -1,5 +1,7 @@
 """Runs steps by evaluating their printed source literally with NumPy, as a back end would."""
 
+import re
+
 import numpy as np
 import scipy.special
 import sympy as sp
@@ -12,6 +14,10 @@ from symgrad.plan.logsumexp import without_logsumexp
 BASE = "exp log log1p expm1 sqrt sin cos tan sinh cosh tanh power abs maximum minimum where"
 
 
+def typed(source):
+    return re.sub(r"(?<![\w.'])(\d+\.\d+(e[+-]\d+)?|\d+e[+-]\d+)", r"real(\1)", source)
+
+
 def evaluate(body, values, dtype=np.float64):
     """`values` holds arrays, settings and index grids by name."""
 
@@ -21,12 +27,11 @@ def evaluate(body, values, dtype=np.float64):
             return f"at[{name!r}][{', '.join(write(i) if isinstance(i, Index) else str(i) for i in indices)}]"
         return f"at[{node.name!r}]"
 
-    literal = "real({})".format
     scope = {name: getattr(np, name) for name in BASE.split()} | {"erf": scipy.special.erf, "real": dtype, "at": values}
-    for name, arguments, source in definitions([body], literal):
-        scope[name] = eval(f"lambda {', '.join(arguments)}: {source}", scope)
+    for name, arguments, source in definitions([body]):
+        scope[name] = eval(f"lambda {', '.join(arguments)}: {typed(source)}", scope)
     with np.errstate(all="ignore"):
-        result = np.asarray(eval(python(body, write, literal), scope))
+        result = np.asarray(eval(typed(python(body, write)), scope))
     assert result.dtype == dtype
     return result
 

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
-from symgrad import Dense, Graph, Network, translate
+from symgrad import Dense, Graph, Network
+from symgrad.language import translate
 from symgrad.language.sources import from_dict, resolve, to_toml, training_options
 
 sizes = st.integers(2, 999) | st.sampled_from(["K", "ü"])

@@ -134,7 +134,7 @@ def test_losses_that_are_fine_on_their_own_ground(last, loss, target):
 
 def test_printing():
     assert python(read("z / 3 - 0.1")) == f"{1 / 3!r} * z - 0.1"
-    assert python(read("z**2 / 2"), literal="real({})".format) == "real(0.5) * z**2"
+    assert python(read("z**2 / 2")) == "0.5 * z**2"
     assert python(z * Scalar("m") / (1 - Setting("p"))) == "1.0 / (1.0 - p) * m * z"
     with pytest.raises(ValueError, match="g2 stands for any function"):
         python(abstract("g2")(z).diff(z))

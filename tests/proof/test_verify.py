@@ -56,7 +56,7 @@ def corrupt(monkeypatch):
 
         monkeypatch.setattr("symgrad.proof.verify.grad", corrupted)
         monkeypatch.setattr("symgrad.proof.lectures.grad", corrupted)
-        monkeypatch.setattr("symgrad.show.derivation.grad", corrupted)
+        monkeypatch.setattr("symgrad.show.passes.grad", corrupted)
 
     return install
 

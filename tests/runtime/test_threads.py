@@ -10,7 +10,7 @@ import pytest
 
 import symgrad as sg
 from symgrad import reference
-from symgrad.runtime.training import threads as crew
+from symgrad.runtime.training.threads import Threads
 
 NET = sg.Network(
     "D", [sg.Dense("H", "relu", dropout="phi"), sg.Dense("K", "relu"), sg.Dense("C", "softmax")], "cross_entropy"
@@ -43,7 +43,7 @@ def test_fits_from_several_python_threads():
 
 def train_on_one_core():
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    return train(2), crew.threads_for(10**6, 10**6)
+    return train(2), threads.threads_for(10**6, 10**6)
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
@@ -69,7 +69,7 @@ def test_the_callers_floating_point_mode_is_left_as_it_was():
     assert np.float32(1e-38) / np.float32(4) > 0
 
 
-def test_a_crew_that_is_kept_from_the_processor_shrinks_and_later_grows(monkeypatch):
+def test_a_group_of_threads_that_is_kept_from_the_processor_shrinks_and_later_grows(monkeypatch):
     clock = [0.0]
     monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
     monkeypatch.setattr(time, "thread_time", lambda: 0.0)
@@ -77,7 +77,7 @@ def test_a_crew_that_is_kept_from_the_processor_shrinks_and_later_grows(monkeypa
     def task(thread):
         clock[0] += 0.02 * (thread == 0)
 
-    with crew.Crew(4) as workers:
+    with Threads(4) as workers:
         sizes = []
         for _ in range(200):
             workers.run(task)

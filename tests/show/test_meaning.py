@@ -21,8 +21,9 @@ from symgrad.language import translate
 from symgrad.language.reader.context import expression
 from symgrad.proof.arithmetic import Floats
 from symgrad.proof.interpret import Interpreter
-from symgrad.show import lines, source, text
 from symgrad.show.chain import Chain
+from symgrad.show.formats import source, text
+from symgrad.show.notation import sides
 from symgrad.show.passes import Passes
 
 SIZES = {Size(name): size for name, size in {"M": 3, "N": 5, "P": 4, "K": 2, "D": 6}.items()}
@@ -44,7 +45,7 @@ def assert_matrix_lines_hold(graph, inputs):
     derived = grad(translate.program(graph))
     passes, values = Passes(derived, longest=10**4, equations=graph.equations), everything(derived, inputs)
     for name, line in passes.lines.items():
-        written = source.write(lines.whole(line, passes.shapes))
+        written = source.write(sides.whole(line, passes.shapes))
         read = expression(
             derived.forward, written, inputs={n: s for n, s in derived.shapes.items() if n.endswith("_bar")}
         )
@@ -107,8 +108,8 @@ def test_each_stage_of_the_chain_rule_has_the_bars_value(equations):
     passes = Passes(derived, equations=equations.replace("; ", "\n"))
     chain, filled = Chain(passes), 0
     for name, line in passes.lines.items():
-        form = lines.lettered(line, passes.shapes)
-        stages = [*chain.working(line, form)[1:], lines.sides(line, passes.shapes, "index")[1]]
+        form = sides.lettered(line, passes.shapes)
+        stages = [*chain.working(line, form)[1:], sides.of(line, passes.shapes, "index")[1]]
         filled += len(stages) - 1
         for stage, place in itertools.product(stages, np.ndindex(values[name].shape)):
             at = dict(zip(map(form.letters.get, line.indices), place))

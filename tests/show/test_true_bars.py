@@ -9,7 +9,7 @@ from hypothesis import given, note, settings
 from hypothesis import strategies as st
 
 import symgrad as sg
-from symgrad.show import lines, tree
+from symgrad.show.notation import sides, tree
 from symgrad.show.passes import Passes
 
 TEXTBOOK = sg.Graph("a = x^2; b = exp(a); c = a + b; d = sqrt(c); e = cos(c); f = d + e")
@@ -99,19 +99,19 @@ def test_every_intermediate_of_many_random_graphs_passes_check(seed):
 
 @pytest.mark.parametrize("name", "abcdex")
 def test_verify_notices_each_misprinted_bar(monkeypatch, name):
-    whole = lines.whole
+    whole = sides.whole
 
     def misprinted(line, shapes):
         node = whole(line, shapes)
         return tree.times(tree.number(2), node) if line.name == f"{name}_bar" else node
 
-    monkeypatch.setattr(lines, "whole", misprinted)
+    monkeypatch.setattr(sides, "whole", misprinted)
     assert f"∂f/∂{name}" in [check.name for check in sg.verify(TEXTBOOK, compiled=False).failures]
 
 
 def test_verify_notices_a_false_bar_that_nothing_reads(monkeypatch):
     """The compiled derivation's own h̄ lacks the path through the log, though its x̄ is right."""
-    monkeypatch.setattr("symgrad.show.derivation.Passes", lambda _, stable, **options: Passes(hidden(stable)))
+    monkeypatch.setattr("symgrad.show.passes.Passes", lambda _, stable, **options: Passes(hidden(stable)))
 
     def hidden(stable):
         return replace(stable, forward=replace(stable.forward, bypassed=frozenset()))

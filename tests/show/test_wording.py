@@ -8,8 +8,8 @@ import sympy as sp
 import symgrad as sg
 from symgrad.calculus.grad import grad
 from symgrad.ir.equations import Call, Equation, Index, Size, Term, entry
-from symgrad.show import text
 from symgrad.show.counts import operations
+from symgrad.show.formats import text
 
 SHAPES = {"A": "N,N", "B": "N,P", "X": "M,P", "Y": "P,N", "x": "N", "y": "N", "a": "M", "T": "M,N,P"}
 
@@ -63,7 +63,7 @@ def test_the_lectures_are_views_of_the_derivation(model, line, monkeypatch):
         steps = [step.mapped(lambda body: 3 * body) if step.name == "W1_bar" else step for step in derived.backward]
         return replace(derived, backward=tuple(steps))
 
-    monkeypatch.setattr("symgrad.show.derivation.grad", tripled)
+    monkeypatch.setattr("symgrad.show.passes.grad", tripled)
     assert line in formulas(str(sg.derive(model)))
 
 

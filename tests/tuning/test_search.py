@@ -15,9 +15,9 @@ import symgrad as sg
 from symgrad import cli
 from symgrad.models.model import Model
 from symgrad.models.stacks import stack
-from symgrad.tuning import conduct
+from symgrad.tuning import procedure
 from symgrad.tuning.candidates import Candidate
-from symgrad.tuning.scoring import Bench, Fold
+from symgrad.tuning.scoring import Fold, Scorer
 
 HITTERS = str(Path(__file__).parents[1] / "data" / "Hitters.csv")
 X = np.random.default_rng(0).normal(size=(150, 4))
@@ -30,10 +30,10 @@ def history(tuned):
     return [(trial.number, trial.candidate, trial.state, trial.score) for trial in tuned.trials]
 
 
-def bench(rows=150, classes=None):
+def scorer(rows=150, classes=None):
     inputs, y = np.resize(X, (rows, 4)), np.resize(Y, rows) if classes is None else np.arange(rows) % 10 == 0
     model = Model.prepare(stack(4, (16, 16), classes=classes), inputs, y, classes=classes and [0, 1])
-    return Bench(model, model.inputs.apply(inputs), model.encode(y), seed=1)
+    return Scorer(model, model.inputs.apply(inputs), model.encode(y), seed=1)
 
 
 def run(capsys, *arguments):
@@ -78,7 +78,7 @@ def test_saving_and_plotting(tuned, tmp_path):
 
 @pytest.mark.parametrize("rows", [13, 150, 6000])
 def test_folds_divide_the_rows_and_each_class(rows):
-    made = bench(rows, classes=2)
+    made = scorer(rows, classes=2)
     assert len(made.search_folds) == (5 if rows < 5000 else 1)
     held = [made.rows(fold)[1] for fold in range(5)]
     assert sorted(np.concatenate(held)) == list(range(rows))
@@ -88,7 +88,7 @@ def test_folds_divide_the_rows_and_each_class(rows):
 
 
 def test_stages_add_up_to_one_fit_and_the_score_has_no_penalty():
-    made = bench()
+    made = scorer()
     given = {"epochs": 170, "noise": 0.1, "patience": 200}
     candidate = Candidate(stack(4, (16, 16), ridge=0.01, dropout=0.1), given, 150)
     folds = [Fold(3)]
@@ -118,14 +118,14 @@ def test_a_timeout_still_runs_the_first_trial():
 
 
 def test_jobs_do_not_outnumber_the_cores(monkeypatch):
-    seen, advance = set(), Bench.advance
+    seen, advance = set(), Scorer.advance
 
     def watched(self, candidate, folds, until, cores, called_off):
         seen.add((threading.get_ident(), cores))
         return advance(self, candidate, folds, until, cores, called_off)
 
-    monkeypatch.setattr(conduct, "cores", lambda: 2)
-    monkeypatch.setattr(Bench, "advance", watched)
+    monkeypatch.setattr(procedure, "cores", lambda: 2)
+    monkeypatch.setattr(Scorer, "advance", watched)
     assert len(sg.tune(X, Y, trials=6, jobs=50, **QUICK).trials) == 6
     assert sum(cores for _, cores in seen) == 2
 
@@ -287,7 +287,7 @@ def test_a_score_leaves_out_the_penalties(kind):
     if kind == "equations":
         declared = {"shapes": {"x": "4", "W": "1,4"}, "parameters": ["W"], "loss": "half_squared"}
         network = sg.Network.from_equations("f = W @ x", **declared, ridge=1, lasso=1)
-    rows = bench()
+    rows = scorer()
     (fold,) = rows.advance(Candidate(network, {}, len(X)), [Fold(0)], 1)
     held = rows.rows(0)[1]
     errors = replace(rows.model, network=network).module.forward(fold.fit.theta, rows.X[held]) - rows.y[held]

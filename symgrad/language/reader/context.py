@@ -9,7 +9,7 @@ import sympy as sp
 from symgrad.ir.equations import Equation, Index, Program, Shape, named_values
 from symgrad.language.reader import syntax
 from symgrad.language.reader.expressions import Reader
-from symgrad.language.reader.tensors import Sheet, Tensor
+from symgrad.language.reader.tensors import StepList, Tensor
 
 
 def expression(
@@ -32,13 +32,13 @@ def expression(
     """
     given = {**context.inputs, **{key: shape for key, shape in (inputs or {}).items() if key not in context.shapes}}
     visible = {key: shape for key, shape in {**context.shapes, **given}.items() if key not in context.hidden}
-    sheet = Sheet(visible, taken=[*context.hidden, name], outer=indices, literal=True)
+    written = StepList(visible, taken=[*context.hidden, name], outer=indices, literal=True)
     symbols = named_values(replace(context, inputs=given))
     try:
         values = {str(symbol): symbol for symbol in (*symbols, *indices)}
-        tensor = Reader(sheet, text, values, functions).array(tree or syntax.parse(text))
+        tensor = Reader(written, text, values, functions).array(tree or syntax.parse(text))
     except RecursionError:
         raise ValueError("this formula is nested too deeply") from None
-    sheet.define(name, Tensor((*indices, *tensor.axes), tensor.terms))
-    steps = (replace(step, absorbing=True) if isinstance(step, Equation) else step for step in sheet.steps)
-    return Program(given, (*context.steps, *steps), context.wrt, context.hidden | sheet.hidden)
+    written.define(name, Tensor((*indices, *tensor.axes), tensor.terms))
+    steps = (replace(step, absorbing=True) if isinstance(step, Equation) else step for step in written.steps)
+    return Program(given, (*context.steps, *steps), context.wrt, context.hidden | written.hidden)

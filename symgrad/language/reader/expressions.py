@@ -14,12 +14,12 @@ from symgrad.ir.equations import Index, Size, Term
 from symgrad.language.catalogue import ACTIVATIONS, unknown
 from symgrad.language.checks import checked_size
 from symgrad.language.reader import formulas, operations, syntax
-from symgrad.language.reader.tensors import MOST_AXES, Sheet, Tensor, axes_for, describe, gathered
+from symgrad.language.reader.tensors import MOST_AXES, StepList, Tensor, axes_for, describe, gathered
 
 MOST_ARGUMENTS = 20
 MATRIX_FUNCTIONS = ("inv", "det", "logdet", "cholesky", "tril", "cofactor")
 
-# Each takes the sheet and this many arrays, and then these options.
+# Each takes the steps so far and this many arrays, and then these options.
 _ARRAY_FUNCTIONS: dict[str, tuple[Callable[..., Tensor], int, tuple[str, ...]]] = {
     "sum": (operations.reduced, 1, ("axis", "keepdims")),
     "mean": (operations.mean, 1, ("axis", "keepdims")),
@@ -59,29 +59,29 @@ FUNCTIONS = (
 
 
 class Reader:
-    """Turns the tree of `text` into a tensor, writing hidden steps on `sheet` as it needs them.
+    """Turns the tree of `text` into a tensor, writing hidden steps on `written` as it needs them.
 
-    `values` are names that are not arrays on the sheet, and `functions` are further element-wise functions.
+    `values` are names that are not arrays among those, and `functions` are further element-wise functions.
     """
 
     def __init__(
         self,
-        sheet: Sheet,
+        written: StepList,
         text: str,
         values: Mapping[str, sp.Expr] | None = None,
         functions: Mapping[str, Callable[[sp.Expr], sp.Expr]] | None = None,
     ) -> None:
-        self.sheet, self.text, self.values, self.functions = sheet, text, values or {}, functions or {}
+        self.written, self.text, self.values, self.functions = written, text, values or {}, functions or {}
 
     def array(self, node: ast.expr) -> Tensor:
         return _numeric(self._read(node))
 
     def name(self, name: str) -> Tensor:
-        if name in self.sheet.shapes:
-            return Tensor.named(name, self.sheet.shapes[name])
+        if name in self.written.shapes:
+            return Tensor.named(name, self.written.shapes[name])
         if name in self.values:
             return Tensor.of(self.values[name])
-        raise unknown("name", name, tuple(name for name in self.sheet.shapes if name not in self.sheet.hidden))
+        raise unknown("name", name, tuple(name for name in self.written.shapes if name not in self.written.hidden))
 
     def call(self, name: str, node: ast.Call) -> Tensor:
         if len(node.args) > MOST_ARGUMENTS:
@@ -94,7 +94,7 @@ class Reader:
             raise ValueError(f"{name} takes no {node.keywords[0].arg}=")
         match name, node.args:
             case "einsum", [ast.Constant(str(subscripts)), *operands]:
-                return operations.einsum(self.sheet, subscripts, [self.array(operand) for operand in operands])
+                return operations.einsum(self.written, subscripts, [self.array(operand) for operand in operands])
             case "einsum", _:
                 raise ValueError("einsum takes its subscripts first, as in einsum('ij,jk->ik', A, B)")
             case "eye", [side]:
@@ -117,7 +117,7 @@ class Reader:
         else:
             raise ValueError(f"{name} takes {'one argument' if name in ('eye', 'len') else 'too many sizes here'}")
         _count(name, count, len(node.args))
-        return self.sheet.mapped(function, [self.array(argument) for argument in node.args])
+        return self.written.mapped(function, [self.array(argument) for argument in node.args])
 
     def _read(self, node: ast.expr) -> Tensor:
         try:
@@ -143,7 +143,7 @@ class Reader:
                 listed = places.elts if isinstance(places, ast.Tuple) else [places]
                 return operations.subscript(self.array(operand), [self._place(place) for place in listed])
             case ast.BinOp(op=ast.MatMult()):
-                return operations.chain(self.sheet, [self.array(factor) for factor in _factors(node)])
+                return operations.chain(self.written, [self.array(factor) for factor in _factors(node)])
             case ast.BinOp():
                 return self._arithmetic(node)
             case ast.UnaryOp(ast.USub(), operand):
@@ -165,7 +165,7 @@ class Reader:
     def _mapped(self, function: Callable[..., Any], nodes: list[ast.expr]) -> Tensor:
         if len(nodes) > MOST_ARGUMENTS:
             raise ValueError(f"at most {MOST_ARGUMENTS} conditions can be joined")
-        return self.sheet.mapped(function, [self._read(node) for node in nodes])
+        return self.written.mapped(function, [self._read(node) for node in nodes])
 
     def _arithmetic(self, last: ast.BinOp) -> Tensor:
         """A run such as a + b − c, in a loop, as it may be longer than Python's stack is deep."""
@@ -189,9 +189,9 @@ class Reader:
             if isinstance(op, ast.Mult) and operations.is_coefficient(left, right):
                 left, right = right, left
             if isinstance(op, ast.Mult | ast.Div) and operations.is_coefficient(right, left):
-                factor = self.sheet.plain(right).body
+                factor = self.written.plain(right).body
                 return gathered(left.axes, (Term(formulas.operate(op, t.body, factor), t.over) for t in left.terms))
-        return self.sheet.mapped(partial(formulas.operate, op), [left, right])
+        return self.written.mapped(partial(formulas.operate, op), [left, right])
 
     def _array_function(self, name: str, node: ast.Call) -> Tensor:
         function, count, allowed = _ARRAY_FUNCTIONS[name]
@@ -202,11 +202,11 @@ class Reader:
             if key not in allowed or key in options:
                 raise ValueError(f"{name} takes no {'second ' * (key in options)}{key}=")
             options[key] = _axis(value) if key == "axis" else _flag(value)
-        return function(self.sheet, *(self.array(operand) for operand in node.args[:count]), **options)
+        return function(self.written, *(self.array(operand) for operand in node.args[:count]), **options)
 
     def _size(self, node: ast.expr) -> sp.Expr:
         if isinstance(node, ast.Name):
-            if not any(Size(node.id) in shape for shape in self.sheet.shapes.values()):
+            if not any(Size(node.id) in shape for shape in self.written.shapes.values()):
                 raise ValueError(f"{node.id} is not a size of any input")
             return Size(node.id)
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "len":

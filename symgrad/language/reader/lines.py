@@ -15,7 +15,7 @@ from symgrad.language.catalogue import unknown
 from symgrad.language.checks import checked_name
 from symgrad.language.reader import syntax
 from symgrad.language.reader.expressions import Reader
-from symgrad.language.reader.tensors import MOST_AXES, Sheet, Tensor, describe
+from symgrad.language.reader.tensors import MOST_AXES, StepList, Tensor, describe
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,9 @@ def inputs(lines: Sequence[Line], shapes: Mapping[str, Shape]) -> dict[str, Shap
     return found
 
 
-def write(sheet: Sheet, lines: Sequence[Line], shapes: Mapping[str, Shape], read: Callable[[Line], Tensor]) -> None:
+def write(
+    written: StepList, lines: Sequence[Line], shapes: Mapping[str, Shape], read: Callable[[Line], Tensor]
+) -> None:
     for line in lines:
         try:
             tensor = read(line)
@@ -102,16 +104,16 @@ def write(sheet: Sheet, lines: Sequence[Line], shapes: Mapping[str, Shape], read
         if shapes.get(line.name, tensor.shape) != tensor.shape:
             both = f"{describe(tensor.shape)}, but is declared as {describe(shapes[line.name])}"
             raise syntax.marked(f"{line.name} has shape {both}", line.text, 0, len(line.text))
-        sheet.define(line.name, tensor)
+        written.define(line.name, tensor)
 
 
 @lru_cache(maxsize=256)
 def _written(equations: str, declared: tuple[tuple[str, Shape], ...], literal: bool) -> Program:
     lines, shapes = parse(equations), dict(declared)
     given = inputs(lines, shapes)
-    sheet = Sheet(given, taken=[*(line.name for line in lines), *shapes], literal=literal)
-    write(sheet, lines, shapes, lambda line: Reader(sheet, line.text).array(line.tree))
-    return Program(given, tuple(sheet.steps), tuple(given), frozenset(sheet.hidden))
+    written = StepList(given, taken=[*(line.name for line in lines), *shapes], literal=literal)
+    write(written, lines, shapes, lambda line: Reader(written, line.text).array(line.tree))
+    return Program(given, tuple(written.steps), tuple(given), frozenset(written.hidden))
 
 
 def program(

@@ -13,7 +13,7 @@ from symgrad.language.reader.tensors import (
     MOST_AXES,
     Mismatch,
     Reduce,
-    Sheet,
+    StepList,
     Tensor,
     axes_for,
     broadcast,
@@ -46,12 +46,12 @@ def transpose(tensor: Tensor) -> Tensor:
     return Tensor(tensor.axes[::-1], tensor.terms)
 
 
-def contract(sheet: Sheet, operands: Sequence[tuple[Tensor, Sequence[sp.Expr]]], axes: Sequence[Index]) -> Tensor:
+def contract(written: StepList, operands: Sequence[tuple[Tensor, Sequence[sp.Expr]]], axes: Sequence[Index]) -> Tensor:
     """The product of the operands' entries, summed over the indices that are not in `axes`."""
-    tensors = [tensor if _is_product(tensor) else sheet.step(tensor) for tensor, _ in operands]
-    while sum(map(_arrays, tensors)) > max(sheet.longest_product, len(tensors)):
+    tensors = [tensor if _is_product(tensor) else written.step(tensor) for tensor, _ in operands]
+    while sum(map(_arrays, tensors)) > max(written.longest_product, len(tensors)):
         longest = max(range(len(tensors)), key=lambda n: _arrays(tensors[n]))
-        tensors[longest] = sheet.step(tensors[longest])
+        tensors[longest] = written.step(tensors[longest])
     terms = [tensor.at(indices)[0] for tensor, (_, indices) in zip(tensors, operands)]
     over = dict.fromkeys(i for _, indices in operands for i in indices if isinstance(i, Index) and i not in axes)
     product = Term(sp.Mul(*(term.body for term in terms)), tuple(index for term in terms for index in term.over))
@@ -74,7 +74,7 @@ def _arrays(tensor: Tensor) -> int:
     return max(sum(factor.has(sp.Indexed) for factor in sp.Mul.make_args(term.body)), 2 if term.over else 1)
 
 
-def matmul(sheet: Sheet, left: Tensor, right: Tensor) -> Tensor:
+def matmul(written: StepList, left: Tensor, right: Tensor) -> Tensor:
     both = f"shapes {describe(left.shape)} and {describe(right.shape)}"
     if not left.axes or not right.axes:
         raise Mismatch(f"@ cannot multiply {both}: a name with no shape is a scalar, which needs *")
@@ -88,10 +88,10 @@ def matmul(sheet: Sheet, left: Tensor, right: Tensor) -> Tensor:
         return [axis if axis.size == size else sp.S.Zero for axis, size in zip(stack[::-1], tensor.shape[-3::-1])][::-1]
 
     operands = [(left, [*leading(left), *row, *bound]), (right, [*leading(right), *bound, *column])]
-    return contract(sheet, operands, stack + row + column)
+    return contract(written, operands, stack + row + column)
 
 
-def chain(sheet: Sheet, operands: Sequence[Tensor]) -> Tensor:
+def chain(written: StepList, operands: Sequence[Tensor]) -> Tensor:
     """A @ B @ ... from the left, except that matrices which end in a vector are applied to it one by one."""
     ranks = [len(operand.axes) for operand in operands]
     fits = all(a.shape[-1:] == b.shape[:1] for a, b in pairwise(operands))
@@ -99,15 +99,15 @@ def chain(sheet: Sheet, operands: Sequence[Tensor]) -> Tensor:
     if fits and start and ranks[start] == 1:
         product = operands[start]
         for matrix in reversed(operands[:start]):
-            product = matmul(sheet, matrix, product)
+            product = matmul(written, matrix, product)
     else:
         start, product = 0, operands[0]
     for operand in operands[start + 1 :]:
-        product = matmul(sheet, product, operand)
+        product = matmul(written, product, operand)
     return product
 
 
-def einsum(sheet: Sheet, subscripts: str, operands: Sequence[Tensor]) -> Tensor:
+def einsum(written: StepList, subscripts: str, operands: Sequence[Tensor]) -> Tensor:
     subscripts = subscripts.replace(" ", "")
     if not re.fullmatch(r"[A-Za-z,]*(->[A-Za-z]*)?", subscripts):
         raise ValueError("einsum's subscripts are letters, as in 'ij,jk->ik'")
@@ -140,15 +140,15 @@ def einsum(sheet: Sheet, subscripts: str, operands: Sequence[Tensor]) -> Tensor:
     ]
     axes = [index[letter] for letter in target]
     if len(placed) > 1:
-        return contract(sheet, placed, axes)
+        return contract(written, placed, axes)
     over = [axis for axis in index.values() if axis not in axes]
     return gathered(axes, summed(operands[0].at(placed[0][1]), over))
 
 
-def outer(sheet: Sheet, left: Tensor, right: Tensor) -> Tensor:
+def outer(written: StepList, left: Tensor, right: Tensor) -> Tensor:
     if len(left.axes) != 1 or len(right.axes) != 1:
         raise Mismatch(f"outer needs two vectors, not shapes {describe(left.shape)} and {describe(right.shape)}")
-    return einsum(sheet, "i,j->ij", [left, right])
+    return einsum(written, "i,j->ij", [left, right])
 
 
 def square(function: str, tensor: Tensor) -> sp.Expr:
@@ -158,10 +158,10 @@ def square(function: str, tensor: Tensor) -> sp.Expr:
     return tensor.shape[0]
 
 
-def diag(sheet: Sheet, tensor: Tensor) -> Tensor:
+def diag(written: StepList, tensor: Tensor) -> Tensor:
     if len(tensor.axes) == 1:
         i, j = axes_for(tensor.shape * 2)
-        return Tensor.of(sp.KroneckerDelta(i, j) * sheet.plain(tensor).at([i])[0].body, (i, j))
+        return Tensor.of(sp.KroneckerDelta(i, j) * written.plain(tensor).at([i])[0].body, (i, j))
     return _diagonal("diag", tensor)
 
 
@@ -170,8 +170,8 @@ def _diagonal(function: str, tensor: Tensor) -> Tensor:
     return gathered([i], summed(tensor.at([i, i])))
 
 
-def trace(sheet: Sheet, tensor: Tensor) -> Tensor:
-    return reduced(sheet, _diagonal("trace", tensor))
+def trace(written: StepList, tensor: Tensor) -> Tensor:
+    return reduced(written, _diagonal("trace", tensor))
 
 
 def chosen_axes(tensor: Tensor, axis: Axis) -> list[Index]:
@@ -186,14 +186,16 @@ def chosen_axes(tensor: Tensor, axis: Axis) -> list[Index]:
     return [tensor.axes[number] for number in sorted(number % rank for number in numbers)]
 
 
-def reduced(sheet: Sheet, tensor: Tensor, axis: Axis = None, keepdims: bool = False, how: Reduce = "sum") -> Tensor:
+def reduced(
+    written: StepList, tensor: Tensor, axis: Axis = None, keepdims: bool = False, how: Reduce = "sum"
+) -> Tensor:
     over = chosen_axes(tensor, axis)
     rest = tuple(index for index in tensor.axes if index not in over)
     if how == "sum":
         result = gathered(rest, summed(tensor.terms, over))
     elif over:
-        body = sheet.entries(tensor).at(tensor.axes)[0].body
-        result = sheet.step(Tensor(rest, (Term(body, tuple(over)),)), how)
+        body = written.entries(tensor).at(tensor.axes)[0].body
+        result = written.step(Tensor(rest, (Term(body, tuple(over)),)), how)
     else:
         result = tensor
     if keepdims:
@@ -201,34 +203,34 @@ def reduced(sheet: Sheet, tensor: Tensor, axis: Axis = None, keepdims: bool = Fa
     return result
 
 
-def mean(sheet: Sheet, tensor: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
+def mean(written: StepList, tensor: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
     count = sp.Mul(*(index.size for index in chosen_axes(tensor, axis)))
-    return scale(reduced(sheet, tensor, axis, keepdims), 1 / count)
+    return scale(reduced(written, tensor, axis, keepdims), 1 / count)
 
 
-def logsumexp(sheet: Sheet, tensor: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    return reduced(sheet, tensor, axis, keepdims, "logsumexp")
+def logsumexp(written: StepList, tensor: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
+    return reduced(written, tensor, axis, keepdims, "logsumexp")
 
 
-def softmax(sheet: Sheet, tensor: Tensor, axis: Axis = None) -> Tensor:
+def softmax(written: StepList, tensor: Tensor, axis: Axis = None) -> Tensor:
     over = chosen_axes(tensor, axis)
     if not over:
         return Tensor.of(sp.S.One, tensor.axes)
-    logits = sheet.entries(tensor)
-    total = logsumexp(sheet, logits, axis)
+    logits = written.entries(tensor)
+    total = logsumexp(written, logits, axis)
     return Tensor.of(sp.exp(logits.body - total.body), logits.axes)
 
 
-def matrix_function(sheet: Sheet, matrix: Tensor, function: str) -> Tensor:
+def matrix_function(written: StepList, matrix: Tensor, function: str) -> Tensor:
     if function != "tril" or len(matrix.axes) != 2:
         square(function, matrix)
-    return sheet.call(function, [matrix], () if function in ("det", "logdet") else matrix.shape)
+    return written.call(function, [matrix], () if function in ("det", "logdet") else matrix.shape)
 
 
-def solve(sheet: Sheet, matrix: Tensor, right: Tensor) -> Tensor:
+def solve(written: StepList, matrix: Tensor, right: Tensor) -> Tensor:
     if len(right.axes) not in (1, 2) or right.shape[0] != square("solve", matrix):
         raise Mismatch(f"solve cannot match shapes {describe(matrix.shape)} and {describe(right.shape)}")
-    return sheet.call("solve", [matrix, right], right.shape)
+    return written.call("solve", [matrix, right], right.shape)
 
 
 def subscript(tensor: Tensor, places: Sequence[int | Index | slice | None]) -> Tensor:

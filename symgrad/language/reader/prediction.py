@@ -17,7 +17,7 @@ from symgrad.language.catalogue import ACTIVATIONS
 from symgrad.language.checks import checked_rate
 from symgrad.language.reader import formulas, lines
 from symgrad.language.reader.expressions import MATRIX_FUNCTIONS, Reader
-from symgrad.language.reader.tensors import Sheet, Tensor, axes_for, describe
+from symgrad.language.reader.tensors import StepList, Tensor, axes_for, describe
 
 
 @dataclass(frozen=True)
@@ -34,14 +34,14 @@ class _NetworkReader(Reader):
 
     def __init__(
         self,
-        sheet: Sheet,
+        written: StepList,
         line: lines.Line,
         masks: dict[Mask, Shape],
         names: set[str],
         called: Sequence[str],
         functions: Sequence[str],
     ) -> None:
-        super().__init__(sheet, line.text, functions={name: abstract(name) for name in functions})
+        super().__init__(written, line.text, functions={name: abstract(name) for name in functions})
         self.line, self.masks, self.names, self.called = line, masks, names, called
 
     def call(self, name: str, node: ast.Call) -> Tensor:
@@ -58,11 +58,11 @@ class _NetworkReader(Reader):
             raise ValueError(f"dropout takes a vector, not shape {describe(thinned.shape)}")
         if rate == 0:
             return thinned
-        taken = self.names | self.sheet.shapes.keys()
+        taken = self.names | self.written.shapes.keys()
         own, site = self.called or (next(f"m{n}" for n in count(1) if f"m{n}" not in taken), self._site(node))
         mask = Mask(own, site, rate)
-        self.masks[mask] = self.sheet.shapes[mask.name] = thinned.shape
-        return self.sheet.mapped(lambda h, m: h * m / (1 - rate), [thinned, self.name(mask.name)])
+        self.masks[mask] = self.written.shapes[mask.name] = thinned.shape
+        return self.written.mapped(lambda h, m: h * m / (1 - rate), [thinned, self.name(mask.name)])
 
     def _site(self, node: ast.Call) -> str:
         """The line's name where dropout is all of it, and otherwise the name of what is thinned, if it has one."""
@@ -93,23 +93,23 @@ def read(
     _check_names(parsed, given, parameters)
     names = {*given, *shapes, *(line.name for line in parsed), "y", "c"}
     # Each product is one matrix times one vector, as in a stack.
-    sheet = Sheet({name: given[name] for name in ("x", *parameters)}, taken=names, longest_product=2)
+    written = StepList({name: given[name] for name in ("x", *parameters)}, taken=names, longest_product=2)
     masks: dict[Mask, Shape] = {}
     called = {line: rest for line, *rest in named_masks}
 
     def read_line(line: lines.Line) -> Tensor:
-        tensor = _NetworkReader(sheet, line, masks, names, called.get(line.name, ()), functions).array(line.tree)
+        tensor = _NetworkReader(written, line, masks, names, called.get(line.name, ()), functions).array(line.tree)
         return Tensor(axes_for([sp.S.One]), tensor.terms) if line.name == "f" and not tensor.axes else tensor
 
-    lines.write(sheet, parsed, {name: shape for name, shape in shapes.items() if shape or name != "f"}, read_line)
-    if len(sheet.shapes["f"]) != 1:
-        raise ValueError(f"f is the prediction for one example, so a vector, not shape {describe(sheet.shapes['f'])}")
+    lines.write(written, parsed, {name: shape for name, shape in shapes.items() if shape or name != "f"}, read_line)
+    if len(written.shapes["f"]) != 1:
+        raise ValueError(f"f is the prediction for one example, so a vector, not shape {describe(written.shapes['f'])}")
     outermost = getattr(getattr(parsed[-1].tree, "func", None), "id", None)
     last = outermost if outermost in (*ACTIVATIONS, "softmax") else "identity"
-    if last == "softmax" and sheet.shapes["f"] == (1,):
+    if last == "softmax" and written.shapes["f"] == (1,):
         raise ValueError("softmax over one unit is always 1; use sigmoid, or a unit for each class")
-    inputs = {name: sheet.shapes[name] for name in ("x", *parameters, *(mask.name for mask in masks))}
-    return Prediction(Program(inputs, tuple(sheet.steps), parameters, frozenset(sheet.hidden)), tuple(masks), last)
+    inputs = {name: written.shapes[name] for name in ("x", *parameters, *(mask.name for mask in masks))}
+    return Prediction(Program(inputs, tuple(written.steps), parameters, frozenset(written.hidden)), tuple(masks), last)
 
 
 def _check_names(parsed: list[lines.Line], given: dict[str, Shape], parameters: tuple[str, ...]) -> None:

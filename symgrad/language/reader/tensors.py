@@ -109,7 +109,7 @@ def broadcast(shapes: Sequence[Shape]) -> Shape:
     return result
 
 
-class Sheet:
+class StepList:
     """The steps written so far, and the shape of every name.
 
     `outer` are indices that stand for one fixed entry, as in a formula for w[k, j]. A step that depends on any

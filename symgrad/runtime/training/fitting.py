@@ -10,12 +10,12 @@ from typing import Any, NoReturn
 import numpy as np
 
 from symgrad.runtime.training.augment import augmented_copy
+from symgrad.runtime.training.checking import checked_options
 from symgrad.runtime.training.declaration import declared
 from symgrad.runtime.training.holdout import chosen_rows, without
 from symgrad.runtime.training.inputs import Sample, as_array, checked_sample, checked_theta
 from symgrad.runtime.training.layout import BEST, Layout
 from symgrad.runtime.training.lineage import Lineage
-from symgrad.runtime.training.options import Options, check_option_names
 from symgrad.runtime.training.progress import ProgressBar
 from symgrad.runtime.training.results import Fit, carried_options, history_of, restore_run, save_run
 from symgrad.runtime.training.session import Session, measured_cost
@@ -29,9 +29,8 @@ class Job:
     """The checked arguments of one call of `fit`."""
 
     def __init__(self, layout: Layout, table: np.ndarray, X: Any, y: Any, given: dict[str, Any]) -> None:
-        check_option_names(given)
         self.layout, self.table = layout, table
-        self.options = options = Options(**carried_options(given, layout.size))
+        self.options = options = checked_options(carried_options(given, layout.size))
         if options.seed is None:
             options.seed = int.from_bytes(os.urandom(7))
         sample = chosen_rows(checked_sample(layout, X, y, options.sample_weight), options.rows)
@@ -199,7 +198,7 @@ class Run:
                 return stopped
 
     def complete(self, bar: ProgressBar) -> Fit:
-        with self.session.crew:
+        with self.session.threads:
             stopped = self.train(bar)
         fit = self.result(stopped)
         self.judge_last(fit.state["last"])

@@ -1,89 +1,77 @@
-"""The arguments of `fit`."""
+"""The one list of `fit`'s options. The command line, TOML, the estimators and model files take theirs from it.
 
-import difflib
-from dataclasses import dataclass, fields
-from typing import Any
+It imports nothing heavy, so that `--help` is quick.
+"""
 
-import numpy as np
+# ruff: noqa: RUF009 (option is a field)
 
-from symgrad.runtime.training.declaration import declared
-from symgrad.runtime.training.inputs import real_number, whole_number
-from symgrad.runtime.training.threads import MOST_THREADS
-
-ON_PLATEAU = ("stop", "reduce")
-SMALLEST_EPSILON = 1e-30  # a weight with no gradient has the rate η/ε, which must fit float32
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, get_args, get_origin
 
 
-@dataclass(kw_only=True)
-class Options:
+def option(default: Any, description: str, *, kept: bool = False, **limits: Any) -> Any:
+    """An option that text can give. One that is `kept` is saved with a fit, and holds when that is resumed.
+
+    A whole number is `least` to `most`. Any other is not negative, and may have to be `positive` or `below` a limit.
+    """
+    return field(default=default, metadata={"help": description, "kept": kept, "limits": limits})
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Settings:
+    """Those that suit any data. A model file keeps a choice by its place in the list, so add new ones at the end."""
+
+    epochs: int | None = option(None, "The most sweeps over the training rows.", least=1)
+    batch_size: int | None = option(32, "Rows an update.", kept=True, least=1)
+    optimizer: Literal["sgd", "momentum", "rmsprop", "adam"] = option("adam", "adam by default.", kept=True)
+    learning_rate: float = option(1e-3, "The size of a step.", kept=True)
+    momentum: float = option(0.9, "The share of the last step that momentum keeps.", kept=True, below=1)
+    decay: float = option(0.99, "The share of its running average that rmsprop keeps.", kept=True, below=1)
+    betas: tuple[float, float] = option(
+        (0.9, 0.999), "The shares of its two averages that adam keeps.", kept=True, below=1
+    )
+    # A weight with no gradient has the rate η/ε, which must fit float32.
+    epsilon: float = option(1e-8, "Keeps rmsprop and adam from dividing by 0.", kept=True, least=1e-30)
+    validation: Any = option(0.1, "The share of training rows that decide when to stop.", below=1)
+    patience: int = option(20, "Checks without a new lowest validation cost before acting.", kept=True, least=1)
+    check_every: int | None = option(None, "Updates between checks.", kept=True, least=1)
+    on_plateau: Literal["stop", "reduce"] = option(
+        "stop", "Then stop, or lower the learning rate and go on.", kept=True
+    )
+    reduce_factor: float = option(0.1, "What the rate is then multiplied by.", kept=True, below=1, positive=True)
+    min_learning_rate: float | None = option(None, "The rate at which to stop lowering it.", kept=True, positive=True)
+    shuffle: bool = option(True, "Draw a new order of rows each epoch, as by default.", kept=True)
+    restarts: int = option(1, "Start from this many seeds, and keep the best.", least=1)
+    threads: int | None = option(None, "The result does not depend on it.", least=1, most=256)
+    progress: bool | None = option(None, "Show a progress bar; by default, on a terminal.")
+    augment: Callable[..., Any] | None = None
+    callback: Callable[..., Any] | None = None
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Options(Settings):
+    """With those that belong to one call."""
+
+    seed: int | None = option(None, "Fixes the first weights, the order and dropout.", least=0, most=2**64 - 1)
     theta: Any = None
-    epochs: int | None = None
-    batch_size: int | None = 32
-    optimizer: str = "adam"
-    learning_rate: float = 1e-3
-    momentum: float = 0.9
-    decay: float = 0.99
-    betas: tuple[float, ...] = (0.9, 0.999)
-    epsilon: float = 1e-8
-    validation: Any = 0.1
-    patience: int = 20
-    check_every: int | None = None
-    on_plateau: str = "stop"
-    reduce_factor: float = 0.1
-    min_learning_rate: float | None = None
-    augment: Any = None
     sample_weight: Any = None
     rows: Any = None
-    shuffle: bool = True
-    seed: int | None = None
-    restarts: int = 1
     resume: Any = None
-    threads: int | None = None
-    progress: bool | None = None
-    callback: Any = None
-
-    def __post_init__(self) -> None:
-        for name in ("epochs", "batch_size", "check_every"):
-            if getattr(self, name) is not None:
-                setattr(self, name, whole_number(name, getattr(self, name), 1))
-        self.patience = whole_number("patience", self.patience, 1)
-        self.restarts = whole_number("restarts", self.restarts, 1)
-        self.threads = None if self.threads is None else whole_number("threads", self.threads, 1, MOST_THREADS)
-        self.seed = checked_seed(self.seed)
-        for name, choices in (("optimizer", tuple(declared().optimizers)), ("on_plateau", ON_PLATEAU)):
-            if not isinstance(getattr(self, name), str) or getattr(self, name) not in choices:
-                raise ValueError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}")
-        if not isinstance(self.betas, tuple | list) or len(self.betas) != 2:
-            raise ValueError(f"betas must be a pair of numbers, not {self.betas!r}")
-        self.betas = tuple(real_number("each of betas", beta, below=1) for beta in self.betas)
-        self.momentum = real_number("momentum", self.momentum, below=1)
-        self.decay = real_number("decay", self.decay, below=1)
-        self.learning_rate = real_number("learning_rate", self.learning_rate)
-        self.epsilon = real_number("epsilon", self.epsilon, positive=True)
-        if self.epsilon < SMALLEST_EPSILON:
-            raise ValueError(f"epsilon must be at least {SMALLEST_EPSILON:g}, not {self.epsilon:g}")
-        self.reduce_factor = real_number("reduce_factor", self.reduce_factor, below=1, positive=True)
-        if self.min_learning_rate is not None:
-            self.min_learning_rate = real_number("min_learning_rate", self.min_learning_rate, positive=True)
-        if not isinstance(self.validation, tuple | list):
-            none = self.validation is None or self.validation is False
-            self.validation = 0.0 if none else real_number("validation", self.validation, below=1)
-        elif len(self.validation) not in (2, 3):
-            raise ValueError("validation must be a share, or a pair (X, y)")
-        for name, value in (("shuffle", self.shuffle), ("progress", False if self.progress is None else self.progress)):
-            if not isinstance(value, int | np.integer | np.bool_):
-                raise ValueError(f"{name} must be True or False, not {value!r}")
-        for name in ("augment", "callback"):
-            if getattr(self, name) is not None and not callable(getattr(self, name)):
-                raise ValueError(f"{name} must be a function, not {getattr(self, name)!r}")
 
 
-def checked_seed(seed: Any) -> int | None:
-    return None if seed is None else whole_number("seed", seed, 0, 2**64 - 1)
+WRITTEN = {each.name: each for each in fields(Options) if each.metadata}
 
 
-def check_option_names(given: dict[str, Any]) -> None:
-    known = [field.name for field in fields(Options)]
-    for name in given.keys() - known:
-        hint = "".join(f"; did you mean {near!r}?" for near in difflib.get_close_matches(name, known, 1))
-        raise TypeError(f"fit has no argument {name!r}{hint}")
+def kind_of(name: str) -> Any:
+    """The type of a written option's values other than None. For `validation`, that is a share."""
+    kind: Any = WRITTEN[name].type
+    return float if kind is Any else get_args(kind)[0] if type(None) in get_args(kind) else kind
+
+
+def choices_of(name: str) -> tuple[str, ...]:
+    return get_args(kind_of(name)) if get_origin(kind_of(name)) is Literal else ()
+
+
+def may_be_none(name: str) -> bool:
+    return type(None) in get_args(WRITTEN[name].type)

@@ -16,9 +16,9 @@ from symgrad.runtime.simd.objects import array_fields, finite
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.routines import address
 from symgrad.runtime.simd.staging import DOUBLE, INT64, Value, call, convert, real, stage, where
+from symgrad.runtime.training.building import by_name, perform
 from symgrad.runtime.training.declaration import declared
 from symgrad.runtime.training.layout import staged_layout
-from symgrad.runtime.training.passes import by_name, perform
 
 PREDICTED, UNSUITABLE, NO_MEMORY = range(3)
 BLOCK = 128  # rows

@@ -7,20 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.runtime.training.declaration import declared
 from symgrad.runtime.training.epochs import HISTORY
 from symgrad.runtime.training.inputs import checked_theta, real_number, whole_number
 from symgrad.runtime.training.layout import BEST, FIRST_MOMENT, SECOND_MOMENT, THETA
 from symgrad.runtime.training.lineage import Lineage
-from symgrad.runtime.training.options import ON_PLATEAU, Options
+from symgrad.runtime.training.options import WRITTEN, Options, choices_of, may_be_none
 from symgrad.runtime.training.session import Session
 
 # The keys of `Fit.state` are part of the model file format.
 PLANES = {"last": THETA, "m": FIRST_MOMENT, "v": SECOND_MOMENT}
 COUNTS = ("epoch", "batch_start", "updates", "since_check", "train_rows", "checking", "waited")
 SUMS = ("train_cost", "epoch_cost", "beta1_t", "beta2_t")
-CARRIED = ("learning_rate", "momentum", "decay", "betas", "epsilon", "patience", "reduce_factor", "shuffle")
-CARRIED_OR_NONE = ("batch_size", "check_every", "min_learning_rate")
+KEPT = [name for name, each in WRITTEN.items() if each.metadata["kept"]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +49,12 @@ def history_of(session: Session) -> dict[str, np.ndarray]:
 
 
 def saved_options(options: Options) -> dict[str, Any]:
+    """As numbers: a choice is its place in its list, and None is 0."""
+    values = {name: getattr(options, name) for name in KEPT}
     return {
-        **{name: getattr(options, name) for name in CARRIED},
-        **{name: getattr(options, name) or 0 for name in CARRIED_OR_NONE},
-        "optimizer": list(declared().optimizers).index(options.optimizer),
-        "on_plateau": ON_PLATEAU.index(options.on_plateau),
+        **{
+            name: choices_of(name).index(v) if choices_of(name) else 0 if v is None else v for name, v in values.items()
+        },
         "validation": options.validation if isinstance(options.validation, float) else -1.0,
         "seed": np.uint64(options.seed or 0),
     }
@@ -73,12 +72,9 @@ def carried_options(given: dict[str, Any], size: int) -> dict[str, Any]:
         missing |= {name for name in (*COUNTS, *SUMS, "eta", "best", "n", "validated") if state[name].size != 1}
         if "marks" in state and (state["marks"].dtype != np.uint32 or state["marks"].ndim != 1):
             missing.add("marks")
-        carried = {
-            **{name: state[name].squeeze().tolist() for name in (*CARRIED, "validation")},
-            **{name: state[name].item() or None for name in CARRIED_OR_NONE},
-            "optimizer": list(declared().optimizers)[state["optimizer"].item()],
-            "on_plateau": ON_PLATEAU[state["on_plateau"].item()],
-        }
+        carried = {name: state[name].squeeze().tolist() for name in (*KEPT, "validation")}
+        carried |= {name: choices_of(name)[carried[name]] for name in KEPT if choices_of(name)}
+        carried |= {name: carried[name] or None for name in KEPT if may_be_none(name)}
         seed, own_set = state["seed"].item(), carried["validation"] < 0
     except (AttributeError, LookupError, TypeError, ValueError):
         missing = {"state"}
@@ -125,7 +121,7 @@ def restore_run(session: Session, options: Options, lineage: Lineage) -> None:
         session.set(waited=0)
     if options.learning_rate == state["learning_rate"] and lineage.same_objective:
         session.set(eta=real_number("resume's rate", state["eta"]))
-    same_optimizer = session.s["optimizer"] == state["optimizer"]
+    same_optimizer = choices_of("optimizer").index(options.optimizer) == state["optimizer"]
     for name, plane in PLANES.items():
         if same_optimizer or plane == THETA:
             session.put(checked_theta(layout, fit.state[name]), plane)

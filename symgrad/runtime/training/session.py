@@ -18,7 +18,7 @@ from symgrad.runtime.training.inputs import Sample
 from symgrad.runtime.training.layout import GRADIENT, THETA, Layout
 from symgrad.runtime.training.state import ACCUMULATE, CALLED_OFF, COSTS_ROW, RUNNING, STATE
 from symgrad.runtime.training.steps import code, descend, evaluate, finish, measure_penalty, prepare, propagate
-from symgrad.runtime.training.threads import Crew
+from symgrad.runtime.training.threads import Threads
 
 SLICE = 0.02  # seconds in compiled code, between looks at Ctrl-C, the progress bar and the threads
 
@@ -38,16 +38,16 @@ class Session:
     def __init__(self, layout: Layout, table: np.ndarray, batch: int, threads: int | None = None) -> None:
         self.layout, self.table = layout, table
         division = divide(layout, batch)
-        self.crew = Crew(threads or min(division.threads, cores()))
+        self.threads = Threads(threads or min(division.threads, cores()))
         # After the arrays in θ's shape come the examples' arrays, shared or for each thread, and the threads' scratch.
         self.workspace, self.own_workspace = (GRADIENT + division.parts) * layout.plane, division.parts > 1
-        self.scratch = self.workspace + layout.work * (self.crew.most if self.own_workspace else 1)
-        raw = np.zeros(self.scratch + self.crew.most * layout.scratch + layout.line, declared().real)
+        self.scratch = self.workspace + layout.work * (self.threads.most if self.own_workspace else 1)
+        raw = np.zeros(self.scratch + self.threads.most * layout.scratch + layout.line, declared().real)
         self.memory = raw[-address_of(raw) % 64 // raw.itemsize :]
         self.costs = np.zeros((division.parts, COSTS_ROW))
-        self.arrivals = np.zeros((self.crew.most, 16), np.int64)
+        self.arrivals = np.zeros((self.threads.most, 16), np.int64)
         self.history = np.empty((len(HISTORY), 64))
-        self.records = np.zeros((self.crew.most, 2), STATE)  # every other one, so that threads share no cache line
+        self.records = np.zeros((self.threads.most, 2), STATE)  # every other one, so that threads share no cache line
         self.s: Any = self.records[0, 0]
         self.set(table=address_of(table), memory=address_of(self.memory), costs=address_of(self.costs))
         self.set(arrivals=address_of(self.arrivals), batch=batch, summed=declared().reduction == "sum")
@@ -97,7 +97,7 @@ class Session:
         """Run for a moment. Gives the event that ended it."""
         if self.s["checks"] >= self.history.shape[1]:
             self.history = np.concatenate([self.history, np.empty_like(self.history)], axis=1)
-        threads, memory, itemsize = self.crew.size, int(self.s["memory"]), self.memory.itemsize
+        threads, memory, itemsize = self.threads.size, int(self.s["memory"]), self.memory.itemsize
         self.set(event=RUNNING, work=0, meetings=0, threads=threads, **self._code())
         self.set(history=address_of(self.history), history_length=self.history.shape[1])
         self.arrivals.fill(0)
@@ -108,7 +108,7 @@ class Session:
             self.set(share_from=2**16 * thread // threads, share_to=2**16 * (thread + 1) // threads)
             self.records[thread, 0] = self.s
         began = time.perf_counter()
-        self.crew.run(self._advance, self._call_off)
+        self.threads.run(self._advance, self._call_off)
         if self.s["work"] >= self.rows_a_slice:
             self.rows_a_slice = max(1, int(self.s["work"] * min(4, SLICE / (time.perf_counter() - began))))
         return int(self.s["event"])
@@ -142,7 +142,7 @@ class Session:
         self.arrivals[0] = CALLED_OFF
 
     def finish(self) -> None:
-        with self.crew:
+        with self.threads:
             while not self.finished:
                 self.go_on()
 

@@ -11,12 +11,12 @@ from symgrad.runtime.simd.control import Variable, when
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.routines import address
 from symgrad.runtime.simd.staging import DOUBLE, INT32, INT64, Value, convert, minimum, stage, where
+from symgrad.runtime.training.building import by_name, perform
 from symgrad.runtime.training.declaration import declared
 from symgrad.runtime.training.descent import Descent, penalty_value, step_on_sum, sums_of_parts
 from symgrad.runtime.training.draws import Mask, stream_key
 from symgrad.runtime.training.epochs import gather
 from symgrad.runtime.training.layout import GRADIENT, Layout, Place, staged_layout
-from symgrad.runtime.training.passes import by_name, perform
 from symgrad.runtime.training.state import ACCUMULATE, COSTS_ROW, StagedState
 
 ROWS_AHEAD = 6

@@ -8,7 +8,6 @@ from typing import Any
 from symgrad.runtime.simd.processor import cores
 
 WORTH_A_THREAD = 300_000  # rows × weights in one step: less is done before the threads could meet
-MOST_THREADS = 256
 
 
 def threads_for(rows: int, weights: int) -> int:
@@ -16,11 +15,11 @@ def threads_for(rows: int, weights: int) -> int:
     return min(worthwhile, cores()) if worthwhile > 1 else 1
 
 
-class Crew:
+class Threads:
     """Runs one task on several threads at once.
 
     Threads that wait for each other are slower than one if a core is taken away, by another process or by a
-    container's quota. So a crew that is not given its time halves, and tries again after ever longer pauses.
+    container's quota. So threads that are not given their time halve in number, and try again after ever longer pauses.
     It lasts for one call only, which makes it safe with `fork`.
     """
 
@@ -29,7 +28,7 @@ class Crew:
         self.pool = ThreadPoolExecutor(most - 1) if most > 1 else None
         self.lost, self.pause, self.retry = 0.0, 0.05, 0.0
 
-    def __enter__(self) -> "Crew":
+    def __enter__(self) -> "Threads":
         return self
 
     def __exit__(self, *error: object) -> None:

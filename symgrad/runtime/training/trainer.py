@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from symgrad.runtime.training.augment import noise, shifts
+from symgrad.runtime.training.checking import checked_option
 from symgrad.runtime.training.declaration import declared
 from symgrad.runtime.training.fitting import Job, fit_network
 from symgrad.runtime.training.holdout import split
@@ -22,12 +23,12 @@ from symgrad.runtime.training.inputs import (
     whole_number,
 )
 from symgrad.runtime.training.layout import GRADIENT, planned
-from symgrad.runtime.training.options import Options, checked_seed
+from symgrad.runtime.training.options import Options
 from symgrad.runtime.training.prediction import NO_MEMORY, PREDICTED, predictor
 from symgrad.runtime.training.results import Fit
 from symgrad.runtime.training.session import Session, address_of, measured_cost
 from symgrad.runtime.training.state import REPORT
-from symgrad.runtime.training.threads import Crew, threads_for
+from symgrad.runtime.training.threads import Threads, threads_for
 
 MOST_UNITS, MOST_WEIGHTS = 1_000_000, 2_000_000_000
 READ_AS_THEY_ARE = (np.dtype(np.float32), np.dtype(np.float64))
@@ -61,7 +62,7 @@ class Trainer:
 
     def init(self, seed: int | None = None) -> np.ndarray:
         """Random first weights θ: vec(W1), b1, vec(W2), ... with columns stacked."""
-        rng = np.random.default_rng(checked_seed(seed))
+        rng = np.random.default_rng(checked_option("seed", seed))
         theta = np.empty(self._layout.size, self._real)
         for name, parameter in declared().parameters.items():
             place, spread = self._layout.in_theta[name], parameter.spread(self._layout.n)
@@ -128,8 +129,8 @@ class Trainer:
                     failures.append(start)
 
         pending = iter(starts)
-        with Crew(min(len(starts), threads_for(len(X), len(theta)))) as crew:
-            crew.run(work, call_off=starts.clear)
+        with Threads(min(len(starts), threads_for(len(X), len(theta)))) as threads:
+            threads.run(work, call_off=starts.clear)
         if failures:
             first = min(failures)
             as_finite("X", X[first : first + step], first)

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from symgrad.ir.equations import Setting, Shape, Size, bar
-from symgrad.show import matrix_form, tree
-from symgrad.show.arranging import as_written, collected
-from symgrad.show.folding import Definition
-from symgrad.show.index_form import IndexForm
-from symgrad.show.tree import Node
+from symgrad.show.notation import matrix_form, tree
+from symgrad.show.notation.arranging import as_written, collected
+from symgrad.show.notation.folding import Definition
+from symgrad.show.notation.index_form import IndexForm
+from symgrad.show.notation.tree import Node
 
 FORMS = ("index", "matrix")
 
@@ -32,7 +32,7 @@ def lettered(definition: Definition, shapes: Mapping[str, Shape]) -> IndexForm:
     return form
 
 
-def sides(definition: Definition, shapes: Mapping[str, Shape], form: str) -> tuple[Node, Node]:
+def of(definition: Definition, shapes: Mapping[str, Shape], form: str) -> tuple[Node, Node]:
     """The left and right of the line. It is in index form where there is no matrix form."""
     array = tree.symbol(definition.name)
     if checked(form) == "matrix" and matrix_form.exists(node := whole(definition, shapes)):

@@ -6,11 +6,11 @@ from textwrap import fill
 from typing import Any
 
 from symgrad.ir.equations import Call, Step
-from symgrad.show import lines, matrix_form, tree
-from symgrad.show.boxes import Atom, Bar, Box, Built, Fence, Row, Script
-from symgrad.show.document import Document, Line, Prose
-from symgrad.show.folding import Folder
-from symgrad.show.typeset import Typesetter
+from symgrad.show.formats.document import Document, Line, Prose
+from symgrad.show.notation import matrix_form, sides, tree
+from symgrad.show.notation.boxes import Atom, Bar, Box, Built, Fence, Row, Script
+from symgrad.show.notation.folding import Folder
+from symgrad.show.notation.typeset import Typesetter
 
 _WIDTH = 100
 _RAISED = dict(zip("0123456789−()ᵀ′", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁽⁾ᵀ′"))
@@ -61,7 +61,7 @@ def line(step: Step, form: str = "matrix") -> str:
         operands = (tree.symbol(name, step.shape) for name in step.reads)
         left, right = tree.symbol(step.name), matrix_form.function(step.function, list(operands), step.shape)
     else:
-        left, right = lines.sides(Folder({}).define(step, gather=True), {}, form)
+        left, right = sides.of(Folder({}).define(step, gather=True), {}, form)
     return " = ".join(render(Typesetter().box(side)) for side in (left, right))
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import sympy as sp
 
 from symgrad.ir.equations import Shape, Size
-from symgrad.show import tree
-from symgrad.show.tree import Node
+from symgrad.show.notation import tree
+from symgrad.show.notation.tree import Node
 
 # Python's precedence, loosest first.
 CHOICE, TEST, SUM, PRODUCT, SIGN, POWER, ATOM = range(7)

@@ -15,7 +15,7 @@ from symgrad.runtime.training.threads import cores
 from symgrad.tuning import journal, playoff, space
 from symgrad.tuning.candidates import Candidate
 from symgrad.tuning.options import SearchOptions
-from symgrad.tuning.scoring import Bench
+from symgrad.tuning.scoring import Scorer
 from symgrad.tuning.trials import Search, Trial, ranked
 from symgrad.tuning.workers import Threads, Workers
 
@@ -33,45 +33,45 @@ class Findings:
     folds: int
 
 
-def search(bench: Bench, first: Candidate, fixed: Collection[str], options: SearchOptions) -> Findings:
+def search(scorer: Scorer, first: Candidate, fixed: Collection[str], options: SearchOptions) -> Findings:
     """`first` is trial 0, and the source of all that the space does not vary. `fixed` names keys not to vary."""
     timeout = None if options.timeout is None else real_number("timeout", options.timeout, positive=True)
     trials = None if timeout else TRIALS
     trials = trials if options.trials is None else whole_number("trials", options.trials, 1, MOST_TRIALS)
     jobs = None if options.jobs is None else whole_number("jobs", options.jobs, 1)
-    dimensions = space.chosen(options.space, len(bench.X), first, fixed)
-    bench.check(first)
+    dimensions = space.chosen(options.space, len(scorer.X), first, fixed)
+    scorer.check(first)
     with ExitStack() as stack:
         stack.enter_context(_quiet())
         kept = None
         if options.study is not None:
-            kept = stack.enter_context(journal.opened(Path(options.study), _purpose(bench, first, dimensions)))
-        running = Search(bench, first, dimensions, kept)
-        workers = stack.enter_context(closing(_workers(bench, options.scheduler, jobs, first.training.get("threads"))))
+            kept = stack.enter_context(journal.opened(Path(options.study), _purpose(scorer, first, dimensions)))
+        running = Search(scorer, first, dimensions, kept)
+        workers = stack.enter_context(closing(_workers(scorer, options.scheduler, jobs, first.training.get("threads"))))
         watch = stack.enter_context(_progress(first.training.get("progress"), running, trials))
         running.run(workers, trials, timeout, watch)
-        outcome = playoff.play(bench, workers, running.trials)
+        outcome = playoff.play(scorer, workers, running.trials)
     in_order = sorted(running.trials, key=lambda trial: trial.number)
-    return Findings(in_order, outcome.winner, outcome.scores, bench.metric, len(bench.search_folds))
+    return Findings(in_order, outcome.winner, outcome.scores, scorer.metric, len(scorer.search_folds))
 
 
-def _purpose(bench: Bench, first: Candidate, dimensions: dict[str, space.Dimension]) -> dict[str, Any]:
-    left_out = (*_NO_EFFECT_ON_TRIALS, *["validation"] * bool(bench.validation))
+def _purpose(scorer: Scorer, first: Candidate, dimensions: dict[str, space.Dimension]) -> dict[str, Any]:
+    left_out = (*_NO_EFFECT_ON_TRIALS, *["validation"] * bool(scorer.validation))
     training = {name: value for name, value in first.training.items() if name not in left_out}
     return {
-        "another seed": bench.seed,
-        "other data": bench.digest,
+        "another seed": scorer.seed,
+        "other data": scorer.digest,
         "another space": {name: vars(dimension) for name, dimension in dimensions.items()},
         "other options of the network or its fit": [first.network.to_dict(), training],
     }
 
 
-def _workers(bench: Bench, scheduler: str | None, jobs: int | None, threads: int | None) -> Workers:
+def _workers(scorer: Scorer, scheduler: str | None, jobs: int | None, threads: int | None) -> Workers:
     if scheduler is None:
-        return Threads(bench, jobs, cores() if threads is None else min(cores(), whole_number("threads", threads, 1)))
+        return Threads(scorer, jobs, cores() if threads is None else min(cores(), whole_number("threads", threads, 1)))
     from symgrad.tuning.cluster import Cluster
 
-    return Cluster(bench, scheduler, jobs)
+    return Cluster(scorer, scheduler, jobs)
 
 
 @contextmanager
@@ -106,7 +106,7 @@ def _progress(wanted: bool | None, running: Search, total: int | None) -> Iterat
     task = bar.add_task("", total=total)
 
     def watch() -> None:
-        best = "".join(f"best {running.bench.metric} {trial.score:.4g}" for trial in ranked(running.trials)[:1])
+        best = "".join(f"best {running.scorer.metric} {trial.score:.4g}" for trial in ranked(running.trials)[:1])
         bar.update(task, completed=len(running.trials), description=best)
 
     with bar:

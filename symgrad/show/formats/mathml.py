@@ -5,9 +5,9 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from symgrad.show.boxes import WIDEST, Atom, Bar, Box, Built, Fence, Row, Script, is_tall, width
-from symgrad.show.document import Document, Line
-from symgrad.show.drawing import Drawing
+from symgrad.show.formats.document import Document, Line
+from symgrad.show.formats.drawing import Drawing
+from symgrad.show.notation.boxes import WIDEST, Atom, Bar, Box, Built, Fence, Row, Script, is_tall, width
 from symgrad.templating import render as fill
 
 _ATOMS = {

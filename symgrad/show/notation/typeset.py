@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 import sympy as sp
 
 from symgrad.ir.equations import Shape
-from symgrad.show import tree
-from symgrad.show.boxes import (
+from symgrad.show.notation import tree
+from symgrad.show.notation.boxes import (
     COMMA,
     MINUS,
     SPACE,
@@ -23,8 +23,8 @@ from symgrad.show.boxes import (
     row,
     script,
 )
-from symgrad.show.index_form import IndexForm
-from symgrad.show.symbols import (
+from symgrad.show.notation.index_form import IndexForm
+from symgrad.show.notation.symbols import (
     ATOM,
     BIG,
     CONDITION,
@@ -40,7 +40,7 @@ from symgrad.show.symbols import (
     name,
     number,
 )
-from symgrad.show.tree import Node
+from symgrad.show.notation.tree import Node
 
 _INFIX = {"<=": "≤", ">=": "≥", "==": "=", "!=": "≠"}
 SIGNS: dict[str, Box] = {

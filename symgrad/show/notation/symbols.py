@@ -11,7 +11,7 @@ from itertools import pairwise
 import sympy as sp
 
 from symgrad.ir.equations import bar
-from symgrad.show.boxes import (
+from symgrad.show.notation.boxes import (
     DOT,
     GREEK,
     MINUS,

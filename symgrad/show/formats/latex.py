@@ -2,8 +2,8 @@
 
 import unicodedata
 
-from symgrad.show.boxes import GREEK, WIDEST, Atom, Bar, Box, Built, Fence, Row, Script, is_tall, width
-from symgrad.show.document import Document, Line, Prose
+from symgrad.show.formats.document import Document, Line, Prose
+from symgrad.show.notation.boxes import GREEK, WIDEST, Atom, Bar, Box, Built, Fence, Row, Script, is_tall, width
 
 _LETTERS = {letter: f"\\{word} " for word, letter in GREEK.items()}
 _SIGNS = {

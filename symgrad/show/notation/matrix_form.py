@@ -10,10 +10,10 @@ from typing import NamedTuple
 import sympy as sp
 
 from symgrad.ir.equations import Index, Shape, free_indices, parts
-from symgrad.show import tree
-from symgrad.show.folding import Applied, Binder, Summed
-from symgrad.show.index_form import REDUCTIONS, Form, factor_order
-from symgrad.show.tree import Node
+from symgrad.show.notation import tree
+from symgrad.show.notation.folding import Applied, Binder, Summed
+from symgrad.show.notation.form import REDUCTIONS, Form, factor_order
+from symgrad.show.notation.tree import Node
 
 Axes = tuple[Index, ...]
 

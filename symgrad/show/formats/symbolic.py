@@ -6,14 +6,14 @@ import sympy as sp
 
 from symgrad.calculus import primitives
 from symgrad.ir.equations import Index, Shape
-from symgrad.show import lines
-from symgrad.show.folding import Applied, Array, Binder, Definition, LogSumExp, Summed
-from symgrad.show.index_form import IndexForm
+from symgrad.show.notation import sides
+from symgrad.show.notation.folding import Applied, Array, Binder, Definition, LogSumExp, Summed
+from symgrad.show.notation.index_form import IndexForm
 
 
 def expression(definition: Definition, shapes: Mapping[str, Shape]) -> sp.Expr:
     """The entry at i, j, ..., which are integer symbols. Sums run from 0."""
-    return _plain(definition.value, lines.lettered(definition, shapes))
+    return _plain(definition.value, sides.lettered(definition, shapes))
 
 
 def _plain(expr: sp.Basic, form: IndexForm) -> sp.Basic:

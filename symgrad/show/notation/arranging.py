@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice, permutations
 
-from symgrad.show import tree
-from symgrad.show.tree import Node
+from symgrad.show.notation import tree
+from symgrad.show.notation.tree import Node
 
 _MOST_ORDERS = 24
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from symgrad.show.boxes import Atom, Box, row
+from symgrad.show.notation.boxes import Atom, Box, row
 
 EQUALS = Atom("=", "relation")
 BECOMES = Atom("←", "relation")

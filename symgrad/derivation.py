@@ -11,18 +11,20 @@ import sympy as sp
 from symgrad.calculus.grad import grad
 from symgrad.calculus.learner import Learner
 from symgrad.calculus.optimisers import UPDATES
-from symgrad.ir.equations import Gradient, bar, named_values
+from symgrad.ir.equations import bar, named_values
 from symgrad.language import translate
 from symgrad.language.catalogue import unknown
 from symgrad.language.graph import Graph
 from symgrad.language.sources import resolve
-from symgrad.show import latex, lecture, lines, naming, source, symbolic, text, training
-from symgrad.show.document import Document
-from symgrad.show.drawing import Drawing, Vertex, draw
-from symgrad.show.folding import Definition
-from symgrad.show.passes import Passes, reads
-from symgrad.show.sections import Writer
-from symgrad.show.typeset import Typesetter
+from symgrad.show import lecture, naming, training
+from symgrad.show.formats import latex, source, symbolic, text
+from symgrad.show.formats.document import Document
+from symgrad.show.formats.drawing import Drawing, Vertex, draw
+from symgrad.show.notation import sides
+from symgrad.show.notation.folding import Definition
+from symgrad.show.notation.typeset import Typesetter
+from symgrad.show.passes import Passes, printed, reads
+from symgrad.show.sections import SectionWriter
 
 # The most values that one formula, and one SymPy expression, may name. SymPy is slow to build nested sums.
 LARGEST_FORMULA = 2000
@@ -67,14 +69,14 @@ class Derivation:
     def html(self, form: str | None = None, *, counts: bool = False, optimizer: str = "sgd") -> str:
         """One page that needs no network: the graph's picture, the formulas, and the checks that they passed."""
         from symgrad.proof.verify import verify
-        from symgrad.show import mathml
+        from symgrad.show.formats import mathml
 
         return mathml.page(self._document(form, counts, optimizer), self._drawing(), verify(self.model, compiled=False))
 
     def formula(self, name: str) -> str:
         """The gradient for the array `name` as text that `check` reads, such as `-R_bar @ X.T`."""
         passes, line = self._gradient(name, False)
-        return source.write(source.with_sizes_apart(lines.whole(line, passes.shapes), passes.shapes))
+        return source.write(source.with_sizes_apart(sides.whole(line, passes.shapes), passes.shapes))
 
     def sympy(self, name: str) -> sp.Expr:
         """Entry [i, j] of the gradient for `name`, in the forward pass's values. For a network it is one row's."""
@@ -90,24 +92,16 @@ class Derivation:
         return self.markdown()
 
     @cached_property
-    def _both(self) -> tuple[Gradient, Gradient]:
-        return grad(self._declared, shortcuts=False), grad(self._declared)
-
-    @cached_property
-    def passes(self) -> Passes:
-        """The lines that are printed, in the names of the equations."""
-        masks = training.scaled_masks(self._learner) if self._learner else ()
-        return Passes(
-            *self._both, given=masks, equations=(self.model.wording if self._learner else self.model).equations
-        )
+    def _printed(self) -> Passes:
+        return printed(self.model)
 
     @cached_property
     def _passes(self) -> Passes:
-        return Passes(*map(lecture.view, self._both)) if self._is_lecture else self.passes
+        return Passes(*map(lecture.view, self._printed.both)) if self._is_lecture else self._printed
 
     @cached_property
     def _folded_whole(self) -> Passes:
-        return Passes(*self._both, longest=LARGEST_FORMULA)
+        return Passes(*self._printed.both, longest=LARGEST_FORMULA)
 
     def _gradient(self, name: str, without_bars: bool) -> tuple[Passes, Definition]:
         plain = name.removesuffix(bar("")) if isinstance(name, str) else repr(name)
@@ -132,13 +126,13 @@ class Derivation:
         if self._is_lecture:
             return Typesetter(lecture.SYMBOLS)
         settings = {*getattr(self.model, "named_settings", ()), *map(str, named_values(self._declared))}
-        return naming.typesetter([*self.passes.program.inputs, *self.passes.lines], settings)
+        return naming.typesetter([*self._printed.program.inputs, *self._printed.lines], settings)
 
-    def _writer(self, form: str, counts: bool) -> Writer:
-        return Writer(self._passes, form, counts, self._typesetter)
+    def _writer(self, form: str, counts: bool) -> SectionWriter:
+        return SectionWriter(self._passes, form, counts, self._typesetter)
 
     def _document(self, form: str | None, counts: bool, optimizer: str) -> Document:
-        form = lines.checked(("index" if self._is_lecture else "matrix") if form is None else form)
+        form = sides.checked(("index" if self._is_lecture else "matrix") if form is None else form)
         if optimizer not in UPDATES:
             raise unknown("optimizer", str(optimizer), tuple(UPDATES))
         writer = self._writer(form, counts)

@@ -1,0 +1,1 @@
+"""Formulas as trees, in index form and in matrix form, and their layout."""
