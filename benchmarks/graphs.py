@@ -1,61 +1,103 @@
-"""`value_and_grad` of ½‖Y − WX‖² in float64 beside jitted JAX, with NumPy arrays in and out.
+"""A graph's `value_and_grad` beside jitted JAX, and beside a network. Words given as arguments pick costs by name.
 
-Run it as `env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE python benchmarks/graphs.py`.
+JAX keeps its arguments and results on its own device, so it pays for no copies. symgrad takes NumPy's arrays, and
+checks them at every call.
 """
 
 import statistics
+import sys
 import time
 import timeit
-from collections.abc import Callable
 
 import jax
 import numpy as np
+from costs import COSTS, attention, dense
+from measuring import print_table
 
 import symgrad as sg
 
-EQUATIONS = "R = Y - W @ X; c = sum(R**2) / 2"
-SHAPES = {"W": "K,D", "X": "D,N", "Y": "K,N"}
-# The side of each matrix, the calls in a round, and the most that our time may be of JAX's.
-CASES = ((10, 5000, 0.25), (1000, 5, 1.25))
-ROUNDS = 7
+ROUNDS = 5
 
 
-def contenders(side: int, wrt: list[str]) -> tuple[Callable[[], tuple], Callable[[], tuple]]:
-    W, X, Y = np.random.default_rng(0).normal(size=(3, side, side))
-    compiled = sg.compile(sg.Graph(EQUATIONS, shapes=SHAPES, wrt=wrt)).value_and_grad
-    jitted = jax.jit(jax.value_and_grad(lambda W, X, Y: ((Y - W @ X) ** 2).sum() / 2, tuple(range(len(wrt)))))
+def in_turns(*contenders):
+    """The median microseconds of each."""
+    calls = [timeit.Timer(contender).autorange()[0] // 2 + 1 for contender in contenders]
 
-    def ours() -> tuple:
-        return compiled(W=W, X=X, Y=Y)
+    def microseconds(contender, number):
+        time.sleep(0.2)  # the other's threads spin for a while before they rest
+        contender()
+        return timeit.timeit(contender, number=number) / number * 1e6
 
-    def theirs() -> tuple:
-        value, grads = jitted(W, X, Y)
-        return np.asarray(value), [np.asarray(grad) for grad in grads]
-
-    (value, grads), (expected, gradients) = ours(), theirs()
-    for mine, other in zip([value, *grads.values()], [expected, *gradients], strict=True):
-        np.testing.assert_allclose(mine, other, rtol=0, atol=1e-9 * np.abs(other).max())
-    return ours, theirs
+    rounds = [list(map(microseconds, contenders, calls)) for _ in range(ROUNDS)]
+    return list(map(statistics.median, zip(*rounds)))
 
 
-def microseconds(function: Callable[[], tuple], calls: int) -> float:
-    time.sleep(0.3)  # the other's worker threads spin for a while before they rest
-    function()
-    return timeit.timeit(function, number=calls) / calls * 1e6
+def beside_jax(cost):
+    graph, inputs = cost.graph(), cost.inputs()
+    ours = sg.compile(graph, dtype=cost.dtype).value_and_grad
+    wanted, fixed = ({n: jax.device_put(a) for n, a in inputs.items() if (n in graph.wrt) == side} for side in (1, 0))
+    theirs = jax.jit(jax.value_and_grad(lambda wanted, fixed: cost.peer(**wanted, **fixed)))
+    (value, grads), (expected, gradients) = ours(**inputs), theirs(wanted, fixed)
+    for mine, other in [(value, expected), *((grads[name], gradients[name]) for name in grads)]:
+        assert mine.dtype == other.dtype
+        np.testing.assert_allclose(mine, other, atol=(1e-9 if cost.dtype == "float64" else 2e-3) * abs(other).max())
+    mine, other = in_turns(lambda: ours(**inputs), lambda: theirs(wanted, fixed)[0].block_until_ready())
+    return cost.dtype, mine, other, other / mine
 
 
-def main() -> None:
+def graph_beside_network(dtype):
+    cost = dense(4096, 8, 64, dtype)
+    inputs, graph = cost.inputs(), sg.compile(cost.graph(), dtype=dtype)
+    network = sg.compile(
+        sg.Network(8, [sg.Dense(64, "tanh"), sg.Dense(64, "tanh"), sg.Dense(1)], "squared"), dtype=dtype
+    )
+    theta = network.pack({name: inputs[name] for name in cost.graph().wrt})
+    mine, other = in_turns(
+        lambda: graph.value_and_grad(**inputs), lambda: network.backward(theta, inputs["X"], inputs["Y"])
+    )
+    return f"8-64-64-1 on 4,096 rows in {dtype}: a `Graph`, a `Network`", mine, other, mine / other
+
+
+def gated_beside_plain(inputs, units, steps=20):
+    def step(weights, *parameters):
+        shapes = {"x": inputs, "b": units, "V": (10, units), **dict.fromkeys(parameters, (units, inputs))}
+        equations = f"h = tanh({weights} @ x + b); f = softmax(V @ h)"
+        module = sg.compile(
+            sg.Network.from_equations(equations, shapes=shapes, parameters=list(shapes)[1:], loss="cross_entropy")
+        )
+        return lambda: module.fit(X, y, batch_size=256, epochs=2, validation=0, seed=0)
+
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((128 * steps, inputs), np.float32), rng.integers(10, size=128 * steps)
+    mine, other = (each / steps for each in in_turns(step("(W * sigmoid(G))", "W", "G"), step("W", "W")))
+    return f"a step of {inputs}-{units}-10 at batch 256: `W * sigmoid(G)`, `W`", mine, other, mine / other
+
+
+def main(words):
     jax.config.update("jax_enable_x64", True)
-    print("| Size | Gradients | symgrad, µs | JAX, µs | Ratio | Target |\n|---|---|---|---|---|---|")
-    for side, calls, target in CASES:
-        for wrt in (["W"], ["W", "X", "Y"]):
-            pair = contenders(side, wrt)
-            rounds = [[microseconds(function, calls) for function in pair] for _ in range(ROUNDS)]
-            ours, theirs = map(statistics.median, zip(*rounds))
-            print(
-                f"| {side}×{side} | {', '.join(wrt)} | {ours:,.1f} | {theirs:,.1f} | {ours / theirs:.2f} | {target} |"
-            )
+    heads, leads = ["Cost", "Type", "symgrad, µs", "JAX, µs", "Lead"], []
+
+    def rows(costs):
+        for name, cost in costs.items():
+            if not words or any(word in name for word in words):
+                yield (row := (name, *beside_jax(cost)))
+                leads.append(row[-1])
+
+    print_table("Twenty graphs", heads, rows(COSTS))
+    if leads:
+        print(f"\nGeometric mean {statistics.geometric_mean(leads):.2f}, least {min(leads):.2f}.")
+    shapes = [(64, 64, 32), (256, 16, 64), (16, 256, 64)]
+    print_table(
+        "Batched attention", heads, rows({"batch {}, {} steps, width {}".format(*n): attention(*n) for n in shapes})
+    )
+    if not words or "ways" in words:
+        ways = [
+            *map(graph_beside_network, ["float32", "float64"]),
+            gated_beside_plain(64, 64),
+            gated_beside_plain(784, 256),
+        ]
+        print_table("Two ways to write one thing", ["Job", "First, µs", "Second, µs", "Ratio"], ways)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -7,7 +7,18 @@ from pathlib import Path
 from measuring import environment
 
 FOLDER = Path(__file__).parent
-SCRIPTS = ("training", "conditions", "startup", "prediction", "estimators", "graphs", "deriving", "tables", "tuning")
+SCRIPTS = (
+    "training",
+    "conditions",
+    "startup",
+    "prediction",
+    "estimators",
+    "graphs",
+    "first_results",
+    "deriving",
+    "tables",
+    "tuning",
+)
 
 
 def main():
