@@ -60,7 +60,8 @@ def attention(batch, steps, width, dtype="float32"):
         return jnp.sum((shares @ (X @ Wv)) ** 2)
 
     return Cost(
-        "Q = X @ Wq; K = X @ Wk; V = X @ Wv; A = softmax(einsum('bte,bse->bts', Q, K) / 8, axis=2); c = sum((A @ V)**2)",
+        "Q = X @ Wq; K = X @ Wk; V = X @ Wv\n"
+        "A = softmax(einsum('bte,bse->bts', Q, K) / 8, axis=2); c = sum((A @ V)**2)",
         "X:B,T,E Wq:E,E Wk:E,E Wv:E,E",
         "X Wq Wk Wv",
         peer,

@@ -17,8 +17,9 @@ from sklearn import datasets
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-from symgrad.tables import choices, dataset, problem, report, scores, training
+from symgrad.tables.encoding import dataset
 from symgrad.tables.options import TableOptions
+from symgrad.tables.training import choices, fitting, problem, report, scores
 
 ROOT = Path(__file__).parents[1]
 # Each table's target, and the columns that would give it away.
@@ -75,7 +76,7 @@ def row(name: str, data: dataset.Dataset, seeds: int) -> str:
     runs = []
     for seed in range(seeds):
         posed = problem.of(data, "0.2", seed)
-        result = report.summary(posed, training.train(posed, choices.network(posed), choices.fit(posed)))
+        result = report.summary(posed, fitting.train(posed, choices.network(posed), choices.fit(posed)))
         runs.append((result["metrics"], mlp(posed, seed), result["baseline"]))
     metric = "log_loss" if posed.classes else "rmse"
     errors = np.array([[each[metric] for each in run] for run in runs])

@@ -15,7 +15,7 @@ def layers(count):
     shapes = {"h0": "N"} | {
         f"{name}{k + 1}": shape for k in range(len(pairs)) for name, shape in (("W", "N,N"), ("b", "N"))
     }
-    return [line for pair in pairs for line in pair][:-1] + [f"c = sum(a{len(pairs)}**2)"], shapes
+    return [*[line for pair in pairs for line in pair][:-1], f"c = sum(a{len(pairs)}**2)"], shapes
 
 
 def varied(count):

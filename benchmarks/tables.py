@@ -51,7 +51,7 @@ def write_pixels(folder: Path, rows: int, columns: int) -> None:
 
 
 def our_load(path: Path) -> tuple[float, int]:
-    from symgrad.tables import dataset
+    from symgrad.tables.encoding import dataset
 
     imports, start = peak(), time.perf_counter()
     dataset.load(path, "y")

@@ -12,7 +12,7 @@ import numpy as np
 from defaults import tuned_on, unseen
 from measuring import print_table
 
-from symgrad.tables import problem, scores, training
+from symgrad.tables.training import fitting, problem, scores
 from symgrad.tuning import tables
 
 
@@ -22,7 +22,7 @@ def pair(data, seed):
     findings = tables.search(posed)
 
     def score(trial):
-        model = training.train(posed, trial.candidate.network, trial.candidate.training)
+        model = fitting.train(posed, trial.candidate.network, trial.candidate.training)
         metrics = scores.metrics(posed.y_test, scores.predictions(model, posed.X_test))
         return metrics["log_loss" if posed.classes else "rmse"]
 

@@ -60,8 +60,8 @@ def timed(function, *arguments):
 
 def against_scikit_learn(folder, trials, seeds):
     """Whole processes. The peer is spared reading the table: it gets our training and test rows as arrays."""
-    from symgrad.tables import problem
     from symgrad.tables.options import TableOptions
+    from symgrad.tables.training import problem
     from symgrad.tuning import space
 
     ours(trials, 0)  # fills the cache

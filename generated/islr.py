@@ -2734,10 +2734,11 @@ def product(
     own_rows = [c for c in out if all(c in a[0] and c not in b[0] for a, b in pairs)]
     row_run = merged(own_rows, operands[0::2], ranged)
     sums = []
-    for a, b in pairs:
-        summed = [c for c in a[0] if c not in out and c != "0"]
-        summed.sort(key=lambda c: is_one(b[1].strides[b[0].index(c)]))
-        run = merged(summed, [a, b], ranged)
+    for pair in pairs:
+        (own, _), (word, array) = pair
+        summed = [c for c in own if c not in out and c != "0"]
+        summed.sort(key=lambda c: is_one(array.strides[word.index(c)]))
+        run = merged(summed, pair, ranged)
         sums.append((run, [c for c in summed if c not in run]))
     plain = len(pairs) == 1 and not sums[0][1]
 
@@ -2957,7 +2958,7 @@ def record_costs(v: Any, costs: Pointer, weights: Value, numbers: Pointer) -> No
         costs[i] = weight_of(weights, numbers[i]) * first_lane(c[i])
 
 
-def masks_for(s: StagedState, layout: Layout, first: Any) -> dict[str, Mask]:
+def masks_for(s: StagedState, layout: Layout, first: Any) -> dict[str, Any]:
     given, masks = Pointer(s.masks, stage.real) + (s.start + first) * s.masks_row, {}
     for stream, (name, dropout) in enumerate(declared().dropouts.items(), 1):
         shape = layout.lengths(dropout.shape)

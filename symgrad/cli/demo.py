@@ -11,7 +11,7 @@ def demo() -> None:
     import symgrad as sg
     from symgrad import cache
     from symgrad.models.stacks import with_names
-    from symgrad.tables import choices, problem, report, training
+    from symgrad.tables.training import choices, fitting, problem, report
 
     with resources.as_file(resources.files("symgrad") / "data" / "penguins.csv") as table:
         posed = problem.prepare(table, "species")
@@ -27,7 +27,7 @@ def demo() -> None:
         raise typer.Exit(1)
     lines = len(cache.source(general).splitlines())
     _step("4. Generate a trainer from those formulas", f"{lines:,} lines for Numba, compiled once and then cached.")
-    model = training.train(posed, network, choices.fit(posed))
+    model = fitting.train(posed, network, choices.fit(posed))
     _step("5. Train, and score on rows held out", report.text(report.summary(posed, model)))
     print("Next, on a table of your own: symgrad train DATA.csv --target COLUMN -o model.safetensors")
 

@@ -57,7 +57,7 @@ def check_apart(data: Path, test: str | None, validation: str | None) -> None:
 def check_plot(plot: Path | None) -> None:
     if plot:
         require("matplotlib", "plot")
-        from symgrad.tables import plots
+        from symgrad.tables.training import plots
 
         plots.check_format(plot)
 
@@ -68,6 +68,6 @@ def say(*messages: str) -> None:
 
 
 def show(result: dict[str, Any], as_json: bool) -> None:
-    from symgrad.tables import report
+    from symgrad.tables.training import report
 
     print(json.dumps(result, indent=2) if as_json else report.text(result))

@@ -43,7 +43,7 @@ def train(
     check_apart(data, table.test, fit.validation)
     check_plot(plot)
     from symgrad.models import files
-    from symgrad.tables import choices, problem, report, training
+    from symgrad.tables.training import choices, fitting, problem, report
 
     earlier = None
     if resume:
@@ -59,7 +59,7 @@ def train(
         network = choices.network(posed, design)
     say(*posed.notes)
     try:
-        model = training.train(posed, network, choices.fit(posed, fit, design.model), earlier)
+        model = fitting.train(posed, network, choices.fit(posed, fit, design.model), earlier)
     except KeyboardInterrupt as interrupt:
         if output and hasattr(interrupt, "model"):
             # A run that was cut short may replace only the model that it went on from.
@@ -71,6 +71,6 @@ def train(
     say(f"Saved the model in {output}." if output else "The model is not saved; -o FILE would keep it.")
     show(report.summary(posed, model), as_json)
     if plot:
-        from symgrad.tables import plots
+        from symgrad.tables.training import plots
 
         plots.draw(plot, posed, model)

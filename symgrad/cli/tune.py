@@ -54,7 +54,7 @@ def tune(
     check_apart(data, table.test, fit.validation)
     check_plot(plot)
     from symgrad.models import files
-    from symgrad.tables import choices, problem, report, training
+    from symgrad.tables.training import choices, fitting, problem, report
     from symgrad.tuning import report as search_report
     from symgrad.tuning import tables
 
@@ -63,7 +63,7 @@ def tune(
     try:
         findings = tables.search(posed, search, design, fit)
         winner = findings.winner.candidate
-        model = training.train(posed, winner.network, winner.training)
+        model = fitting.train(posed, winner.network, winner.training)
     except KeyboardInterrupt:
         kept = f"The finished trials are in {study}; the same command goes on from them."
         say(f"Interrupted. {kept if study else '--study FILE would have kept the finished trials.'}")

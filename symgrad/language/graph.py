@@ -10,7 +10,8 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from symgrad.language.catalogue import Loss, default_loss, facts
-from symgrad.language.checks import checked_loss, checked_name, checked_penalty, checked_size, settle
+from symgrad.language.checks import checked_name, checked_penalty, checked_size, settle
+from symgrad.language.losses import checked_loss
 
 if TYPE_CHECKING:
     from symgrad.language.reader.prediction import Prediction

@@ -9,7 +9,6 @@ from typing import Any, Literal, Self
 
 from symgrad.language.catalogue import ACTIVATION_NAMES, default_loss, unknown
 from symgrad.language.checks import (
-    checked_loss,
     checked_penalty,
     checked_rate,
     checked_size,
@@ -18,6 +17,7 @@ from symgrad.language.checks import (
     settle,
 )
 from symgrad.language.graph import EquationNetwork, Trainable, Wording
+from symgrad.language.losses import checked_loss
 
 MAX_LAYERS = 100
 

@@ -23,8 +23,8 @@ from symgrad.ir.equations import (
 )
 from symgrad.language import custom
 from symgrad.language.catalogue import LOSSES, named_loss
-from symgrad.language.checks import target
 from symgrad.language.graph import Graph, Trainable
+from symgrad.language.losses import target
 from symgrad.language.reader import formulas, lines
 from symgrad.language.reader.prediction import Prediction
 

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from symgrad.models.model import Model
-from symgrad.tables.frames import Frame
 from symgrad.tables.prediction import Predictor
-from symgrad.tables.reading import Reader
+from symgrad.tables.reading.frames import Frame
+from symgrad.tables.reading.reader import Reader
 
 
 def from_model(model: Model) -> "TableModel":

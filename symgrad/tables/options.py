@@ -70,10 +70,9 @@ _FIT = {
     "validation": (str | None, option("The share of training rows that decide when to stop, or a file.", "SHARE|FILE")),
     "noise": (float | None, option("Add Gaussian noise of this spread to the scaled training inputs.", "SPREAD")),
 }
+_Fit: Any = make_dataclass("Fit", [(name, *rest) for name, rest in _FIT.items()], bases=(OptionGroup,), frozen=True)
 
 
 @dataclass(frozen=True)
-class FitOptions(
-    make_dataclass("Fit", [(name, *rest) for name, rest in _FIT.items()], bases=(OptionGroup,), frozen=True)
-):  # type: ignore[misc]
+class FitOptions(_Fit):
     """Fit (by default, chosen for the table's size)"""

@@ -13,17 +13,17 @@ from pathlib import Path
 import numpy as np
 
 from symgrad.models.model import Model
-from symgrad.tables import reading
-from symgrad.tables.blocks import FEWEST_ROWS
-from symgrad.tables.cells import PLAIN_NUMBERS
-from symgrad.tables.columns import Labels, absent
-from symgrad.tables.delimited import DelimitedFile
-from symgrad.tables.encoding import Encoder, far_out_note
-from symgrad.tables.features import Feature
-from symgrad.tables.formats import Format
-from symgrad.tables.names import listed
+from symgrad.tables.encoding.encoder import Encoder, far_out_note
+from symgrad.tables.encoding.features import Feature
 from symgrad.tables.options import Dialect
-from symgrad.tables.problem import Description
+from symgrad.tables.reading import reader as reading
+from symgrad.tables.reading.blocks import FEWEST_ROWS
+from symgrad.tables.reading.cells import PLAIN_NUMBERS
+from symgrad.tables.reading.columns import Labels, absent
+from symgrad.tables.reading.delimited import DelimitedFile
+from symgrad.tables.reading.formats import Format
+from symgrad.tables.reading.names import listed
+from symgrad.tables.training.problem import Description
 
 _CELLS_AT_ONCE = 500_000
 

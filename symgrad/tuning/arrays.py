@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from symgrad.models.model import Model, with_nan
-from symgrad.tables import choices
-from symgrad.tables.formats import Format
+from symgrad.tables.encoding.target import choose
 from symgrad.tables.options import NetworkOptions
-from symgrad.tables.target import choose
+from symgrad.tables.reading.formats import Format
+from symgrad.tables.training import choices
 
 
 def inputs(X: Any) -> np.ndarray:

@@ -6,8 +6,8 @@ from typing import Any
 
 from symgrad.language import sources
 from symgrad.language.network import Network
-from symgrad.tables import defaults
-from symgrad.tables.training import with_noise
+from symgrad.tables.training import defaults
+from symgrad.tables.training.fitting import with_noise
 
 OF_HIDDEN_LAYERS = ("units", "dropout", "ridge", "lasso")
 OF_LAST_LAYER = ("ridge", "lasso")

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from symgrad.models import targets
-from symgrad.tables.plots import check_format, figure
+from symgrad.tables.training.plots import check_format, figure
 from symgrad.tuning import report
 from symgrad.tuning.procedure import Findings
 

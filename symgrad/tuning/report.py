@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from symgrad.runtime.training.options import Options
-from symgrad.tables.report import figure, outline
+from symgrad.tables.training.report import figure, outline
 from symgrad.tuning.candidates import OF_THE_FIT
 from symgrad.tuning.procedure import Findings
 from symgrad.tuning.trials import Trial, ranked

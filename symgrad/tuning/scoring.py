@@ -13,7 +13,7 @@ import numpy as np
 from symgrad.models import targets
 from symgrad.models.model import FitRecord, Model
 from symgrad.runtime.training.threads import threads_for
-from symgrad.tables.training import start
+from symgrad.tables.training.fitting import start
 from symgrad.tuning.candidates import Candidate
 
 PARTS = 5

@@ -2,9 +2,9 @@
 
 # ruff: noqa: B008 (the groups of options are frozen)
 
-from symgrad.tables import choices, training
 from symgrad.tables.options import FitOptions, NetworkOptions
-from symgrad.tables.problem import Problem
+from symgrad.tables.training import choices, fitting
+from symgrad.tables.training.problem import Problem
 from symgrad.tuning import procedure, space
 from symgrad.tuning.candidates import Candidate
 from symgrad.tuning.options import SearchOptions
@@ -20,7 +20,7 @@ def search(
     network, given = choices.network(problem, design), choices.given(fit, design.model)
     model, own_rows = problem.model(network, {}), None
     if isinstance(given.get("validation"), str):
-        held = training.validation(problem, model, given["validation"])
+        held = fitting.validation(problem, model, given["validation"])
         if isinstance(held, tuple):
             own_rows = held
         else:

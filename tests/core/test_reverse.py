@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import sympy as sp
@@ -5,6 +7,7 @@ from core.evaluating import assert_gradients, both_passes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import symgrad as sg
 from symgrad import Dense, Network
 from symgrad.calculus.grad import grad
 from symgrad.calculus.primitives import Relu, Sigmoid, Softplus, Step, abstract
@@ -13,6 +16,8 @@ from symgrad.language import translate
 from symgrad.language.catalogue import ACTIVATIONS, LOSSES
 from symgrad.language.reader import formulas
 from symgrad.language.sources import resolve
+from symgrad.proof.arithmetic import Floats
+from symgrad.proof.interpret import Interpreter
 
 i, j, k = (Index(name, 3) for name in "ijk")
 
@@ -89,10 +94,9 @@ def test_each_abstract_layer_has_its_own_function():
         )
 
 
-def test_indices_avoid_the_names_of_sizes():
-    derived = translate.learner(resolve("j-k:tanh-i")).gradient
-    for step in derived.steps:
-        assert not {index.name for term in step.terms for index in (*step.indices, *term.over)} & set("ijk")
+def test_printed_indices_avoid_the_names_of_sizes():
+    subscripts = re.findall(r"_\{?([a-z,]+)", sg.derive("j-k:tanh-i").text("index").replace("_rows", ""))
+    assert subscripts and set("".join(subscripts)).isdisjoint("ijk")
 
 
 def test_a_link_keeps_its_delta():
@@ -133,9 +137,26 @@ def test_kinks_branches_and_extremes(text, x, value, slope):
     assert (found["c"], found["x_bar"]) == pytest.approx((value, slope))
 
 
-def test_a_bar_cannot_take_a_name_in_use():
-    with pytest.raises(ValueError, match="x_bar"):
-        scalars("c = x * x_bar", "x", x=1, x_bar=2)
+@pytest.mark.parametrize(
+    "equations",
+    [
+        "h = tanh(A @ x); c = sum(softmax(h) * h) + x @ x",
+        "e = exp(A @ x); c = log(sum(e)) * sqrt(x @ x)",
+        "c = det(A) * sum(x) + logdet(A @ A.T) + x @ solve(A, x) + sum(cholesky(A @ A.T))",
+    ],
+)
+def test_grad_applies_to_its_own_output(equations):
+    """The second derivative along a direction, against differences of the first."""
+    first = grad(translate.program(sg.Graph(equations, {"A": "3,3", "x": "3"})))
+    second, rng = grad(first.up_to("A_bar")), np.random.default_rng(0)
+    inputs = {"A": rng.normal(size=(3, 3)) + 2 * np.eye(3), "x": rng.normal(size=3)}
+    way, run = rng.normal(size=(3, 3)), Interpreter(Floats(), {}).run
+    found = run(second.steps, inputs | {second.bars["A_bar"]: way})
+    up, down = (run(first.steps, inputs | {"A": inputs["A"] + h * way}) for h in (1e-6, -1e-6))
+    for name in inputs:
+        assert second.bars[name] not in first.up_to("A_bar").shapes
+        expected = (up[f"{name}_bar"] - down[f"{name}_bar"]) / 2e-6
+        np.testing.assert_allclose(found[second.bars[name]], expected, rtol=1e-5, atol=1e-6)
 
 
 @st.composite

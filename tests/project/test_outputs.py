@@ -13,7 +13,7 @@ from symgrad.cli import application, main
 from symgrad.language import sources
 from symgrad.models.files import load_model
 from symgrad.models.stacks import stack
-from symgrad.tables import training
+from symgrad.tables.training import fitting
 
 DATA = Path(__file__).parents[1] / "data"
 TRAIN = "train rows.csv -t Salary --hidden 4 --epochs 5"
@@ -97,18 +97,18 @@ def test_a_read_only_file_is_not_replaced(monkeypatch, capsys):
 def test_ctrl_c_while_train_compiles_writes_nothing(output, monkeypatch):
     def compiling(model, y, seed):
         generated = sys.modules[type(model.module).__module__]
-        monkeypatch.setattr(generated, "advance", lambda *arguments: signal.raise_signal(signal.SIGINT))
+        monkeypatch.setattr(generated, "training_loop", lambda: signal.raise_signal(signal.SIGINT))
         return {"seed": seed}
 
     before = contents()
-    monkeypatch.setattr(training, "start", compiling)
+    monkeypatch.setattr(fitting, "start", compiling)
     assert status(f"{TRAIN} -o {output}") == 130
     assert contents() == before
 
 
 def test_a_run_that_is_cut_short_is_saved_beside_the_old_model(monkeypatch, capsys):
     before = contents()
-    monkeypatch.setattr(training, "start", lambda *given: {"callback": lambda _: signal.raise_signal(signal.SIGINT)})
+    monkeypatch.setattr(fitting, "start", lambda *given: {"callback": lambda _: signal.raise_signal(signal.SIGINT)})
     for name in ("model.interrupted", "model.interrupted2"):
         assert status(f"{TRAIN} -o model") == 130
         assert f"--resume -o {name}\n" in capsys.readouterr().err

@@ -10,7 +10,7 @@ import pytest
 
 import symgrad as sg
 from symgrad import reference
-from symgrad.runtime.training.threads import Threads
+from symgrad.runtime.training.threads import Threads, threads_for
 
 NET = sg.Network(
     "D", [sg.Dense("H", "relu", dropout="phi"), sg.Dense("K", "relu"), sg.Dense("C", "softmax")], "cross_entropy"
@@ -43,7 +43,7 @@ def test_fits_from_several_python_threads():
 
 def train_on_one_core():
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    return train(2), threads.threads_for(10**6, 10**6)
+    return train(2), threads_for(10**6, 10**6)
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")

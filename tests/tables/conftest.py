@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from symgrad.cli import main
-from symgrad.tables import delimited
+from symgrad.tables.reading import delimited
 
 
 @pytest.fixture

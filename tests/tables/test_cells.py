@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from symgrad.tables import cells, formats
 from symgrad.tables.prediction import inert
+from symgrad.tables.reading import cells, formats
 
 
 @pytest.mark.parametrize(

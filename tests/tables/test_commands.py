@@ -13,7 +13,9 @@ import symgrad as sg
 from symgrad.language import sources
 from symgrad.models.files import load_model
 from symgrad.models.stacks import stack
-from symgrad.tables import choices, dataset, delimited, problem, report, training
+from symgrad.tables.encoding import dataset
+from symgrad.tables.reading import delimited
+from symgrad.tables.training import choices, fitting, problem, report
 
 HITTERS, DEFAULT = (Path(__file__).parents[1] / "data" / name for name in ("Hitters.csv", "Default.csv"))
 PENGUINS = Path(sg.__file__).parent / "data" / "penguins.csv"
@@ -189,9 +191,9 @@ def test_ctrl_c_saves_the_best_so_far(train, run, monkeypatch):
             signal.raise_signal(signal.SIGINT)
 
     train(HITTERS, "Salary", "--epochs", 8)
-    straight, start = load_model("model").fit.theta, training.start
+    straight, start = load_model("model").fit.theta, fitting.start
     os.remove("model")
-    monkeypatch.setattr(training, "start", lambda *given: start(*given) | {"callback": press_at_the_third_check})
+    monkeypatch.setattr(fitting, "start", lambda *given: start(*given) | {"callback": press_at_the_third_check})
     assert "--resume" in run("train", HITTERS, "--target", "Salary", "-o", "model", status=130).err
     assert load_model("model").fit.stopped == "interrupted"
     assert train(HITTERS, "Salary", "--resume", "--epochs", 5)["epochs"] == 8
@@ -202,7 +204,7 @@ def over_seeds(path, target, metric):
     data, results = dataset.load(path, target), []
     for seed in range(30):
         posed = problem.of(data, "0.2", seed)
-        results.append(report.summary(posed, training.train(posed, choices.network(posed), choices.fit(posed))))
+        results.append(report.summary(posed, fitting.train(posed, choices.network(posed), choices.fit(posed))))
     return [np.mean([result[who][metric] for result in results]) for who in ("metrics", "baseline")]
 
 

@@ -7,9 +7,12 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from symgrad.tables import baseline, dataset, delimited, encoding, identifiers, problem, reading, scores
-from symgrad.tables.encoding import Encoder
+from symgrad.tables.encoding import dataset
+from symgrad.tables.encoding import encoder as encoding
+from symgrad.tables.encoding.encoder import Encoder
 from symgrad.tables.options import Dialect, TableOptions
+from symgrad.tables.reading import delimited, identifiers, reader
+from symgrad.tables.training import baseline, problem, scores
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -172,7 +175,7 @@ def test_metrics():
 
 
 def test_a_long_run_of_identifiers_is_not_held_in_memory(table, monkeypatch):
-    monkeypatch.setattr(reading, "LONG_BLOCK", 50)
+    monkeypatch.setattr(reader, "LONG_BLOCK", 50)
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 300)
     columns = {"who": [f"p{i}" for i in range(300)], "x": amounts(300), "y": amounts(300)}
     data = table(**columns)

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 import symgrad as sg
 from symgrad.models.model import Model
 from symgrad.models.stacks import stack
-from symgrad.tables import dataset, layout
+from symgrad.tables.encoding import dataset
+from symgrad.tables.reading import header as layout
 
 PENGUINS = Path(sg.__file__).parent / "data" / "penguins.csv"
 CELLS = {

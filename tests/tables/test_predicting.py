@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import symgrad as sg
-from symgrad.tables import reading
+from symgrad.tables.reading import reader
 
 PENGUINS = Path(sg.__file__).parent / "data" / "penguins.csv"
 
@@ -152,8 +152,8 @@ def test_running_out_of_memory_is_a_short_error(run, monkeypatch, suffix):
         file.connection.execute("SET memory_limit = '100KB'").fetchall()
 
     duckdb.sql(f"COPY (SELECT random() AS x, random() AS y FROM range(50000)) TO 'table.{suffix}'")
-    start = reading.Reader.__init__
-    monkeypatch.setattr(reading.Reader, "__init__", starved)
+    start = reader.Reader.__init__
+    monkeypatch.setattr(reader.Reader, "__init__", starved)
     assert (
         run("train", f"table.{suffix}", "-t", "y", status=2).err == "symgrad: there is not enough memory for this job\n"
     )

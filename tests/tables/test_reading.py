@@ -10,9 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from symgrad.tables import cells, database, dataset, parquet, reading
-from symgrad.tables.columns import Labels
+from symgrad.tables.encoding import dataset
 from symgrad.tables.options import Dialect, TableOptions
+from symgrad.tables.reading import cells, database, parquet
+from symgrad.tables.reading import reader as reading
+from symgrad.tables.reading.columns import Labels
 
 CLEAN = """\
 name,when,price,y

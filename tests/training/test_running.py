@@ -74,7 +74,7 @@ def test_ctrl_c_carries_the_best_so_far_and_can_be_resumed(threads, batch_size, 
     module, plain = pair(CLASSIFIER, K=20, p1=0.2)
     X, y = examples(plain, 1000)
     options = {"batch_size": batch_size, "patience": 10**9, "threads": threads, "seed": 0}
-    module.fit(X, y, epochs=1)
+    module.fit(X, y, epochs=1, **options)
     gc.disable()  # Hypothesis watches collections, and its callback would swallow the interrupt
     request.addfinalizer(gc.enable)
     # Ctrl-C's own handler, after some processor time, however busy the machine is.

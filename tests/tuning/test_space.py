@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from symgrad.language import sources
 from symgrad.models.stacks import stack, with_names
-from symgrad.tables import defaults
+from symgrad.tables.training import defaults
 from symgrad.tuning import playoff, space
 from symgrad.tuning.candidates import Candidate
 

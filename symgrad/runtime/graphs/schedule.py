@@ -6,6 +6,7 @@ are then added in order. The cuts rest on the sizes alone, so the results do not
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ class Heap:
 
 
 class Schedule:
-    def __init__(self, loops: Loops, n: dict[str, int], helpers: dict[str, int]) -> None:
+    def __init__(self, loops: Loops, n: dict[Any, Any], helpers: dict[str, int]) -> None:
         """`helpers` has the code that scans an argument, and that combines the parts' results."""
         self.loops, self.n, self.helpers, graph = loops, n, helpers, loops.graph
         self.itemsize = np.dtype(graph.real).itemsize
@@ -54,7 +55,7 @@ class Schedule:
         self.heap, self.own_bytes, self.cycles, self.alone = Heap(), 0, 0.0, False
         self.places = {name: (number, 0) for number, name in enumerate(graph.outside)}
         for name in graph.arguments.values():
-            count = math.prod(n.get(size, size) for size in graph.shapes[name])  # type: ignore[arg-type]
+            count = math.prod(n.get(size, size) for size in graph.shapes[name])
             self._flat("scan", count, [(*self.places[name], 0, 0, 0)])
         for number in range(len(graph.sweeps)):
             self._sweep(number)
@@ -63,7 +64,7 @@ class Schedule:
         self.numbers = np.array(self.table, np.int64)
         self.threads = max(1, min(MOST_PARTS, int(2 * self.cycles / WORTH_A_THREAD)))
 
-    def _put(self, rows: list[tuple[int, ...]]) -> int:
+    def _put(self, rows: Sequence[tuple[int, ...]]) -> int:
         start = len(self.table)
         self.table += [number for row in rows for number in row]
         return start
@@ -96,7 +97,7 @@ class Schedule:
 
     def _sweep(self, number: int) -> None:
         loops, sweep, uses = self.loops, self.loops.graph.sweeps[number], self.loops.uses[number]
-        length = self.n.get(sweep.size, sweep.size)  # type: ignore[arg-type]
+        length = self.n.get(sweep.size, sweep.size)
         sizes = {name: self._bytes(use, length)[0] for name, use in uses.items()}
         row = max(1.0, sum(sizes[name] for name in sweep.axes) / max(1, length))
         rest = sum(size for name, size in sizes.items() if name not in sweep.axes)

@@ -89,10 +89,11 @@ def product(
     own_rows = [c for c in out if all(c in a[0] and c not in b[0] for a, b in pairs)]
     row_run = merged(own_rows, operands[0::2], ranged)
     sums = []
-    for a, b in pairs:
-        summed = [c for c in a[0] if c not in out and c != "0"]
-        summed.sort(key=lambda c: is_one(b[1].strides[b[0].index(c)]))
-        run = merged(summed, [a, b], ranged)
+    for pair in pairs:
+        (own, _), (word, array) = pair
+        summed = [c for c in own if c not in out and c != "0"]
+        summed.sort(key=lambda c: is_one(array.strides[word.index(c)]))
+        run = merged(summed, pair, ranged)
         sums.append((run, [c for c in summed if c not in run]))
     plain = len(pairs) == 1 and not sums[0][1]
 

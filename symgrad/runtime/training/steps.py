@@ -94,7 +94,7 @@ def record_costs(v: Any, costs: Pointer, weights: Value, numbers: Pointer) -> No
         costs[i] = weight_of(weights, numbers[i]) * first_lane(c[i])
 
 
-def masks_for(s: StagedState, layout: Layout, first: Any) -> dict[str, Mask]:
+def masks_for(s: StagedState, layout: Layout, first: Any) -> dict[str, Any]:
     given, masks = Pointer(s.masks, stage.real) + (s.start + first) * s.masks_row, {}
     for stream, (name, dropout) in enumerate(declared().dropouts.items(), 1):
         shape = layout.lengths(dropout.shape)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from symgrad.models.model import Model
-from symgrad.tables import baseline
-from symgrad.tables.problem import Problem
+from symgrad.tables.training import baseline
+from symgrad.tables.training.problem import Problem
 
 Metrics = dict[str, float | None]
 

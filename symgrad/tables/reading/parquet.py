@@ -9,9 +9,9 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from symgrad.tables import names
-from symgrad.tables.blocks import BLOCK_CELLS, Block, Source
-from symgrad.tables.cells import plain
+from symgrad.tables.reading import names
+from symgrad.tables.reading.blocks import BLOCK_CELLS, Block, Source
+from symgrad.tables.reading.cells import plain
 
 _FILE = "read_parquet($file, hive_partitioning = false)"
 _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([\d, ]+\)")

@@ -11,12 +11,13 @@ import msgspec
 import numpy as np
 
 from symgrad.models.model import Model
-from symgrad.tables import dataset, names
-from symgrad.tables.dataset import Dataset
-from symgrad.tables.encoding import Encoder, far_out_note
-from symgrad.tables.features import Feature
+from symgrad.tables.encoding import dataset
+from symgrad.tables.encoding.dataset import Dataset
+from symgrad.tables.encoding.encoder import Encoder, far_out_note
+from symgrad.tables.encoding.features import Feature
+from symgrad.tables.encoding.target import Target
 from symgrad.tables.options import Dialect, TableOptions
-from symgrad.tables.target import Target
+from symgrad.tables.reading import names
 
 _TARGET_RANGES = {"counts": (0, np.inf), "unit": (0, 1)}
 

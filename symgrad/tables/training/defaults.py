@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.tables import baseline
-from symgrad.tables.problem import Problem
+from symgrad.tables.training import baseline
+from symgrad.tables.training.problem import Problem
 
 # Below this many training rows, a validation share is too small to trust, and too dear to give up.
 TINY = 100

@@ -14,8 +14,8 @@ from matplotlib.ticker import NullFormatter
 
 from symgrad.files import replacing
 from symgrad.models.model import Model
-from symgrad.tables import report, scores
-from symgrad.tables.problem import Problem
+from symgrad.tables.training import report, scores
+from symgrad.tables.training.problem import Problem
 
 _MOST_POINTS = 5000
 _MOST_CLASSES = 25

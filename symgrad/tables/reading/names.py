@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
-from symgrad.tables.cells import tidy
+from symgrad.tables.reading.cells import tidy
 
 
 def header(cells: Iterable[str]) -> list[str]:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.tables import names
-from symgrad.tables.blocks import BLOCK_CELLS, FEWEST_ROWS, Block, Source
-from symgrad.tables.cells import plain
+from symgrad.tables.reading import names
+from symgrad.tables.reading.blocks import BLOCK_CELLS, FEWEST_ROWS, Block, Source
+from symgrad.tables.reading.cells import plain
 
 
 class Frame(Source):

@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.tables import cells, database, formats, identifiers, names
-from symgrad.tables.blocks import Block, Source
-from symgrad.tables.columns import Column, Growing, Labels, narrowed
-from symgrad.tables.delimited import DelimitedFile
-from symgrad.tables.formats import Format
 from symgrad.tables.options import Dialect
-from symgrad.tables.parquet import ParquetFile
+from symgrad.tables.reading import cells, database, formats, identifiers, names
+from symgrad.tables.reading.blocks import Block, Source
+from symgrad.tables.reading.columns import Column, Growing, Labels, narrowed
+from symgrad.tables.reading.delimited import DelimitedFile
+from symgrad.tables.reading.formats import Format
+from symgrad.tables.reading.parquet import ParquetFile
 
 MOST_COLUMNS = 20_000
 LONG_BLOCK = 10_000

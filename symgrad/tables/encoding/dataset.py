@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from symgrad.runtime.training import holdout
-from symgrad.tables import cells, formats, names, reading
-from symgrad.tables.columns import Column, Labels, absent
-from symgrad.tables.formats import Format
+from symgrad.tables.encoding.target import Target, choose
 from symgrad.tables.options import Dialect, TableOptions
-from symgrad.tables.target import Target, choose
+from symgrad.tables.reading import cells, formats, names
+from symgrad.tables.reading import reader as reading
+from symgrad.tables.reading.columns import Column, Labels, absent
+from symgrad.tables.reading.formats import Format
 
 TEST_SHARE = 0.2
 FEWEST_ROWS = 3

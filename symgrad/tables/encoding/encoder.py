@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from symgrad.models.scaling import Scaling
-from symgrad.tables.cells import identity
-from symgrad.tables.columns import Column, Labels, absent
-from symgrad.tables.dataset import Dataset
-from symgrad.tables.features import PERIODS, Feature
-from symgrad.tables.formats import Format
-from symgrad.tables.identifiers import identifies
-from symgrad.tables.names import listed
+from symgrad.tables.encoding.dataset import Dataset
+from symgrad.tables.encoding.features import PERIODS, Feature
+from symgrad.tables.reading.cells import identity
+from symgrad.tables.reading.columns import Column, Labels, absent
+from symgrad.tables.reading.formats import Format
+from symgrad.tables.reading.identifiers import identifies
+from symgrad.tables.reading.names import listed
 
 MOST_LABELS = 1000
 MOST_INPUTS = 50_000

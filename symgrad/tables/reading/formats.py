@@ -10,9 +10,9 @@ from typing import Literal
 
 import numpy as np
 
-from symgrad.tables import cells
-from symgrad.tables.columns import Column, Labels, distinct
-from symgrad.tables.names import quoted
+from symgrad.tables.reading import cells
+from symgrad.tables.reading.columns import Column, Labels, distinct
+from symgrad.tables.reading.names import quoted
 
 Kind = Literal["number", "date", "text"]
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from symgrad.tables.cells import identity
-from symgrad.tables.columns import Column, Labels
-from symgrad.tables.formats import Format
+from symgrad.tables.reading.cells import identity
+from symgrad.tables.reading.columns import Column, Labels
+from symgrad.tables.reading.formats import Format
 
 # Each period, in days, is given as a point on a circle, so that its end lies beside its start.
 PERIODS = {"year": 365.2425, "day": 1.0, "local day": 1.0}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symgrad.tables.cells import identity
+from symgrad.tables.reading.cells import identity
 
 
 @dataclass(frozen=True)

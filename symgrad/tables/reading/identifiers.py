@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from symgrad.tables.columns import Column, Labels
+from symgrad.tables.reading.columns import Column, Labels
 
 _ID = re.compile(r"(?i:(^|[\W_])(id|uid|key|idx|index|no|nr|number)$|^(id|unnamed)([\W_]|$)|^(row|#)\w*$)|[a-z]I[dD]$")
 _TIME = re.compile(r"(^|[\W_])(t|time|step|year|month|week|day|hour|age)s?$", re.I)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symgrad.tables import cells
-from symgrad.tables.columns import Column, Labels
-from symgrad.tables.formats import Format
-from symgrad.tables.names import listed, quoted
+from symgrad.tables.reading import cells
+from symgrad.tables.reading.columns import Column, Labels
+from symgrad.tables.reading.formats import Format
+from symgrad.tables.reading.names import listed, quoted
 
 MOST_NUMBERED_CLASSES = 10
 MOST_CLASSES = 1000

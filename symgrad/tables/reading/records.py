@@ -14,9 +14,9 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from symgrad.tables import names
-from symgrad.tables.blocks import Block
-from symgrad.tables.layout import Layout
+from symgrad.tables.reading import names
+from symgrad.tables.reading.blocks import Block
+from symgrad.tables.reading.header import Layout
 
 LONGEST_ROW = 1_000_000
 # These stand for a cell's quotes, and for a line end or a separator between them. All three count as spaces.

@@ -9,9 +9,9 @@ from symgrad.language import sources
 from symgrad.language.catalogue import facts
 from symgrad.language.network import Network
 from symgrad.models.stacks import stack
-from symgrad.tables import defaults
 from symgrad.tables.options import FitOptions, NetworkOptions, TableOptions
-from symgrad.tables.problem import Problem
+from symgrad.tables.training import defaults
+from symgrad.tables.training.problem import Problem
 
 
 def task(options: NetworkOptions) -> Literal["regression", "classification"] | None:

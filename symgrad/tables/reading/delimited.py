@@ -14,10 +14,10 @@ from typing import TextIO
 
 import duckdb
 
-from symgrad.tables import layout, names
-from symgrad.tables.blocks import BLOCK_CELLS, FEWEST_ROWS, Block, Source
-from symgrad.tables.lines import LONGEST_ROW, Lines
 from symgrad.tables.options import Dialect
+from symgrad.tables.reading import header, names
+from symgrad.tables.reading.blocks import BLOCK_CELLS, FEWEST_ROWS, Block, Source
+from symgrad.tables.reading.records import LONGEST_ROW, Lines
 
 BLOCK_CHARACTERS = 12_000_000
 _NO_HEADER = "if the file has no header, add --no-header, which calls its columns 1, 2, ..."
@@ -39,11 +39,11 @@ class DelimitedFile(Source):
         self.path, self.title, self.stream, self.labels = path, str(path), stream, dialect.label or ()
         self.connection, self.folder, self.helper = connection, folder, helper
         self.head = [self._line().removeprefix("\ufeff")]
-        while len(self.head) < layout.HEAD_LINES and sum(map(len, self.head[4:])) < LONGEST_ROW:
+        while len(self.head) < header.HEAD_LINES and sum(map(len, self.head[4:])) < LONGEST_ROW:
             if not (line := self._line()):
                 break
             self.head.append(line)
-        self.layout = found = layout.find(self.head, wanted, headed=dialect.header is not False)
+        self.layout = found = header.find(self.head, wanted, headed=dialect.header is not False)
         if not found.header:
             raise ValueError(f"{path} is empty")
         if "\0" in self.head[max(0, found.lines - 1)]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise, zip_longest
 
-from symgrad.tables.cells import is_blank, is_date, number, tidy
+from symgrad.tables.reading.cells import is_blank, is_date, number, tidy
 
 HEAD_LINES = 100
 MOST_TITLE_LINES = 50

@@ -6,8 +6,8 @@ import numpy as np
 
 from symgrad.language.network import Network
 from symgrad.models.model import Model
-from symgrad.tables import scores
-from symgrad.tables.problem import Problem
+from symgrad.tables.training import scores
+from symgrad.tables.training.problem import Problem
 
 _METRICS = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "accuracy": "accuracy", "log_loss": "log loss"}
 _ENDINGS = {

@@ -7,8 +7,8 @@ import numpy as np
 
 from symgrad.language.network import Network
 from symgrad.models.model import Model
-from symgrad.tables import dataset
-from symgrad.tables.problem import Problem
+from symgrad.tables.encoding import dataset
+from symgrad.tables.training.problem import Problem
 
 _FOR_ONE_RUN = ("threads", "progress", "restarts")
 

@@ -1,0 +1,1 @@
+"""From columns to a network's inputs and target."""
