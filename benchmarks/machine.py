@@ -14,15 +14,14 @@ def blas_rate():
 def peak_rate():
     """GFLOP/s of one core that does nothing but independent float32 multiply-adds."""
     from symgrad.runtime.simd.arrays import first_lane
-    from symgrad.runtime.simd.compiling import from_python
+    from symgrad.runtime.simd.compiling import from_python, vector_registers
     from symgrad.runtime.simd.control import Variable, steps
     from symgrad.runtime.simd.routines import address
-    from symgrad.runtime.simd.staging import real, stage
+    from symgrad.runtime.simd.staging import real
 
-    chains, turns, lanes = 12, 10_000_000, []
+    chains, turns = 12, 10_000_000
 
     def spin(divisor):
-        lanes.append(stage.lanes)
         x, sums = real(1 / divisor), [Variable(real(chain)) for chain in range(chains)]
         for _ in steps(0, turns):
             for running in sums:
@@ -31,4 +30,4 @@ def peak_rate():
 
     compiled = from_python(address(np.float32, spin, 1), 1)
     seconds = min(times(lambda: compiled(2), 0.5))
-    return 2 * chains * turns * lanes[0] / seconds / 1e9
+    return 2 * chains * turns * (vector_registers()[0] // 32) / seconds / 1e9

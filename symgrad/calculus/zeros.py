@@ -44,11 +44,12 @@ def guarded(steps: Sequence[Step]) -> list[Step]:
             return True
         return wild(body.xreplace({power: sp.Dummy(positive=True) for power in body.atoms(sp.exp) if is_share(power)}))
 
-    def within(body: sp.Expr) -> sp.Expr:
-        if not is_wild(body):
+    def within(body: sp.Basic, top: bool = True) -> sp.Basic:
+        """A function's argument is a forward value, whose zeros hide nothing."""
+        if not (isinstance(body, sp.Add | sp.Mul | Where) and is_wild(body)):
             return body
-        factors = sp.Mul.make_args(body)
-        return sp.Mul(*(f.replace(lambda node: node.is_Mul, lambda node: absorbed(node, is_wild)) for f in factors))
+        node = body.func(*(within(argument, False) for argument in body.args))
+        return absorbed(node, is_wild) if node.is_Mul and not top else node
 
     found: list[Step] = []
     for step in steps:

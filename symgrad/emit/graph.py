@@ -20,8 +20,8 @@ from symgrad.templating import render
 # Each call's routine, its options, and the arrays of the result's shape that it works in.
 _CALLS: dict[str, tuple[str, str, int]] = {
     **{name: (name, "", 0) for name in ("lu", "det", "signdet", "logdet")},
-    **{name: (name, "", 1) for name in ("inv", "solve", "cholesky")},
-    "cofactor": ("cofactor", "", 2),
+    **{name: (name, "", 1) for name in ("solve", "cholesky")},
+    **{name: (name, "", 2) for name in ("inv", "cofactor")},
     "logabsdet": ("logdet", "absolute=True", 0),
     "solve_transposed": ("solve", "transposed=True", 1),
 }
@@ -112,6 +112,7 @@ def source(program: Program, plan: Plan, dtype: str) -> str:
         gradients={name: names[bar(name)] for name in program.wrt},
         shapes={names[name]: tuple(map(given, shape)) for name, shape in shapes.items()},
         doubles=tuple(names[name] for name in module.doubles),
+        tight=tuple(names[name] for name in shapes if name in plan.memory.tight and name not in arguments),
         least={size.name: length for size, length in sorted(plan.least.items(), key=str)},
         derived={size.name: _size(choice) for size, choice in plan.choices.items()},
         matrices=module.matrices,

@@ -8,7 +8,7 @@ import sympy as sp
 
 from symgrad.calculus.primitives import Where
 from symgrad.calculus.zeros import absorbed
-from symgrad.ir.equations import Call, Equation, Index, Size, Step, Term, entries, entry, free_indices
+from symgrad.ir.equations import Call, Equation, Index, Size, Step, Term, entries, entry, free_indices, parts
 from symgrad.ir.indices import split_deltas
 from symgrad.ir.rewriting import Names, running, substituted
 from symgrad.plan.batch import ROWS
@@ -121,17 +121,34 @@ class Contraction:
         return _selected(sp.Mul(*deltas, self._multiplied(factors)))
 
     def _sum(self, factors: Sequence[sp.Expr], kept: list[Index], over: tuple[Index, ...]) -> sp.Expr:
-        """A product of two arrays, if the factors fall into two that are each smaller than the whole, or exist."""
+        """A product of two arrays, if the factors fall into two that are each smaller than the whole.
+
+        One may be as large, if it exists and lies along the sum, as the matrix does in Ax.
+        """
         span, backwards = _indices(factors), self.memory.is_reversed([index.size for index in kept])
-        for column in (index for index in (kept if backwards else kept[::-1]) if index.size != ROWS):
+        own = getattr(self._step, "indices", ())
+        for column in sorted(kept if backwards else kept[::-1], key=lambda index: index not in own):
             right, left = sp.sift(factors, lambda factor: column in free_indices(factor), binary=True)  # noqa: B023
-            if left and (_indices(right) != span or self.memory.is_whole(sp.Mul(*right))) and _indices(left) != span:
-                others = [index for index in kept if index != column]
-                order = [*kept, *over]
+            matrix = self.memory.is_whole(sp.Mul(*right)) and self.memory.fastest(right[0]) in over
+            if column.size != ROWS and left and _indices(left) != span and (_indices(right) != span or matrix):
+                others, order = [index for index in kept if index != column], [*kept, *over]
                 a, b = self._operand(left, order, None), self._operand(right, order, [column, *over])
+                rows = [index for index in a.indices if index in kept and index not in b.indices]
+                if rows and not (self.literal or self.memory.network):
+                    # One long sum is quicker than many short ones, and each operand is small beside the product.
+                    over = tuple(index for index in b.indices if index in over)
+                    a, b = self._merged(a, over, ()), self._merged(b, over, (column,))
                 indices = [column, *others] if backwards else [*others, column]
                 return self._array("product", indices, Term(a * b, over), absorbing=self._absorbing)
         return self._array("total", kept, Term(self._multiplied(factors), over))
+
+    def _merged(self, array: sp.Expr, over: Sequence[Index], last: Sequence[Index]) -> sp.Expr:
+        if self.memory.merges(array, over):
+            return array
+        others = [index for index in running(array.indices) if index not in (*over, *last)]
+        copy = self._array("copy", [*others, *over, *last], Term(array))
+        self.memory.tight.update([] if last else [parts(copy)[0]])
+        return copy
 
     def _operand(self, factors: Sequence[sp.Expr], order: Sequence[Index], fastest: list[Index] | None) -> sp.Expr:
         """One array that holds the factors' product, and that lies along one of the `fastest` indices."""

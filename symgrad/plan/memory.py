@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import sympy as sp
 
@@ -37,6 +37,7 @@ class Memory:
     shapes: dict[str, tuple[sp.Expr, ...]]
     network: bool = False
     drawn: Collection[str] = ()
+    tight: set[str] = field(default_factory=set)
 
     def is_reversed(self, shape: Sequence[sp.Expr]) -> bool:
         return self.network and tuple(shape[:1]) != (ROWS,)
@@ -57,6 +58,12 @@ class Memory:
         return all(
             isinstance(index, Index) or size == 1 for index, size in zip(body.indices, self.shapes[parts(body)[0]])
         )
+
+    def merges(self, array: sp.Expr, indices: Sequence[Index]) -> bool:
+        """Whether these indices of an array can be taken as one. There is padding after each row, unless it is `tight`."""
+        start = array.indices.index(indices[0])
+        together = array.indices[start : start + len(indices)] == tuple(indices)
+        return together and (len(indices) == 1 or self.fastest(array) != indices[-1] or parts(array)[0] in self.tight)
 
     def strided(self, body: sp.Expr, index: Index) -> list[sp.Expr]:
         """The entries that cannot be loaded as whole vectors along this index."""
@@ -89,6 +96,8 @@ class Memory:
         shared = free_indices(a) & free_indices(b)
         fits = order[-1] in free_indices(b) - shared and shared.issuperset(term.over) and order[-1].size != ROWS
         fits = fits and self.fastest(b) in (order[-1], *term.over) and free_indices(term.body).issuperset(order)
+        # With no rows to share them, B's vectors need no tile.
+        fits = fits and (self.fastest(b) in term.over or not shared.issuperset(free_indices(a)))
         sizes = [index.size for index in (*order, *term.over)]
         tiny = all(size.is_number for size in sizes) and math.prod(sizes) < _FEWEST_TILED
         return (constant, a, b) if fits and not tiny and not (self.network and len(order) == 1) else None

@@ -14,6 +14,7 @@ from symgrad.plan.contract import Choice, Contraction
 from symgrad.plan.fuse import Loop, fused, sparse_arrays
 from symgrad.plan.logsumexp import without_logsumexp
 from symgrad.plan.memory import Memory
+from symgrad.plan.sharing import with_shared_functions
 from symgrad.plan.sizes import least_sizes
 from symgrad.plan.sweeps import Sweep, swept
 from symgrad.plan.views import economised
@@ -57,11 +58,13 @@ def _planned(
 
 def graph_plan(program: Program) -> Plan:
     gradient = grad(program)
-    steps = without_logsumexp(guarded(gradient.steps))
+    names = Names(gradient.shapes)
+    steps = without_logsumexp(guarded(with_shared_functions(gradient.steps, names)))
     results = [gradient.cost, *(gradient.bars[name] for name in program.wrt)]
-    names = Names([*gradient.shapes, *(step.name for step in steps)])
-    plan = _planned([*steps, *gradient.steps], steps, results, Memory(dict(gradient.inputs)), names)
-    sparse = sparse_arrays(plan.operations, ())
+    formulas = [*(step for step in steps if step.name not in names.origins), *gradient.steps]
+    names.taken.update(step.name for step in steps)
+    plan = _planned(formulas, steps, results, Memory(dict(gradient.inputs), tight=set(gradient.inputs)), names)
+    sparse = sparse_arrays(plan.operations, ()) - set(results)  # looking for zeros reads past the end of a row
     plan.stages = [
         (sweep, fused(sweep.operations, sweep.along, plan.memory, sparse))
         for sweep in swept(plan.operations, plan.choices)

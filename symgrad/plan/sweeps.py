@@ -12,6 +12,7 @@ from symgrad.ir.rewriting import running
 from symgrad.plan.memory import work
 
 _LOOK_AHEAD = 40  # operations past the last that joined
+_LEADERS = 3
 _LEAST_WORK = 4096  # of an operation on fixed sizes that is worth cutting up
 
 
@@ -32,13 +33,18 @@ def swept(operations: Sequence[Step], whole: Collection[sp.Expr]) -> Iterator[Sw
     """The operations in sweeps. The sizes in `whole` are never cut."""
     waiting, unswept = deque(operations), Sweep()
     while waiting:
-        first = waiting[0]
-        candidates = [index for index in _indices(first) if index.size not in whole] if _is_large(first) else []
-        if not candidates:
+        if not _is_large(waiting[0]):
+            unswept.operations.append(waiting.popleft())
+            continue
+        # A small operation, such as a copy of some weights, may do better to go before a sweep than to lead one.
+        leaders = [(n, each) for n, each in enumerate(islice(waiting, _LEADERS)) if _is_large(each)]
+        leaders = [(n, each) for n, each in leaders if not n or len(_indices(each)) > len(_indices(waiting[0]))]
+        ways = [_grown(waiting, n, index) for n, each in leaders for index in _indices(each) if index.size not in whole]
+        if not ways:
             unswept.operations.append(waiting.popleft())
             continue
         # The first index is the slowest in memory, so it wins a tie.
-        before, sweep, seen = max((_grown(waiting, index) for index in candidates), key=lambda way: _gain(way[1]))
+        before, sweep, seen = max(ways, key=lambda way: _gain(way[1]))
         looked_at = [waiting.popleft() for _ in range(seen)]
         moved = {operation.name for operation in (*before, *sweep.operations)}
         waiting.extendleft(reversed([operation for operation in looked_at if operation.name not in moved]))
@@ -63,27 +69,31 @@ def _is_large(operation: Step) -> bool:
 
 
 def _gain(sweep: Sweep) -> float:
-    """The entries that stay in cache, less those of sums that each part must keep for itself."""
+    """The entries that are taken in the order of memory and stay in cache, less those of sums that each part must keep for itself."""
     gain = 0.0
     for operation in sweep.operations:
         assert isinstance(operation, Equation)
-        axis = sweep.axis(operation)
-        slowest = axis is not None and not running(operation.indices[:axis])
-        gain += work(operation.indices) * (-0.5 if axis is None else 1 if slowest else 0.6) + 1
+        index, read = sweep.along[operation.name], (e for term in operation.terms for e in entries(term.body))
+        gain += 1 - work(operation.indices) / 2 * (index not in operation.indices)
+        for indices in (running(parts(node)[1]) for node in (operation.left, *read)):
+            gain += work(indices) * (1 if indices[:1] == (index,) else 0.2 * (index in indices[:-1]))
     return gain
 
 
-def _grown(waiting: deque[Step], start: Index) -> tuple[list[Step], Sweep, int]:
-    """What must go before, the sweep that begins with the first operation along `start`, and how far was looked."""
+def _grown(waiting: deque[Step], leader: int, start: Index) -> tuple[list[Step], Sweep, int]:
+    """What must go before, the sweep that begins with the leader along `start`, and how far was looked."""
     sweep, before, seen = Sweep(start.size), [], 0
     axes: dict[str, int] = {}
     later: set[str] = set()
     needed: dict[str, Step] = {}  # what reads nothing of the sweep, and cannot join it
-    for place, operation in enumerate(islice(waiting, None)):
+    for place, operation in enumerate(waiting):
         if place > seen + _LOOK_AHEAD:
             break
-        index = start if not place else None
-        if place and later.isdisjoint(operation.reads):
+        index = start if place == leader else None
+        if place < leader:
+            needed[operation.name] = operation
+            continue
+        if place > leader and later.isdisjoint(operation.reads):
             fitting = [i for i in _indices(operation) if i.size == start.size and _agrees(operation, i, axes)]
             index = fitting[0] if fitting else None
             if index is None and axes.keys().isdisjoint(operation.reads):

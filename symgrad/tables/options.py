@@ -70,7 +70,7 @@ _FIT = {
     "validation": (str | None, option("The share of training rows that decide when to stop, or a file.", "SHARE|FILE")),
     "noise": (float | None, option("Add Gaussian noise of this spread to the scaled training inputs.", "SPREAD")),
 }
-_Fit: Any = make_dataclass("Fit", [(name, *rest) for name, rest in _FIT.items()], bases=(OptionGroup,), frozen=True)
+_Fit: Any = make_dataclass("Fit", [(name, a, b) for name, (a, b) in _FIT.items()], bases=(OptionGroup,), frozen=True)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,13 @@
 """A graph's `value_and_grad`: its arguments, its results and its errors."""
 
-import _thread
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from symgrad.runtime.graphs.declaration import Declaration
+from symgrad.runtime.graphs.helpers import Helpers
 from symgrad.runtime.graphs.loops import Loops
 from symgrad.runtime.graphs.running import COUNTERS, HELPERS, NOT_FINITE, follow
 from symgrad.runtime.graphs.schedule import Schedule
@@ -20,7 +19,7 @@ MOST_KEPT = 2**28  # bytes of working memory that stay between calls, which spar
 FAULTS = ("", "is singular", "has a negative determinant, so it is not positive definite", "is not positive definite")
 
 
-def checked(value: Any, dtype: np.dtype) -> np.ndarray:
+def converted(value: Any, dtype: np.dtype) -> np.ndarray:
     """An array in C order, with no copy if it is one. Objects may be numbers, but complex ones and text are not."""
     array = np.asarray(value, order="C")
     if array.dtype is dtype and array.flags.aligned:
@@ -33,12 +32,14 @@ class Function:
     def __init__(self, graph: Declaration) -> None:
         self.graph, self.dtype = graph, np.dtype(graph.real)
         self.spare: list[np.ndarray] = []
+        self.helpers = Helpers()
+        self.scalars = [name for name, own in graph.gradients.items() if not graph.shapes[own]]
         self.prepared = lru_cache(maxsize=32)(self._prepare)
 
     @cached_property
     def _code(self) -> tuple[Loops, dict[str, int], Any]:
         helpers = compiled(self.dtype, "helpers", HELPERS, 2, shared=True)
-        return Loops(self.graph), helpers, from_python(address(self.dtype, follow, 5, shared=True), 5)
+        return Loops(self.graph), helpers, from_python(address(self.dtype, follow, 5, shared=True), 1, objects=4)
 
     def _prepare(self, *shapes: tuple[int, ...]) -> tuple[Any, ...]:
         n = self._sizes(dict(zip(self.graph.arguments, shapes)))
@@ -46,7 +47,13 @@ class Function:
         loops, helpers, run = self._code
         schedule = Schedule(loops, n, helpers)
         results = [tuple(n.get(size, size) for size in self.graph.shapes[name]) for name in self.graph.results]  # type: ignore[arg-type]
-        return run, schedule.numbers, results, schedule.threads, schedule.heap.size + 128, schedule.own_bytes
+        return (
+            run,
+            schedule.numbers,
+            results,
+            schedule.threads,
+            schedule.heap.size + schedule.threads * schedule.own_bytes + 128,
+        )
 
     def _sizes(self, given: Mapping[str, tuple[int, ...]]) -> dict[str, int]:
         sizes: dict[Any, tuple[int, str]] = {}
@@ -66,42 +73,58 @@ class Function:
                     raise ValueError(f"{fault}; {size} must be at least {least}")
         return {size: length for size, (length, _) in sizes.items() if isinstance(size, str)}
 
-    def _arguments(self, given: Mapping[str, Any]) -> list[np.ndarray]:
-        names, arrays = self.graph.arguments, []
+    def _refuse(self, given: Mapping[str, Any]) -> None:
+        """Name what is wrong with the arguments."""
+        names = self.graph.arguments
         if given.keys() != names.keys():
             missing = names.keys() - given
             fault = f"{min(missing)} is missing" if missing else f"{min(given.keys() - names)} was also given"
-            raise ValueError(f"value_and_grad takes {', '.join(names)}, and {fault}")
-        try:
-            for name in names:
-                arrays.append(checked(given[name], self.dtype))
-        except (TypeError, ValueError, OverflowError):
-            raise ValueError(f"{name} must be an array of real numbers") from None
-        return arrays
+            raise ValueError(f"value_and_grad takes {', '.join(names)}, and {fault}") from None
+        for name in names:
+            try:
+                converted(given[name], self.dtype)
+            except (TypeError, ValueError, OverflowError):
+                raise ValueError(f"{name} must be an array of real numbers") from None
 
     def value_and_grad(self, /, **given: Any) -> tuple[Any, dict[str, Any]]:
         """The cost, and a dict of the gradients by name. Each argument is given by its name."""
-        arguments, dtype = self._arguments(given), self.dtype
-        run, table, shapes, threads, shared_bytes, own_bytes = self.prepared(*[array.shape for array in arguments])
-        results = [np.empty(shape, dtype) for shape in shapes]
-        threads = min(threads, cores()) if threads > 1 else 1
+        dtype, arrays, shapes = self.dtype, [], []
+        try:
+            for name in self.graph.arguments:
+                array = given[name]
+                # The flag says C order, aligned and writeable.
+                if not (type(array) is np.ndarray and array.dtype is dtype and array.flags.carray):
+                    array = converted(array, dtype)
+                arrays.append(array)
+                shapes.append(array.shape)
+        except (LookupError, TypeError, ValueError, OverflowError):
+            self._refuse(given)
+            raise
+        if len(given) != len(arrays):
+            self._refuse(given)
+        run, table, results, threads, needed = self.prepared(*shapes)
+        for shape in results:
+            arrays.append(np.empty(shape, dtype))
         try:
             memory = self.spare.pop()
         except IndexError:
             memory = table[:0]
-        if memory.size < (needed := shared_bytes + threads * own_bytes):
+        if len(memory) < needed:
             memory = np.empty(needed, np.uint8)
-        held = table, (*arguments, *results), memory, np.zeros(COUNTERS, np.int64)
-        for thread in range(1, threads):
-            with suppress(RuntimeError):  # the others do its work
-                _thread.start_new_thread(lambda number: run(*map(id, held), number), (thread,))
-        failure = run(*map(id, held), 0)
-        if memory.size <= MOST_KEPT:
+        held, counters = tuple(arrays), table
+        if threads > 1:
+            counters = np.zeros(COUNTERS, np.int64)
+            self.helpers.offer(run, [(table, held, memory, counters, n) for n in range(1, min(threads, cores()))])
+        failure = run(table, held, memory, counters, 0)
+        if len(memory) <= MOST_KEPT:
             self.spare.append(memory)
+        value, *gradients = arrays[len(shapes) :]
         if failure:
-            self._explain(failure, arguments, results)
-        value, *gradients = [result if result.ndim else result[()] for result in results]
-        return value, dict(zip(self.graph.gradients, gradients))
+            self._explain(failure, arrays[: len(shapes)], [value, *gradients])
+        named = dict(zip(self.graph.gradients, gradients))
+        for name in self.scalars:
+            named[name] = named[name][()]
+        return value if value.ndim else value[()], named
 
     def _explain(self, failure: int, arguments: list[np.ndarray], results: list[np.ndarray]) -> None:
         """Raise the error, unless it is that of a matrix in a branch not taken."""

@@ -32,6 +32,7 @@ class Declaration:
     gradients: dict[str, str]
     shapes: dict[str, Shape]
     doubles: tuple[str, ...]  # for LAPACK, and so in float64
+    tight: tuple[str, ...]  # with no padding, like those and the caller's, so that a product can join their axes
     least: dict[str, int]  # of the sizes that must be above 1
     derived: dict[str, Callable[[dict[str, int]], int]]  # sizes that follow from the others
     matrices: dict[str, tuple[str, str]]  # the function and the matrix of each loop that can fail

@@ -80,7 +80,7 @@ class Loops:
             local = sweep.axes.get(name) if own and self.first[name] == self.last[name] else None
             combine = operator.add if name in sweep.sums else maximum if name in sweep.maxima else None
             shape = graph.shapes[name] or (1,)
-            return Use(shape, own and not double and shape != (1,), double, local, combine)
+            return Use(shape, own and not double and name not in graph.tight and shape != (1,), double, local, combine)
 
         self.uses = [
             {name: use(name, sweep) for names in loops for name in names}

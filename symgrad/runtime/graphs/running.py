@@ -31,11 +31,16 @@ def record(start: Pointer, names: tuple[str, ...]) -> Any:
 
 
 def follow(table_array: Value, arrays: Value, memory_array: Value, counters_array: Value, thread: Value) -> Value:
-    """Take turns until there are none left. The arguments but the last are `id`s. Gives 0, or the first failure."""
-    table, counters = (Pointer(array_fields(each)[0], INT64) for each in (table_array, counters_array))
-    header, build = record(table, HEADER), stage.builder
+    """Take turns until there are none left. Gives 0, or the first failure.
+
+    The arguments but the last are objects. A thread that is alone is given the table in place of counters.
+    """
+    table, build = Pointer(array_fields(table_array)[0], INT64), stage.builder
+    header, alone = record(table, HEADER), Pointer(build.alloca(INT64, COUNTERS), INT64)
     frame, addresses = (Pointer(build.alloca(INT64, count), INT64) for count in (len(FRAME), MOST_OPERANDS))
     told = {name: frame + place for place, name in enumerate(FRAME)}
+    alone[TAKEN] = alone[DONE] = alone[FAILURE] = 0
+    counters = Pointer(where(counters_array == table_array, alone.address, array_fields(counters_array)[0]), INT64)
     shared = (array_fields(memory_array)[0] + 63) & -64
     own = shared + header.own + thread * header.own_bytes
     told["scratch"][0], told["sizes"][0], told["fault"][0] = own, (table + len(HEADER)).address, 0
@@ -81,9 +86,11 @@ def follow(table_array: Value, arrays: Value, memory_array: Value, counters_arra
 
 
 def scan(addresses: Value, frame: Value) -> None:
-    told = record(Pointer(frame, INT64), FRAME)
-    numbers = Pointer(Pointer(addresses, INT64)[0], stage.real) + told.start
-    (Pointer(frame, INT64) + FRAME.index("fault"))[0] = ~finite(numbers, told.stop - told.start)
+    """The arrays are an argument's first row and its second."""
+    told, (first, second) = record(Pointer(frame, INT64), FRAME), (Pointer(addresses, INT64)[place] for place in (0, 1))
+    row = (second - first) // (stage.bits // 8)
+    sound = finite(Pointer(first, stage.real) + told.start * row, (told.stop - told.start) * row)
+    (Pointer(frame, INT64) + FRAME.index("fault"))[0] = ~sound
 
 
 def combining(combine: Callable[[Any, Any], Any]) -> Callable[[Value, Value], None]:

@@ -54,11 +54,13 @@ class Schedule:
         self.turns: list[tuple[int, list[tuple[int, ...]]]] = []
         self.heap, self.own_bytes, self.cycles, self.alone = Heap(), 0, 0.0, False
         self.places = {name: (number, 0) for number, name in enumerate(graph.outside)}
-        for name in graph.arguments.values():
-            count = math.prod(n.get(size, size) for size in graph.shapes[name])
-            self._flat("scan", count, [(*self.places[name], 0, 0, 0)])
+        self.unscanned = dict.fromkeys(graph.arguments.values())
         for number in range(len(graph.sweeps)):
             self._sweep(number)
+        for name in self.unscanned:
+            self._flat(
+                "scan", math.prod(n.get(size, size) for size in graph.shapes[name]), self._rows(name, self.itemsize)
+            )
         turns = [(after, self._put(tasks), len(tasks)) for after, tasks in self.turns]
         self.table[: len(HEADER)] = self._put(turns), len(turns), self.heap.size, self.own_bytes
         self.numbers = np.array(self.table, np.int64)
@@ -83,11 +85,17 @@ class Schedule:
         self.alone = parts == 1
         self.cycles += cycles * (parts > 1)
 
-    def _flat(self, helper: str, count: int, places: list[tuple[int, ...]], times: int = 1) -> None:
+    def _call(self, helper: str, places: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
+        return self.helpers[helper], -1, len(places), *(number for place in places for number in place)
+
+    def _flat(self, helper: str, count: int, places: Sequence[tuple[int, ...]], times: int = 1) -> None:
         """A helper's pass over the numbers of an array, in any order."""
         cycles = count * times * self.itemsize / 16
-        call = (self.helpers[helper], -1, len(places), *(number for place in places for number in place))
-        self._stage([call], count, _parts(cycles, count // 1024), count, 16, cycles)
+        self._stage([self._call(helper, places)], count, _parts(cycles, count // 1024), count, 16, cycles)
+
+    def _rows(self, name: str, row_bytes: int) -> list[tuple[int, ...]]:
+        """Where an argument's first two rows begin."""
+        return [(self.places[name][0], offset, 0, 0, 0) for offset in (0, row_bytes)]
 
     def _bytes(self, use: Use, chunk: int) -> tuple[int, int]:
         """Of the whole array, and of a step along the axis to which it is local."""
@@ -103,7 +111,8 @@ class Schedule:
         rest = sum(size for name, size in sizes.items() if name not in sweep.axes)
         totals = [name for name, use in uses.items() if use.combine]
         # A vector of rows is never split, and a product passes over all its weights for each chunk.
-        across = any(all(size == 1 for size in uses[name].shape[axis + 1 :]) for name, axis in sweep.axes.items())
+        lengthwise = [name for name, axis in sweep.axes.items() if set(uses[name].shape[axis + 1 :]) <= {1}]
+        across = any(length >= CAPACITY or (uses[name].padded and loops.first[name] == number) for name in lengthwise)
         grain, cycles = 16 if across else 1, length * (row / 8 + rest / 64)
         parts = _parts(cycles, min(length // grain, max(2, int(length * row / (1 + 4 * sum(map(sizes.get, totals)))))))  # type: ignore[arg-type]
         if rest > row * 16:
@@ -114,7 +123,9 @@ class Schedule:
 
         own = Heap(scratch_bytes(LONGEST_SKIPPED))
         places: dict[str, tuple[int, ...]] = {}
-        borrowed, calls = [], []
+        # An argument is scanned for NaNs just before it is read, which also brings it into the cache.
+        scanned = [name for name, axis in sweep.axes.items() if axis == 0 and self.unscanned.pop(name, 0) is None]
+        borrowed, calls = [], [self._call("scan", self._rows(name, sizes[name] // length)) for name in scanned]
         last = {name: place for place, names in enumerate(loops.operands[number]) for name in names}
         for place, (code, names) in enumerate(zip(loops.code[number], loops.operands[number])):
             for name in (name for name in names if name not in places):

@@ -17,11 +17,11 @@ from symgrad.runtime.simd.arrays import Array, singly
 from symgrad.runtime.simd.control import Variable, steps, when
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.routines import common
-from symgrad.runtime.simd.staging import DOUBLE, INT32, INT64, Value, call, convert, llvm, stage, where
+from symgrad.runtime.simd.staging import DOUBLE, INT32, INT64, Value, call, convert, llvm, minimum, stage, where
 
 SINGULAR, NEGATIVE, INDEFINITE = 1, 2, 3
 
-for routine_name in ("dgetrf", "dgetrs", "dpotrf"):
+for routine_name in ("dgetrf", "dgetrs", "dgetri", "dpotrf"):
     binding.add_symbol(
         f"symgrad_{routine_name}", get_cython_function_address("scipy.linalg.cython_lapack", routine_name)
     )
@@ -114,14 +114,14 @@ def solve(C: Array, room: Array, LU: Array, swaps: Array, B: Array, *, transpose
 
 
 @factoring
-def inv(C: Array, room: Array, LU: Array, swaps: Array) -> Value:
+def inv(C: Array, room: Array, work: Array, LU: Array, swaps: Array) -> Value:
     n = LU.shape[0]
     for i, j in singly(n, n):
-        write(room, i, j, where(i == j, 1.0, 0.0))
-    solve_rows(LU, swaps, room, n, True)
+        write(room, i, j, read(LU, i, j))
+    lapack("dgetri", n, room, n, swaps, work, n * minimum(n, 128))
     failed = singular(LU)
     for i, j in singly(n, n):
-        write(C, i, j, where(failed, math.nan, read(room, i, j)))
+        write(C, i, j, where(failed, math.nan, read(room, j, i)))
     return where(failed, SINGULAR, 0)
 
 

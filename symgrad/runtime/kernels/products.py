@@ -17,7 +17,7 @@ from symgrad.runtime.kernels.tiles import (
     transpose_block,
 )
 from symgrad.runtime.simd.arrays import Array, is_one
-from symgrad.runtime.simd.control import Variable, steps, when
+from symgrad.runtime.simd.control import Variable, repeat, steps, when
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.routines import common
 from symgrad.runtime.simd.staging import DOUBLE, INT64, Value, convert, llvm, minimum, stage, where
@@ -81,16 +81,28 @@ def block_of(b: Array, k: Any, depth: Any, left: Any, width: Any, rows: Any, pac
     return Array(start, (depth, width), (where(copied, span, b.strides[0]), 1), False), copied
 
 
-def multiply_densely(c: Array, a: Array, b: Array, columns: Any, fresh: Any, claimed: tuple[Any, ...]) -> None:
-    counts = vector_counts(columns, tile_vectors())
-    for j, width in pieces(b.shape[1], tile_vectors() * stage.lanes):
-        for vectors in counts:
-            for _ in when(len(counts) == 1 or (width + (stage.lanes - 1)) // stage.lanes == vectors):
+def multiply_densely(
+    c: Array, a: Array, b: Array, whole: Any, columns: Any, fresh: Any, claimed: tuple[Any, ...]
+) -> None:
+    """If B is not `whole`, its last vector must be read with a mask."""
+    counts = set()
+    for left in vector_counts(columns, PANEL):
+        while left:
+            counts.add(tile_vectors(left))
+            left -= tile_vectors(left)
+    done, ways = Variable(0), [True] if whole is True else [True, False]
+    for _ in repeat(lambda: done.value < b.shape[1]):
+        j = done.value
+        chosen = tile_vectors((b.shape[1] - j + (stage.lanes - 1)) // stage.lanes)
+        safe = whole is True or whole | (j + chosen * stage.lanes <= b.shape[1])
+        for vectors, padded in ((count, padded) for count in sorted(counts) for padded in ways):
+            for _ in when((safe if padded else ~safe) & (len(counts) == 1 or chosen == vectors)):
                 dense_block(
-                    c.at(0, j), c.strides[0], a.start, *a.strides, b.at(0, j), b.strides[0],
-                    *a.shape, width, fresh, *claimed[:2], where(j == 0, claimed[2], 0),
-                    vectors=vectors, padded=b.padded,
+                    c.at(0, j), c.strides[0], a.start, generic(a).strides, b.at(0, j), b.strides[0],
+                    *a.shape, b.shape[1] - j, fresh, *claimed[:2], where(j == 0, claimed[2], 0),
+                    vectors=vectors, padded=padded,
                 )  # fmt: skip
+        done.value = j + chosen * stage.lanes
 
 
 def lines_to_claim(into: Array | None, left: Any, width: Any, k: Any, terms: Any) -> tuple[Pointer, Any, Any]:
@@ -122,11 +134,11 @@ def multiply_panel(
             for count in vector_counts(b.shape[1], PANEL):
                 for _ in when(count >= LEAST_SPARSE and skipping & (vectors == count)):
                     sparse_block(
-                        c.start, c.strides[0], a_block.start, *a.strides, b_block.start, b_block.strides[0],
+                        c.start, c.strides[0], a_block.start, generic(a).strides, b_block.start, b_block.strides[0],
                         rows, marks + k // DEPTH * MARKS_ROW, fresh & (k == 0), *claimed, vectors=count,
                     )  # fmt: skip
             for _ in when(skipping ^ True):
-                multiply_densely(c, a_block, b_block, b.shape[1], fresh & (k == 0), claimed)
+                multiply_densely(c, a_block, b_block, whole, b.shape[1], fresh & (k == 0), claimed)
 
 
 def multiply_turned(c: Array, a: Array, b: Array, into: Array | None, left: Any, marks: Pointer) -> None:

@@ -5,11 +5,11 @@ the tile that it falls in, nor on the thread, nor on whether zeros are skipped.
 """
 
 import operator
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import ir
 
-from symgrad.runtime.simd.arrays import first_lanes
+from symgrad.runtime.simd.arrays import first_lanes, is_one
 from symgrad.runtime.simd.control import Variable, repeat, steps, when
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.routines import common
@@ -32,8 +32,10 @@ DEPTH = 64  # terms of the sum in one block: a bit for each fits a word, and the
 PANEL = 8  # vectors across a block of B
 
 
-def tile_vectors() -> int:
-    return stage.registers // 8
+def tile_vectors(left: Any) -> Any:
+    """How wide a tile is when this many vectors are left. A last tile of one would waste most of its loads."""
+    most = max(3, stage.registers // 8)
+    return where(left == most + 1, most - 1, minimum(left, most))
 
 
 def open_tile(rows: list[Pointer], vectors: int, fresh: Value) -> list[list[Variable]]:
@@ -70,19 +72,25 @@ def claim(top: Value, height: int, start: Pointer, row: Value, lines: Value) -> 
 
 @common
 def dense_block(
-    c: Pointer, c_row: Value, a: Pointer, a_row: Value, a_term: Value, b: Pointer, b_row: Value,
+    c: Pointer, c_row: Value, a: Pointer, a_strides: tuple[Any, ...], b: Pointer, b_row: Value,
     rows: Value, depth: Value, width: Value, fresh: Value, *claimed: Any, vectors: int, padded: bool,
 ) -> None:  # fmt: skip
     """A tile of C stays in registers while a column of A and a row of B are multiplied into it, term by term."""
     mask = None if padded else first_lanes(width - (vectors - 1) * stage.lanes)
-    done: Any = 0
-    for height in (min(8, (stage.registers - vectors - 2) // vectors), 2, 1):
+    (a_row, a_term), done, cache_line = a_strides, cast("Any", 0), 512 // stage.bits
+    for height in (min(8, (stage.registers - vectors - 2 + padded) // vectors), 2, 1):
         for top in steps(done, rows - (height - 1), height):
             targets = [c + (top + i) * c_row for i in range(height)]
             sources = [a + (top + i) * a_row for i in range(height)]
             sums = open_tile(targets, vectors, fresh)
             claim(top, height, *claimed)
+            # The next tile's rows of A are too short for the processor to foresee.
+            for k in steps(0, depth, cache_line) if is_one(a_term) and height > 2 else ():
+                for source in sources:
+                    (source + height * a_row + k).prefetch(writing=False)
             for k in steps(0, depth):
+                if is_one(a_row) and height > 2:
+                    (a + top + k * a_term + cache_line).prefetch(writing=False)
                 line, term = read_vectors(b + k * b_row, vectors, mask), k * a_term
                 for source, row_sums in zip(sources, sums):
                     add_multiple(row_sums, source[term], line)
@@ -92,10 +100,11 @@ def dense_block(
 
 @common
 def sparse_block(
-    c: Pointer, c_row: Value, a: Pointer, a_row: Value, a_term: Value, b: Pointer, b_row: Value,
+    c: Pointer, c_row: Value, a: Pointer, a_strides: tuple[Any, ...], b: Pointer, b_row: Value,
     rows: Value, marks: Pointer, fresh: Value, *claimed: Any, vectors: int,
 ) -> None:  # fmt: skip
     """The same, a row at a time, with only the terms whose bit is set in that row's mark."""
+    a_row, a_term = a_strides
     for i in steps(0, rows):
         target, source, left = c + i * c_row, a + i * a_row, Variable(marks[i])
         sums = open_tile([target], vectors, fresh)

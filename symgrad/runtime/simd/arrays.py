@@ -44,9 +44,9 @@ def any_lane(condition: Value) -> Value:
 class Lanes(Value):
     """An index that takes a different value in each lane: `first`, `first` + 1, ... for `count` lanes at most."""
 
-    def __init__(self, first: Any, count: Any) -> None:
+    def __init__(self, first: Any, count: Any, mask: Value | None) -> None:
         super().__init__((lane_numbers() + first).ir)
-        self.first, self.count, self.mask = first, count, None if count is None else first_lanes(count)
+        self.first, self.count, self.mask = first, count, mask
 
     @property
     def live(self) -> Any:
@@ -86,8 +86,12 @@ def loop(length: Any, shared: bool = False) -> Iterator[Any]:
 def lanes_between(start: Any, stop: Any, length: Any) -> Iterator[Lanes]:
     """Part of an axis of this length, a vector at a time."""
     outside, whole = stage.inner, isinstance(length, int) and length % stage.lanes == 0
+    # Counting down in each lane is cheaper than making each mask afresh.
+    kind = wide(ir.IntType(stage.bits))
+    left = Variable(convert(minimum(length - start, 2 ** (stage.bits - 1) - 1), kind) - convert(lane_numbers(), kind))
     for first in steps(start, stop, stage.lanes):
-        stage.inner = Lanes(first, None if whole else length - first)
+        stage.inner = Lanes(first, length - first, None if whole else left.value > 0)
+        left.value -= stage.lanes
         yield stage.inner
         stage.inner = outside
 

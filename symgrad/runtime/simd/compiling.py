@@ -129,6 +129,6 @@ def library(name: str, bits: int, build: Callable[[], None], shared: bool) -> An
         return made
 
 
-def from_python(address: int, arguments: int) -> Callable[..., int]:
-    """A compiled function of whole numbers. It runs without the GIL."""
-    return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * arguments)(address)
+def from_python(address: int, numbers: int, objects: int = 0) -> Callable[..., int]:
+    """A compiled function of some objects, as addresses, and then whole numbers. It runs without the GIL."""
+    return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.py_object] * objects, *[ctypes.c_int64] * numbers)(address)

@@ -8,15 +8,14 @@ from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.staging import INT64, Value, real, stage
 
 
-def array_fields(identity: Value) -> tuple[Value, Pointer, Pointer]:
-    """The data's address, the shape and the strides of the array with this `id`, as NumPy's C interface has them."""
-    fields = Pointer(identity + object.__basicsize__, INT64)
+def array_fields(array: Value) -> tuple[Value, Pointer, Pointer]:
+    """The data's address, the shape and the strides of an array, as NumPy's C interface has them."""
+    fields = Pointer(array + object.__basicsize__, INT64)
     return fields[0], Pointer(fields[2], INT64), Pointer(fields[3], INT64)
 
 
-def tuple_items(identity: Value) -> Pointer:
-    """The `id` of each item of the tuple with this one."""
-    return Pointer(identity + tuple.__basicsize__, INT64)
+def tuple_items(items: Value) -> Pointer:
+    return Pointer(items + tuple.__basicsize__, INT64)
 
 
 def finite(numbers: Pointer, count: Any) -> Value:

@@ -68,7 +68,7 @@ def as_finite(name: str, array: np.ndarray, first: int = 0) -> np.ndarray:
     if array.dtype != declared().real or not is_packed(array):
         with np.errstate(over="ignore"):
             converted = np.array(array, declared().real, order="C")
-    if not scanner()(id(converted), converted.size):
+    if not scanner()(converted, converted.size):
         refuse_rows(name, ~np.isfinite(converted), f"every value must be finite in {converted.dtype}", array, first)
     return converted
 

@@ -1,11 +1,18 @@
 """What a run remembers of its rows and its objective, so that a later one can tell what has changed."""
 
 import zlib
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
+from symgrad.runtime.simd.compiling import from_python
+from symgrad.runtime.simd.control import Variable, steps
+from symgrad.runtime.simd.objects import array_fields
+from symgrad.runtime.simd.pointers import Pointer
+from symgrad.runtime.simd.routines import address
+from symgrad.runtime.simd.staging import INT32, INT64, Value, convert, maximum
 from symgrad.runtime.training.declaration import declared
 from symgrad.runtime.training.holdout import classes_of, held_rows
 from symgrad.runtime.training.inputs import Sample
@@ -17,16 +24,29 @@ def multipliers(count: int) -> np.ndarray:
     return np.random.PCG64(0).random_raw(count) | np.uint64(1)
 
 
+def mark_each(*arrays: Value) -> None:
+    """The arrays are the marks, the numbers of the rows, the multipliers, and then X and y as 32-bit words."""
+    (marks, _, _), (numbers, count, _), (factors, _, _), *tables = map(array_fields, arrays)
+    for i in steps(0, count[0]):
+        row, mark, factor = convert(Pointer(numbers, INT32)[i], INT64), Variable(0), Pointer(factors, INT64)
+        for words, shape, _ in tables:
+            width = shape[1]
+            for j in steps(0, width):
+                mark.value += convert(Pointer(words, INT32)[row * width + j], INT64) * factor[j]
+            factor += width
+        Pointer(marks, INT32)[row] = maximum(mark.value >> 32, 1)
+
+
+@cache
+def marker() -> Callable[..., int]:
+    return from_python(address(declared().real, mark_each, 5, shared=True), 0, objects=5)
+
+
 def row_marks(sample: Sample) -> np.ndarray:
     """A hash of each row's numbers, or 0 for a row that is not used."""
-    X, y = sample.X.view(np.uint32), sample.y.view(np.uint32)
-    factors = multipliers(X.shape[1] + y.shape[1])
-    sums = np.einsum("ij,j->i", X, factors[: X.shape[1]])
-    sums += np.einsum("ij,j->i", y, factors[X.shape[1] :])
-    sums >>= np.uint64(32)
-    used = np.zeros(len(X), bool)
-    used[sample.rows] = True
-    return np.maximum(sums.astype(np.uint32), 1) * used
+    X, y, marks = sample.X.view(np.uint32), sample.y.view(np.uint32), np.zeros(len(sample.X), np.uint32)
+    marker()(marks, sample.rows, multipliers(X.shape[1] + y.shape[1]), X, y)
+    return marks
 
 
 def distinct(marks: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ It imports nothing heavy, so that `--help` is quick.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import Any, Literal, get_args, get_origin
 
 
@@ -63,15 +64,18 @@ class Options(Settings):
 WRITTEN = {each.name: each for each in fields(Options) if each.metadata}
 
 
+@cache
 def kind_of(name: str) -> Any:
     """The type of a written option's values other than None. For `validation`, that is a share."""
     kind: Any = WRITTEN[name].type
     return float if kind is Any else get_args(kind)[0] if type(None) in get_args(kind) else kind
 
 
+@cache
 def choices_of(name: str) -> tuple[str, ...]:
     return get_args(kind_of(name)) if get_origin(kind_of(name)) is Literal else ()
 
 
+@cache
 def may_be_none(name: str) -> bool:
     return type(None) in get_args(WRITTEN[name].type)

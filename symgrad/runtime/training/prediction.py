@@ -54,7 +54,7 @@ def predict_rows(table: Pointer, theta: Pointer, X: Array, f: Array, memory: Poi
 
 
 def predict(theta: Value, X: Value, f: Value, table: Value, x_itemsize: int) -> Value:
-    """The arrays come as their `id`s. The caller answers for their types and their numbers of axes."""
+    """The caller answers for the arrays' types and their numbers of axes."""
     numbers, itemsize = Pointer(table, INT64), stage.bits // 8
     layout, status = staged_layout(numbers), Variable(UNSUITABLE)
     (weights, size, gap), (x, shape, gaps), (out, _, _) = map(array_fields, (theta, X, f))
@@ -79,7 +79,7 @@ def predict(theta: Value, X: Value, f: Value, table: Value, x_itemsize: int) -> 
 @cache
 def predictor(dtype: np.dtype) -> Callable[..., int]:
     """`predict` for an X of this type."""
-    return from_python(address(declared().real, predict, 4, x_itemsize=dtype.itemsize), 4)
+    return from_python(address(declared().real, predict, 4, x_itemsize=dtype.itemsize), 1, objects=3)
 
 
 def all_finite(array: Value, count: Value) -> Value:
@@ -88,4 +88,4 @@ def all_finite(array: Value, count: Value) -> Value:
 
 @cache
 def scanner() -> Callable[[int, int], int]:
-    return from_python(address(declared().real, all_finite, 2, shared=True), 2)
+    return from_python(address(declared().real, all_finite, 2, shared=True), 1, objects=1)

@@ -101,7 +101,7 @@ class Trainer:
             rows, predict = len(X), self._predictors.get(X.dtype)
             if predict and rows <= self._few:
                 f = np.empty((rows, self._outputs), self._real)
-                if predict(id(theta), id(X), id(f), self._address) == PREDICTED:
+                if predict(theta, X, f, self._address) == PREDICTED:
                     return f
         return self._forward_in_parts(checked_theta(self._layout, theta), as_rows("X", X, self._layout.inputs))
 
@@ -121,8 +121,7 @@ class Trainer:
                 if not direct:
                     with np.errstate(over="ignore"):
                         part = np.array(part, self._real, order="C")
-                results = f[start : start + step]
-                status = predict(id(theta), id(part), id(results), self._address)
+                status = predict(theta, part, f[start : start + step], self._address)
                 if status == NO_MEMORY:
                     raise MemoryError
                 if status != PREDICTED:
