@@ -267,7 +267,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.externals import c_math_functions
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, Literal, NoReturn, get_args, get_origin
+from typing import Any, Literal, NoReturn, cast, get_args, get_origin
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -610,9 +610,9 @@ def any_lane(condition: Value) -> Value:
 class Lanes(Value):
     """An index that takes a different value in each lane: `first`, `first` + 1, ... for `count` lanes at most."""
 
-    def __init__(self, first: Any, count: Any) -> None:
+    def __init__(self, first: Any, count: Any, mask: Value | None) -> None:
         super().__init__((lane_numbers() + first).ir)
-        self.first, self.count, self.mask = first, count, None if count is None else first_lanes(count)
+        self.first, self.count, self.mask = first, count, mask
 
     @property
     def live(self) -> Any:
@@ -652,8 +652,12 @@ def loop(length: Any, shared: bool = False) -> Iterator[Any]:
 def lanes_between(start: Any, stop: Any, length: Any) -> Iterator[Lanes]:
     """Part of an axis of this length, a vector at a time."""
     outside, whole = stage.inner, isinstance(length, int) and length % stage.lanes == 0
+    # Counting down in each lane is cheaper than making each mask afresh.
+    kind = wide(ir.IntType(stage.bits))
+    left = Variable(convert(minimum(length - start, 2 ** (stage.bits - 1) - 1), kind) - convert(lane_numbers(), kind))
     for first in steps(start, stop, stage.lanes):
-        stage.inner = Lanes(first, None if whole else length - first)
+        stage.inner = Lanes(first, length - first, None if whole else left.value > 0)
+        left.value -= stage.lanes
         yield stage.inner
         stage.inner = outside
 
@@ -916,9 +920,9 @@ def library(name: str, bits: int, build: Callable[[], None], shared: bool) -> An
         return made
 
 
-def from_python(address: int, arguments: int) -> Callable[..., int]:
-    """A compiled function of whole numbers. It runs without the GIL."""
-    return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * arguments)(address)
+def from_python(address: int, numbers: int, objects: int = 0) -> Callable[..., int]:
+    """A compiled function of some objects, as addresses, and then whole numbers. It runs without the GIL."""
+    return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.py_object] * objects, *[ctypes.c_int64] * numbers)(address)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -1364,8 +1368,10 @@ DEPTH = 64  # terms of the sum in one block: a bit for each fits a word, and the
 PANEL = 8  # vectors across a block of B
 
 
-def tile_vectors() -> int:
-    return stage.registers // 8
+def tile_vectors(left: Any) -> Any:
+    """How wide a tile is when this many vectors are left. A last tile of one would waste most of its loads."""
+    most = max(3, stage.registers // 8)
+    return where(left == most + 1, most - 1, minimum(left, most))
 
 
 def open_tile(rows: list[Pointer], vectors: int, fresh: Value) -> list[list[Variable]]:
@@ -1402,19 +1408,25 @@ def claim(top: Value, height: int, start: Pointer, row: Value, lines: Value) -> 
 
 @common
 def dense_block(
-    c: Pointer, c_row: Value, a: Pointer, a_row: Value, a_term: Value, b: Pointer, b_row: Value,
+    c: Pointer, c_row: Value, a: Pointer, a_strides: tuple[Any, ...], b: Pointer, b_row: Value,
     rows: Value, depth: Value, width: Value, fresh: Value, *claimed: Any, vectors: int, padded: bool,
 ) -> None:  # fmt: skip
     """A tile of C stays in registers while a column of A and a row of B are multiplied into it, term by term."""
     mask = None if padded else first_lanes(width - (vectors - 1) * stage.lanes)
-    done: Any = 0
-    for height in (min(8, (stage.registers - vectors - 2) // vectors), 2, 1):
+    (a_row, a_term), done, cache_line = a_strides, cast("Any", 0), 512 // stage.bits
+    for height in (min(8, (stage.registers - vectors - 2 + padded) // vectors), 2, 1):
         for top in steps(done, rows - (height - 1), height):
             targets = [c + (top + i) * c_row for i in range(height)]
             sources = [a + (top + i) * a_row for i in range(height)]
             sums = open_tile(targets, vectors, fresh)
             claim(top, height, *claimed)
+            # The next tile's rows of A are too short for the processor to foresee.
+            for k in steps(0, depth, cache_line) if is_one(a_term) and height > 2 else ():
+                for source in sources:
+                    (source + height * a_row + k).prefetch(writing=False)
             for k in steps(0, depth):
+                if is_one(a_row) and height > 2:
+                    (a + top + k * a_term + cache_line).prefetch(writing=False)
                 line, term = read_vectors(b + k * b_row, vectors, mask), k * a_term
                 for source, row_sums in zip(sources, sums):
                     add_multiple(row_sums, source[term], line)
@@ -1424,10 +1436,11 @@ def dense_block(
 
 @common
 def sparse_block(
-    c: Pointer, c_row: Value, a: Pointer, a_row: Value, a_term: Value, b: Pointer, b_row: Value,
+    c: Pointer, c_row: Value, a: Pointer, a_strides: tuple[Any, ...], b: Pointer, b_row: Value,
     rows: Value, marks: Pointer, fresh: Value, *claimed: Any, vectors: int,
 ) -> None:  # fmt: skip
     """The same, a row at a time, with only the terms whose bit is set in that row's mark."""
+    a_row, a_term = a_strides
     for i in steps(0, rows):
         target, source, left = c + i * c_row, a + i * a_row, Variable(marks[i])
         sums = open_tile([target], vectors, fresh)
@@ -1593,16 +1606,28 @@ def block_of(b: Array, k: Any, depth: Any, left: Any, width: Any, rows: Any, pac
     return Array(start, (depth, width), (where(copied, span, b.strides[0]), 1), False), copied
 
 
-def multiply_densely(c: Array, a: Array, b: Array, columns: Any, fresh: Any, claimed: tuple[Any, ...]) -> None:
-    counts = vector_counts(columns, tile_vectors())
-    for j, width in pieces(b.shape[1], tile_vectors() * stage.lanes):
-        for vectors in counts:
-            for _ in when(len(counts) == 1 or (width + (stage.lanes - 1)) // stage.lanes == vectors):
+def multiply_densely(
+    c: Array, a: Array, b: Array, whole: Any, columns: Any, fresh: Any, claimed: tuple[Any, ...]
+) -> None:
+    """If B is not `whole`, its last vector must be read with a mask."""
+    counts = set()
+    for left in vector_counts(columns, PANEL):
+        while left:
+            counts.add(tile_vectors(left))
+            left -= tile_vectors(left)
+    done, ways = Variable(0), [True] if whole is True else [True, False]
+    for _ in repeat(lambda: done.value < b.shape[1]):
+        j = done.value
+        chosen = tile_vectors((b.shape[1] - j + (stage.lanes - 1)) // stage.lanes)
+        safe = whole is True or whole | (j + chosen * stage.lanes <= b.shape[1])
+        for vectors, padded in ((count, padded) for count in sorted(counts) for padded in ways):
+            for _ in when((safe if padded else ~safe) & (len(counts) == 1 or chosen == vectors)):
                 dense_block(
-                    c.at(0, j), c.strides[0], a.start, *a.strides, b.at(0, j), b.strides[0],
-                    *a.shape, width, fresh, *claimed[:2], where(j == 0, claimed[2], 0),
-                    vectors=vectors, padded=b.padded,
+                    c.at(0, j), c.strides[0], a.start, generic(a).strides, b.at(0, j), b.strides[0],
+                    *a.shape, b.shape[1] - j, fresh, *claimed[:2], where(j == 0, claimed[2], 0),
+                    vectors=vectors, padded=padded,
                 )  # fmt: skip
+        done.value = j + chosen * stage.lanes
 
 
 def lines_to_claim(into: Array | None, left: Any, width: Any, k: Any, terms: Any) -> tuple[Pointer, Any, Any]:
@@ -1634,11 +1659,11 @@ def multiply_panel(
             for count in vector_counts(b.shape[1], PANEL):
                 for _ in when(count >= LEAST_SPARSE and skipping & (vectors == count)):
                     sparse_block(
-                        c.start, c.strides[0], a_block.start, *a.strides, b_block.start, b_block.strides[0],
+                        c.start, c.strides[0], a_block.start, generic(a).strides, b_block.start, b_block.strides[0],
                         rows, marks + k // DEPTH * MARKS_ROW, fresh & (k == 0), *claimed, vectors=count,
                     )  # fmt: skip
             for _ in when(skipping ^ True):
-                multiply_densely(c, a_block, b_block, b.shape[1], fresh & (k == 0), claimed)
+                multiply_densely(c, a_block, b_block, whole, b.shape[1], fresh & (k == 0), claimed)
 
 
 def multiply_turned(c: Array, a: Array, b: Array, into: Array | None, left: Any, marks: Pointer) -> None:
@@ -1809,15 +1834,14 @@ def staged_layout(table: Pointer) -> Layout:
 # NumPy's arrays, as compiled code finds them, which spares a call the cost of asking Python.
 
 
-def array_fields(identity: Value) -> tuple[Value, Pointer, Pointer]:
-    """The data's address, the shape and the strides of the array with this `id`, as NumPy's C interface has them."""
-    fields = Pointer(identity + object.__basicsize__, INT64)
+def array_fields(array: Value) -> tuple[Value, Pointer, Pointer]:
+    """The data's address, the shape and the strides of an array, as NumPy's C interface has them."""
+    fields = Pointer(array + object.__basicsize__, INT64)
     return fields[0], Pointer(fields[2], INT64), Pointer(fields[3], INT64)
 
 
-def tuple_items(identity: Value) -> Pointer:
-    """The `id` of each item of the tuple with this one."""
-    return Pointer(identity + tuple.__basicsize__, INT64)
+def tuple_items(items: Value) -> Pointer:
+    return Pointer(items + tuple.__basicsize__, INT64)
 
 
 def finite(numbers: Pointer, count: Any) -> Value:
@@ -1902,7 +1926,7 @@ def predict_rows(table: Pointer, theta: Pointer, X: Array, f: Array, memory: Poi
 
 
 def predict(theta: Value, X: Value, f: Value, table: Value, x_itemsize: int) -> Value:
-    """The arrays come as their `id`s. The caller answers for their types and their numbers of axes."""
+    """The caller answers for the arrays' types and their numbers of axes."""
     numbers, itemsize = Pointer(table, INT64), stage.bits // 8
     layout, status = staged_layout(numbers), Variable(UNSUITABLE)
     (weights, size, gap), (x, shape, gaps), (out, _, _) = map(array_fields, (theta, X, f))
@@ -1927,7 +1951,7 @@ def predict(theta: Value, X: Value, f: Value, table: Value, x_itemsize: int) -> 
 @cache
 def predictor(dtype: np.dtype) -> Callable[..., int]:
     """`predict` for an X of this type."""
-    return from_python(address(declared().real, predict, 4, x_itemsize=dtype.itemsize), 4)
+    return from_python(address(declared().real, predict, 4, x_itemsize=dtype.itemsize), 1, objects=3)
 
 
 def all_finite(array: Value, count: Value) -> Value:
@@ -1936,7 +1960,7 @@ def all_finite(array: Value, count: Value) -> Value:
 
 @cache
 def scanner() -> Callable[[int, int], int]:
-    return from_python(address(declared().real, all_finite, 2, shared=True), 2)
+    return from_python(address(declared().real, all_finite, 2, shared=True), 1, objects=1)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -1997,7 +2021,7 @@ def as_finite(name: str, array: np.ndarray, first: int = 0) -> np.ndarray:
     if array.dtype != declared().real or not is_packed(array):
         with np.errstate(over="ignore"):
             converted = np.array(array, declared().real, order="C")
-    if not scanner()(id(converted), converted.size):
+    if not scanner()(converted, converted.size):
         refuse_rows(name, ~np.isfinite(converted), f"every value must be finite in {converted.dtype}", array, first)
     return converted
 
@@ -2160,16 +2184,19 @@ class Options(Settings):
 WRITTEN = {each.name: each for each in fields(Options) if each.metadata}
 
 
+@cache
 def kind_of(name: str) -> Any:
     """The type of a written option's values other than None. For `validation`, that is a share."""
     kind: Any = WRITTEN[name].type
     return float if kind is Any else get_args(kind)[0] if type(None) in get_args(kind) else kind
 
 
+@cache
 def choices_of(name: str) -> tuple[str, ...]:
     return get_args(kind_of(name)) if get_origin(kind_of(name)) is Literal else ()
 
 
+@cache
 def may_be_none(name: str) -> bool:
     return type(None) in get_args(WRITTEN[name].type)
 
@@ -2287,16 +2314,29 @@ def multipliers(count: int) -> np.ndarray:
     return np.random.PCG64(0).random_raw(count) | np.uint64(1)
 
 
+def mark_each(*arrays: Value) -> None:
+    """The arrays are the marks, the numbers of the rows, the multipliers, and then X and y as 32-bit words."""
+    (marks, _, _), (numbers, count, _), (factors, _, _), *tables = map(array_fields, arrays)
+    for i in steps(0, count[0]):
+        row, mark, factor = convert(Pointer(numbers, INT32)[i], INT64), Variable(0), Pointer(factors, INT64)
+        for words, shape, _ in tables:
+            width = shape[1]
+            for j in steps(0, width):
+                mark.value += convert(Pointer(words, INT32)[row * width + j], INT64) * factor[j]
+            factor += width
+        Pointer(marks, INT32)[row] = maximum(mark.value >> 32, 1)
+
+
+@cache
+def marker() -> Callable[..., int]:
+    return from_python(address(declared().real, mark_each, 5, shared=True), 0, objects=5)
+
+
 def row_marks(sample: Sample) -> np.ndarray:
     """A hash of each row's numbers, or 0 for a row that is not used."""
-    X, y = sample.X.view(np.uint32), sample.y.view(np.uint32)
-    factors = multipliers(X.shape[1] + y.shape[1])
-    sums = np.einsum("ij,j->i", X, factors[: X.shape[1]])
-    sums += np.einsum("ij,j->i", y, factors[X.shape[1] :])
-    sums >>= np.uint64(32)
-    used = np.zeros(len(X), bool)
-    used[sample.rows] = True
-    return np.maximum(sums.astype(np.uint32), 1) * used
+    X, y, marks = sample.X.view(np.uint32), sample.y.view(np.uint32), np.zeros(len(sample.X), np.uint32)
+    marker()(marks, sample.rows, multipliers(X.shape[1] + y.shape[1]), X, y)
+    return marks
 
 
 def distinct(marks: np.ndarray) -> np.ndarray:
@@ -3811,7 +3851,7 @@ class Trainer:
             rows, predict = len(X), self._predictors.get(X.dtype)
             if predict and rows <= self._few:
                 f = np.empty((rows, self._outputs), self._real)
-                if predict(id(theta), id(X), id(f), self._address) == PREDICTED:
+                if predict(theta, X, f, self._address) == PREDICTED:
                     return f
         return self._forward_in_parts(checked_theta(self._layout, theta), as_rows("X", X, self._layout.inputs))
 
@@ -3831,8 +3871,7 @@ class Trainer:
                 if not direct:
                     with np.errstate(over="ignore"):
                         part = np.array(part, self._real, order="C")
-                results = f[start : start + step]
-                status = predict(id(theta), id(part), id(results), self._address)
+                status = predict(theta, part, f[start : start + step], self._address)
                 if status == NO_MEMORY:
                     raise MemoryError
                 if status != PREDICTED:

@@ -42,6 +42,7 @@ def declaration():
             'W_bar': ('K', 'D'),
         },
         doubles=(),
+        tight=(),
         least={},
         derived={},
         matrices={},
@@ -59,7 +60,6 @@ def declaration():
 # ======================================================================================================================
 # The fixed part.
 
-import _thread
 import ctypes
 import hashlib
 import marshal
@@ -69,6 +69,7 @@ import numpy as np
 import operator
 import os
 import sys
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -80,8 +81,9 @@ from numba.core.codegen import JITCPUCodegen, JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.externals import c_math_functions
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from types import CodeType, SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -424,9 +426,9 @@ def any_lane(condition: Value) -> Value:
 class Lanes(Value):
     """An index that takes a different value in each lane: `first`, `first` + 1, ... for `count` lanes at most."""
 
-    def __init__(self, first: Any, count: Any) -> None:
+    def __init__(self, first: Any, count: Any, mask: Value | None) -> None:
         super().__init__((lane_numbers() + first).ir)
-        self.first, self.count, self.mask = first, count, None if count is None else first_lanes(count)
+        self.first, self.count, self.mask = first, count, mask
 
     @property
     def live(self) -> Any:
@@ -466,8 +468,12 @@ def loop(length: Any, shared: bool = False) -> Iterator[Any]:
 def lanes_between(start: Any, stop: Any, length: Any) -> Iterator[Lanes]:
     """Part of an axis of this length, a vector at a time."""
     outside, whole = stage.inner, isinstance(length, int) and length % stage.lanes == 0
+    # Counting down in each lane is cheaper than making each mask afresh.
+    kind = wide(ir.IntType(stage.bits))
+    left = Variable(convert(minimum(length - start, 2 ** (stage.bits - 1) - 1), kind) - convert(lane_numbers(), kind))
     for first in steps(start, stop, stage.lanes):
-        stage.inner = Lanes(first, None if whole else length - first)
+        stage.inner = Lanes(first, length - first, None if whole else left.value > 0)
+        left.value -= stage.lanes
         yield stage.inner
         stage.inner = outside
 
@@ -730,9 +736,9 @@ def library(name: str, bits: int, build: Callable[[], None], shared: bool) -> An
         return made
 
 
-def from_python(address: int, arguments: int) -> Callable[..., int]:
-    """A compiled function of whole numbers. It runs without the GIL."""
-    return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * arguments)(address)
+def from_python(address: int, numbers: int, objects: int = 0) -> Callable[..., int]:
+    """A compiled function of some objects, as addresses, and then whole numbers. It runs without the GIL."""
+    return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.py_object] * objects, *[ctypes.c_int64] * numbers)(address)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -1044,8 +1050,10 @@ DEPTH = 64  # terms of the sum in one block: a bit for each fits a word, and the
 PANEL = 8  # vectors across a block of B
 
 
-def tile_vectors() -> int:
-    return stage.registers // 8
+def tile_vectors(left: Any) -> Any:
+    """How wide a tile is when this many vectors are left. A last tile of one would waste most of its loads."""
+    most = max(3, stage.registers // 8)
+    return where(left == most + 1, most - 1, minimum(left, most))
 
 
 def open_tile(rows: list[Pointer], vectors: int, fresh: Value) -> list[list[Variable]]:
@@ -1082,19 +1090,25 @@ def claim(top: Value, height: int, start: Pointer, row: Value, lines: Value) -> 
 
 @common
 def dense_block(
-    c: Pointer, c_row: Value, a: Pointer, a_row: Value, a_term: Value, b: Pointer, b_row: Value,
+    c: Pointer, c_row: Value, a: Pointer, a_strides: tuple[Any, ...], b: Pointer, b_row: Value,
     rows: Value, depth: Value, width: Value, fresh: Value, *claimed: Any, vectors: int, padded: bool,
 ) -> None:  # fmt: skip
     """A tile of C stays in registers while a column of A and a row of B are multiplied into it, term by term."""
     mask = None if padded else first_lanes(width - (vectors - 1) * stage.lanes)
-    done: Any = 0
-    for height in (min(8, (stage.registers - vectors - 2) // vectors), 2, 1):
+    (a_row, a_term), done, cache_line = a_strides, cast("Any", 0), 512 // stage.bits
+    for height in (min(8, (stage.registers - vectors - 2 + padded) // vectors), 2, 1):
         for top in steps(done, rows - (height - 1), height):
             targets = [c + (top + i) * c_row for i in range(height)]
             sources = [a + (top + i) * a_row for i in range(height)]
             sums = open_tile(targets, vectors, fresh)
             claim(top, height, *claimed)
+            # The next tile's rows of A are too short for the processor to foresee.
+            for k in steps(0, depth, cache_line) if is_one(a_term) and height > 2 else ():
+                for source in sources:
+                    (source + height * a_row + k).prefetch(writing=False)
             for k in steps(0, depth):
+                if is_one(a_row) and height > 2:
+                    (a + top + k * a_term + cache_line).prefetch(writing=False)
                 line, term = read_vectors(b + k * b_row, vectors, mask), k * a_term
                 for source, row_sums in zip(sources, sums):
                     add_multiple(row_sums, source[term], line)
@@ -1104,10 +1118,11 @@ def dense_block(
 
 @common
 def sparse_block(
-    c: Pointer, c_row: Value, a: Pointer, a_row: Value, a_term: Value, b: Pointer, b_row: Value,
+    c: Pointer, c_row: Value, a: Pointer, a_strides: tuple[Any, ...], b: Pointer, b_row: Value,
     rows: Value, marks: Pointer, fresh: Value, *claimed: Any, vectors: int,
 ) -> None:  # fmt: skip
     """The same, a row at a time, with only the terms whose bit is set in that row's mark."""
+    a_row, a_term = a_strides
     for i in steps(0, rows):
         target, source, left = c + i * c_row, a + i * a_row, Variable(marks[i])
         sums = open_tile([target], vectors, fresh)
@@ -1273,16 +1288,28 @@ def block_of(b: Array, k: Any, depth: Any, left: Any, width: Any, rows: Any, pac
     return Array(start, (depth, width), (where(copied, span, b.strides[0]), 1), False), copied
 
 
-def multiply_densely(c: Array, a: Array, b: Array, columns: Any, fresh: Any, claimed: tuple[Any, ...]) -> None:
-    counts = vector_counts(columns, tile_vectors())
-    for j, width in pieces(b.shape[1], tile_vectors() * stage.lanes):
-        for vectors in counts:
-            for _ in when(len(counts) == 1 or (width + (stage.lanes - 1)) // stage.lanes == vectors):
+def multiply_densely(
+    c: Array, a: Array, b: Array, whole: Any, columns: Any, fresh: Any, claimed: tuple[Any, ...]
+) -> None:
+    """If B is not `whole`, its last vector must be read with a mask."""
+    counts = set()
+    for left in vector_counts(columns, PANEL):
+        while left:
+            counts.add(tile_vectors(left))
+            left -= tile_vectors(left)
+    done, ways = Variable(0), [True] if whole is True else [True, False]
+    for _ in repeat(lambda: done.value < b.shape[1]):
+        j = done.value
+        chosen = tile_vectors((b.shape[1] - j + (stage.lanes - 1)) // stage.lanes)
+        safe = whole is True or whole | (j + chosen * stage.lanes <= b.shape[1])
+        for vectors, padded in ((count, padded) for count in sorted(counts) for padded in ways):
+            for _ in when((safe if padded else ~safe) & (len(counts) == 1 or chosen == vectors)):
                 dense_block(
-                    c.at(0, j), c.strides[0], a.start, *a.strides, b.at(0, j), b.strides[0],
-                    *a.shape, width, fresh, *claimed[:2], where(j == 0, claimed[2], 0),
-                    vectors=vectors, padded=b.padded,
+                    c.at(0, j), c.strides[0], a.start, generic(a).strides, b.at(0, j), b.strides[0],
+                    *a.shape, b.shape[1] - j, fresh, *claimed[:2], where(j == 0, claimed[2], 0),
+                    vectors=vectors, padded=padded,
                 )  # fmt: skip
+        done.value = j + chosen * stage.lanes
 
 
 def lines_to_claim(into: Array | None, left: Any, width: Any, k: Any, terms: Any) -> tuple[Pointer, Any, Any]:
@@ -1314,11 +1341,11 @@ def multiply_panel(
             for count in vector_counts(b.shape[1], PANEL):
                 for _ in when(count >= LEAST_SPARSE and skipping & (vectors == count)):
                     sparse_block(
-                        c.start, c.strides[0], a_block.start, *a.strides, b_block.start, b_block.strides[0],
+                        c.start, c.strides[0], a_block.start, generic(a).strides, b_block.start, b_block.strides[0],
                         rows, marks + k // DEPTH * MARKS_ROW, fresh & (k == 0), *claimed, vectors=count,
                     )  # fmt: skip
             for _ in when(skipping ^ True):
-                multiply_densely(c, a_block, b_block, b.shape[1], fresh & (k == 0), claimed)
+                multiply_densely(c, a_block, b_block, whole, b.shape[1], fresh & (k == 0), claimed)
 
 
 def multiply_turned(c: Array, a: Array, b: Array, into: Array | None, left: Any, marks: Pointer) -> None:
@@ -1549,6 +1576,7 @@ class Declaration:
     gradients: dict[str, str]
     shapes: dict[str, Shape]
     doubles: tuple[str, ...]  # for LAPACK, and so in float64
+    tight: tuple[str, ...]  # with no padding, like those and the caller's, so that a product can join their axes
     least: dict[str, int]  # of the sizes that must be above 1
     derived: dict[str, Callable[[dict[str, int]], int]]  # sizes that follow from the others
     matrices: dict[str, tuple[str, str]]  # the function and the matrix of each loop that can fail
@@ -1566,6 +1594,38 @@ class Declaration:
     @property
     def sizes(self) -> list[str]:
         return sorted({size for shape in self.shapes.values() for size in shape if isinstance(size, str)})
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Threads that help with a call, if they come in time.
+
+
+LINGER = 2.0  # seconds; a new thread often starts on the caller's own core, and a waiting one does not
+
+
+class Helpers:
+    def __init__(self) -> None:
+        self.jobs: SimpleQueue[tuple[Callable[..., Any], tuple[Any, ...]]] = SimpleQueue()
+        self.threads: list[threading.Thread] = []
+        self.process = os.getpid()
+
+    def offer(self, function: Callable[..., Any], calls: list[tuple[Any, ...]]) -> None:
+        if self.process != os.getpid():  # a fork leaves the threads behind
+            self.__init__()  # type: ignore[misc]
+        self.threads = [thread for thread in self.threads if thread.is_alive()]
+        with suppress(RuntimeError):  # no thread can be started, so the caller does all the work
+            while len(self.threads) < len(calls):
+                self.threads.append(threading.Thread(target=self._serve, daemon=True))
+                self.threads[-1].start()
+            for arguments in calls:
+                self.jobs.put((function, arguments))
+
+    def _serve(self) -> None:
+        with suppress(Empty):
+            while True:
+                function, arguments = self.jobs.get(timeout=LINGER)
+                function(*arguments)
+                del arguments
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -1639,7 +1699,7 @@ class Loops:
             local = sweep.axes.get(name) if own and self.first[name] == self.last[name] else None
             combine = operator.add if name in sweep.sums else maximum if name in sweep.maxima else None
             shape = graph.shapes[name] or (1,)
-            return Use(shape, own and not double and shape != (1,), double, local, combine)
+            return Use(shape, own and not double and name not in graph.tight and shape != (1,), double, local, combine)
 
         self.uses = [
             {name: use(name, sweep) for names in loops for name in names}
@@ -1719,11 +1779,13 @@ class Schedule:
         self.turns: list[tuple[int, list[tuple[int, ...]]]] = []
         self.heap, self.own_bytes, self.cycles, self.alone = Heap(), 0, 0.0, False
         self.places = {name: (number, 0) for number, name in enumerate(graph.outside)}
-        for name in graph.arguments.values():
-            count = math.prod(n.get(size, size) for size in graph.shapes[name])
-            self._flat("scan", count, [(*self.places[name], 0, 0, 0)])
+        self.unscanned = dict.fromkeys(graph.arguments.values())
         for number in range(len(graph.sweeps)):
             self._sweep(number)
+        for name in self.unscanned:
+            self._flat(
+                "scan", math.prod(n.get(size, size) for size in graph.shapes[name]), self._rows(name, self.itemsize)
+            )
         turns = [(after, self._put(tasks), len(tasks)) for after, tasks in self.turns]
         self.table[: len(HEADER)] = self._put(turns), len(turns), self.heap.size, self.own_bytes
         self.numbers = np.array(self.table, np.int64)
@@ -1748,11 +1810,17 @@ class Schedule:
         self.alone = parts == 1
         self.cycles += cycles * (parts > 1)
 
-    def _flat(self, helper: str, count: int, places: list[tuple[int, ...]], times: int = 1) -> None:
+    def _call(self, helper: str, places: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
+        return self.helpers[helper], -1, len(places), *(number for place in places for number in place)
+
+    def _flat(self, helper: str, count: int, places: Sequence[tuple[int, ...]], times: int = 1) -> None:
         """A helper's pass over the numbers of an array, in any order."""
         cycles = count * times * self.itemsize / 16
-        call = (self.helpers[helper], -1, len(places), *(number for place in places for number in place))
-        self._stage([call], count, _parts(cycles, count // 1024), count, 16, cycles)
+        self._stage([self._call(helper, places)], count, _parts(cycles, count // 1024), count, 16, cycles)
+
+    def _rows(self, name: str, row_bytes: int) -> list[tuple[int, ...]]:
+        """Where an argument's first two rows begin."""
+        return [(self.places[name][0], offset, 0, 0, 0) for offset in (0, row_bytes)]
 
     def _bytes(self, use: Use, chunk: int) -> tuple[int, int]:
         """Of the whole array, and of a step along the axis to which it is local."""
@@ -1768,7 +1836,8 @@ class Schedule:
         rest = sum(size for name, size in sizes.items() if name not in sweep.axes)
         totals = [name for name, use in uses.items() if use.combine]
         # A vector of rows is never split, and a product passes over all its weights for each chunk.
-        across = any(all(size == 1 for size in uses[name].shape[axis + 1 :]) for name, axis in sweep.axes.items())
+        lengthwise = [name for name, axis in sweep.axes.items() if set(uses[name].shape[axis + 1 :]) <= {1}]
+        across = any(length >= CAPACITY or (uses[name].padded and loops.first[name] == number) for name in lengthwise)
         grain, cycles = 16 if across else 1, length * (row / 8 + rest / 64)
         parts = _parts(cycles, min(length // grain, max(2, int(length * row / (1 + 4 * sum(map(sizes.get, totals)))))))  # type: ignore[arg-type]
         if rest > row * 16:
@@ -1779,7 +1848,9 @@ class Schedule:
 
         own = Heap(scratch_bytes(LONGEST_SKIPPED))
         places: dict[str, tuple[int, ...]] = {}
-        borrowed, calls = [], []
+        # An argument is scanned for NaNs just before it is read, which also brings it into the cache.
+        scanned = [name for name, axis in sweep.axes.items() if axis == 0 and self.unscanned.pop(name, 0) is None]
+        borrowed, calls = [], [self._call("scan", self._rows(name, sizes[name] // length)) for name in scanned]
         last = {name: place for place, names in enumerate(loops.operands[number]) for name in names}
         for place, (code, names) in enumerate(zip(loops.code[number], loops.operands[number])):
             for name in (name for name in names if name not in places):
@@ -1819,15 +1890,14 @@ def _parts(cycles: float, most: Any) -> int:
 # NumPy's arrays, as compiled code finds them, which spares a call the cost of asking Python.
 
 
-def array_fields(identity: Value) -> tuple[Value, Pointer, Pointer]:
-    """The data's address, the shape and the strides of the array with this `id`, as NumPy's C interface has them."""
-    fields = Pointer(identity + object.__basicsize__, INT64)
+def array_fields(array: Value) -> tuple[Value, Pointer, Pointer]:
+    """The data's address, the shape and the strides of an array, as NumPy's C interface has them."""
+    fields = Pointer(array + object.__basicsize__, INT64)
     return fields[0], Pointer(fields[2], INT64), Pointer(fields[3], INT64)
 
 
-def tuple_items(identity: Value) -> Pointer:
-    """The `id` of each item of the tuple with this one."""
-    return Pointer(identity + tuple.__basicsize__, INT64)
+def tuple_items(items: Value) -> Pointer:
+    return Pointer(items + tuple.__basicsize__, INT64)
 
 
 def finite(numbers: Pointer, count: Any) -> Value:
@@ -1906,11 +1976,16 @@ def record(start: Pointer, names: tuple[str, ...]) -> Any:
 
 
 def follow(table_array: Value, arrays: Value, memory_array: Value, counters_array: Value, thread: Value) -> Value:
-    """Take turns until there are none left. The arguments but the last are `id`s. Gives 0, or the first failure."""
-    table, counters = (Pointer(array_fields(each)[0], INT64) for each in (table_array, counters_array))
-    header, build = record(table, HEADER), stage.builder
+    """Take turns until there are none left. Gives 0, or the first failure.
+
+    The arguments but the last are objects. A thread that is alone is given the table in place of counters.
+    """
+    table, build = Pointer(array_fields(table_array)[0], INT64), stage.builder
+    header, alone = record(table, HEADER), Pointer(build.alloca(INT64, COUNTERS), INT64)
     frame, addresses = (Pointer(build.alloca(INT64, count), INT64) for count in (len(FRAME), MOST_OPERANDS))
     told = {name: frame + place for place, name in enumerate(FRAME)}
+    alone[TAKEN] = alone[DONE] = alone[FAILURE] = 0
+    counters = Pointer(where(counters_array == table_array, alone.address, array_fields(counters_array)[0]), INT64)
     shared = (array_fields(memory_array)[0] + 63) & -64
     own = shared + header.own + thread * header.own_bytes
     told["scratch"][0], told["sizes"][0], told["fault"][0] = own, (table + len(HEADER)).address, 0
@@ -1956,9 +2031,11 @@ def follow(table_array: Value, arrays: Value, memory_array: Value, counters_arra
 
 
 def scan(addresses: Value, frame: Value) -> None:
-    told = record(Pointer(frame, INT64), FRAME)
-    numbers = Pointer(Pointer(addresses, INT64)[0], stage.real) + told.start
-    (Pointer(frame, INT64) + FRAME.index("fault"))[0] = ~finite(numbers, told.stop - told.start)
+    """The arrays are an argument's first row and its second."""
+    told, (first, second) = record(Pointer(frame, INT64), FRAME), (Pointer(addresses, INT64)[place] for place in (0, 1))
+    row = (second - first) // (stage.bits // 8)
+    sound = finite(Pointer(first, stage.real) + told.start * row, (told.stop - told.start) * row)
+    (Pointer(frame, INT64) + FRAME.index("fault"))[0] = ~sound
 
 
 def combining(combine: Callable[[Any, Any], Any]) -> Callable[[Value, Value], None]:
@@ -1987,7 +2064,7 @@ MOST_KEPT = 2**28  # bytes of working memory that stay between calls, which spar
 FAULTS = ("", "is singular", "has a negative determinant, so it is not positive definite", "is not positive definite")
 
 
-def checked(value: Any, dtype: np.dtype) -> np.ndarray:
+def converted(value: Any, dtype: np.dtype) -> np.ndarray:
     """An array in C order, with no copy if it is one. Objects may be numbers, but complex ones and text are not."""
     array = np.asarray(value, order="C")
     if array.dtype is dtype and array.flags.aligned:
@@ -2000,12 +2077,14 @@ class Function:
     def __init__(self, graph: Declaration) -> None:
         self.graph, self.dtype = graph, np.dtype(graph.real)
         self.spare: list[np.ndarray] = []
+        self.helpers = Helpers()
+        self.scalars = [name for name, own in graph.gradients.items() if not graph.shapes[own]]
         self.prepared = lru_cache(maxsize=32)(self._prepare)
 
     @cached_property
     def _code(self) -> tuple[Loops, dict[str, int], Any]:
         helpers = compiled(self.dtype, "helpers", HELPERS, 2, shared=True)
-        return Loops(self.graph), helpers, from_python(address(self.dtype, follow, 5, shared=True), 5)
+        return Loops(self.graph), helpers, from_python(address(self.dtype, follow, 5, shared=True), 1, objects=4)
 
     def _prepare(self, *shapes: tuple[int, ...]) -> tuple[Any, ...]:
         n = self._sizes(dict(zip(self.graph.arguments, shapes)))
@@ -2013,7 +2092,13 @@ class Function:
         loops, helpers, run = self._code
         schedule = Schedule(loops, n, helpers)
         results = [tuple(n.get(size, size) for size in self.graph.shapes[name]) for name in self.graph.results]  # type: ignore[arg-type]
-        return run, schedule.numbers, results, schedule.threads, schedule.heap.size + 128, schedule.own_bytes
+        return (
+            run,
+            schedule.numbers,
+            results,
+            schedule.threads,
+            schedule.heap.size + schedule.threads * schedule.own_bytes + 128,
+        )
 
     def _sizes(self, given: Mapping[str, tuple[int, ...]]) -> dict[str, int]:
         sizes: dict[Any, tuple[int, str]] = {}
@@ -2033,42 +2118,58 @@ class Function:
                     raise ValueError(f"{fault}; {size} must be at least {least}")
         return {size: length for size, (length, _) in sizes.items() if isinstance(size, str)}
 
-    def _arguments(self, given: Mapping[str, Any]) -> list[np.ndarray]:
-        names, arrays = self.graph.arguments, []
+    def _refuse(self, given: Mapping[str, Any]) -> None:
+        """Name what is wrong with the arguments."""
+        names = self.graph.arguments
         if given.keys() != names.keys():
             missing = names.keys() - given
             fault = f"{min(missing)} is missing" if missing else f"{min(given.keys() - names)} was also given"
-            raise ValueError(f"value_and_grad takes {', '.join(names)}, and {fault}")
-        try:
-            for name in names:
-                arrays.append(checked(given[name], self.dtype))
-        except (TypeError, ValueError, OverflowError):
-            raise ValueError(f"{name} must be an array of real numbers") from None
-        return arrays
+            raise ValueError(f"value_and_grad takes {', '.join(names)}, and {fault}") from None
+        for name in names:
+            try:
+                converted(given[name], self.dtype)
+            except (TypeError, ValueError, OverflowError):
+                raise ValueError(f"{name} must be an array of real numbers") from None
 
     def value_and_grad(self, /, **given: Any) -> tuple[Any, dict[str, Any]]:
         """The cost, and a dict of the gradients by name. Each argument is given by its name."""
-        arguments, dtype = self._arguments(given), self.dtype
-        run, table, shapes, threads, shared_bytes, own_bytes = self.prepared(*[array.shape for array in arguments])
-        results = [np.empty(shape, dtype) for shape in shapes]
-        threads = min(threads, cores()) if threads > 1 else 1
+        dtype, arrays, shapes = self.dtype, [], []
+        try:
+            for name in self.graph.arguments:
+                array = given[name]
+                # The flag says C order, aligned and writeable.
+                if not (type(array) is np.ndarray and array.dtype is dtype and array.flags.carray):
+                    array = converted(array, dtype)
+                arrays.append(array)
+                shapes.append(array.shape)
+        except (LookupError, TypeError, ValueError, OverflowError):
+            self._refuse(given)
+            raise
+        if len(given) != len(arrays):
+            self._refuse(given)
+        run, table, results, threads, needed = self.prepared(*shapes)
+        for shape in results:
+            arrays.append(np.empty(shape, dtype))
         try:
             memory = self.spare.pop()
         except IndexError:
             memory = table[:0]
-        if memory.size < (needed := shared_bytes + threads * own_bytes):
+        if len(memory) < needed:
             memory = np.empty(needed, np.uint8)
-        held = table, (*arguments, *results), memory, np.zeros(COUNTERS, np.int64)
-        for thread in range(1, threads):
-            with suppress(RuntimeError):  # the others do its work
-                _thread.start_new_thread(lambda number: run(*map(id, held), number), (thread,))
-        failure = run(*map(id, held), 0)
-        if memory.size <= MOST_KEPT:
+        held, counters = tuple(arrays), table
+        if threads > 1:
+            counters = np.zeros(COUNTERS, np.int64)
+            self.helpers.offer(run, [(table, held, memory, counters, n) for n in range(1, min(threads, cores()))])
+        failure = run(table, held, memory, counters, 0)
+        if len(memory) <= MOST_KEPT:
             self.spare.append(memory)
+        value, *gradients = arrays[len(shapes) :]
         if failure:
-            self._explain(failure, arguments, results)
-        value, *gradients = [result if result.ndim else result[()] for result in results]
-        return value, dict(zip(self.graph.gradients, gradients))
+            self._explain(failure, arrays[: len(shapes)], [value, *gradients])
+        named = dict(zip(self.graph.gradients, gradients))
+        for name in self.scalars:
+            named[name] = named[name][()]
+        return value if value.ndim else value[()], named
 
     def _explain(self, failure: int, arguments: list[np.ndarray], results: list[np.ndarray]) -> None:
         """Raise the error, unless it is that of a matrix in a branch not taken."""

@@ -35,15 +35,42 @@ class Index(sp.Symbol):
     size: sp.Expr
 
     def __new__(cls, name: str, size: sp.Expr | int, **_: bool) -> Index:
-        index = sp.Symbol.__xnew__(cls, name, integer=True)
-        index.size = sp.Integer(size) if isinstance(size, int) else size
-        return index
+        return _index(name, size)
 
     def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
         return (self.name, self.size), {}
 
     def _hashable_content(self) -> tuple[Any, ...]:
-        return (*super()._hashable_content(), self.size)
+        return self.name, self.size
+
+
+@lru_cache(maxsize=1 << 14)
+def _index(name: str, size: sp.Expr | int) -> Index:
+    index = sp.Symbol.__xnew__(Index, name, integer=True)
+    index.size = sp.S(size)
+    return index
+
+
+class Entry(sp.Indexed):
+    """An entry of a real array. SymPy's own takes ten times as long to make, and every renaming makes many."""
+
+    is_real = True
+
+    def __new__(cls, base: sp.IndexedBase, *indices: sp.Expr) -> Entry:
+        return _entry(base, indices)
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        return self._args
+
+
+@lru_cache(maxsize=1 << 16)
+def _entry(base: sp.IndexedBase, indices: tuple[sp.Expr | int, ...]) -> Entry:
+    return sp.Expr.__new__(Entry, base, *map(sp.S, indices))
+
+
+@lru_cache(maxsize=1 << 14)
+def _base(name: str) -> sp.IndexedBase:
+    return sp.IndexedBase(name)
 
 
 class Scalar(sp.Symbol):
@@ -53,10 +80,9 @@ class Scalar(sp.Symbol):
         return super().__new__(cls, name, real=True)
 
 
-@lru_cache(maxsize=4096)
 def entry(name: str, *indices: sp.Expr | int) -> sp.Expr:
     """`name[indices]`, where each index is an `Index` or a whole number."""
-    return sp.IndexedBase(name, real=True)[indices] if indices else Scalar(name)
+    return _entry(_base(name), indices) if indices else Scalar(name)
 
 
 def parts(node: sp.Expr) -> tuple[str, tuple[sp.Expr, ...]]:

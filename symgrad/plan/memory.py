@@ -60,7 +60,7 @@ class Memory:
         )
 
     def merges(self, array: sp.Expr, indices: Sequence[Index]) -> bool:
-        """Whether these indices of an array can be taken as one. There is padding after each row, unless it is `tight`."""
+        """Whether these indices of an array can be taken as one. Unless it is `tight`, its rows are padded."""
         start = array.indices.index(indices[0])
         together = array.indices[start : start + len(indices)] == tuple(indices)
         return together and (len(indices) == 1 or self.fastest(array) != indices[-1] or parts(array)[0] in self.tight)

@@ -69,7 +69,7 @@ def _is_large(operation: Step) -> bool:
 
 
 def _gain(sweep: Sweep) -> float:
-    """The entries that are taken in the order of memory and stay in cache, less those of sums that each part must keep for itself."""
+    """The entries that are taken in the order of memory, less those of sums that each part must keep for itself."""
     gain = 0.0
     for operation in sweep.operations:
         assert isinstance(operation, Equation)

@@ -28,6 +28,8 @@ def _plain(expr: sp.Basic, form: IndexForm) -> sp.Basic:
     assert not isinstance(expr, Binder)
     if not expr.args or isinstance(expr, sp.IndexedBase):
         return expr
+    if isinstance(expr, sp.Indexed):
+        return sp.IndexedBase(expr.base.name, real=True)[tuple(_plain(index, form) for index in expr.indices)]
     if isinstance(expr, primitives.Defined) and type(expr) not in _IN_SYMPY:
         return _plain(expr.definition(), form)
     args = [_plain(arg, form) for arg in expr.args]

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import sympy as sp
+
 from symgrad.ir.equations import Setting, Shape, Size, bar
 from symgrad.show.notation import matrix_form, tree
 from symgrad.show.notation.arranging import as_written, collected
@@ -9,6 +11,7 @@ from symgrad.show.notation.folding import Definition
 from symgrad.show.notation.index_form import IndexForm
 from symgrad.show.notation.tree import Node
 
+_MOST_COLLECTED = 12  # terms; the search for common factors grows with their cube
 FORMS = ("index", "matrix")
 
 
@@ -21,7 +24,9 @@ def checked(form: str) -> str:
 def whole(definition: Definition, shapes: Mapping[str, Shape]) -> Node:
     """The value as an array. Only a gradient is rearranged: a forward line stays as its author wrote it."""
     node = matrix_form.MatrixForm(shapes).whole(definition.value, definition.indices)
-    return collected(node) if definition.name.endswith(bar("")) else as_written(node, definition.words)
+    if not definition.name.endswith(bar("")):
+        return as_written(node, definition.words)
+    return collected(node) if len(sp.Add.make_args(definition.value)) <= _MOST_COLLECTED else node
 
 
 def lettered(definition: Definition, shapes: Mapping[str, Shape]) -> IndexForm:
