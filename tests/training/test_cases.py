@@ -87,10 +87,11 @@ def test_fashion_mnist(recipe, accuracy):
     fashion_mnist = runpy.run_path(ROOT / "benchmarks" / "datasets.py")["fashion_mnist"]
     layers = [sg.Dense(256, "relu", dropout=0.4), sg.Dense(128, "relu", dropout=0.3), sg.Dense(10, "softmax")]
     module = sg.compile(sg.Network(784, layers, "cross_entropy"))
-    fit = module.fit(*fashion_mnist("train"), validation=0.2, batch_size=128, seed=0, **recipe)
-    X, y = fashion_mnist("test")
-    assert fit.updates == 375 * len(fit.history["epoch"])
-    assert np.mean(module.forward(fit.theta, X).argmax(axis=1) == y) >= accuracy
+    train, (X, y) = fashion_mnist("train"), fashion_mnist("test")
+    # One run's score moves by half a point with the processor's rounding, so the mean of three is judged.
+    fits = [module.fit(*train, validation=0.2, batch_size=128, seed=seed, **recipe) for seed in range(3)]
+    assert all(fit.updates == 375 * len(fit.history["epoch"]) for fit in fits)
+    assert np.mean([module.forward(fit.theta, X).argmax(axis=1) == y for fit in fits]) >= accuracy
 
 
 @pytest.mark.slow
