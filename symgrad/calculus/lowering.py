@@ -32,7 +32,10 @@ class TimesExp(Defined):
 def lowered(body: sp.Basic) -> sp.Basic:
     if not body.args or isinstance(body, sp.Indexed | sp.KroneckerDelta) or body.is_number:
         return body
-    node = body.func(*map(lowered, body.args))
+    arguments = tuple(map(lowered, body.args))
+    # SymPy is slow to build a comparison, since it tries to decide it.
+    options = {"evaluate": False} if body.is_Relational else {}
+    node = body if arguments == body.args else body.func(*arguments, **options)
     if isinstance(node, sp.Abs):
         # SymPy makes its own out of sqrt(z**2).
         return Abs(*node.args)
@@ -50,8 +53,8 @@ def lowered(body: sp.Basic) -> sp.Basic:
 
 def _product(node: sp.Mul) -> sp.Expr:
     for factor in node.args:
-        rest = sp.Mul(*(other for other in node.args if other is not factor))
         if isinstance(factor, sp.KroneckerDelta):
+            rest = sp.Mul(*(other for other in node.args if other is not factor))
             # One entry's infinity must not spoil its neighbours.
             return Where(sp.Eq(*reversed(factor.args)), _product(rest) if rest.is_Mul else rest, 0)
     for factor in node.args:

@@ -19,7 +19,7 @@ def absorbed(product: sp.Expr, is_wild: Callable[[sp.Expr], bool] = lambda facto
     factors = [factor for factor in sp.Mul.make_args(product) if entries(factor)]
     exposed = [factor for factor in factors if any(is_wild(other) for other in factors if other is not factor)]
     powers = (factor.args if factor.is_Pow and factor.exp.is_number else (factor, 1) for factor in exposed)
-    tests = [sp.Eq(base, 0, evaluate=False) for base, power in powers if power > 0]
+    tests = [sp.Eq(base, 0, evaluate=False) for base, power in powers if power > 0 and base.is_zero is not False]
     return Where(sp.Or(*tests), 0, product) if tests else product
 
 

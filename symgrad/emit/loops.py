@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
+from textwrap import shorten
 
 import sympy as sp
 
@@ -17,6 +18,7 @@ from symgrad.plan.sweeps import Sweep
 from symgrad.show.formats.text import line
 
 _CALLED = (*FUNCTIONS, "product", "each", "loop", "singly", "lanes", "total", "largest", "meet", "T")
+_LONGEST_REPEATED = 96  # characters; a bar with many terms may be continued as many times
 _LETTERS = "ijklmpqrstuwabcdefghoxyz"
 
 
@@ -61,7 +63,7 @@ class LoopWriter:
     def __init__(self, plan: Plan, arrays: Identifiers) -> None:
         self.plan, self.memory, self.arrays, self.stored = plan, plan.memory, arrays, plan.stored
         self._computed = {plan.origins.get(operation.name, operation.name) for operation in plan.operations}
-        self._explained: set[str] = set()
+        self._explained: dict[str, str] = {}
         self._locals: dict[str, str] = {}
         self._last = ""
 
@@ -71,12 +73,12 @@ class LoopWriter:
         waiting = [origin]
         for each in waiting:
             if each in self.plan.formulas and each not in self._explained:
-                self._explained.add(each)
                 step = self.plan.formulas[each]
-                found.append(line(step) + "  (not stored)" * (each != origin))
+                self._explained[each] = line(step)
+                found.append(self._explained[each] + "  (not stored)" * (each != origin))
                 waiting += [read for read in step.reads if read not in self._computed]
-        if not found and origin in self.plan.formulas:
-            return [f"{line(self.plan.formulas[origin])}  (continued)"] * (self._last != origin)
+        if not found and origin in self.plan.formulas and origin != self._last:
+            return [f"{shorten(self._explained[origin], _LONGEST_REPEATED, placeholder=' …')}  (continued)"]
         return found[::-1]
 
     def block(self, loop: Loop, sweep: Sweep, shared: bool = False) -> Block:

@@ -183,7 +183,8 @@ class Contraction:
         alike = [
             e for e in new if isinstance(e, Equation) and e.left in body.args and body.is_Add and e.name not in read
         ]
-        alike = [e for e in alike if self.memory.products(e) and body.count(e.left) == 1]
+        inner = {node for term in body.args if not term.is_Indexed for node in entries(term)}
+        alike = [e for e in alike if self.memory.products(e) and e.left not in inner]
         alike = [e for e in alike if e.indices == alike[0].indices and _summed_sizes(e) == _summed_sizes(alike[0])]
         if len(alike) < 2:
             return body

@@ -16,13 +16,13 @@ from symgrad.models.model import Model
 from symgrad.tables.encoding.encoder import Encoder, far_out_note
 from symgrad.tables.encoding.features import Feature
 from symgrad.tables.options import Dialect
-from symgrad.tables.reading import reader as reading
 from symgrad.tables.reading.blocks import FEWEST_ROWS
 from symgrad.tables.reading.cells import PLAIN_NUMBERS
 from symgrad.tables.reading.columns import Labels, absent
 from symgrad.tables.reading.delimited import DelimitedFile
 from symgrad.tables.reading.formats import Format
 from symgrad.tables.reading.names import listed
+from symgrad.tables.reading.reader import Reader, opened
 from symgrad.tables.training.problem import Description
 
 _CELLS_AT_ONCE = 500_000
@@ -65,8 +65,8 @@ class Predictor:
         yield header
 
     @contextmanager
-    def opened(self, path: Path) -> Iterator[reading.Reader]:
-        with reading.opened(path, self.wanted, self.dialect) as reader:
+    def opened(self, path: Path) -> Iterator[Reader]:
+        with opened(path, self.wanted, self.dialect) as reader:
             if isinstance(reader.file, DelimitedFile) and self.dialect.header is False and self.features:
                 if self.given.header is None and re.findall(r"[\w.]+", reader.file.head[0]) == reader.names:
                     raise ValueError(
@@ -88,7 +88,7 @@ class Predictor:
         columns = " or ".join(f"{len(order):,} ({listed(order, 20)})" for order in orders[:2])
         raise ValueError(f"a file with no header must have these columns, in order: {columns}; this has {width:,}")
 
-    def inputs(self, reader: reading.Reader, outputs: int = 0) -> Iterator[np.ndarray]:
+    def inputs(self, reader: Reader, outputs: int = 0) -> Iterator[np.ndarray]:
         """The table's rows, encoded, so few at a time that they and their `outputs` take little memory."""
         encoder = Encoder(self.features or self._in_order(reader), self.model.inputs)
         step, empty_rows = max(FEWEST_ROWS, _CELLS_AT_ONCE // (encoder.width + outputs)), 0
@@ -110,7 +110,7 @@ class Predictor:
         }
         self.notes = [*reader.file.notes(), *filter(notes.get, notes), *far_out_note(list(far), "rows")]
 
-    def _in_order(self, reader: reading.Reader) -> tuple[Feature, ...]:
+    def _in_order(self, reader: Reader) -> tuple[Feature, ...]:
         if len(reader.names) != (width := len(self.model.inputs.centre)):
             raise ValueError(
                 f"the model's {width} inputs have no names, so the table must hold just those, in order; "

@@ -32,6 +32,7 @@ def whole(definition: Definition, shapes: Mapping[str, Shape]) -> Node:
 def lettered(definition: Definition, shapes: Mapping[str, Shape]) -> IndexForm:
     """As in the second lecture, Z has the indices m, n of its sizes M, N, and a bar has i, j."""
     named = {*definition.value.atoms(Size, Setting), *(index.size for index in definition.indices)}
+    named.update(*shapes.values())
     form = IndexForm(shapes, taken={symbol.name for symbol in named if symbol.is_Symbol})
     form.name(definition.indices, after_sizes=not definition.name.endswith(bar("")))
     return form

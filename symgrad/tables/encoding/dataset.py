@@ -13,9 +13,9 @@ from symgrad.runtime.training import holdout
 from symgrad.tables.encoding.target import Target, choose
 from symgrad.tables.options import Dialect, TableOptions
 from symgrad.tables.reading import cells, formats, names
-from symgrad.tables.reading import reader as reading
 from symgrad.tables.reading.columns import Column, Labels, absent
 from symgrad.tables.reading.formats import Format
+from symgrad.tables.reading.reader import Reader, opened
 
 TEST_SHARE = 0.2
 FEWEST_ROWS = 3
@@ -53,7 +53,7 @@ class Dataset:
 
 def load(path: Path, target: str, options: TableOptions = TableOptions(), dialect: Dialect = Dialect()) -> Dataset:
     """The rows of a file that have a target."""
-    with reading.opened(path, [target], dialect) as reader:
+    with opened(path, [target], dialect) as reader:
 
         def spelled(lists: Sequence[str] | None) -> list[str]:
             return [reader.names[i] for i in reader.find(names.split(lists or [], reader.names)).values()]
@@ -102,12 +102,12 @@ def _literal(name: str, column: Labels, given: Sequence[str], is_target: bool) -
 
 def load_like(path: Path, known: Mapping[str, Format], target: Target, dialect: Dialect) -> Dataset:
     """A file whose columns are known already, such as a file of test rows."""
-    with reading.opened(path, [*known, target.name], dialect.over({"header": True})) as reader:
+    with opened(path, [*known, target.name], dialect.over({"header": True})) as reader:
         columns = reader.whole(list(known), target.name, {**known, target.name: target.format})
     return _dataset(path, columns, reader, target, columns.pop(target.name))
 
 
-def _dataset(path: Path, columns: dict[str, Column], reader: reading.Reader, target: Target, y: Column) -> Dataset:
+def _dataset(path: Path, columns: dict[str, Column], reader: Reader, target: Target, y: Column) -> Dataset:
     targets = target.values(y, str(path))
     rows = np.flatnonzero(~np.isnan(targets))
     if not len(rows):
