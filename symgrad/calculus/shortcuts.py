@@ -6,11 +6,12 @@ from itertools import count
 
 import sympy as sp
 
-from symgrad.calculus.primitives import Abs
+from symgrad.calculus.primitives import Abs, Where
 from symgrad.calculus.spellings import exact_log, saturates, singular, stabilised
 from symgrad.ir.equations import Call, Equation, Index, Program, Step, Term, entries, entry, needed, parts
 
 _MOST_NODES = 80
+_LEFT_OUT = sp.Integer(-(10**30))  # stands for −∞, which would give NaN if every weight were 0
 
 
 def respelt(program: Program) -> Program:
@@ -84,19 +85,24 @@ class _Rewriter:
             self.meanings[step.name] = _Meaning(step.indices, body, self._passed(openings) | {step.name})
 
     def _as_exponential(self, term: Term, indices: tuple[Index, ...]) -> sp.Expr | None:
-        """Σ exp(a) as exp(L), and Σ w·exp(a) as exp(L)·Σ w·exp(a − L), where L is logsumexp(a)."""
+        """Σ exp(a) as exp(L), and Σ w·exp(a) as exp(L)·Σ w·exp(a − L), where L is logsumexp(a).
+
+        L leaves out the entries whose w is 0, or a large one of those would push the rest below the type's range.
+        """
         outside, inside = term.body.as_independent(*term.over, as_Add=False)
         factors = sp.Mul.make_args(inside)
         logs = {factor: log for factor in factors if saturates(factor) and (log := exact_log(factor)) is not None}
         if not any(factor.has(sp.exp) or factor.is_Pow for factor in logs):
             return None
         power, weight = sp.Add(*logs.values()), sp.Mul(*(factor for factor in factors if factor not in logs))
-        free = tuple(index for index in indices if power.has(index))
-        over = tuple(index for index in term.over if power.has(index))
-        total = self._add(Equation("", free, (Term(power, over),), "logsumexp"), *free)
+        counted = Where(sp.Eq(weight, 0), _LEFT_OUT, power)
+        free = tuple(index for index in indices if counted.has(index))
+        over = tuple(index for index in term.over if counted.has(index))
+        total = self._add(Equation("", free, (Term(counted, over),), "logsumexp"), *free)
         if weight != 1 or over != term.over:
             free = tuple(index for index in indices if inside.has(index))
-            outside *= self._add(Equation("", free, (Term(weight * sp.exp(power - total), term.over),)), *free)
+            shares = Term(weight * sp.exp(power - total), term.over)
+            outside *= self._add(Equation("", free, (shares,), absorbing=counted != power), *free)
         return outside * sp.exp(total)
 
     def _is_delicate(self, node: sp.Expr) -> bool:

@@ -62,7 +62,7 @@ def guarded(steps: Sequence[Step]) -> list[Step]:
             unsafe.add(step.name)
         else:
             step = replace(step, absorbing=False)
-        if isinstance(step, Equation) and step.reduce == "logsumexp":
+        if isinstance(step, Equation) and step.reduce == "logsumexp" and not step.terms[0].body.has(Where):
             totals[step.name] = {step.name, *step.reads}
         found.append(step)
     return found

@@ -40,6 +40,11 @@ CASES = [
     ("c = sum(log(sum(exp(X), axis=1)))", {"X": [[-1000, 0, 1000]]}, 1000, {"X": [[0, 0, 1]]}),
     ("c = log(1 + sum(exp(a)))", FAR, 1000, {"a": [0, 1]}),
     ("c = log(y @ exp(-a - 800))", FAR | {"y": [2, 1]}, LOG2 - 800, {"a": [-1, 0], "y": [0.5, 0]}),
+    ("c = log(y @ exp(a))", FAR | {"y": [2, 0]}, LOG2, {"a": [1, 0], "y": [0.5, np.inf]}),
+    ("c = log(y @ exp(a / 1000))", FAR | {"y": [2, 0]}, LOG2, {"a": [1e-3, 0], "y": [0.5, np.e / 2]}),
+    ("c = log(exp(a) @ y)", FAR | {"y": [0, 0]}, -np.inf, {}),
+    ("c = sum(log(A @ exp(a)))", FAR | {"A": np.eye(2)}, 1000, {"a": [1, 1]}),
+    ("c = trace(log(A @ exp(B)))", {"A": np.eye(2), "B": [[0, 900], [900, 1]]}, 1, {"B": np.eye(2)}),
     ("e = exp(a); s = sum(e); p = e / s; c = p @ p - y @ log(p)", FAR | {"y": [1, 0]}, 1001, {"a": [-1, 1]}),
     # Ties
     ("c = max(p, q) + min(p, q)", {"p": 2, "q": 2}, 4, {"p": 1, "q": 1}),

@@ -210,11 +210,11 @@ def test_the_file_runs_alone_and_again_from_its_cache(tmp_path):
     (tmp_path / "alone.py").write_text(source(sg.Graph("c = logdet(A)", SQUARE)), encoding="utf-8")
     script = (
         "import sys; sys.modules['symgrad'] = sys.modules['sympy'] = None\n"
-        "import alone; print(alone.value_and_grad(A=[[2, 0], [0, 4]])[1]['A'].tolist())"
+        "import alone; print(alone.value_and_grad(A=[[2, 1], [2, 2]])[1]['A'].tolist())"
     )
     written = []
     for _ in range(2):
         done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
-        assert done.stdout == "[[0.5, 0.0], [0.0, 0.25]]\n", done.stderr
+        assert done.stdout == "[[1.0, -1.0], [-0.5, 1.0]]\n", done.stderr
         written.append({path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.code")})
     assert written[0] and written[0] == written[1]

@@ -14,10 +14,10 @@ pytestmark = pytest.mark.slow
 # Square, so that a transposed matrix still fits.
 NETWORK = sg.Network(5, [sg.Dense(5, "tanh"), sg.Dense(5, "tanh"), sg.Dense(2)], "half_squared")
 SLIPS = {
-    "sign": (r"(v\.a1_bar\[i, k\] = )(.*)", r"\1-(\2)"),
-    "transpose": (r"product\(v\.a2_bar, v\.W2\b", "product(v.a2_bar, v.W2.T"),
-    "lost slope": (r"(v\.a1_bar\[i, k\] = ).*", r"\1h1_bar"),
-    "a millionth too much": (r"(v\.b1_bar\[k\] = )(.*)", r"\g<1>1.000001 * (\2)"),
+    "sign": (r"(v\.a1_bar\[i, j\] = )(.*)", r"\1-(\2)"),
+    "transpose": (r'"ik,kj->ij"(, v\.a2_bar, v\.W2\b)', r'"ik,jk->ij"\1'),
+    "lost slope": (r"(v\.a1_bar\[i, j\] = ).*", r"\1h1_bar"),
+    "a millionth too much": (r"(v\.b1_bar\[j\] = )(.*)", r"\g<1>1.000001 * (\2)"),
 }
 
 

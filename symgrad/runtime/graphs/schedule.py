@@ -52,7 +52,8 @@ class Schedule:
         self.itemsize = np.dtype(graph.real).itemsize
         self.table = [0] * len(HEADER) + [n[name] for name in graph.sizes]
         self.turns: list[tuple[int, list[tuple[int, ...]]]] = []
-        self.heap, self.own_bytes, self.cycles, self.alone = Heap(), 0, 0.0, False
+        self.heap, self.own_bytes, self.alone = Heap(), 0, False
+        self.cycles = self.factoring = 0.0
         self.places = {name: (number, 0) for number, name in enumerate(graph.outside)}
         self.unscanned = dict.fromkeys(graph.arguments.values())
         for number in range(len(graph.sweeps)):
@@ -64,7 +65,9 @@ class Schedule:
         turns = [(after, self._put(tasks), len(tasks)) for after, tasks in self.turns]
         self.table[: len(HEADER)] = self._put(turns), len(turns), self.heap.size, self.own_bytes
         self.numbers = np.array(self.table, np.int64)
-        self.threads = max(1, min(MOST_PARTS, int(2 * self.cycles / WORTH_A_THREAD)))
+        # LAPACK has threads of its own, and ours would wait on their cores.
+        shared = self.cycles if self.cycles > self.factoring else 0
+        self.threads = max(1, min(MOST_PARTS, int(2 * shared / WORTH_A_THREAD)))
 
     def _put(self, rows: Sequence[tuple[int, ...]]) -> int:
         start = len(self.table)
@@ -107,6 +110,8 @@ class Schedule:
         loops, sweep, uses = self.loops, self.loops.graph.sweeps[number], self.loops.uses[number]
         length = self.n.get(sweep.size, sweep.size)
         sizes = {name: self._bytes(use, length)[0] for name, use in uses.items()}
+        if any(loop.__name__ in loops.graph.matrices for loop in sweep.loops):
+            self.factoring += (max(sizes.values()) / 8) ** 1.5 / 8
         row = max(1.0, sum(sizes[name] for name in sweep.axes) / max(1, length))
         rest = sum(size for name, size in sizes.items() if name not in sweep.axes)
         totals = [name for name, use in uses.items() if use.combine]

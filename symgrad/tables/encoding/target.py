@@ -54,7 +54,9 @@ def choose(name: str, column: Column, form: Format, sample: Sequence[str], task:
     else:
         values = np.unique(column[~np.isnan(column)])
         if len(values) == 1:
-            raise ValueError(f"the target {quoted(name)} is always {values[0]:g}, so there is nothing to learn")
+            spelt = {cell for cell in sample if _amount(cell, form) == values[0]}
+            cure = "; if its spellings are classes, use --task classification" * (len(spelt) > 1)
+            raise ValueError(f"the target {quoted(name)} is always {values[0]:g}, so there is nothing to learn{cure}")
         few = len(values) <= max(2, min(MOST_NUMBERED_CLASSES, np.count_nonzero(~np.isnan(column)) / 3))
         if task == "regression" or not few or (values != np.round(values)).any():
             return Target(name, form, None), f"has {len(values):,} different numbers"
