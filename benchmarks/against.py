@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("commit")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as other:
         archive = subprocess.check_output(["git", "archive", options.commit, "symgrad", "templates"], cwd=ROOT)

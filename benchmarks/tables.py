@@ -78,7 +78,7 @@ def training_memory(path: Path) -> tuple[int, int]:
     import numba  # noqa: F401 (its import is not counted)
 
     from symgrad import cli
-    from symgrad.tables import report  # noqa: F401
+    from symgrad.tables.training import report  # noqa: F401
 
     imports = peak()
     quiet = io.StringIO()
