@@ -14,9 +14,9 @@ def blas_rate():
 def peak_rate():
     """GFLOP/s of one core that does nothing but independent float32 multiply-adds."""
     from symgrad.runtime.simd.arrays import first_lane
-    from symgrad.runtime.simd.compiling import from_python, vector_registers
+    from symgrad.runtime.simd.compiling import vector_registers
     from symgrad.runtime.simd.control import Variable, steps
-    from symgrad.runtime.simd.routines import address
+    from symgrad.runtime.simd.exporting import exported
     from symgrad.runtime.simd.staging import real
 
     chains, turns = 12, 10_000_000
@@ -28,6 +28,6 @@ def peak_rate():
                 running.value = running.value * x + x
         return first_lane(sum(running.value for running in sums))
 
-    compiled = from_python(address(np.float32, spin, 1), 1)
+    compiled = exported(np.float32, spin, 1)
     seconds = min(times(lambda: compiled(2), 0.5))
     return 2 * chains * turns * (vector_registers()[0] // 32) / seconds / 1e9

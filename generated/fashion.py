@@ -920,11 +920,6 @@ def library(name: str, bits: int, build: Callable[[], None], shared: bool) -> An
         return made
 
 
-def from_python(address: int, numbers: int, objects: int = 0) -> Callable[..., int]:
-    """A compiled function of some objects, as addresses, and then whole numbers. It runs without the GIL."""
-    return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.py_object] * objects, *[ctypes.c_int64] * numbers)(address)
-
-
 # ----------------------------------------------------------------------------------------------------------------------
 # Staged code as functions of its own, so that it is compiled once however often it is used.
 
@@ -1831,6 +1826,34 @@ def staged_layout(table: Pointer) -> Layout:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
+# Staged functions as Python's own built-in functions. A call through ctypes would cost more than a small model's.
+
+
+METH_FASTCALL = 0x80
+
+
+def exported(
+    dtype: Any, body: Callable[..., Any], numbers: int, objects: int = 0, shared: bool = False, **fixed: Any
+) -> Callable[..., int]:
+    """A function of some objects, which `body` gets as addresses, and then whole numbers. It runs without the GIL."""
+
+    @wraps(body)
+    def entry(_self: Value, arguments: Value, _count: Value, **fixed: Any) -> Value:
+        given = [Pointer(arguments, INT64)[place] for place in range(objects + numbers)]
+        given[objects:] = [call("PyLong_AsLongLong", INT64, number) for number in given[objects:]]
+        thread = call("PyEval_SaveThread", INT64)
+        result = body(*given, **fixed)
+        call("PyEval_RestoreThread", ir.VoidType(), thread)
+        return call("PyLong_FromLongLong", INT64, convert(0 if result is None else result, INT64))
+
+    label, code = ctypes.create_string_buffer(body.__name__.encode()), address(dtype, entry, 3, shared, **fixed)
+    # A PyMethodDef. The function is bound to it and to its name, which keeps both alive.
+    method = (ctypes.c_void_p * 4)(ctypes.addressof(label), code, METH_FASTCALL, None)
+    make = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+    return make(("PyCFunction_NewEx", ctypes.pythonapi))(method, (method, label), None)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
 # NumPy's arrays, as compiled code finds them, which spares a call the cost of asking Python.
 
 
@@ -1951,7 +1974,7 @@ def predict(theta: Value, X: Value, f: Value, table: Value, x_itemsize: int) -> 
 @cache
 def predictor(dtype: np.dtype) -> Callable[..., int]:
     """`predict` for an X of this type."""
-    return from_python(address(declared().real, predict, 4, x_itemsize=dtype.itemsize), 1, objects=3)
+    return exported(declared().real, predict, 1, objects=3, x_itemsize=dtype.itemsize)
 
 
 def all_finite(array: Value, count: Value) -> Value:
@@ -1959,8 +1982,8 @@ def all_finite(array: Value, count: Value) -> Value:
 
 
 @cache
-def scanner() -> Callable[[int, int], int]:
-    return from_python(address(declared().real, all_finite, 2, shared=True), 1, objects=1)
+def scanner() -> Callable[[np.ndarray, int], int]:
+    return exported(declared().real, all_finite, 1, objects=1, shared=True)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -2329,7 +2352,7 @@ def mark_each(*arrays: Value) -> None:
 
 @cache
 def marker() -> Callable[..., int]:
-    return from_python(address(declared().real, mark_each, 5, shared=True), 0, objects=5)
+    return exported(declared().real, mark_each, 0, objects=5, shared=True)
 
 
 def row_marks(sample: Sample) -> np.ndarray:
@@ -3251,7 +3274,7 @@ def address_of(array: np.ndarray | None) -> int:
 
 @cache
 def training_loop() -> Callable[[int, int], int]:
-    return from_python(address(declared().real, advance, 2, shared=True), 2)
+    return exported(declared().real, advance, 2, shared=True)
 
 
 class Session:

@@ -736,11 +736,6 @@ def library(name: str, bits: int, build: Callable[[], None], shared: bool) -> An
         return made
 
 
-def from_python(address: int, numbers: int, objects: int = 0) -> Callable[..., int]:
-    """A compiled function of some objects, as addresses, and then whole numbers. It runs without the GIL."""
-    return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.py_object] * objects, *[ctypes.c_int64] * numbers)(address)
-
-
 # ----------------------------------------------------------------------------------------------------------------------
 # Staged code as functions of its own, so that it is compiled once however often it is used.
 
@@ -2062,6 +2057,34 @@ HELPERS = {"scan": scan, "sum": combining(operator.add), "largest": combining(ma
 
 
 # ----------------------------------------------------------------------------------------------------------------------
+# Staged functions as Python's own built-in functions. A call through ctypes would cost more than a small model's.
+
+
+METH_FASTCALL = 0x80
+
+
+def exported(
+    dtype: Any, body: Callable[..., Any], numbers: int, objects: int = 0, shared: bool = False, **fixed: Any
+) -> Callable[..., int]:
+    """A function of some objects, which `body` gets as addresses, and then whole numbers. It runs without the GIL."""
+
+    @wraps(body)
+    def entry(_self: Value, arguments: Value, _count: Value, **fixed: Any) -> Value:
+        given = [Pointer(arguments, INT64)[place] for place in range(objects + numbers)]
+        given[objects:] = [call("PyLong_AsLongLong", INT64, number) for number in given[objects:]]
+        thread = call("PyEval_SaveThread", INT64)
+        result = body(*given, **fixed)
+        call("PyEval_RestoreThread", ir.VoidType(), thread)
+        return call("PyLong_FromLongLong", INT64, convert(0 if result is None else result, INT64))
+
+    label, code = ctypes.create_string_buffer(body.__name__.encode()), address(dtype, entry, 3, shared, **fixed)
+    # A PyMethodDef. The function is bound to it and to its name, which keeps both alive.
+    method = (ctypes.c_void_p * 4)(ctypes.addressof(label), code, METH_FASTCALL, None)
+    make = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+    return make(("PyCFunction_NewEx", ctypes.pythonapi))(method, (method, label), None)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
 # A graph's `value_and_grad`: its arguments, its results and its errors.
 
 
@@ -2089,7 +2112,7 @@ class Function:
     @cached_property
     def _code(self) -> tuple[Loops, dict[str, int], Any]:
         helpers = compiled(self.dtype, "helpers", HELPERS, 2, shared=True)
-        return Loops(self.graph), helpers, from_python(address(self.dtype, follow, 5, shared=True), 1, objects=4)
+        return Loops(self.graph), helpers, exported(self.dtype, follow, 1, objects=4, shared=True)
 
     def _prepare(self, *shapes: tuple[int, ...]) -> tuple[Any, ...]:
         n = self._sizes(dict(zip(self.graph.arguments, shapes)))

@@ -6,9 +6,8 @@ import scipy.special
 
 from symgrad.runtime.simd import elementary
 from symgrad.runtime.simd.arrays import Array, lanes
-from symgrad.runtime.simd.compiling import from_python
+from symgrad.runtime.simd.exporting import exported
 from symgrad.runtime.simd.pointers import Pointer
-from symgrad.runtime.simd.routines import address
 from symgrad.runtime.simd.staging import stage
 
 EXACT = {
@@ -38,7 +37,7 @@ def computed(request):
                 ys[row, k] = value
 
     results = np.empty((len(EXACT) + len(EXPONENTS), len(x)), dtype)
-    from_python(address(dtype, apply, 3), 3)(x.ctypes.data, results.ctypes.data, len(x))
+    exported(dtype, apply, 3)(x.ctypes.data, results.ctypes.data, len(x))
     return x, results
 
 

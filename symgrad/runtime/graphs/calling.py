@@ -11,9 +11,9 @@ from symgrad.runtime.graphs.helpers import Helpers
 from symgrad.runtime.graphs.loops import Loops
 from symgrad.runtime.graphs.running import COUNTERS, HELPERS, NOT_FINITE, follow
 from symgrad.runtime.graphs.schedule import Schedule
-from symgrad.runtime.simd.compiling import from_python
+from symgrad.runtime.simd.exporting import exported
 from symgrad.runtime.simd.processor import cores
-from symgrad.runtime.simd.routines import address, compiled
+from symgrad.runtime.simd.routines import compiled
 
 MOST_KEPT = 2**28  # bytes of working memory that stay between calls, which spares their first touch
 FAULTS = ("", "is singular", "has a negative determinant, so it is not positive definite", "is not positive definite")
@@ -39,7 +39,7 @@ class Function:
     @cached_property
     def _code(self) -> tuple[Loops, dict[str, int], Any]:
         helpers = compiled(self.dtype, "helpers", HELPERS, 2, shared=True)
-        return Loops(self.graph), helpers, from_python(address(self.dtype, follow, 5, shared=True), 1, objects=4)
+        return Loops(self.graph), helpers, exported(self.dtype, follow, 1, objects=4, shared=True)
 
     def _prepare(self, *shapes: tuple[int, ...]) -> tuple[Any, ...]:
         n = self._sizes(dict(zip(self.graph.arguments, shapes)))

@@ -4,7 +4,6 @@ Numba's type inference is not needed, since a staged function writes its own ins
 start than a small network takes to compile.
 """
 
-import ctypes
 import hashlib
 import marshal
 import os
@@ -127,8 +126,3 @@ def library(name: str, bits: int, build: Callable[[], None], shared: bool) -> An
             vars(stage).update(outer)
         LOADED[name] = made
         return made
-
-
-def from_python(address: int, numbers: int, objects: int = 0) -> Callable[..., int]:
-    """A compiled function of some objects, as addresses, and then whole numbers. It runs without the GIL."""
-    return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.py_object] * objects, *[ctypes.c_int64] * numbers)(address)

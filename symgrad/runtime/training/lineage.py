@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.runtime.simd.compiling import from_python
 from symgrad.runtime.simd.control import Variable, steps
+from symgrad.runtime.simd.exporting import exported
 from symgrad.runtime.simd.objects import array_fields
 from symgrad.runtime.simd.pointers import Pointer
-from symgrad.runtime.simd.routines import address
 from symgrad.runtime.simd.staging import INT32, INT64, Value, convert, maximum
 from symgrad.runtime.training.declaration import declared
 from symgrad.runtime.training.holdout import classes_of, held_rows
@@ -39,7 +38,7 @@ def mark_each(*arrays: Value) -> None:
 
 @cache
 def marker() -> Callable[..., int]:
-    return from_python(address(declared().real, mark_each, 5, shared=True), 0, objects=5)
+    return exported(declared().real, mark_each, 0, objects=5, shared=True)
 
 
 def row_marks(sample: Sample) -> np.ndarray:

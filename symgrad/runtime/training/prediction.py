@@ -10,11 +10,10 @@ from llvmlite import ir
 
 from symgrad.runtime.kernels.products import pieces
 from symgrad.runtime.simd.arrays import Array, any_lane, lanes, loop
-from symgrad.runtime.simd.compiling import from_python
 from symgrad.runtime.simd.control import Variable, when
+from symgrad.runtime.simd.exporting import exported
 from symgrad.runtime.simd.objects import array_fields, finite
 from symgrad.runtime.simd.pointers import Pointer
-from symgrad.runtime.simd.routines import address
 from symgrad.runtime.simd.staging import DOUBLE, INT64, Value, call, convert, real, stage, where
 from symgrad.runtime.training.building import by_name, perform
 from symgrad.runtime.training.declaration import declared
@@ -79,7 +78,7 @@ def predict(theta: Value, X: Value, f: Value, table: Value, x_itemsize: int) -> 
 @cache
 def predictor(dtype: np.dtype) -> Callable[..., int]:
     """`predict` for an X of this type."""
-    return from_python(address(declared().real, predict, 4, x_itemsize=dtype.itemsize), 1, objects=3)
+    return exported(declared().real, predict, 1, objects=3, x_itemsize=dtype.itemsize)
 
 
 def all_finite(array: Value, count: Value) -> Value:
@@ -87,5 +86,5 @@ def all_finite(array: Value, count: Value) -> Value:
 
 
 @cache
-def scanner() -> Callable[[int, int], int]:
-    return from_python(address(declared().real, all_finite, 2, shared=True), 1, objects=1)
+def scanner() -> Callable[[np.ndarray, int], int]:
+    return exported(declared().real, all_finite, 1, objects=1, shared=True)

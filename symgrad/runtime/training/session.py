@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.runtime.simd.compiling import from_python
+from symgrad.runtime.simd.exporting import exported
 from symgrad.runtime.simd.processor import cores
-from symgrad.runtime.simd.routines import address
 from symgrad.runtime.training.declaration import declared
 from symgrad.runtime.training.division import divide
 from symgrad.runtime.training.epochs import HISTORY, advance
@@ -29,7 +28,7 @@ def address_of(array: np.ndarray | None) -> int:
 
 @cache
 def training_loop() -> Callable[[int, int], int]:
-    return from_python(address(declared().real, advance, 2, shared=True), 2)
+    return exported(declared().real, advance, 2, shared=True)
 
 
 class Session:
