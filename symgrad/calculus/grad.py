@@ -11,6 +11,7 @@ from itertools import chain, count
 import sympy as sp
 
 from symgrad.calculus import linear
+from symgrad.calculus.primitives import Tied, Where
 from symgrad.calculus.shortcuts import respelt, with_shortcuts
 from symgrad.calculus.slopes import slope
 from symgrad.ir.equations import (
@@ -27,9 +28,11 @@ from symgrad.ir.equations import (
     entry,
     needed,
     parts,
+    reached,
     unused,
 )
 from symgrad.ir.indices import collapsed, delta, fresh_indices, renamed
+from symgrad.ir.ranges import without_implied
 
 
 def grad(program: Program, *, shortcuts: bool = True) -> Gradient:
@@ -56,6 +59,7 @@ class _Sweep:
             self.bars[name] = next(
                 bar(s) for s in stems if bar(s) not in program.shapes and (s == name or s not in program.shapes)
             )
+        self.shapes = program.shapes | {self.bars[name]: shape for name, shape in program.shapes.items()}
         self.size_names = {size.name for shape in program.shapes.values() for n in shape for size in n.free_symbols}
         self.names = _Names(program)
         # What each array's bar has gathered so far, and the indices that it is written in.
@@ -66,18 +70,26 @@ class _Sweep:
         self.backward: list[Step] = []
         self.links: list[Link] = []
         self.extra: set[str] = set()
+        self.helpers: dict[Equation, Equation] = {}
 
     def run(self) -> Gradient:
         steps = [step for step in self.program.steps if step.name in self.active]
         readers = Counter(name for step in steps for name in set(step.reads))
         inputs = [name for name in dict.fromkeys(self.program.wrt) if name in self.program.inputs]
+        # A loop reads a later step's last turn. That step's bar is written first, so it must have this share by then.
+        place = {step.name: n for n, step in enumerate(steps)}
+        ahead = {s.name: [name for name in s.reads if place.get(name, -1) >= place[s.name]] for s in steps}
+        for step in steps:
+            if isinstance(step, Equation):
+                self.through_equation(step, ahead[step.name])
         for step in reversed(steps):
             if step is not self.cost:
-                self.close(step.name, may_vanish=isinstance(step, Equation) and step.name in self.program.hidden)
+                hidden = isinstance(step, Equation) and step.name in self.program.hidden
+                self.close(step.name, may_vanish=hidden and not ahead[step.name])
             if isinstance(step, Call):
                 self.through_call(step)
             else:
-                self.through_equation(step)
+                self.through_equation(step, [name for name in step.reads if name not in ahead[step.name]])
             readers.subtract(set(step.reads))
             for name in inputs:
                 if name in step.reads and not readers[name]:
@@ -85,20 +97,18 @@ class _Sweep:
         for name in dict.fromkeys(self.program.wrt):
             if name not in self.active:
                 self.close(name)
-        hidden = self.extra | {self.bars[name] for name in self.program.hidden}
+        unnamed = self.extra | {self.bars[name] for name in self.program.hidden}
         read = needed(self.backward, (step.name for step in self.backward if step.name not in self.extra))
         kept = (step for step in self.backward if step.name in read)
         backward = tuple(replace(step, absorbing=True) if isinstance(step, Equation) else step for step in kept)
-        hidden &= {step.name for step in backward}
+        unnamed &= {step.name for step in backward}
         return Gradient(
-            forward=self.program, backward=backward, bars=self.bars, links=tuple(self.links), hidden=frozenset(hidden)
+            forward=self.program, backward=backward, bars=self.bars, links=tuple(self.links), hidden=frozenset(unnamed)
         )
 
-    def through_equation(self, step: Equation) -> None:
-        if step.reduce == "max":
-            raise ValueError(f"{step.name}: the largest entry of an array cannot be differentiated")
+    def through_equation(self, step: Equation, reads: list[str]) -> None:
         own_bar = self.constants.get(step.name, entry(self.bars[step.name], *step.indices))
-        for name in step.reads:
+        for name in reads:
             if name in self.active:
                 link, at, usual = self.link(step, name)
                 self.links.append(link)
@@ -117,14 +127,34 @@ class _Sweep:
                 read, indices = parts(node)
                 if read != name:
                     continue
-                if len({index for index in indices if isinstance(index, Index)}) == len(indices) and usual is at:
+                whole = {index for index, size in zip(indices, at) if getattr(index, "size", None) == size.size}
+                if len(whole) == len(indices) and usual is at:
                     usual = indices
-                local = slope(term.body, node)
-                if step.reduce == "logsumexp":
-                    local *= sp.exp(term.body - step.left)
+                local = self.names.reused(slope(term.body, node) * self.share(step))
                 deltas = sp.Mul(*map(delta, at, indices))
-                terms += collapsed(Term(deltas * self.names.reused(local), term.over), self.program.sums_to_one)
+                terms += collapsed(Term(deltas * local, term.over), self.program.sums_to_one, shifts=False)
         return Link(step.left, entry(name, *at), tuple(terms)), at, usual
+
+    def share(self, step: Equation) -> sp.Expr:
+        """The slope of a reduction with respect to one of its terms."""
+        term, *_ = step.terms
+        if step.reduce in ("sum", "logsumexp"):
+            return sp.S.One if step.reduce == "sum" else sp.exp(term.body - step.left)
+        if step.reduce == "prod":
+            # The product of the others, which needs no division by a zero.
+            others = fresh_indices([i.size for i in term.over], {i.name for i in step.indices + term.over})
+            same = sp.And(*map(sp.Eq, others, term.over))
+            rest = Term(Where(same, 1, term.body.xreplace(dict(zip(term.over, others)))), others)
+            return self.helper(Equation("", step.indices + term.over, (rest,), "prod"))
+        # Those that tie for the largest share its bar equally.
+        chosen = Tied(term.body, step.left)
+        return chosen / self.helper(Equation("", step.indices, (Term(chosen, term.over),)))
+
+    def helper(self, unnamed: Equation) -> sp.Expr:
+        if unnamed not in self.helpers:
+            self.helpers[unnamed] = replace(unnamed, name=self.fresh_name())
+            self.backward.append(self.helpers[unnamed])
+        return self.helpers[unnamed].left
 
     def through_call(self, step: Call) -> None:
         extra, shares = linear.pull_back(step, self.bars[step.name], self.program.shapes, self.fresh_name)
@@ -135,13 +165,13 @@ class _Sweep:
                 self.add(name, at, [Term(term.body.xreplace(known), term.over) for term in terms])
 
     def fresh_name(self) -> str:
-        name = unused("T", self.extra | self.program.shapes.keys())
+        name = unused("T", self.extra | self.program.shapes.keys() | self.size_names)
         self.extra.add(name)
         return name
 
     def add(self, name: str, at: tuple[Index, ...], terms: list[Term]) -> None:
         indices = self.indices.setdefault(name, at)
-        self.shares[name] += [renamed(term, at, indices, self.size_names) for term in terms]
+        self.shares[name] += [renamed(without_implied(t, self.shapes), at, indices, self.size_names) for t in terms]
 
     def close(self, name: str, may_vanish: bool = False) -> None:
         """Write the step for a bar that has all its shares."""
@@ -200,8 +230,4 @@ def _pattern(body: sp.Expr) -> tuple[sp.Expr, dict[Index, Index]]:
 
 def _between(program: Program) -> set[str]:
     """The arrays on a path from `wrt` to the cost."""
-    reached = set(program.wrt)
-    for step in program.steps:
-        if not reached.isdisjoint(step.reads):
-            reached.add(step.name)
-    return reached & needed(program.steps, [program.steps[-1].name])
+    return reached(program.steps, program.wrt) & needed(program.steps, [program.steps[-1].name])

@@ -35,7 +35,10 @@ class Mask:
 
 @dataclass(frozen=True, eq=False)
 class Learner:
-    """`row` takes one example, the vectors `x` and `y`, through the prediction `f` to its scalar cost `c`.
+    """`row` takes one example, the arrays `x` and `y`, through the prediction `f` to its scalar cost `c`.
+
+    A cost that the user has written may read no `y`. The inputs named in `noises` are fresh standard normal numbers
+    in training, and otherwise 0.
 
     `target` says which values of y the loss admits: `classes` (class numbers, or rows of probabilities),
     `unit` (0 to 1), `counts` (not negative) or `real`.
@@ -46,6 +49,7 @@ class Learner:
     masks: tuple[Mask, ...]
     target: Literal["classes", "unit", "counts", "real"]
     reduction: Literal["mean", "sum"]
+    noises: tuple[str, ...] = ()
 
     @property
     def cost(self) -> str:

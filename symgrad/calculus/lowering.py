@@ -5,6 +5,7 @@ from functools import lru_cache
 import sympy as sp
 
 from symgrad.calculus.primitives import Abs, Defined, Expm1, Group, Log1p, Softplus, Where
+from symgrad.ir.ranges import Within
 
 
 class TanhSoftplus(Defined):
@@ -30,7 +31,7 @@ class TimesExp(Defined):
 
 @lru_cache(maxsize=4096)
 def lowered(body: sp.Basic) -> sp.Basic:
-    if not body.args or isinstance(body, sp.Indexed | sp.KroneckerDelta) or body.is_number:
+    if not body.args or isinstance(body, sp.Indexed | sp.KroneckerDelta | Within) or body.is_number:
         return body
     arguments = tuple(map(lowered, body.args))
     # SymPy is slow to build a comparison, since it tries to decide it.
@@ -53,10 +54,11 @@ def lowered(body: sp.Basic) -> sp.Basic:
 
 def _product(node: sp.Mul) -> sp.Expr:
     for factor in node.args:
-        if isinstance(factor, sp.KroneckerDelta):
+        if isinstance(factor, sp.KroneckerDelta | Within):
+            test = factor.condition if isinstance(factor, Within) else sp.Eq(*reversed(factor.args))
             rest = sp.Mul(*(other for other in node.args if other is not factor))
             # One entry's infinity must not spoil its neighbours.
-            return Where(sp.Eq(*reversed(factor.args)), _product(rest) if rest.is_Mul else rest, 0)
+            return Where(test, _product(rest) if rest.is_Mul else rest, 0)
     for factor in node.args:
         # A Group in the exponent marks a softmax, which is at most 1.
         if isinstance(factor, sp.exp) and not (factor.is_number or factor.has(Group) or factor.exp.is_nonpositive):

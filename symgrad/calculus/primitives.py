@@ -144,6 +144,18 @@ class Sign(Defined):
         return sp.S.Zero
 
 
+class Tied(Defined):
+    """1 where an entry equals the largest or least of its array, and otherwise 0. So their sum is at least 1."""
+
+    label = "tied"
+
+    def definition(self) -> sp.Expr:
+        return Where(sp.Eq(*self.args), 1, 0)
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return sp.S.Zero
+
+
 class Sigmoid(Defined):
     label = "sigmoid"
     is_positive = True

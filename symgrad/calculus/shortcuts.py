@@ -9,6 +9,7 @@ import sympy as sp
 from symgrad.calculus.primitives import Abs, Where
 from symgrad.calculus.spellings import exact_log, saturates, singular, stabilised
 from symgrad.ir.equations import Call, Equation, Index, Program, Step, Term, entries, entry, needed, parts
+from symgrad.ir.ranges import Within, may_leave
 
 _MOST_NODES = 80
 _LEFT_OUT = sp.Integer(-(10**30))  # stands for −∞, which would give NaN if every weight were 0
@@ -74,7 +75,9 @@ class _Rewriter:
         return entry(self.added[unnamed], *indices)
 
     def _learn(self, step: Equation) -> None:
-        if step.reduce != "sum" or step.name in self.program.wrt:
+        if step.reduce != "sum" or step.name in self.program.wrt or step.name in step.reads:
+            return
+        if any(term.body.has(sp.KroneckerDelta, Within) for term in step.terms if term.over):
             return
         openings = {node: body for term in step.terms for node, body in self._openings(term.body).items()}
         terms = [Term(term.body.xreplace(openings), term.over) for term in step.terms]
@@ -118,7 +121,7 @@ class _Rewriter:
         found = {}
         for node in set(entries(body)).intersection(_arithmetic(body)):
             name, at = parts(node)
-            if meaning := self.meanings.get(name):
+            if (meaning := self.meanings.get(name)) and not may_leave(node, self.program.shapes):
                 found[node] = meaning.body.xreplace(dict(zip(meaning.indices, at)))
         return found
 

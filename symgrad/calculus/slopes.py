@@ -7,14 +7,21 @@ import sympy as sp
 from symgrad.calculus.primitives import Power, Sigmoid
 from symgrad.calculus.spellings import stabilised
 from symgrad.ir.equations import entries
+from symgrad.ir.ranges import Within
 
 
 def slope(body: sp.Expr, node: sp.Expr) -> sp.Expr:
     """∂body/∂node, with every other entry held fixed, even one of the same array."""
     # With the entries numbered, layers that share an activation share the work.
     numbered = {each: sp.Symbol(f"_{n}", real=True) for n, each in enumerate(entries(body))}
+    numbered |= {test: sp.Symbol(f"_test{n}", real=True) for n, test in enumerate(_tests(body))}
     found = _slope(body.xreplace(numbered), numbered[node])
     return found.xreplace({symbol: each for each, symbol in numbered.items()})
+
+
+def _tests(body: sp.Expr) -> list[sp.Expr]:
+    """Those that are constants to a derivative, whatever their subscripts hold."""
+    return sorted((test for test in body.atoms(Within, sp.KroneckerDelta) if entries(test)), key=str)
 
 
 @lru_cache(maxsize=4096)

@@ -21,6 +21,7 @@ from symgrad.calculus.primitives import (
     Step,
     Where,
 )
+from symgrad.ir.ranges import Within
 
 _MOST_TERMS = 32
 
@@ -28,7 +29,7 @@ _MOST_TERMS = 32
 @lru_cache(maxsize=8192)
 def stabilised(body: sp.Basic) -> sp.Basic:
     """The same function, in stable primitives."""
-    if not body.args or isinstance(body, sp.Indexed | sp.KroneckerDelta):
+    if not body.args or isinstance(body, sp.Indexed | sp.KroneckerDelta | Within):
         return body
     arguments = tuple(stabilised(argument) for argument in body.args)
     node = body if arguments == body.args else body.func(*arguments)

@@ -9,9 +9,10 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symgrad.calculus.primitives import Where
+from symgrad.calculus.primitives import Tied, Where
 from symgrad.calculus.spellings import wild
-from symgrad.ir.equations import Call, Equation, Step, entries, parts
+from symgrad.ir.equations import Call, Equation, Step, entries, parts, reached
+from symgrad.ir.loops import in_turns
 
 
 def absorbed(product: sp.Expr, is_wild: Callable[[sp.Expr], bool] = lambda factor: True) -> sp.Expr:
@@ -29,6 +30,15 @@ def guarded(steps: Sequence[Step]) -> list[Step]:
     An equation stays `absorbing` only if its terms' own factors need it. Products within those are choices already.
     """
     unsafe: set[str] = set()
+    found = _guarded(steps, unsafe)
+    # What goes wrong late in one turn of a loop reaches the start of the next.
+    if cycles := in_turns(steps):
+        found = _guarded(steps, unsafe | (cycles & reached(steps, unsafe)))
+    return found
+
+
+def _guarded(steps: Sequence[Step], unsafe: set[str]) -> list[Step]:
+    ties = {step.name for step in steps if isinstance(step, Equation) and isinstance(step.terms[0].body, Tied)}
     # A matrix with no inverse is an error, unless it lies in a branch not taken.
     forward = (step for step in steps if isinstance(step, Equation) and not step.absorbing)
     chooses = any(term.body.has(Where) for step in forward for term in step.terms)
@@ -42,7 +52,9 @@ def guarded(steps: Sequence[Step]) -> list[Step]:
     def is_wild(body: sp.Expr) -> bool:
         if any(parts(node)[0] in unsafe for node in entries(body)):
             return True
-        return wild(body.xreplace({power: sp.Dummy(positive=True) for power in body.atoms(sp.exp) if is_share(power)}))
+        tame = [power for power in body.atoms(sp.exp) if is_share(power)]
+        tame += [1 / node for node in entries(body) if parts(node)[0] in ties]
+        return wild(body.xreplace({part: sp.Dummy(positive=True) for part in tame}))
 
     def within(body: sp.Basic, top: bool = True) -> sp.Basic:
         """A function's argument is a forward value, whose zeros hide nothing."""

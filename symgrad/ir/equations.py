@@ -12,7 +12,8 @@ from typing import Any, Literal
 
 import sympy as sp
 
-Shape = tuple[sp.Expr, ...]
+Shape = tuple[sp.Expr, ...]  # each is a whole number, or a formula in sizes, such as H − F + 1 or ⌊H/2⌋
+Reduce = Literal["sum", "logsumexp", "max", "min", "prod"]
 
 
 class Size(sp.Symbol):
@@ -81,7 +82,7 @@ class Scalar(sp.Symbol):
 
 
 def entry(name: str, *indices: sp.Expr | int) -> sp.Expr:
-    """`name[indices]`, where each index is an `Index` or a whole number."""
+    """`name[indices]`. `ranges.py` says what a subscript may be."""
     return _entry(_base(name), indices) if indices else Scalar(name)
 
 
@@ -91,14 +92,16 @@ def parts(node: sp.Expr) -> tuple[str, tuple[sp.Expr, ...]]:
 
 
 def entries(body: sp.Expr) -> list[sp.Expr]:
-    """The distinct entries that a body reads, in a fixed order."""
+    """The distinct entries that a body reads, in a fixed order. Those that serve as subscripts are among them."""
     return list(_entries(body))
 
 
 @lru_cache(maxsize=1 << 16)
 def _entries(body: sp.Basic) -> tuple[sp.Expr, ...]:
-    if isinstance(body, sp.Indexed | Scalar):
+    if isinstance(body, Scalar):
         return (body,)
+    if isinstance(body, sp.Indexed):
+        return *dict.fromkeys(node for place in body.args[1:] if not place.is_Number for node in _entries(place)), body
     return tuple(sorted({node for argument in body.args for node in _entries(argument)}, key=_place))
 
 
@@ -149,7 +152,7 @@ class Equation:
     name: str
     indices: tuple[Index, ...]
     terms: tuple[Term, ...]
-    reduce: Literal["sum", "logsumexp", "max"] = "sum"
+    reduce: Reduce = "sum"
     absorbing: bool = field(default=False, compare=False)
 
     @property
@@ -189,20 +192,34 @@ Step = Equation | Call
 
 def needed(steps: Iterable[Step], names: Iterable[str]) -> set[str]:
     """The names, and all that they are computed from."""
-    found = set(names)
-    for step in reversed(list(steps)):
-        if step.name in found:
-            found.update(step.reads)
+    reads, found = {step.name: step.reads for step in steps}, set(names)
+    waiting = list(found)
+    while waiting:
+        new = set(reads.get(waiting.pop(), ())) - found
+        found |= new
+        waiting += new
+    return found
+
+
+def reached(steps: Iterable[Step], names: Iterable[str]) -> set[str]:
+    """The names, and all that is computed from them."""
+    steps, found, count = list(steps), set(names), 0
+    while count < len(found):
+        count = len(found)
+        for step in steps:
+            if not found.isdisjoint(step.reads):
+                found.add(step.name)
     return found
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """Steps in order, each naming a new array. The last is the cost.
+    """Steps in order, each naming a new array. The last is the cost, and is in no loop (see `loops.py`).
 
     `hidden` names the steps that only hold part of a line that the user wrote; printers fold them back in.
     `sums_to_one` names the input vectors whose entries are known to add up to 1.
     `bypassed` names the steps that a stable shortcut reads past.
+    `demands` are conditions on the named sizes that the steps do not show, such as N ≥ 5 for x[:5].
     """
 
     inputs: Mapping[str, Shape]
@@ -211,6 +228,7 @@ class Program:
     hidden: frozenset[str] = frozenset()
     sums_to_one: frozenset[str] = frozenset()
     bypassed: frozenset[str] = frozenset()
+    demands: tuple[sp.Basic, ...] = ()
 
     @cached_property
     def shapes(self) -> dict[str, Shape]:
@@ -220,7 +238,7 @@ class Program:
         """The steps that lead to this one, which is then the cost."""
         read = needed(self.steps, [name])
         steps = tuple(step for step in self.steps if step.name in read)
-        return Program(self.inputs, steps, self.wrt, self.hidden & read, self.sums_to_one)
+        return Program(self.inputs, steps, self.wrt, self.hidden & read, self.sums_to_one, demands=self.demands)
 
 
 def named_values(program: Program) -> set[sp.Symbol]:
@@ -257,7 +275,7 @@ class Gradient(Program):
         cost, hidden = forward.steps[-1], forward.hidden | rest["hidden"]
         given = {bars[cost.name]: cost.shape} if cost.shape else {}
         super().__init__(forward.inputs | given, (*forward.steps, *backward), forward.wrt, hidden, forward.sums_to_one)  # type: ignore[operator]
-        vars(self).update(forward=forward, backward=backward, bars=bars, links=rest["links"])
+        vars(self).update(forward=forward, backward=backward, bars=bars, links=rest["links"], demands=forward.demands)
 
     @property
     def cost(self) -> str:

@@ -5,7 +5,8 @@ from itertools import chain, count
 
 import sympy as sp
 
-from symgrad.ir.equations import Index, Term, free_indices, parts
+from symgrad.ir.equations import Index, Term, entries, free_indices, parts
+from symgrad.ir.ranges import Within, step_of
 
 
 def fresh_indices(sizes: Iterable[sp.Expr], taken: Container[str]) -> tuple[Index, ...]:
@@ -19,28 +20,48 @@ def delta(a: Index, b: sp.Expr) -> sp.Expr:
     return sp.S.One if a.size == 1 and b == 0 else sp.KroneckerDelta(a, b)
 
 
-def collapsed(term: Term, sums_to_one: Container[str] = ()) -> list[Term]:
-    """The same sum, with every delta on a bound index used up, and no bound index that the body lacks."""
+def collapsed(term: Term, sums_to_one: Container[str] = (), *, shifts: bool = True) -> list[Term]:
+    """The same sum, with its deltas used up where they can be, and no bound index that the body lacks.
+
+    With `shifts`, δ(m, i + a) puts m − a for i. A stride or a look-up keeps its delta, as δ(m, 2i + a) does.
+    """
     body, over = term.body, term.over
     if body == 0:
         return []
     factors = sp.Mul.make_args(body)
     for factor in factors:
-        if isinstance(factor, sp.KroneckerDelta) and (gone := [index for index in over if index in factor.args]):
-            kept = factor.args[1] if factor.args[0] == gone[-1] else factor.args[0]
-            rest = tuple(index for index in over if index != gone[-1])
-            return collapsed(Term(body.xreplace({gone[-1]: kept}), rest), sums_to_one)
+        if isinstance(factor, sp.KroneckerDelta) and (solution := _solved(factor, over, shifts)):
+            gone, kept = solution
+            rest = tuple(index for index in over if index != gone)
+            body = Within(kept, gone.size) * sp.Mul(*(f for f in factors if f is not factor)).xreplace({gone: kept})
+            return collapsed(Term(body, rest), sums_to_one, shifts=shifts)
     for factor in factors:
         if factor.is_Add and any(_has_bound_delta(piece, over) for piece in factor.args):
             others = sp.Mul(*(other for other in factors if other is not factor))
-            return [found for piece in factor.args for found in collapsed(Term(piece * others, over), sums_to_one)]
+            pieces = (Term(piece * others, over) for piece in factor.args)
+            return [found for piece in pieces for found in collapsed(piece, sums_to_one, shifts=shifts)]
     for index in over:
         users = [factor for factor in factors if factor.has(index)]
         total = len(users) == 1 and isinstance(users[0], sp.Indexed) and parts(users[0])[0] in sums_to_one
+        total = total and users[0].indices == (index,)
         if total or not users:
             rest = tuple(other for other in over if other != index)
-            return collapsed(Term(body / users[0] if total else body * index.size, rest), sums_to_one)
+            return collapsed(Term(body / users[0] if total else body * index.size, rest), sums_to_one, shifts=shifts)
     return [term]
+
+
+def _solved(delta: sp.Expr, over: tuple[Index, ...], shifts: bool) -> tuple[Index, sp.Expr] | None:
+    """A bound index that the delta fixes, and its value."""
+    for index in reversed(over):
+        for side, other in (delta.args, delta.args[::-1]):
+            if side == index and index not in free_indices(other):
+                return index, other
+    gap = delta.args[0] - delta.args[1]
+    steps = {index: step_of(gap, index) for index in over if index in free_indices(gap)} if shifts else {}
+    if not steps or not all(step in (1, -1) for step in steps.values()):
+        return None
+    index, step = next(iter(steps.items()))
+    return index, sp.expand(index - gap * step)
 
 
 def _has_bound_delta(product: sp.Expr, over: tuple[Index, ...]) -> bool:
@@ -61,7 +82,8 @@ def split_deltas(term: Term, indices: Sequence[Index]) -> tuple[list[sp.Expr], T
     for factor in sp.Mul.make_args(term.body):
         if isinstance(factor, sp.KroneckerDelta) and free_indices(factor) <= set(indices):
             for index, value in (factor.args, factor.args[::-1]):
-                if index in indices and getattr(value, "size", index.size) == index.size:
+                fixed = not (free_indices(value) or entries(value))
+                if index in indices and (fixed or getattr(value, "size", None) == index.size):
                     deltas, rest = split_deltas(Term(term.body.xreplace({index: value}), term.over), indices)
                     return [factor, *deltas], rest
     return [], term

@@ -5,7 +5,8 @@ from collections.abc import Callable, Container, Iterable, Sequence
 
 import sympy as sp
 
-from symgrad.ir.equations import Equation, Index, Step, entries, needed, parts
+from symgrad.ir.equations import Equation, Index, Step, entries, free_indices, needed, parts
+from symgrad.ir.ranges import Within
 
 
 class Names:
@@ -31,8 +32,10 @@ class Names:
 
 
 def at(equation: Equation, indices: Sequence[sp.Expr]) -> sp.Expr:
-    """An element-wise equation's value at these indices."""
-    return sp.Add(*(term.body for term in equation.terms)).xreplace(dict(zip(equation.indices, indices)))
+    """An element-wise equation's value at these indices, which is 0 where they leave it."""
+    value = sp.Add(*(term.body for term in equation.terms)).xreplace(dict(zip(equation.indices, indices)))
+    moving = (Within(place, size) for place, size in zip(indices, equation.shape) if free_indices(sp.S(place)))
+    return sp.Mul(value, *(test for test in moving if test != 1 and not (test.args and entries(test.args[0]))))
 
 
 def substituted(
@@ -41,9 +44,12 @@ def substituted(
     """The equation with each entry of the named arrays replaced."""
     if not any(name in names for name in equation.reads):
         return equation
-    return equation.mapped(
-        lambda body: body.xreplace({e: value(*parts(e)) for e in entries(body) if parts(e)[0] in names})
-    )
+
+    def changed(body: sp.Expr) -> sp.Expr:
+        read = ((node, *parts(node)) for node in entries(body))
+        return body.xreplace({node: value(name, tuple(map(changed, at))) for node, name, at in read if name in names})
+
+    return equation.mapped(changed)
 
 
 def only_needed(steps: Sequence[Step], results: Iterable[str]) -> list[Step]:

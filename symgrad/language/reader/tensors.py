@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Literal
 
 import sympy as sp
 
 from symgrad.calculus.primitives import Log1p
-from symgrad.ir.equations import Call, Equation, Index, Shape, Step, Term, entry
+from symgrad.ir.equations import Call, Equation, Index, Reduce, Shape, Step, Term, entry, free_indices
 from symgrad.ir.indices import collapsed
-
-Reduce = Literal["sum", "logsumexp", "max"]
+from symgrad.ir.ranges import Within
 
 MOST_AXES = 4
 MOST_STEPS = 5000
@@ -84,7 +82,10 @@ class Tensor:
 
 def summed(terms: Iterable[Term], over: Sequence[Index] = ()) -> list[Term]:
     """The terms summed over more indices, with their Kronecker deltas collapsed."""
-    return [piece for term in terms for piece in collapsed(Term(term.body, (*term.over, *over)))]
+    pieces = [piece for term in terms for piece in collapsed(Term(term.body, (*term.over, *over)))]
+    # A fixed place, as in x[3], is among the program's demands.
+    fixed = {test: 1 for piece in pieces for test in piece.body.atoms(Within) if not free_indices(test)}
+    return [Term(piece.body.xreplace(fixed), piece.over) for piece in pieces] if fixed else pieces
 
 
 def gathered(axes: Sequence[Index], terms: Iterable[Term]) -> Tensor:

@@ -1,0 +1,64 @@
+"""A loop is no step of its own, but steps that read one another in a cycle, as h[t] = tanh(a[t]) and a[t] = Uh[t − 1].
+
+The first index of each is the loop's turn. It reads the earlier steps of the cycle at this turn or an earlier one, and
+itself and the later steps only at an earlier one: t − 1, say, or t + 1 in a loop that runs backward. Before the first
+turn every entry is 0. So the one reverse rule gives backpropagation through time, with no rule for loops.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+from symgrad.ir.equations import Equation, Step, entries, parts
+
+
+@dataclass(frozen=True)
+class Recurrence:
+    """Steps that are worked out together, a turn at a time."""
+
+    steps: tuple[Equation, ...]
+    backward: bool
+
+
+def in_order(steps: Sequence[Step]) -> list[Step | Recurrence]:
+    """The steps, each after all that it reads, with each cycle as one."""
+    place = {step.name: n for n, step in enumerate(steps)}
+    found: list[Step | Recurrence] = []
+    start = end = 0
+    for n, step in enumerate(steps):
+        furthest = max((place.get(name, -1) for name in step.reads), default=-1)
+        end = max(end, furthest)
+        if n >= end:
+            found += [step] if n == start and furthest < n else _untangled(steps[start : n + 1])
+            start = n + 1
+    return found
+
+
+def _untangled(steps: Sequence[Step]) -> Iterator[Step | Recurrence]:
+    reaches = {step.name: 0 for step in steps}  # a bit for each step that it reads, however indirectly
+    bits, before = {step.name: 1 << n for n, step in enumerate(steps)}, None
+    while reaches != before:
+        before = dict(reaches)
+        for step in steps:
+            for name in reaches.keys() & step.reads:
+                reaches[step.name] |= bits[name] | reaches[name]
+    groups: dict[int, list[Step]] = {}
+    for step in steps:
+        groups.setdefault(reaches[step.name] | bits[step.name], []).append(step)
+    for _, group in sorted(groups.items(), key=lambda item: item[0].bit_count()):
+        if reaches[group[0].name] & bits[group[0].name]:
+            cycle = cast("tuple[Equation, ...]", tuple(group))
+            yield Recurrence(cycle, _runs_backward(cycle))
+        else:
+            yield group[0]
+
+
+def _runs_backward(steps: Sequence[Equation]) -> bool:
+    names = {step.name for step in steps}
+    read = ((step, *parts(node)) for step in steps for term in step.terms for node in entries(term.body))
+    return any((places[0] - step.indices[0]).is_positive for step, name, places in read if name in names)
+
+
+def in_turns(steps: Sequence[Step]) -> set[str]:
+    """The names of the steps that are part of a cycle."""
+    return {step.name for each in in_order(steps) if isinstance(each, Recurrence) for step in each.steps}
