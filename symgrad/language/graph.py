@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from symgrad.language.catalogue import Loss, default_loss, facts
-from symgrad.language.checks import checked_name, checked_penalty, checked_size, settle
+from symgrad.language.checks import checked_name, checked_penalty, settle
 from symgrad.language.losses import checked_loss
+from symgrad.language.reader.text import checked_equations, checked_shapes
 
 if TYPE_CHECKING:
     from symgrad.language.reader.prediction import Prediction
-
-MAX_EQUATIONS = 1000
-MAX_CHARACTERS = 100_000
 
 Shapes = Mapping[str, Any]
 Penalty = float | str | Mapping[str, float | str]
@@ -107,8 +103,8 @@ class Graph(_Declaration):
     def __post_init__(self) -> None:
         settle(
             self,
-            equations=_checked_equations(self.equations),
-            shapes=_checked_shapes(self.shapes),
+            equations=checked_equations(self.equations),
+            shapes=checked_shapes(self.shapes),
             wrt=None if self.wrt is None else _checked_names("wrt", self.wrt),
         )
         from symgrad.language.reader import lines
@@ -137,8 +133,8 @@ class EquationNetwork(_Declaration, Trainable):
             raise ValueError(f"reduction must be 'mean' or 'sum', not {self.reduction!r}")
         settle(
             self,
-            equations=_checked_equations(self.equations),
-            shapes=_checked_shapes(self.shapes),
+            equations=checked_equations(self.equations),
+            shapes=checked_shapes(self.shapes),
             parameters=_checked_names("parameters", self.parameters),
         )
         settle(self, ridge=self._by_parameter("ridge", self.ridge), lasso=self._by_parameter("lasso", self.lasso))
@@ -185,49 +181,6 @@ class EquationNetwork(_Declaration, Trainable):
                 raise ValueError(f"{what} is given for {name!r}, which is not a parameter")
         checked = {name: checked_penalty(what, penalty[name]) for name in self.parameters if name in penalty}
         return {name: value for name, value in checked.items() if value}
-
-
-def _checked_equations(equations: object) -> str:
-    """One equation a line, without comments. As in Python, a line goes on while a bracket is open."""
-    if isinstance(equations, list | tuple) and all(isinstance(line, str) for line in equations):
-        equations = "\n".join(equations)
-    if not isinstance(equations, str):
-        raise ValueError(f"equations must be text, such as 'c = sum(x**2)', not {equations!r:.60}")
-    if len(equations) > MAX_CHARACTERS:
-        raise ValueError(f"the equations may have at most {MAX_CHARACTERS:,} characters, not {len(equations):,}")
-    lines: list[list[str]] = []
-    unclosed = 0
-    for piece in re.split("[;\n\r]", re.sub("#[^\n\r]*", "", equations)):
-        if unclosed <= 0:
-            lines.append([])
-            unclosed = 0
-        lines[-1] += piece.split()
-        unclosed += sum(map(piece.count, "([")) - sum(map(piece.count, ")]"))
-    texts = [" ".join(words) for words in lines if words]
-    if not 1 <= len(texts) <= MAX_EQUATIONS:
-        raise ValueError(f"there must be from 1 to {MAX_EQUATIONS:,} equations, not {len(texts):,}")
-    return "\n".join(texts)
-
-
-def _checked_shapes(shapes: object) -> dict[str, tuple[int | str, ...]]:
-    if not isinstance(shapes, Mapping | None):
-        raise ValueError(f"shapes must be a dict such as {{'W': 'K,D'}}, not {shapes!r:.60}")
-    return dict(sorted((checked_name(name), _checked_shape(name, shape)) for name, shape in (shapes or {}).items()))
-
-
-def _checked_shape(name: str, shape: object) -> tuple[int | str, ...]:
-    sizes: list[object]
-    if isinstance(shape, str):
-        text = shape.strip().removeprefix("(").removesuffix(")").strip().removesuffix(",")
-        words = [word.strip() for word in re.split("[,×]", text)] if text else []
-        sizes = [int(word) if re.fullmatch("-?[0-9]{1,18}", word) else word for word in words]
-    elif isinstance(shape, Integral):
-        sizes = [shape]
-    elif isinstance(shape, list | tuple):
-        sizes = list(shape)
-    else:
-        raise ValueError(f"the shape of {name} must be like 'K,D' or (3, 'D'), not {shape!r:.60}")
-    return tuple(checked_size(f"each size of {name}", size) for size in sizes)
 
 
 def _checked_names(what: str, names: object) -> tuple[str, ...]:
