@@ -7,7 +7,15 @@ __version__ = "0.1.0"
 
 # Each name loads on first use: SymPy and Numba take longer to import than a small fit takes to run.
 _HOMES = {
-    "Dense": "language.network",
+    "Dense": "language.layers",
+    "Conv": "language.layers",
+    "MaxPool": "language.layers",
+    "MeanPool": "language.layers",
+    "Embedding": "language.layers",
+    "RNN": "language.layers",
+    "LSTM": "language.layers",
+    "LayerNorm": "language.layers",
+    "Attention": "language.layers",
     "Network": "language.network",
     "Graph": "language.graph",
     "derive": "derivation",

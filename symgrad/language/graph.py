@@ -11,6 +11,7 @@ from symgrad.language.catalogue import Loss, default_loss, facts
 from symgrad.language.checks import checked_name, checked_penalty, settle
 from symgrad.language.losses import checked_loss
 from symgrad.language.reader.text import checked_equations, checked_shapes
+from symgrad.language.sizes import Shape, product
 
 if TYPE_CHECKING:
     from symgrad.language.reader.prediction import Prediction
@@ -69,9 +70,18 @@ class Trainable:
         return self.prediction.last
 
     @property
+    def input_shape(self) -> Shape:
+        """Of one example. A size that rests on names is text."""
+        return dict(self.wording.shapes)["x"]
+
+    @property
+    def output_shape(self) -> Shape:
+        return tuple(int(size) if size.is_number else str(size) for size in self.prediction.program.shapes["f"])
+
+    @property
     def outputs(self) -> int | str:
-        (size,) = self.prediction.program.shapes["f"]
-        return int(size) if size.is_number else str(size)
+        """How many numbers f holds."""
+        return product(*self.output_shape)
 
 
 class _Declaration:
@@ -138,7 +148,7 @@ class EquationNetwork(_Declaration, Trainable):
             parameters=_checked_names("parameters", self.parameters),
         )
         settle(self, ridge=self._by_parameter("ridge", self.ridge), lasso=self._by_parameter("lasso", self.lasso))
-        settle(self, loss=checked_loss(self.loss, self.last, self.outputs))
+        settle(self, loss=checked_loss(self.loss, self.last, self.output_shape))
         for name in set(self.named_sizes) & set(self.named_settings):
             raise ValueError(f"{name} cannot name both a size and a rate or penalty")
 

@@ -2,10 +2,11 @@
 
 from symgrad.language.catalogue import LOSSES, Target, named_loss, unknown
 from symgrad.language.checks import checked_text, is_word
+from symgrad.language.sizes import Shape, written
 
 
-def checked_loss(loss: object, last: str, outputs: int | str) -> str:
-    """The loss in its standard spelling, if it can follow the activation `last` with this many outputs."""
+def checked_loss(loss: object, last: str, shape: Shape) -> str:
+    """The loss in its standard spelling, if it can follow the activation `last` on an f of this shape."""
     text = checked_text("loss", loss)
     named = named_loss(text)
     if named is None:
@@ -17,7 +18,9 @@ def checked_loss(loss: object, last: str, outputs: int | str) -> str:
     needed = LOSSES[name].after
     if needed not in (None, last):
         raise ValueError(f"the loss {name} needs {needed} as the last activation, not {last}")
-    if LOSSES[name].spread and (outputs != 2 or last == "softmax"):
+    if LOSSES[name].target == "classes" and len(shape) != 1:
+        raise ValueError(f"the loss {name} needs f to be a vector, not shape {written(shape)}")
+    if LOSSES[name].spread and (shape != (2,) or last == "softmax"):
         raise ValueError(f"the loss {name} needs 2 outputs without softmax: the mean and the log of the spread")
     return name if t is None else f"{name}({t!r})"
 

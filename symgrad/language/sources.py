@@ -2,22 +2,23 @@
 
 import json
 import os
-import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import MISSING, fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from symgrad.language import shorthand
 from symgrad.language.catalogue import default_loss, unknown
 from symgrad.language.graph import EquationNetwork, Graph
-from symgrad.language.network import Dense, Network
+from symgrad.language.layers import Dense
+from symgrad.language.network import Network
+from symgrad.language.records import built, layer_from, without_defaults
 from symgrad.runtime.training.options import WRITTEN, choices_of, kind_of
 
 Declaration = Network | EquationNetwork | Graph
 
 MAX_TOML_BYTES = 1_000_000
-MAX_SHORTHAND = 20_000
 
 PRESETS = {
     "islr": Network("p", [Dense("K", "g"), Dense(1)], "half_squared", reduction="sum", notation="islr"),
@@ -44,8 +45,8 @@ def resolve(model: object, *, loss: str | None = None, activation: str | None = 
     if os.path.isfile(text):
         declared = _from_toml(Path(text)) if text.lower().endswith(".toml") else _from_saved(Path(text))
         return _adjusted(declared, loss, activation)
-    if _looks_like_shorthand(text):
-        return _from_shorthand(text, loss, activation)
+    if shorthand.looks_like(text):
+        return _adjusted(shorthand.read(text, loss, "g" if activation is not None else "identity"), None, activation)
     raise ValueError(f"{text!r:.200} is not a file, a preset (islr, mlpr) or shorthand such as 4-16:relu-3:softmax")
 
 
@@ -61,9 +62,9 @@ def from_dict(data: object) -> Declaration:
     if kind == "network" and "layers" in values:
         if not isinstance(values["layers"], list | tuple) or not values["layers"]:
             raise ValueError("layers must be a list of one or more tables, each under [[layers]]")
-        values["layers"] = [_layer(n, layer) for n, layer in enumerate(values["layers"], 1)]
-        values.setdefault("loss", default_loss(values["layers"][-1].activation))
-    return _built(_KINDS[kind], values)
+        values["layers"] = [layer_from(n, layer) for n, layer in enumerate(values["layers"], 1)]
+        values.setdefault("loss", default_loss(values["layers"][-1].last))
+    return built(_KINDS[kind], values)
 
 
 def training_options(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -86,9 +87,9 @@ def training_options(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 def to_toml(network: Declaration, training: Mapping[str, Any] | None = None) -> str:
     """TOML that `resolve` and `training_options` read back. Values that are at their defaults are left out."""
-    values = _without_defaults(network)
+    values = without_defaults(network)
     sections = [_assignments({key: value for key, value in values.items() if key != "layers"})]
-    sections += ["[[layers]]\n" + _assignments(_without_defaults(layer)) for layer in values.get("layers", ())]
+    sections += ["[[layers]]\n" + _assignments(without_defaults(layer)) for layer in values.get("layers", ())]
     options = dict(training or {})
     if options.get("batch_size", 0) is None:
         options["batch_size"] = "full"
@@ -102,45 +103,12 @@ def _adjusted(declared: Declaration, loss: str | None, activation: str | None) -
     if changes and isinstance(declared, Graph):
         raise ValueError("a graph takes no loss: its last equation is the cost")
     if activation is not None:
-        layers = declared.layers if isinstance(declared, Network) else ()
-        if not any(layer.activation == "g" for layer in layers):
+        layers: Any = declared.layers if isinstance(declared, Network) else ()
+        blank = [one for one in layers if one.arguments.get("activation") == "g"]
+        if not blank:
             raise ValueError("an activation fills in g, and this model has no g")
-        changes["layers"] = [replace(one, activation=activation) if one.activation == "g" else one for one in layers]
+        changes["layers"] = [replace(one, activation=activation) if one in blank else one for one in layers]
     return replace(declared, **changes) if changes else declared
-
-
-def _looks_like_shorthand(text: str) -> bool:
-    # "my-model" could be two named sizes, but is far more likely a file that is missing.
-    if text.lower().endswith((".toml", ".safetensors")) or re.fullmatch(r"[a-z]{3,}-\w+|\w+-[a-z]{3,}", text):
-        return False
-    return re.fullmatch(r"\w+\s*-\s*\w+\s*(?:[-:].*)?", text) is not None
-
-
-def _from_shorthand(text: str, loss: str | None, activation: str | None) -> Declaration:
-    if len(text) > MAX_SHORTHAND:
-        raise ValueError(f"shorthand may have at most {MAX_SHORTHAND:,} characters")
-    # A minus sign inside brackets belongs to a formula.
-    pieces, depth = [""], 0
-    for character in text:
-        depth += (character == "(") - (character == ")")
-        if character == "-" and depth == 0:
-            pieces.append("")
-        else:
-            pieces[-1] += character
-    layers, filled = [], False
-    for n, piece in enumerate(pieces[1:], 1):
-        units, colon, named = (part.strip() for part in piece.partition(":"))
-        if activation is not None and (named == "g" or (not colon and n < len(pieces) - 1)):
-            named, filled = activation, True
-        elif not colon:
-            named = "identity"
-        layers.append(_layer(n, {"units": _size(units), "activation": named}))
-    chosen = default_loss(layers[-1].activation) if loss is None else loss
-    return _adjusted(Network(_size(pieces[0].strip()), layers, chosen), None, None if filled else activation)
-
-
-def _size(word: str) -> int | str:
-    return int(word) if re.fullmatch("[0-9]{1,18}", word) else word
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -175,31 +143,6 @@ def _from_saved(path: Path) -> Declaration:
         return from_dict(data)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-
-
-def _layer(n: int, values: object) -> Dense:
-    if not isinstance(values, Mapping):
-        raise ValueError(f"layer {n} must be a table of keys and values, not {values!r:.60}")
-    try:
-        return _built(Dense, values)
-    except ValueError as error:
-        raise ValueError(f"layer {n}: {error}") from None
-
-
-def _built(kind: Any, values: Mapping[str, Any]) -> Any:
-    keys = tuple(field.name for field in fields(kind))
-    for key in values:
-        if key not in keys:
-            raise unknown("key", str(key), keys if kind is Dense else (*keys, "training"))
-    for field in fields(kind):
-        if field.name not in values and field.default is MISSING and field.default_factory is MISSING:
-            raise ValueError(f"the key {field.name!r} is missing")
-    return kind(**values)
-
-
-def _without_defaults(declared: Any) -> dict[str, Any]:
-    values = {field: getattr(declared, field.name) for field in fields(declared)}
-    return {field.name: value for field, value in values.items() if value != field.default}
 
 
 def _assignments(values: Mapping[str, Any]) -> str:
