@@ -10,7 +10,7 @@ from symgrad.calculus.primitives import Maximum, Minimum
 from symgrad.ir.equations import Scalar, Setting
 
 theta, g, m, v, rate = map(Scalar, ("theta", "g", "m", "v", "rate"))
-eta, mu, alpha, epsilon, lasso = map(Setting, ("eta", "mu", "alpha", "epsilon", "lasso"))
+eta, mu, alpha, epsilon, lasso, weight_decay = map(Setting, ("eta", "mu", "alpha", "epsilon", "lasso", "weight_decay"))
 # beta1_t is β₁ to the power t, at the t-th update.
 beta1, beta2, beta1_t, beta2_t = map(Setting, ("beta1", "beta2", "beta1_t", "beta2_t"))
 
@@ -37,6 +37,7 @@ UPDATES: dict[str, tuple[tuple[str, sp.Expr], ...]] = {
         ("theta", theta - rate * m / (1 - beta1_t)),
     ),
 }
+UPDATES["adamw"] = (("theta", theta - eta * weight_decay * theta), *UPDATES["adam"])
 
 # The new theta after the lasso step: nearer to 0 by rate·lasso, or exactly 0.
 PROXIMAL = theta - Maximum(Minimum(theta, rate * lasso), -rate * lasso)

@@ -27,6 +27,7 @@ class Optimizer(StrEnum):
     momentum = "momentum"
     rmsprop = "rmsprop"
     adam = "adam"
+    adamw = "adamw"
 
 
 _SUFFIXES = {".tex": Format.latex, ".md": Format.markdown, ".html": Format.html, ".htm": Format.html}

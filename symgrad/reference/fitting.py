@@ -27,6 +27,9 @@ class Options:
     decay: float = 0.99
     betas: tuple[float, float] = (0.9, 0.999)
     epsilon: float = 1e-8
+    weight_decay: float | None = None
+    clip: float | None = None
+    schedule: str | None = None
     validation: Any = 0.1
     patience: int = 20
     check_every: int | None = None
@@ -78,9 +81,12 @@ class Run:
 
     def __init__(self, stack: Stack, data: Data, options: Options, theta: np.ndarray) -> None:
         self.stack, self.data, self.options = stack, data, options
-        self.optimiser = Optimiser(options.optimizer, options.momentum, options.decay, options.betas, options.epsilon)
+        self.optimiser = Optimiser(
+            options.optimizer, options.momentum, options.decay, options.betas, options.epsilon, options.weight_decay
+        )
         self.theta, self.eta = theta, options.learning_rate
-        self.epoch = self.position = self.updates = self.waited = 0
+        self.scheduled = 1.0  # the share of eta that the last update took
+        self.last_epoch = self.epoch = self.position = self.updates = self.waited = 0
         self.epoch_cost = 0.0
         self.unchecked: list[tuple[float, int]] = []  # each minibatch's Σ wᵢcᵢ and size, since the last check
         self.checks: list[tuple[float, ...]] = []
@@ -99,6 +105,12 @@ class Run:
             rows = rows[draws.order(options.seed, self.epoch, len(rows))]
         return rows
 
+    def schedule(self, n: int) -> float:
+        """The share of the learning rate for the coming update, in an epoch of n rows."""
+        size = self.options.batch_size or n
+        done = (self.epoch + self.position // size / math.ceil(n / size)) / self.last_epoch
+        return {None: 1.0, "linear": 1 - done, "cosine": (1 + math.cos(math.pi * done)) / 2}[self.options.schedule]
+
     def update(self, batch: Examples, rows: Examples) -> None:
         """One step on a minibatch of the epoch's rows."""
         stack, masks = self.stack, {}
@@ -111,7 +123,10 @@ class Run:
         else:
             share, gradient = 1.0, gradient / (len(batch) * rows.weights.mean())
         gradient = gradient + share * 2 * stack.ridge * self.theta
-        self.theta = self.optimiser.step(self.theta, gradient, self.eta, share * stack.lasso)
+        if self.options.clip is not None:
+            gradient = gradient * min(1.0, self.options.clip / (np.linalg.norm(gradient) + 1e-6))
+        self.scheduled = self.schedule(len(rows))
+        self.theta = self.optimiser.step(self.theta, gradient, self.eta * self.scheduled, share * stack.lasso)
         self.updates += 1
         self.unchecked.append((cost, len(batch)))
         self.epoch_cost += cost / stack.divisor(rows)
@@ -127,7 +142,7 @@ class Run:
         validation = stack.data_cost(self.theta, held) if len(held) else math.nan
         if self.descending:
             train = stack.objective(self.theta, rows)
-        self.checks.append((self.epoch + self.position / len(rows), train, validation, self.eta))
+        self.checks.append((self.epoch + self.position / len(rows), train, validation, self.eta * self.scheduled))
 
         watched = validation if len(held) else train
         if not math.isfinite(watched):
@@ -153,7 +168,9 @@ class Run:
     def train(self) -> Fit:
         options, n = self.options, len(self.data.training)
         updates_an_epoch = math.ceil(n / (options.batch_size or n))
-        for _ in range(options.epochs or max(200, math.ceil(50_000 / updates_an_epoch))):
+        if options.epochs or not options.schedule:
+            self.last_epoch = self.epoch + (options.epochs or max(200, math.ceil(50_000 / updates_an_epoch)))
+        while self.epoch < self.last_epoch:
             rows = self.epoch_rows()
             size = options.batch_size or len(rows)
             for first in range(self.position, len(rows), size):

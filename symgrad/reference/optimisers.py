@@ -1,4 +1,4 @@
-"""The four optimisers, by PyTorch's definitions, and the lasso's proximal step."""
+"""The optimisers, by PyTorch's definitions, and the lasso's proximal step."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +13,7 @@ class Optimiser:
     decay: float = 0.99
     betas: tuple[float, float] = (0.9, 0.999)
     epsilon: float = 1e-8
+    weight_decay: float | None = None
     m: Any = 0.0
     v: Any = 0.0
     t: int = 0
@@ -32,7 +33,9 @@ class Optimiser:
                 self.v = self.decay * self.v + (1 - self.decay) * gradient**2
                 rate = eta / (np.sqrt(self.v) + self.epsilon)
                 theta = theta - rate * gradient
-            case "adam":
+            case "adam" | "adamw":
+                if self.name == "adamw":
+                    theta = theta * (1 - eta * (0.01 if self.weight_decay is None else self.weight_decay))
                 beta1, beta2 = self.betas
                 self.m = beta1 * self.m + (1 - beta1) * gradient
                 self.v = beta2 * self.v + (1 - beta2) * gradient**2

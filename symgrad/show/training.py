@@ -20,7 +20,7 @@ from symgrad.show.notation.typeset import Typesetter
 from symgrad.show.sections import SectionWriter
 
 _LASSO = Script(Atom("λ"), Atom("lasso", "word"))
-_TITLES = {"sgd": "gradient descent", "momentum": "momentum", "rmsprop": "RMSprop", "adam": "Adam"}
+_TITLES = {"sgd": "gradient descent", "momentum": "momentum", "rmsprop": "RMSprop", "adam": "Adam", "adamw": "AdamW"}
 
 
 def sections(learner: Learner, writer: SectionWriter, optimizer: str) -> list[Section]:
@@ -98,6 +98,7 @@ def _free_name(letters: str, learner: Learner) -> str:
 def update(optimizer: str, gradient: Box, *, lasso: bool = False, names: Mapping[str, Box] | None = None) -> Section:
     """The optimiser's own equations. `names` may say how theta, eta and the new theta (`next`) are written."""
     written: dict[str, Box] = {"rate": Atom("r"), "lasso": _LASSO, "next": Atom("θ"), **(names or {})}
+    written["weight_decay"] = Script(Atom("λ"), Atom("decay", "word"))
     for digit in "12":
         written[f"beta{digit}_t"] = Script(Atom("β"), Atom(digit, "label"), Atom("t"))
     assignments = optimisers.UPDATES[optimizer]

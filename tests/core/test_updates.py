@@ -8,6 +8,7 @@ from symgrad.calculus.penalties import one_weight, penalties
 from symgrad.language import translate
 
 SETTINGS = {"eta": 0.01, "mu": 0.9, "alpha": 0.99, "beta1": 0.9, "beta2": 0.999, "epsilon": 1e-8}
+SETTINGS["weight_decay"] = 0.01
 
 
 def updated(optimiser, gradients):
@@ -35,7 +36,8 @@ def test_updates_match_pytorch(optimiser):
 
     gradients = np.random.default_rng(0).normal(size=(20, 3)) * [1, 1e-4, 1e-9]
     theta = torch.zeros(3, dtype=torch.float64)
-    kind = {"rmsprop": torch.optim.RMSprop, "adam": torch.optim.Adam}.get(optimiser, torch.optim.SGD)
+    kinds = {"rmsprop": torch.optim.RMSprop, "adam": torch.optim.Adam, "adamw": torch.optim.AdamW}
+    kind = kinds.get(optimiser, torch.optim.SGD)
     peer = kind([theta], lr=0.01, **({"momentum": 0.9} if optimiser == "momentum" else {}))
     for g in gradients:
         theta.grad = torch.tensor(g)

@@ -176,7 +176,7 @@ def test_a_bad_row_is_found_anywhere_in_a_long_table():
 BAD_OPTIONS = {
     "epochs": [0, -1, 2.5, "3", True, 10**30],
     "batch_size": [0, 0.5, "auto"],
-    "optimizer": ["adamw", None, np.ones(2)],
+    "optimizer": ["adagrad", None, np.ones(2)],
     "learning_rate": [-1, np.nan, np.inf, "0.1", None, 10**400],
     "momentum": [1, -0.1],
     "decay": [1],
@@ -188,6 +188,9 @@ BAD_OPTIONS = {
     "on_plateau": ["halve"],
     "reduce_factor": [0, 1],
     "min_learning_rate": [0],
+    "weight_decay": [-1, 0.1],
+    "clip": [0, np.inf],
+    "schedule": ["step", 1],
     "augment": [0.1, lambda X, y, rng: X, lambda X, y, rng: (X * np.nan, y), lambda X, y, rng: (X, y + 3)],
     "sample_weight": [
         np.ones(11),

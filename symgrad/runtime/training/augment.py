@@ -11,21 +11,29 @@ PART = 2**18  # numbers
 
 @dataclass(frozen=True)
 class noise:
-    """Adds Gaussian noise to the inputs. `scale` is its standard deviation: one number, or one for each input."""
+    """Adds Gaussian noise to the inputs.
+
+    `scale` is its standard deviation: one number, one for each input, or for shaped rows one for each channel.
+    """
 
     scale: Any
     _in_parts = True
 
     def __post_init__(self) -> None:
         scale = np.asarray(self.scale)
-        if scale.dtype.kind not in "iuf" or scale.ndim > 1 or not np.all((scale >= 0) & (scale < math.inf)):
+        if scale.dtype.kind not in "iuf" or not np.all((scale >= 0) & (scale < math.inf)):
             raise ValueError(f"the scale of noise must be finite and not negative, not {self.scale!r}")
 
     def __call__(self, X: np.ndarray, y: Any, rng: np.random.Generator) -> tuple[np.ndarray, Any]:
-        if np.size(self.scale) not in (1, X.shape[1]):
-            raise ValueError(f"noise has {np.size(self.scale)} scales, but the rows have {X.shape[1]} inputs")
+        scale, inputs = np.asarray(self.scale), math.prod(X.shape[1:])
+        flat = scale.ndim < 2 or X.ndim == 2
+        if flat and scale.size in (1, inputs):
+            scale = scale.reshape(X.shape[1:] if scale.size > 1 else ())
+        elif scale.shape != X.shape[1:][-scale.ndim :]:
+            has, have = (" × ".join(map(str, shape)) for shape in (scale.shape, X.shape[1:]))
+            raise ValueError(f"noise has {has} scales, but the rows have {have} inputs")
         noisy = rng.standard_normal(X.shape, np.float32 if X.dtype == np.float32 else np.float64)
-        noisy *= np.asarray(self.scale, noisy.dtype)
+        noisy *= scale.astype(noisy.dtype)
         noisy += X
         return noisy, y
 
@@ -34,7 +42,7 @@ class noise:
 class shifts:
     """Moves each image by up to `most` pixels along each axis, and fills in with zeros.
 
-    A row of X is `height` lines of `width` pixels, with a pixel's channels side by side.
+    X is (rows, height, width, channels), or has each image flattened in that order.
     """
 
     height: int
@@ -48,8 +56,9 @@ class shifts:
             raise ValueError("shifts needs whole numbers, and a shift smaller than the image")
 
     def __call__(self, X: np.ndarray, y: Any, rng: np.random.Generator) -> tuple[np.ndarray, Any]:
-        if X.shape[1] % (self.height * self.width):
-            raise ValueError(f"rows of {X.shape[1]} inputs are not images of {self.height} × {self.width} pixels")
+        if X.shape[1] % (self.height * self.width) if X.ndim == 2 else X.shape[1:3] != (self.height, self.width):
+            have = " × ".join(map(str, X.shape[1:]))
+            raise ValueError(f"rows of {have} inputs are not images of {self.height} × {self.width} pixels")
         images = X.reshape(len(X), self.height, self.width, -1)
         moved = np.zeros_like(images)
         choices = 2 * self.most + 1
@@ -62,7 +71,7 @@ class shifts:
         return moved.reshape(X.shape), y
 
 
-def augmented_copy(augment: Any, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> tuple[Any, Any]:
+def augmented_copy(augment: Any, X: np.ndarray, y: np.ndarray | None, rng: np.random.Generator) -> tuple[Any, Any]:
     """Augment a copy that may be overwritten. The ready-made functions go a part at a time, to need no second copy."""
     if not getattr(augment, "_in_parts", False):
         result = augment(X, y, rng)

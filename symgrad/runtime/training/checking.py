@@ -9,6 +9,8 @@ import numpy as np
 from symgrad.runtime.training.inputs import real_number, whole_number
 from symgrad.runtime.training.options import WRITTEN, Options, choices_of, kind_of, may_be_none
 
+WEIGHT_DECAY = 0.01
+
 
 def checked_option(name: str, value: Any) -> Any:
     kind, limits = kind_of(name), dict(WRITTEN[name].metadata["limits"])
@@ -46,4 +48,12 @@ def checked_options(given: dict[str, Any]) -> Options:
     for name in ("augment", "callback"):
         if given.get(name) is not None and not callable(given[name]):
             raise ValueError(f"{name} must be a function, not {given[name]!r}")
-    return Options(**{name: checked_option(name, value) if name in WRITTEN else value for name, value in given.items()})
+    checked = {name: checked_option(name, value) if name in WRITTEN else value for name, value in given.items()}
+    options = Options(**checked)
+    if options.weight_decay and options.optimizer != "adamw":
+        raise ValueError(f"weight_decay needs the optimizer adamw, not {options.optimizer}; or give the layers a ridge")
+    if options.schedule and options.epochs is None:
+        raise ValueError("a schedule needs epochs, over which the learning rate falls")
+    if options.optimizer == "adamw" and options.weight_decay is None:
+        options.weight_decay = WEIGHT_DECAY
+    return options

@@ -1,20 +1,25 @@
 """What becomes of a gradient: the penalties join it, and the optimiser uses it at once, while it is in a register."""
 
 import operator
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from symgrad.runtime.simd.arrays import Array, across_lanes, first_lane
 from symgrad.runtime.simd.control import Variable, steps, when
 from symgrad.runtime.simd.pointers import Pointer
-from symgrad.runtime.simd.routines import routine
 from symgrad.runtime.simd.staging import DOUBLE, Value, convert, real, stage, where, wide
 from symgrad.runtime.training.declaration import declared
 from symgrad.runtime.training.layout import FIRST_MOMENT, GRADIENT, SECOND_MOMENT, Layout
 from symgrad.runtime.training.state import ACCUMULATE, REPORT, StagedState
 
 AHEAD = 8  # columns of a matrix; another core may hold them, and must give them up before they can be written
+
+
+def with_ridge(s: StagedState, g: Value, w: Value, ridge: Any) -> Value:
+    gradient = Variable(g)
+    for _ in when(ridge != 0):
+        gradient.value = g + declared().ridge.slope(w, ridge * s.penalty_share)
+    return gradient.value
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class Update:
     ridge: Any
     lasso: Any
     ahead: Any
+    clipping_factor: Value | None = None
 
     def write(self, target: Pointer, value: Any) -> None:
         (target + self.ahead).prefetch()
@@ -37,15 +43,16 @@ class Update:
         if action == ACCUMULATE:
             self.write(stored, g)
             return
-        w, gradient = theta.load(), Variable(g)
-        for _ in when(self.ridge != 0):
-            gradient.value = g + maths.ridge.slope(w, self.ridge * s.penalty_share)
+        w = theta.load()
+        g = with_ridge(s, g, w, self.ridge)
+        if self.clipping_factor is not None:
+            g = g * self.clipping_factor
         if action == REPORT:
-            stored.store(gradient.value + maths.lasso.slope(w, self.lasso * 1.0))
+            stored.store(g + maths.lasso.slope(w, self.lasso * 1.0))
             return
         moments = [theta + self.plane * plane for plane in (FIRST_MOMENT, SECOND_MOMENT)]
         before = [moment.load() for moment in moments]
-        w, *after, rate = list(maths.optimizers.values())[action](w, gradient.value, *before, s)
+        w, *after, rate = list(maths.optimizers.values())[action](w, g, *before, s)
         for moment, old, new in zip(moments, before, after):
             if new is not old:
                 self.write(moment, new)
@@ -72,24 +79,6 @@ class Descent:
         for _ in when(s.fresh == 0):
             gradient.value += (theta + self.update.plane * (GRADIENT + s.part)).load()
         self.update.apply(theta, gradient.value)
-
-
-def sums_of_parts(s: StagedState, theta: Pointer, count: Any, plane: Any) -> Iterator[tuple[Pointer, Value]]:
-    """Each vector of an array, with the sum of the parts' gradients for it."""
-    for k in steps(0, count, stage.lanes):
-        gradient = Variable(real(0.0))
-        for part in steps(0, s.used_parts):
-            stored = theta + plane * (GRADIENT + part) + k
-            (stored + 32 * stage.lanes).prefetch(writing=False)
-            gradient.value += stored.load()
-        yield theta + k, gradient.value
-
-
-@routine
-def step_on_sum(record: Pointer, theta: Pointer, count: Value, plane: Value, *strengths: Value, action: int) -> None:
-    s, (ridge, lasso) = StagedState(record), strengths
-    for place, gradient in sums_of_parts(s, theta, count, plane):
-        Update(s, action, plane, ridge, lasso, 32 * stage.lanes).apply(place, gradient)
 
 
 def penalty_value(layout: Layout, theta: Pointer) -> Any:

@@ -13,13 +13,15 @@ from symgrad.runtime.simd.control import Variable, repeat, steps, when
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.processor import exchange_mode, wait_for
 from symgrad.runtime.simd.routines import call_at, common
-from symgrad.runtime.simd.staging import DOUBLE, INT32, INT64, Value, minimum, stage, where
+from symgrad.runtime.simd.staging import DOUBLE, INT32, INT64, Value, llvm, minimum, stage, where
 from symgrad.runtime.training.draws import draw_order, stream_key
 from symgrad.runtime.training.layout import BEST
 from symgrad.runtime.training.state import (
     ABANDONED,
     CALLED_OFF,
     CHECKED,
+    CONSTANT,
+    COSINE,
     COSTS_ROW,
     DIVERGED,
     PLATEAU,
@@ -88,6 +90,8 @@ def train_on_chunk(s: LiveState) -> None:
     complete, s.fresh = s.position + rows == s.batch_start + size, s.position == s.batch_start
     s.scale, s.penalty_share = where(summed, 1.0, 1.0 / (size * s.mean_weight)), where(summed, size / s.n, 1.0)
     s.beta1_t, s.beta2_t = s.beta1_t * where(complete, s.beta1, 1.0), s.beta2_t * where(complete, s.beta2, 1.0)
+    for _ in when(s.schedule != CONSTANT):
+        s.eta = s.full_eta * scheduled_share(s)
     for _ in when(s.fresh != 0):
         run(s, s.prepare, optional=True)
     for _ in when(s.parts == 1):
@@ -100,6 +104,13 @@ def train_on_chunk(s: LiveState) -> None:
     s.work, s.position = s.work + rows, s.position + rows
     for _ in when(complete):
         count_update(s, size)
+
+
+def scheduled_share(s: LiveState) -> Value:
+    """Of the learning rate. It is 1 at the schedule's first update, and would be 0 at the one after its last."""
+    batches = (s.n + s.batch - 1) // s.batch
+    left = (s.schedule_to - s.epoch - (s.batch_start // s.batch) / batches) / (s.schedule_to - s.schedule_from)
+    return where(s.schedule == COSINE, llvm("sin", math.pi / 2 * left) ** 2, left)
 
 
 def share_rows(s: LiveState, rows: Value, complete: Value) -> None:

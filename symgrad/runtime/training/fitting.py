@@ -17,9 +17,17 @@ from symgrad.runtime.training.inputs import Sample, as_array, checked_sample, ch
 from symgrad.runtime.training.layout import BEST, Layout
 from symgrad.runtime.training.lineage import Lineage
 from symgrad.runtime.training.progress import ProgressBar
-from symgrad.runtime.training.results import Fit, carried_options, history_of, restore_run, save_run
+from symgrad.runtime.training.results import (
+    Fit,
+    as_number,
+    carried_options,
+    history_of,
+    restore_run,
+    save_run,
+    set_rate,
+)
 from symgrad.runtime.training.session import Session, measured_cost
-from symgrad.runtime.training.state import CHECKED, DIVERGED, PLATEAU, SUSPECT
+from symgrad.runtime.training.state import CHECKED, COSINE, DIVERGED, PLATEAU, SUSPECT
 
 BLOW_UP = 1e6  # an epoch's cost may exceed the starting cost c₀ by this many times max(1, |c₀|)
 SUSPICIOUS_GROWTH = 100  # of the largest weight, in one run
@@ -34,7 +42,8 @@ class Job:
         if options.seed is None:
             options.seed = int.from_bytes(os.urandom(7))
         sample = chosen_rows(checked_sample(layout, X, y, options.sample_weight), options.rows)
-        self.flat_y = np.ndim(y) == 1
+        # `augment` sees the rows as the caller shaped them.
+        self.x_shape, self.y_shape = np.shape(X)[1:] or (1,), None if y is None else np.shape(y)[1:]
         self.lineage = Lineage(layout, sample, options.augment, options.resume and options.resume.state)
         self.held: Sample | None = None
         if not isinstance(options.validation, float):
@@ -57,10 +66,12 @@ class Job:
         return cost + penalised * penalty if penalised else cost
 
     def augmented(self, seed: int, epoch: int) -> Sample:
-        sample = self.training
-        y = sample.y[sample.rows].astype(np.int64 if sample.labels else sample.y.dtype, copy=False)
+        sample, n, y = self.training, len(self.training.rows), None
+        if self.y_shape is not None:
+            y = sample.y[sample.rows].astype(np.int64 if sample.labels else sample.y.dtype, copy=False)
+            y = y.reshape(n, *self.y_shape) if y.size else None
         rng = np.random.default_rng([seed, 2, epoch])
-        X, y = augmented_copy(self.options.augment, sample.X[sample.rows], y[:, 0] if self.flat_y else y, rng)
+        X, y = augmented_copy(self.options.augment, sample.X[sample.rows].reshape(n, *self.x_shape), y, rng)
         X, weights = as_array("the augmented X", X), None if sample.weights is None else sample.weights[sample.rows]
         if weights is not None and X.shape[:1] != weights.shape:
             raise ValueError(f"with sample_weight, augment must return the {len(weights)} rows that it was given")
@@ -79,7 +90,9 @@ class Run:
         self.s = session.s
         self.shuffle = bool(options.shuffle) and options.batch_size is not None
         session.train_on(job.training, self.shuffle)
-        session.set(batch=options.batch_size or 2**62, seed=np.uint64(seed).view(np.int64), eta=options.learning_rate)
+        session.set(batch=options.batch_size or 2**62, seed=np.uint64(seed).view(np.int64))
+        set_rate(session, options.learning_rate)
+        session.set(weight_decay=options.weight_decay or 0, clip=options.clip or 0)
         session.set(optimizer=list(declared().optimizers).index(options.optimizer), mu=options.momentum)
         session.set(alpha=options.decay, beta1=options.betas[0], beta2=options.betas[1], epsilon=options.epsilon)
         session.set(check_every=options.check_every or 0, patience=options.patience)
@@ -101,6 +114,8 @@ class Run:
                 session.set(best_cost=job.cost(theta, job.held, self.s["held_penalty"]))
         self.first_epoch = int(self.s["epoch"])
         self.last_epoch = self.first_epoch + (options.epochs or max(200, math.ceil(50_000 / math.ceil(n / batch))))
+        if options.schedule:
+            session.set(schedule=COSINE + as_number("schedule", options.schedule), schedule_to=self.last_epoch)
         # No limit can be lower than this, so the starting cost is only measured if an epoch's cost gets there.
         self.set_limit(BLOW_UP - 1)
 
@@ -121,7 +136,7 @@ class Run:
         return save_run(self.session, self.options, stopped, self.job.held_rows, self.job.lineage)
 
     def diverge(self, how: str) -> NoReturn:
-        cure = f"lower learning_rate (now {self.s['eta']:g}), or standardise the inputs and the target"
+        cure = f"lower learning_rate (now {self.s['full_eta']:g}), or standardise the inputs and the target"
         if not math.isfinite(self.starting_cost):
             how = "the cost is not finite at the first weights"
             cure = "standardise the data, and check the loss's domain"
@@ -151,10 +166,11 @@ class Run:
                 self.diverge("the first step raised the objective")
             return "no decrease"
         floor = options.min_learning_rate or options.learning_rate / 1000
-        if options.on_plateau == "stop" or s["eta"] <= floor * (1 + 1e-9):
+        if options.on_plateau == "stop" or s["full_eta"] <= floor * (1 + 1e-9):
             return "patience"
         self.session.put(self.session.get(BEST))
-        self.session.set(eta=max(s["eta"] * options.reduce_factor, floor), waited=0)
+        set_rate(self.session, max(s["full_eta"] * options.reduce_factor, floor))
+        self.session.set(waited=0)
         return None
 
     def go_on(self) -> str | None:

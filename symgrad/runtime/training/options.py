@@ -25,7 +25,7 @@ class Settings:
 
     epochs: int | None = option(None, "The most sweeps over the training rows.", least=1)
     batch_size: int | None = option(32, "Rows an update.", kept=True, least=1)
-    optimizer: Literal["sgd", "momentum", "rmsprop", "adam"] = option("adam", "adam by default.", kept=True)
+    optimizer: Literal["sgd", "momentum", "rmsprop", "adam", "adamw"] = option("adam", "adam by default.", kept=True)
     learning_rate: float = option(1e-3, "The size of a step.", kept=True)
     momentum: float = option(0.9, "The share of the last step that momentum keeps.", kept=True, below=1)
     decay: float = option(0.99, "The share of its running average that rmsprop keeps.", kept=True, below=1)
@@ -34,6 +34,9 @@ class Settings:
     )
     # A weight with no gradient has the rate η/ε, which must fit float32.
     epsilon: float = option(1e-8, "Keeps rmsprop and adam from dividing by 0.", kept=True, least=1e-30)
+    weight_decay: float | None = option(None, "How fast adamw shrinks the weights; 0.01 by default.", kept=True)
+    clip: float | None = option(None, "The gradient's largest norm.", kept=True, positive=True)
+    schedule: Literal["cosine", "linear"] | None = option(None, "Lower the rate to 0 over the epochs.", kept=True)
     validation: Any = option(0.1, "The share of training rows that decide when to stop.", below=1)
     patience: int = option(20, "Checks without a new lowest validation cost before acting.", kept=True, least=1)
     check_every: int | None = option(None, "Updates between checks.", kept=True, least=1)

@@ -19,6 +19,9 @@ PLANES = {"last": THETA, "m": FIRST_MOMENT, "v": SECOND_MOMENT}
 COUNTS = ("epoch", "batch_start", "updates", "since_check", "train_rows", "checking", "waited")
 SUMS = ("train_cost", "epoch_cost", "beta1_t", "beta2_t")
 KEPT = [name for name, each in WRITTEN.items() if each.metadata["kept"]]
+SPAN = ("schedule_from", "schedule_to")  # in epochs
+# A fit that an earlier release stored has none of these.
+LATER = {"weight_decay": -1.0, "clip": 0.0, "schedule": -1, "schedule_from": 0, "schedule_to": 0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +51,26 @@ def history_of(session: Session) -> dict[str, np.ndarray]:
     return dict(zip(HISTORY, session.history[:, : session.s["checks"]]))
 
 
+def as_number(name: str, value: Any) -> Any:
+    """A choice is its place in its list. None is 0, or −1 for an option that may itself be 0."""
+    if value is None:
+        return 0 if WRITTEN[name].metadata["limits"].keys() & {"least", "positive"} else -1
+    return choices_of(name).index(value) if choices_of(name) else value
+
+
+def from_number(name: str, number: Any) -> Any:
+    if may_be_none(name) and number == as_number(name, None):
+        return None
+    return choices_of(name)[number] if choices_of(name) else number
+
+
+def whole_state(fit: Any) -> dict[str, np.ndarray]:
+    return {name: np.asarray(value) for name, value in LATER.items()} | fit.state
+
+
 def saved_options(options: Options) -> dict[str, Any]:
-    """As numbers: a choice is its place in its list, and None is 0."""
-    values = {name: getattr(options, name) for name in KEPT}
     return {
-        **{
-            name: choices_of(name).index(v) if choices_of(name) else 0 if v is None else v for name, v in values.items()
-        },
+        **{name: as_number(name, getattr(options, name)) for name in KEPT},
         "validation": options.validation if isinstance(options.validation, float) else -1.0,
         "seed": np.uint64(options.seed or 0),
     }
@@ -67,14 +83,12 @@ def carried_options(given: dict[str, Any], size: int) -> dict[str, Any]:
     if given.get("theta") is not None:
         raise ValueError("give theta or resume, not both")
     try:
-        state = given["resume"].state
+        state = whole_state(given["resume"])
         missing = {*PLANES, "held"} - state.keys()
-        missing |= {name for name in (*COUNTS, *SUMS, "eta", "best", "n", "validated") if state[name].size != 1}
+        missing |= {name for name in (*COUNTS, *SUMS, *SPAN, "eta", "best", "n", "validated") if state[name].size != 1}
         if "marks" in state and (state["marks"].dtype != np.uint32 or state["marks"].ndim != 1):
             missing.add("marks")
-        carried = {name: state[name].squeeze().tolist() for name in (*KEPT, "validation")}
-        carried |= {name: choices_of(name)[carried[name]] for name in KEPT if choices_of(name)}
-        carried |= {name: carried[name] or None for name in KEPT if may_be_none(name)}
+        carried = {name: from_number(name, state[name].squeeze().tolist()) for name in (*KEPT, "validation")}
         seed, own_set = state["seed"].item(), carried["validation"] < 0
     except (AttributeError, LookupError, TypeError, ValueError):
         missing = {"state"}
@@ -84,13 +98,21 @@ def carried_options(given: dict[str, Any], size: int) -> dict[str, Any]:
         raise ValueError(f"resume is from a network with {state['last'].size:,} weights, and this one has {size:,}")
     if own_set and "validation" not in given:
         raise ValueError("the run that is resumed had its own validation set: pass it again, or pass validation=0")
-    return {**carried, **given, "seed": seed, "restarts": 1}
+    if not isinstance(optimizer := given.get("optimizer", "adamw"), str) or optimizer != "adamw":
+        del carried["weight_decay"]
+    options = {**carried, **given, "seed": seed, "restarts": 1}
+    left = state["schedule_to"].item() - state["epoch"].item()
+    if options["schedule"] is not None and options.get("epochs") is None and left > 0:
+        options["epochs"] = left
+    return options
 
 
 def save_run(session: Session, options: Options, stopped: str, held: np.ndarray, lineage: Lineage) -> Fit:
     s = session.s
     validated = bool(s["held_n"] and s["best_cost"] < math.inf)
-    state = {name: s[name] for name in (*COUNTS, *SUMS, "eta", "best")} | saved_options(options)
+    state = (
+        {name: s[name] for name in (*COUNTS, *SUMS, *SPAN, "best")} | {"eta": s["full_eta"]} | saved_options(options)
+    )
     state |= {"held": held.copy(), "n": len(lineage.marks), "validated": validated} | lineage.record
     state |= {name: session.get(plane) for name, plane in PLANES.items()}
     theta = session.get(BEST) if validated or stopped == "diverged" else state["last"].copy()
@@ -98,16 +120,24 @@ def save_run(session: Session, options: Options, stopped: str, held: np.ndarray,
     return Fit(theta, history, stopped, {name: np.asarray(value) for name, value in state.items()})
 
 
+def set_rate(session: Session, eta: float) -> None:
+    """A schedule takes its share of the full rate before each update."""
+    session.set(eta=eta, full_eta=eta)
+
+
 def restore_run(session: Session, options: Options, lineage: Lineage) -> None:
     fit, layout = options.resume, session.layout
-    state = {name: value.item() for name, value in fit.state.items() if value.size == 1}
+    state = {name: value.item() for name, value in whole_state(fit).items() if value.size == 1}
+    epoch = whole_number("resume's epoch", state["epoch"], 0)
+    going_on = as_number("schedule", options.schedule) == state["schedule"] and lineage.same_objective
+    session.set(schedule_from=whole_number("resume's schedule", state[SPAN[0]], 0, epoch) if going_on else epoch)
     session.put(checked_theta(layout, fit.theta), BEST)
     history = np.array([fit.history[name] for name in HISTORY], np.float64)
     session.history = np.concatenate([history, session.history], axis=1)
     session.set(checks=history.shape[1], best=whole_number("resume's best", state["best"], -1, history.shape[1] - 1))
     if fit.stopped == "diverged":  # the last weights and the moments are of no use
         session.put(checked_theta(layout, fit.theta))
-        session.set(epoch=whole_number("resume's epoch", state["epoch"], 0), updates=state["updates"])
+        session.set(epoch=epoch, updates=state["updates"])
         return
     session.set(**{name: whole_number(f"resume's {name}", state[name], 0) for name in COUNTS})
     if not all(math.isfinite(state[name]) for name in SUMS):
@@ -120,7 +150,7 @@ def restore_run(session: Session, options: Options, lineage: Lineage) -> None:
     if fit.stopped in ("patience", "no decrease"):
         session.set(waited=0)
     if options.learning_rate == state["learning_rate"] and lineage.same_objective:
-        session.set(eta=real_number("resume's rate", state["eta"]))
+        set_rate(session, real_number("resume's rate", state["eta"]))
     same_optimizer = choices_of("optimizer").index(options.optimizer) == state["optimizer"]
     for name, plane in PLANES.items():
         if same_optimizer or plane == THETA:

@@ -13,10 +13,11 @@ from symgrad.runtime.simd.processor import cores
 from symgrad.runtime.training.declaration import declared
 from symgrad.runtime.training.division import divide
 from symgrad.runtime.training.epochs import HISTORY, advance
+from symgrad.runtime.training.finishing import finish
 from symgrad.runtime.training.inputs import Sample
 from symgrad.runtime.training.layout import GRADIENT, THETA, Layout
-from symgrad.runtime.training.state import ACCUMULATE, CALLED_OFF, COSTS_ROW, RUNNING, STATE
-from symgrad.runtime.training.steps import code, descend, evaluate, finish, measure_penalty, prepare, propagate
+from symgrad.runtime.training.state import ACCUMULATE, CALLED_OFF, COSTS_ROW, MOST_SLICES, RUNNING, STATE
+from symgrad.runtime.training.steps import code, descend, evaluate, measure_penalty, prepare, propagate
 from symgrad.runtime.training.threads import Threads
 
 SLICE = 0.02  # seconds in compiled code, between looks at Ctrl-C, the progress bar and the threads
@@ -43,7 +44,7 @@ class Session:
         self.scratch = self.workspace + layout.work * (self.threads.most if self.own_workspace else 1)
         raw = np.zeros(self.scratch + self.threads.most * layout.scratch + layout.line, declared().real)
         self.memory = raw[-address_of(raw) % 64 // raw.itemsize :]
-        self.costs = np.zeros((division.parts, COSTS_ROW))
+        self.costs, self.squares = np.zeros((division.parts, COSTS_ROW)), np.zeros(MOST_SLICES)
         self.arrivals = np.zeros((self.threads.most, 16), np.int64)
         self.history = np.empty((len(HISTORY), 64))
         self.records = np.zeros((self.threads.most, 2), STATE)  # every other one, so that threads share no cache line
@@ -51,7 +52,7 @@ class Session:
         self.set(table=address_of(table), memory=address_of(self.memory), costs=address_of(self.costs))
         self.set(arrivals=address_of(self.arrivals), batch=batch, summed=declared().reduction == "sum")
         self.set(shuffled=-1, best=-1, best_cost=math.inf, limit=math.inf, beta1_t=1, beta2_t=1, n=1, mean_weight=1)
-        self.set(parts=division.parts, chunk=division.chunk, plane=layout.plane)
+        self.set(parts=division.parts, chunk=division.chunk, plane=layout.plane, squares=address_of(self.squares))
         self.rows_a_slice = max(1, int(SLICE * 1e10 / (layout.size + 1000)))
 
     def set(self, **fields: Any) -> None:
@@ -119,11 +120,12 @@ class Session:
         if any(parameter.ridge or parameter.lasso for parameter in maths.parameters.values()):
             found["measure_penalty"] = code(measure_penalty)
         if s["epoch"] != s["last_epoch"]:
-            action, apart = int(s["optimizer"]), s["parts"] > 1 or not maths.at_once
-            found |= {
-                "propagate": code(propagate),
-                "finish" if apart else "descend": code(finish if apart else descend, action=action),
-            }
+            action, clipped = int(s["optimizer"]), bool(s["clip"])
+            found["propagate"] = code(propagate)
+            if apart := s["parts"] > 1 or clipped or not maths.at_once:
+                found["finish"] = code(finish, action=action, clipped=clipped)
+            else:
+                found["descend"] = code(descend, action=action)
             if apart or min(s["batch"], s["n"]) > s["chunk"]:
                 found["accumulate"] = code(descend, action=ACCUMULATE)
             if "propagation_once" in maths.passes:

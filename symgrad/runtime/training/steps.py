@@ -13,10 +13,10 @@ from symgrad.runtime.simd.routines import address
 from symgrad.runtime.simd.staging import DOUBLE, INT32, INT64, Value, convert, minimum, stage, where
 from symgrad.runtime.training.building import by_name, perform
 from symgrad.runtime.training.declaration import declared
-from symgrad.runtime.training.descent import Descent, penalty_value, step_on_sum, sums_of_parts
+from symgrad.runtime.training.descent import Descent, penalty_value
 from symgrad.runtime.training.draws import Mask, stream_key
 from symgrad.runtime.training.epochs import gather
-from symgrad.runtime.training.layout import GRADIENT, Layout, Place, staged_layout
+from symgrad.runtime.training.layout import GRADIENT, Layout, staged_layout
 from symgrad.runtime.training.state import ACCUMULATE, COSTS_ROW, StagedState
 
 ROWS_AHEAD = 6
@@ -172,25 +172,6 @@ def open_gradients(record: Pointer, action: int) -> tuple[Any, Any, Any]:
 def descend(s: StagedState, action: int) -> None:
     """The gradient over all the rows, and the action on it, for this thread's part of each parameter."""
     perform("gradients", partial(open_gradients, action=action), s.record)
-
-
-def finish(s: StagedState, action: int) -> None:
-    """The action on the sum of the parts' gradients, for this thread's share of each parameter."""
-    layout = open_run(s)
-
-    def share_of(place: Place) -> tuple[Pointer, Any, Any]:
-        first, last = own_part(place.extent, layout.line)
-        return Pointer(s.memory, stage.real) + place.offset + first, last - first, layout.plane
-
-    for name in declared().sums:
-        for target, vector in sums_of_parts(s, *share_of(layout.in_plane[name])):
-            target.store(vector)
-    if declared().sums:
-        gather(s)
-    perform("completion", open_once, s.record)
-    for name, parameter in declared().parameters.items():
-        strengths = (layout.value(strength) * 1.0 for strength in (parameter.ridge, parameter.lasso))
-        step_on_sum(s.record, *share_of(layout.parameters[name]), *strengths, action=action)
 
 
 def measure_penalty(s: StagedState) -> None:
