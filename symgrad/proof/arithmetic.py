@@ -75,6 +75,8 @@ class Digits(Floats):
         return self._each(self.context.convert, np.asarray(values, dtype=object))
 
     def number(self, constant: sp.Expr) -> Any:
+        if constant in (sp.oo, -sp.oo):
+            return self.context.convert(float(constant))
         return self.context.convert(constant.evalf(self.digits + 5)) if constant.is_real else self.context.nan
 
     def apply(self, name: str, *arguments: Array) -> Array:
@@ -82,6 +84,8 @@ class Digits(Floats):
         tame = name in ("log", "log1p")
 
         def real(*numbers: Any) -> Any:
+            if name == "exp" and numbers[0] == self.context.ninf:
+                return self.context.zero
             if not (self.context.isfinite(numbers[0]) and (tame or abs(numbers[-1]) < self.LARGEST_ARGUMENT)):
                 return self.context.nan
             try:

@@ -3,7 +3,7 @@
 import math
 import operator
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, reduce
 from types import MappingProxyType
 from typing import Any
@@ -13,8 +13,11 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from symgrad.calculus import primitives
-from symgrad.ir.equations import Call, Equation, Index, Scalar, Step, parts
+from symgrad.ir.equations import Call, Equation, Index, Scalar, Step, Term, entries, free_indices, parts
+from symgrad.ir.loops import Recurrence, in_order
+from symgrad.ir.ranges import Within
 from symgrad.proof.arithmetic import Array, Floats
+from symgrad.proof.grid import Grid, is_whole, length, scattered
 
 _COMPARISONS = {
     "<": operator.lt,
@@ -25,6 +28,7 @@ _COMPARISONS = {
     "!=": operator.ne,
 }
 _LOGIC: dict[type, Any] = {sp.And: np.minimum, sp.Or: np.maximum}
+_SELECTORS = (sp.KroneckerDelta, Within)
 _UNPLANNED = 2000  # products in a sum that is quicker done than planned
 
 
@@ -44,9 +48,10 @@ class Interpreter:
     ) -> None:
         self.numbers, self.symbols, self.shake, self.decimals = numbers, symbols, shake, decimals
         self._values: dict[str, Array] = {}
-        self._axes: tuple[Index, ...] = ()
+        self._grid = Grid((), symbols, {}, None)
         self._seen: dict[sp.Basic, Array] = {}
         self._absorbing = False
+        self._zero = numbers.array(0)
 
     def run(
         self, steps: Iterable[Step], values: Mapping[str, Array], nudges: Mapping[str, Array] = MappingProxyType({})
@@ -54,15 +59,35 @@ class Interpreter:
         """`values`, which are of this interpreter's kind of number, and the value of each step, plus its nudge."""
         self._values = dict(values)
         with np.errstate(all="ignore"):
-            for step in steps:
-                result = self._call(step) if isinstance(step, Call) else self._equation(step)
-                self._values[step.name] = np.asarray(
-                    self._shaken(result + nudges[step.name] if step.name in nudges else result)
-                )
+            for step in in_order(tuple(steps)):
+                if isinstance(step, Recurrence):
+                    self._recurrence(step, nudges)
+                else:
+                    result = self._call(step) if isinstance(step, Call) else self._equation(step, step.terms)
+                    self._values[step.name] = self._stored(step, result, nudges.get(step.name))
         return self._values
 
-    def _length(self, size: sp.Expr) -> int:
-        return int(size if size.is_Integer else self.symbols[size] if size.is_Symbol else size.subs(self.symbols))
+    def _shape(self, step: Step) -> tuple[int, ...]:
+        return tuple(max(0, length(size, self.symbols)) for size in step.shape)
+
+    def _recurrence(self, loop: Recurrence, nudges: Mapping[str, Array]) -> None:
+        names, inner, outer = {step.name for step in loop.steps}, {}, {}
+        for step in loop.steps:
+            # A term that reads nothing of the cycle is worked out for all turns at once.
+            inner[step.name] = [t for t in step.terms if any(parts(node)[0] in names for node in entries(t.body))]
+            outer[step.name] = self._equation(step, [t for t in step.terms if t not in inner[step.name]])
+            self._values[step.name] = np.array(np.broadcast_to(self._zero, self._shape(step)))
+        turns = range(max(map(len, outer.values())))
+        for turn in reversed(turns) if loop.backward else turns:
+            now = slice(turn, turn + 1)
+            for step in (step for step in loop.steps if turn < len(outer[step.name])):
+                result = self._equation(step, inner[step.name], turn, outer[step.name][now])
+                nudge = np.broadcast_to(nudges[step.name], outer[step.name].shape)[now] if step.name in nudges else None
+                self._values[step.name][now] = self._stored(step, result, nudge)
+
+    def _stored(self, step: Step, result: Array, nudge: Array | None) -> Array:
+        result = result if nudge is None else result + nudge
+        return np.asarray(result if self.shake is None or _only_selects(step) else self._shaken(result))
 
     def _shaken(self, values: Array, by: Any = None) -> Array:
         if self.shake is None:
@@ -71,46 +96,69 @@ class Interpreter:
             1 + self.shake.standard_normal(np.shape(values)) * self.numbers.array(by or 4 * self.numbers.epsilon)
         )
 
-    def _equation(self, step: Equation) -> Array:
-        shape = tuple(map(self._length, step.shape))
-        total = np.broadcast_to(self.numbers.array(0), shape)
-        self._absorbing = step.absorbing
-        for term in step.terms:
-            self._axes, self._seen = (*step.indices, *term.over), {}
-            lengths = tuple(self._length(index.size) for index in self._axes)
+    def _unshaken(self, node: sp.Basic) -> Array:
+        """For a maximum and for `Tied`, which must both find the very same number."""
+        if self.shake is None:
+            return self._body(node)
+        kept, self.shake, self._seen = (self.shake, self._seen), None, {}
+        value = self._body(node)
+        self.shake, self._seen = kept
+        return value
+
+    def _equation(self, step: Equation, terms: Sequence[Term], turn: int | None = None, total: Any = None) -> Array:
+        """`total` plus these terms of the step, at one turn or everywhere."""
+        total = np.broadcast_to(self._zero, self._shape(step)) if total is None else total
+        self._absorbing, free = step.absorbing, len(step.indices)
+        for term in terms:
+            self._grid, self._seen = Grid((*step.indices, *term.over), self.symbols, self._values, turn), {}
             if step.reduce != "sum":
-                table = np.broadcast_to(self._body(term.body), lengths).reshape(*shape, -1)
-                return self._reduced(table, step.reduce)
-            total = total + (self._summed(term.body, lengths, len(shape)) if term.over else self._body(term.body))
+                table = self._unshaken(term.body) if step.reduce in ("max", "min") else self._body(term.body)
+                table = np.broadcast_to(table, self._grid.lengths)
+                return self._reduced(table.reshape(*total.shape, math.prod(table.shape[free:])), step.reduce)
+            total = total + (
+                self._term(term, step.indices[turn is not None :], free) if term.over else self._body(term.body)
+            )
         return total
 
     def _reduced(self, table: Array, how: str) -> Array:
-        top = table.max(-1, keepdims=True)
-        if how == "max":
-            return top[..., 0]
+        if how == "prod":
+            return table.prod(-1)
+        top = table.min(-1, keepdims=True) if how == "min" else table.max(-1, keepdims=True)
+        if how != "logsumexp":
+            # NumPy passes over a NaN among objects.
+            return np.where((table != table).any(-1), self.numbers.array(np.nan), top[..., 0])
         return top[..., 0] + self.numbers.apply("log", self.numbers.apply("exp", table - top).sum(-1))
 
-    def _summed(self, body: sp.Expr, lengths: tuple[int, ...], free: int) -> Array:
-        """A sum of a product, without the table of every product."""
-        operands: list[Any] = []
-        for factor in sp.Mul.make_args(body):
-            table = np.asarray(self._shaken(self._body(factor)))
-            operands += [table.squeeze(), [axis for axis, length in enumerate(table.shape) if length > 1]]
-        used = {axis for axes in operands[1::2] for axis in axes}
-        repeats = math.prod(lengths[axis] for axis in range(free, len(lengths)) if axis not in used)
-        kept = [axis for axis in range(free) if axis in used]
-        plan: Any = ("greedy", 2**62) if math.prod(lengths) > _UNPLANNED else False
+    def _term(self, term: Term, running: tuple[Index, ...], free: int) -> Array:
+        grid, (places, body) = self._grid, scattered(term, running)
+        moving = frozenset().union(*map(free_indices, places.values()))
+        table = self._summed(body, [axis for axis, index in enumerate(grid.axes) if axis < free or index in moving])
+        return grid.added_at(table, places, free, self._zero) if places else table.reshape(table.shape[:free])
 
-        def contracted(change: Callable[[Array], Array]) -> Array:
-            return np.einsum(*(x if n % 2 else change(x) for n, x in enumerate(operands)), kept, optimize=plan)
+    def _summed(self, body: sp.Expr, kept: list[int]) -> Array:
+        """A product summed along all other axes, without the table of every product."""
+        factors, lengths = sp.Mul.make_args(body), self._grid.lengths
+        tables = [np.asarray(self._shaken(self._body(factor))) for factor in factors]
+        axes = [[axis for axis, size in enumerate(table.shape) if size != 1] for table in tables]
+        used = {axis for each in axes for axis in each}
+        repeats = math.prod(size for axis, size in enumerate(lengths) if axis not in used and axis not in kept)
+        kept = [axis for axis in kept if axis in used]
+        plan: Any = ("greedy", 2**62) if math.prod(lengths[axis] for axis in used) > _UNPLANNED else False
 
-        total, finite = contracted(np.asarray), self.numbers.finite
-        if self._absorbing and not finite(np.asarray(total)).all():
-            # A sum is spoilt only by a product that has a factor which is not finite, and none which is zero.
-            live = contracted(lambda table: np.asarray(table != 0, float))
-            sound = contracted(lambda table: np.asarray((table != 0) & finite(table), float))
-            total = np.where(live == sound, contracted(lambda table: np.where(finite(table), table, 0)), total)
-        return np.reshape(total, [lengths[axis] if axis in used else 1 for axis in range(free)]) * repeats
+        def contracted(tables: Iterable[Array]) -> Array:
+            operands = (operand for table, along in zip(tables, axes) for operand in (table.squeeze(), along))
+            return np.einsum(*operands, kept, optimize=plan)
+
+        total, finite = contracted(tables), self.numbers.finite
+        selects = [self._absorbing or isinstance(factor, _SELECTORS) for factor in factors]
+        if any(selects) and not finite(np.asarray(total)).all():
+            # A sum is spoilt only by a product that has a factor which is not finite, and no zero that selects.
+            alive = [np.asarray(table != 0, bool) | (not select) for table, select in zip(tables, selects)]
+            live = contracted(np.asarray(each, float) for each in alive)
+            sound = contracted(np.asarray(each & finite(table), float) for each, table in zip(alive, tables))
+            total = np.where(live == sound, contracted(np.where(finite(table), table, 0) for table in tables), total)
+        total = np.asarray(total * repeats, dtype=self._zero.dtype)
+        return total.reshape([size if axis in kept else 1 for axis, size in enumerate(lengths)])
 
     def _body(self, node: sp.Basic) -> Array:
         """A table with an axis for each index, of length 1 where the node does not depend on it."""
@@ -118,32 +166,24 @@ class Interpreter:
             self._seen[node] = np.asarray(self._node(node))
         return self._seen[node]
 
-    def _place(self, index: sp.Expr) -> Any:
-        if not isinstance(index, Index):
-            return self._length(index)
-        return np.arange(self._length(index.size)).reshape([-1 if axis == index else 1 for axis in self._axes])
-
-    def _entry(self, name: str, indices: tuple[sp.Expr, ...]) -> Array:
-        values = self._values[name]
-        if not all(isinstance(index, Index) for index in indices) or len(set(indices)) < len(indices):
-            return values[tuple(map(self._place, indices))]
-        places = [self._axes.index(index) for index in indices]
-        absent = tuple(axis for axis in range(len(self._axes)) if axis not in places)
-        return np.expand_dims(values.transpose(np.argsort(places)) if places else values, absent)
-
     def _node(self, node: sp.Basic) -> Any:
-        numbers = self.numbers
+        numbers, place = self.numbers, self._grid.place
         if isinstance(node, sp.Indexed | Scalar):
-            return self._entry(*parts(node))
-        if isinstance(node, Index):
-            return numbers.array(self._place(node).astype(float))
+            return self._grid.entry(*parts(node), self._zero)
+        if not node.is_Number and is_whole(node):
+            return numbers.array(np.asarray(place(node), float))
         if node.is_Symbol:
             return numbers.array(self.symbols[node])
         if node.is_Atom:
             number = numbers.number(node)
             return self._shaken(number, max(1e-17, numbers.epsilon)) if self.decimals and _is_rounded(node) else number
         if isinstance(node, sp.KroneckerDelta):
-            return numbers.array(np.equal(*map(self._place, node.args)).astype(float))
+            return numbers.array(np.asarray(np.equal(*map(place, node.args)), float))
+        if isinstance(node, Within):
+            at, size = map(place, node.args)
+            return numbers.array(np.asarray((at >= 0) & (at < size), float))
+        if isinstance(node, primitives.Tied):
+            return self._unshaken(_definition(node, False))
         if isinstance(node, primitives.Defined):
             return self._body(_definition(node, numbers.digits > Floats.digits))
         arguments = [self._body(argument) for argument in node.args]
@@ -165,8 +205,9 @@ class Interpreter:
             return reduce(operator.add, arguments)
         if node.is_Mul:
             product = reduce(operator.mul, arguments)
-            if self._absorbing and np.any(product != product):
-                return np.where(reduce(np.logical_or, (a == 0 for a in arguments)), self.numbers.array(0), product)
+            selecting = [a for a, arg in zip(arguments, node.args) if self._absorbing or isinstance(arg, _SELECTORS)]
+            if selecting and np.any(product != product):
+                return np.where(reduce(np.logical_or, (a == 0 for a in selecting)), self._zero, product)
             return product
         if node.is_Pow:
             return self.numbers.apply("power", *arguments)
@@ -189,7 +230,7 @@ class Interpreter:
     def _call(self, step: Call) -> Any:
         numbers = self.numbers
         matrix, *others = (self._shaken(self._values[name]) for name in step.reads)
-        undefined = numbers.array(np.full(tuple(map(self._length, step.shape)), np.nan))
+        undefined = numbers.array(np.full(self._shape(step), np.nan))
         if step.function == "tril":
             return np.where(np.tri(len(matrix), matrix.shape[1], dtype=bool), matrix, numbers.array(0))
         if step.function == "solve":
@@ -228,6 +269,15 @@ def has_abstract(steps: Iterable[Step]) -> bool:
     """Whether the steps use a function such as g, for which the interpreter has only a stand-in."""
     equations = (step for step in steps if isinstance(step, Equation))
     return any(term.body.has(primitives.Abstract) for step in equations for term in step.terms)
+
+
+def _only_selects(step: Step) -> bool:
+    """Whether each entry is one that it reads, and so is not rounded."""
+    if isinstance(step, Call) or len(step.terms) != 1:
+        return False
+    return step.reduce in ("max", "min") or (
+        not step.terms[0].over and isinstance(step.terms[0].body, sp.Indexed | Scalar)
+    )
 
 
 def _is_rounded(number: sp.Expr) -> bool:
