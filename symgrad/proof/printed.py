@@ -56,6 +56,7 @@ class _Reading:
             part = replace(line, value=sp.Add(*terms[start : start + _TERMS_AT_ONCE]))
             text = source.write(self._apart(sides.whole(part, self.shapes)))
             total += Reader(written, text, self.values, functions).array(syntax.parse(text)).at(line.indices)
+        self.shapes = {**self.shapes, **{step.name: step.shape for step in written.steps}}  # no name is given twice
         steps = (*written.steps, Equation(line.name, line.indices, tuple(total)))
         return tuple(replace(step, absorbing=True) if isinstance(step, Equation) else step for step in steps)
 
