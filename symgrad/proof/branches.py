@@ -1,13 +1,13 @@
 """Points on both sides of each choice in some steps, wherever its threshold lies."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
 import sympy as sp
 
 from symgrad.calculus import primitives
-from symgrad.ir.equations import Equation, Index, Step, Term, needed
+from symgrad.ir.equations import Equation, Index, Step, Term, entries, needed, parts
 from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.interpret import Interpreter
 
@@ -18,8 +18,16 @@ _DECADES = (*range(1, 13), 16, 24, 50, 100, 200)
 _HALVINGS = 40
 
 
-def margins(steps: Iterable[Step]) -> list[Equation]:
-    """For each choice, an array that is positive on one side of it and negative on the other."""
+def has_ties(steps: Iterable[Step]) -> bool:
+    """Whether entries that are equal can make a kink, by sharing a maximum or a minimum."""
+    return any(isinstance(step, Equation) and step.reduce in ("max", "min") for step in steps)
+
+
+def margins(steps: Iterable[Step], whole: Collection[str] = ()) -> list[Equation]:
+    """For each choice, an array that is positive on one side of it and negative on the other.
+
+    A condition on indices, or on the inputs that hold `whole` numbers, is no choice: no scaling would move it.
+    """
     found: dict[sp.Expr, None] = {}
     for term in (term for step in steps if isinstance(step, Equation) for term in step.terms):
         for node in sp.preorder_traversal(term.body):
@@ -30,14 +38,15 @@ def margins(steps: Iterable[Step]) -> list[Equation]:
     return [
         Equation(f"_margin{n}", tuple(sorted(body.atoms(Index), key=str)), (Term(body),))
         for n, body in enumerate(found)
+        if any(parts(node)[0] not in whole for node in entries(body))
     ]
 
 
 class Branches:
     """Notes which sides of each choice the points have reached, and looks for more."""
 
-    def __init__(self, steps: Sequence[Step]) -> None:
-        self.steps, self.margins = steps, margins(steps)
+    def __init__(self, steps: Sequence[Step], whole: Collection[str] = ()) -> None:
+        self.steps, self.margins = steps, margins(steps, whole)
         self.reached: set[tuple[str, int]] = set()
 
     def note(self, symbols: Mapping[sp.Symbol, float], arrays: Arrays) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from symgrad.calculus.learner import Learner
 from symgrad.calculus.penalties import penalties
 from symgrad.ir.equations import Gradient, Program, Step, bar
 from symgrad.proof.arithmetic import Array, Floats
+from symgrad.proof.branches import has_ties
 from symgrad.proof.derived import COST, with_scalar_cost
 from symgrad.proof.differences import Claim, Tally, measure
 from symgrad.proof.interpret import Interpreter, uncertainty
@@ -62,11 +63,12 @@ def check_graph(module: Any, graph: Program, derived: Gradient) -> list[Check]:
         return np.sum(run(arrays)[0] * arrays.get(bar(result), 1.0))
 
     def claims() -> Iterator[Claim]:
-        for point in Sampler(program).points():
+        sampler, ties = Sampler(program), has_ties(program.steps)
+        for point in chain(sampler.points(), sampler.tied()):
             expected, rounding = _evaluated(program.steps, point)
             value, gradients = run(point.arrays)
             values.add(value, expected[result], rounding[result], point)
-            yield Claim(cost, point.arrays, gradients, cost(point.arrays), 4 * rounding[COST], point.ordinary)
+            yield Claim(cost, point.arrays, gradients, cost(point.arrays), 4 * rounding[COST], point.ordinary, (), ties)
 
     def formulas() -> Iterator[Comparison]:
         for point in islice(Sampler(program).points(), len(ORDINARY)):
@@ -82,10 +84,10 @@ def check_network(module: Any, learner: Learner, derived: Gradient) -> list[Chec
 
     def claims() -> Iterator[Claim]:
         sampler = Sampler(program, learner)
-        for number, point in enumerate(sampler.points()):
+        for number, point in enumerate(chain(sampler.points(), sampler.tied())):
             # In turn: sample weights or none, and class numbers or probabilities.
             batch = _Batch(module, sampler, point, weighted=number % 2 == 0, labelled=number % 3 == 1)
-            for masked in (False, True) if learner.masks else (False,):
+            for masked in (False, True) if learner.masks or learner.noises else (False,):
                 yield batch.claim(masked, predictions, objectives)
 
     def formulas() -> Iterator[Comparison]:
@@ -103,15 +105,16 @@ class _Batch:
 
     def __init__(self, module: Any, sampler: Sampler, point: Point, *, weighted: bool, labelled: bool) -> None:
         assert sampler.learner
-        self.learner, self.program, self.point = sampler.learner, sampler.program, point
+        # A cost of the user's own need not read f, and the sampler keeps only what the cost reads.
+        self.learner, self.program, self.point = sampler.learner, with_scalar_cost(sampler.learner.row), point
         named = {symbol.name: value for symbol, value in point.symbols.items()}
         self.module = module.bind(**named) if named else module
         self.rows = [sampler.another_row(point) for _ in range(ROWS)]
         self.weights = sampler.rng.uniform(0.2, 2, ROWS) if weighted else None
         shares = np.ones(ROWS) if self.weights is None else self.weights
         self.shares = shares / (shares.sum() if self.learner.reduction == "mean" else 1)
-        self.X, self.y = self._stacked("x"), self._stacked("y")
-        if labelled and self.learner.target == "classes":
+        self.X, self.y = self._stacked("x"), self._stacked("y") if "y" in point.arrays else None
+        if labelled and self.learner.target == "classes" and self.y is not None and self.y.ndim == 2:
             certain = np.eye(self.y.shape[1])[self.y.argmax(1)]
             self.rows = [replace(row, arrays=row.arrays | {"y": y}) for row, y in zip(self.rows, certain)]
             self.y = self.y.argmax(1)
@@ -127,8 +130,9 @@ class _Batch:
                 else module.cost(module.pack(named), self.X, self.y, self.weights)
             )
 
-        # A mask that equals its own mean turns dropout off.
+        # A mask that equals its own mean turns dropout off, and so does noise.
         off = {mask.name: 1 - float(mask.rate.subs(point.symbols)) for mask in self.learner.masks if not masked}
+        off |= {name: 0.0 for name in self.learner.noises if not masked}
         rows = [row.arrays | {name: np.full_like(row.arrays[name], off[name]) for name in off} for row in self.rows]
         values, roundings = zip(*(_evaluated(self.program.steps, replace(point, arrays=row)) for row in rows))
         if not masked:
@@ -139,7 +143,7 @@ class _Batch:
         objective, gradients = self._backward(at, masked)
         middle = cost(at)
         objectives.add([objective, middle], np.full(2, expected), rounding, point)
-        return Claim(cost, at, gradients, middle, 8 * rounding, point.ordinary)
+        return Claim(cost, at, gradients, middle, 8 * rounding, point.ordinary, (), has_ties(self.program.steps))
 
     def comparison(self, derived: Gradient) -> Comparison:
         runs = [(share, _evaluated(derived.steps, row)) for share, row in zip(self.shares, self.rows)]
@@ -153,7 +157,8 @@ class _Batch:
         return self._backward({name: self.point.arrays[name] for name in names}, True)[1], values, rounding, self.point
 
     def _backward(self, named: Mapping[str, Array], masked: bool) -> tuple[float, dict[str, Array]]:
-        masks = {mask.site: self._stacked(mask.name) for mask in self.learner.masks if masked} or None
+        drawn = {mask.site: mask.name for mask in self.learner.masks} | {name: name for name in self.learner.noises}
+        masks = {key: self._stacked(name) for key, name in drawn.items() if masked} or None
         theta = self.module.pack(named)
         objective, gradient = self.module.backward(theta, self.X, self.y, masks=masks, sample_weight=self.weights)
         # unpack would refuse a gradient that is not finite, so it is asked only where each entry lies.

@@ -80,8 +80,10 @@ def _roundest(question: Question, failed: Trial | None = None) -> Trial | None:
 def _round_points(sampler: Sampler, failed: Trial | None) -> Iterator[Point]:
     def rounded(point: Point, digits: int) -> Point:
         arrays = {name: _significant(values, digits) for name, values in point.arrays.items()}
+        for name in sampler.whole:
+            arrays[name] = np.where(point.arrays[name] % 1 == 0, point.arrays[name], arrays[name])
         if sampler.learner and sampler.learner.target == "classes":
-            arrays["y"] = np.eye(len(arrays["y"]))[point.arrays["y"].argmax()]
+            arrays["y"] = np.eye(arrays["y"].shape[-1])[point.arrays["y"].argmax(-1)]
         return replace(point, arrays=arrays, symbols={key: round(value, 2) for key, value in point.symbols.items()})
 
     symbols = sampler.symbols(smallest=True)
@@ -89,6 +91,7 @@ def _round_points(sampler: Sampler, failed: Trial | None) -> Iterator[Point]:
         if (point := sampler.point(symbols=symbols)) is None:
             break
         whole = {name: np.sign(values) * np.ceil(1.5 * abs(values)) for name, values in point.arrays.items()}
+        whole |= {name: point.arrays[name] for name in sampler.whole}
         if learner := sampler.learner:
             # Masks stay zeros and ones, and targets stay what the loss admits.
             kept = [mask.name for mask in learner.masks] + ["y"] * (learner.target in ("classes", "unit"))

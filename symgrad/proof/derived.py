@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from symgrad.calculus.learner import Learner
-from symgrad.ir.equations import Equation, Gradient, Index, Program, Step, Term, bar, entry, needed
+from symgrad.ir.equations import Equation, Gradient, Index, Program, Step, Term, bar, entry, needed, reached
 from symgrad.proof.arithmetic import Array, Floats
+from symgrad.proof.branches import has_ties
 from symgrad.proof.differences import Claim, Tally, measure
 from symgrad.proof.interpret import Interpreter, uncertainty
 from symgrad.proof.printed import Printed
@@ -43,7 +44,8 @@ def check_formulas(
         return (_Run(program, printed, compiled, point, numbers, n % 2 == 1) for n, point in enumerate(points))
 
     def tested(names: Sequence[str], numbers: Floats, known: Mapping[str, Tally] | None = None) -> dict[str, Tally]:
-        claims = (run.whole(names) for run in runs(Sampler(program, learner).points(), numbers))
+        sampler = Sampler(program, learner)
+        claims = (run.whole(names) for run in runs(chain(sampler.points(), sampler.tied()), numbers))
         return measure(claims, names, numbers, known)
 
     # A link costs a step or two to measure, where the whole cost takes them all.
@@ -102,7 +104,7 @@ class _Run:
             return cost({name: to[name] - at[name] for name in at if to[name] is not at[name]})
 
         first, *others = ({n: form[bar(n)] for n in names if bar(n) in form} for form in (self.values, *self.forms))
-        return Claim(moved, at, first, cost({}), rounding, self.point.ordinary, others)
+        return Claim(moved, at, first, cost({}), rounding, self.point.ordinary, others, has_ties(self.program.steps))
 
     def whole(self, names: Sequence[str]) -> Claim:
         steps = self.program.steps
@@ -111,41 +113,34 @@ class _Run:
             inputs = {
                 name: np.asarray(self.values[name] + nudges[name]) for name in self.program.inputs.keys() & nudges
             }
-            again = {*nudges, *(step.name for step in _affected(steps, set(nudges)))}
+            again = reached(steps, nudges)
             return self.interpreter.run((s for s in steps if s.name in again), self.forward | inputs, nudges)[COST][()]
 
         return self.claim(names, cost, uncertainty(steps, self.point.symbols, self.forward, self.numbers)[COST])
 
     def link(self, name: str, steps: Sequence[Step], barred: Container[str]) -> Claim:
         """If the bars of the arrays T that read v are right, then v̄ is the gradient of Σ T̄ ⊙ T with each T̄ fixed."""
-        weights = {step.name: self.values.get(bar(step.name), 1.0) for step in steps if step.name in barred}
+        # Under a new name T is read by nothing, so a loop's cycle is cut there, and all its turns are one link.
+        weights = {f"{step.name} moved": self.values.get(bar(step.name), 1.0) for step in steps if step.name in barred}
         local = {read: self.values[read] for step in steps for read in (step.name, *step.reads)}
+        local |= {end: local[end.removesuffix(" moved")] for end in weights}
+        steps = [replace(step, name=f"{step.name} moved") if step.name in barred else step for step in steps]
 
         def weighed(end: str, values: Array) -> Array:
             return np.where(weights[end] == 0, 0, weights[end] * values)
 
         def cost(nudges: Mapping[str, Array]) -> Any:
-            known, total = {**local, name: self.values[name] + nudges.get(name, 0)}, 0.0
-            for step in steps:
-                value = self.interpreter.run([step], known)[step.name]
-                if step.name in weights:
-                    total += np.sum(weighed(step.name, value))
-                else:
-                    known[step.name] = value
-            return total
+            values = self.interpreter.run(steps, {**local, name: self.values[name] + nudges.get(name, 0)})
+            return sum((np.sum(weighed(end, values[end])) for end in weights), 0.0)
 
         rounding = uncertainty(steps, self.point.symbols, local, self.numbers)
         return self.claim([name], cost, sum(np.sum(abs(weighed(end, rounding[end]))) for end in weights))
 
 
-def _affected(steps: Iterable[Step], changed: set[str], stops: Container[str] = ()) -> list[Step]:
+def _affected(steps: Sequence[Step], name: str, stops: Container[str] = ()) -> list[Step]:
     """The steps that a change reaches, going no further than `stops`."""
-    reached, found = set(changed), []
-    for step in steps:
-        if not reached.isdisjoint(step.reads):
-            found.append(step)
-            reached.update({step.name} if step.name not in stops else ())
-    return found
+    moved = reached((step for step in steps if step.name not in stops), [name])
+    return [step for step in steps if not moved.isdisjoint(step.reads)]
 
 
 class _Links:
@@ -158,7 +153,7 @@ class _Links:
 
     def _tally(self, name: str) -> Tally:
         if name not in self._measured:
-            steps = _affected(self.forward, {name}, self.barred)
+            steps = _affected(self.forward, name, self.barred)
             self._measured |= measure((run.link(name, steps, self.barred) for run in self.runs), [name], Floats())
         return self._measured[name]
 
@@ -166,11 +161,11 @@ class _Links:
         """For those gradients whose whole chain, back from the cost, is confirmed or has a fault."""
         found = {}
         for name in names:
-            chain = [name, *(step.name for step in _affected(self.forward, {name}) if step.name in self.between)]
+            links = [name, *(step.name for step in _affected(self.forward, name) if step.name in self.between)]
             if self._tally(name).fault:
                 found[name] = self._tally(name)
-            elif faulty := next((link for link in chain if self._tally(link).fault), None):
+            elif faulty := next((link for link in links if self._tally(link).fault), None):
                 found[name] = Tally(fault=f"rests on {bar(faulty)}, which {self._tally(faulty)}")
-            elif all(self._tally(link).confirmed for link in chain):
-                found[name] = replace(self._tally(name), manner=", as does each link of its chain" * (len(chain) > 1))
+            elif all(self._tally(link).confirmed for link in links):
+                found[name] = replace(self._tally(name), manner=", as does each link of its chain" * (len(links) > 1))
         return found

@@ -17,7 +17,8 @@ ENOUGH = 3  # measured slopes for each gradient
 class Claim:
     """That `cost` has the gradients `gradients` at `at`. There its value is `value`, give or take `rounding`.
 
-    `others` are further forms of some of the gradients, which must hold too.
+    `others` are further forms of some of the gradients, which must hold too. With `ties`, equal entries move
+    together, so that a maximum which they share has a slope.
     """
 
     cost: Callable[[Mapping[str, Array]], Any]
@@ -27,6 +28,7 @@ class Claim:
     rounding: Any
     ordinary: bool
     others: Sequence[Mapping[str, Array]] = ()
+    ties: bool = False
 
 
 @dataclass
@@ -87,8 +89,7 @@ def _test(claim: Claim, names: Sequence[str], tally: Tally, numbers: Floats, rng
         if (shape := np.shape(claim.gradients[name])) != np.shape(claim.at[name]):
             tally.fault = f"has shape {shape} where {name} has shape {np.shape(claim.at[name])}"
             return
-    # Each entry moves in proportion to its size, so that none changes sign.
-    direction = {name: claim.at[name] * rng.uniform(-1, 1, np.shape(claim.at[name])) for name in names}
+    direction = {name: _direction(claim.at[name], claim.ties, rng) for name in names}
 
     def along(step: Any) -> Any:
         return claim.cost({**claim.at, **{name: np.asarray(claim.at[name] + direction[name] * step) for name in names}})
@@ -120,6 +121,14 @@ def _test(claim: Claim, names: Sequence[str], tally: Tally, numbers: Floats, rng
         tally.flat += 1
     else:
         tally.blurred += 1
+
+
+def _direction(at: Array, ties: bool, rng: np.random.Generator) -> Array:
+    """Each entry moves in proportion to its size, so that none changes sign."""
+    shares = rng.uniform(-1, 1, np.shape(at))
+    if ties:
+        shares = shares.flat[np.unique(np.asarray(at, float).ravel(), return_inverse=True)[1]].reshape(shares.shape)
+    return at * shares
 
 
 def _slope(cost: Callable[[Any], Any], middle: Any, rounding: Any, numbers: Floats) -> tuple[Any, Any]:

@@ -1,7 +1,9 @@
 """The places that a term's subscripts name, as whole numbers, for every value of its indices at once."""
 
 import math
+import operator
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
@@ -11,17 +13,41 @@ import sympy as sp
 from symgrad.ir.equations import Index, Scalar, Size, Term, free_indices, parts
 from symgrad.proof.arithmetic import Array
 
+Symbols = Mapping[sp.Symbol, float]
 
-def length(size: sp.Expr, symbols: Mapping[sp.Symbol, float]) -> int:
-    """The value of a formula in sizes."""
-    if size.is_Integer or size.is_Symbol:
-        return int(size if size.is_Integer else symbols[size])
-    return _formula(size, tuple((name, int(value)) for name, value in symbols.items() if isinstance(name, Size)))
+_ON_SIZES: dict[type, Any] = {
+    sp.Add: lambda *terms: sum(terms),
+    sp.Mul: lambda *factors: math.prod(factors),
+    sp.Pow: lambda base, power: Fraction(base) ** power,
+    sp.floor: math.floor,
+    sp.ceiling: math.ceil,
+    sp.Mod: operator.mod,
+    sp.Max: max,
+    sp.Min: min,
+    sp.And: lambda *tests: all(tests),
+    sp.Or: lambda *tests: any(tests),
+    sp.Eq: operator.eq,
+    sp.Ne: operator.ne,
+    sp.Ge: operator.ge,
+    sp.Gt: operator.gt,
+    sp.Le: operator.le,
+    sp.Lt: operator.lt,
+}
 
 
-@lru_cache(maxsize=1 << 14)
-def _formula(size: sp.Expr, sizes: tuple[tuple[sp.Symbol, int], ...]) -> int:
-    return int(size.xreplace({name: sp.Integer(value) for name, value in sizes}))
+def exactly(formula: sp.Basic, symbols: Symbols) -> Any:
+    """The value of a formula in sizes, or the truth of a condition on them. SymPy's `subs` is far slower."""
+    if formula.is_Symbol or formula.is_Integer:
+        return int(symbols[formula] if formula.is_Symbol else formula)
+    if formula.is_Rational:
+        return Fraction(formula.p, formula.q)
+    if type(formula) not in _ON_SIZES:
+        return formula.subs(symbols)
+    return _ON_SIZES[type(formula)](*(exactly(argument, symbols) for argument in formula.args))
+
+
+def lengths(sizes: Sequence[sp.Expr], symbols: Symbols) -> tuple[int, ...]:
+    return tuple(max(0, int(exactly(size, symbols))) for size in sizes)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -30,7 +56,7 @@ def is_whole(node: sp.Basic) -> bool:
     if node.is_Atom:
         return node.is_Integer or isinstance(node, Index | Size)
     if isinstance(node, sp.floor | sp.ceiling):
-        return is_whole(sp.numer(sp.together(node.args[0]))) and is_whole(sp.denom(sp.together(node.args[0])))
+        return all(map(is_whole, sp.fraction(sp.together(node.args[0]))))
     return isinstance(node, sp.Add | sp.Mul | sp.Mod) and all(map(is_whole, node.args))
 
 
@@ -52,59 +78,40 @@ def scattered(term: Term, free: tuple[Index, ...]) -> tuple[dict[Index, sp.Expr]
 
 
 class Grid:
-    """Tables have an axis for each index, of length 1 where they do not depend on it. A `turn` fixes the first."""
+    """Its tables have an axis for each index, of length 1 where they do not depend on it."""
 
-    def __init__(
-        self, axes: Sequence[Index], symbols: Mapping[sp.Symbol, float], values: Mapping[str, Array], turn: int | None
-    ) -> None:
-        self.axes, self.symbols, self.values, self.turn = axes, symbols, values, turn
-        self.lengths = [max(0, length(index.size, symbols)) for index in axes]
+    def __init__(self, axes: Sequence[Index], symbols: Symbols, values: Mapping[str, Array]) -> None:
+        self.axes, self.symbols, self.values = axes, symbols, values
+        self.lengths = lengths([index.size for index in axes], symbols)
         self._axis = {index: axis for axis, index in enumerate(axes)}
-        if turn is not None:
-            self.lengths[0] = 1
 
     def place(self, node: sp.Expr) -> Any:
         if isinstance(node, Index):
             axis = self._axis[node]
-            if axis == 0 and self.turn is not None:
-                return self.turn
             return np.arange(self.lengths[axis]).reshape([-1 if n == axis else 1 for n in range(len(self.axes))])
         if isinstance(node, sp.Indexed | Scalar):
-            looked_up = np.asarray(self.entry(*parts(node)), dtype=float)
+            name, indices = parts(node)
+            looked_up = np.asarray(self.read(self.values[name], indices, 0), dtype=float)
             return np.where(looked_up == np.rint(looked_up), looked_up, -1).astype(np.int64)
-        if node.is_Add or (node.is_Mul and node.args[0].is_integer):
-            return (sum if node.is_Add else math.prod)(map(self.place, node.args))
-        if not free_indices(node):
-            return length(node, self.symbols)
-        if isinstance(node, sp.Mod):
-            return np.mod(*map(self.place, node.args))
-        top, bottom = map(self.place, sp.fraction(sp.together(node.args[0])))
-        return top // bottom if isinstance(node, sp.floor) else -(-top // bottom)
+        if not (free_indices(node) or node.has(sp.Indexed, Scalar)):
+            return int(exactly(node, self.symbols))
+        if isinstance(node, sp.floor | sp.ceiling):
+            top, bottom = map(self.place, sp.fraction(sp.together(node.args[0])))
+            return top // bottom if isinstance(node, sp.floor) else -(-top // bottom)
+        return _ON_SIZES[type(node)](*map(self.place, node.args))
 
-    def entry(self, name: str, indices: Sequence[sp.Expr], zero: Any = 0) -> Array:
-        """Outside the array it is `zero`."""
-        values = np.asarray(self.values[name])
-        places = [self.place(index) for index in indices]
-        running = [index for index, place in zip(indices, places) if not isinstance(place, int)]
-        axes = [self._axis.get(index, -1) for index in running]
-        ends = (place if isinstance(place, int) else place.size - 1 for place in places)
-        if -1 not in axes and len(set(axes)) == len(axes) and all(0 <= end < n for end, n in zip(ends, values.shape)):
-            view = values[(*(place if isinstance(place, int) else slice(place.size) for place in places), ...)]
-            shape = [self.lengths[axis] if axis in axes else 1 for axis in range(len(self.axes))]
-            return view.transpose(sorted(range(len(axes)), key=axes.__getitem__)).reshape(shape)
-        inside: Any = True
+    def read(self, values: Array, indices: Sequence[sp.Expr], outside: Any) -> Array:
+        """The table of `values[indices]`."""
+        values, axes = np.asarray(values), [self._axis.get(index, -1) for index in indices]
+        if -1 not in axes and len(set(axes)) == len(axes) and values.shape == tuple(self.lengths[n] for n in axes):
+            shape = [size if axis in axes else 1 for axis, size in enumerate(self.lengths)]
+            return values.transpose(sorted(range(len(axes)), key=axes.__getitem__)).reshape(shape)
+        places, inside = list(map(self.place, indices)), None
         for axis, size in enumerate(values.shape):
             if not np.all(fits := (places[axis] >= 0) & (places[axis] < size)):
-                inside, places[axis] = inside & fits, places[axis] * fits
-        return values[tuple(places)] if inside is True else np.where(inside, values[tuple(places)], zero)
+                inside, places[axis] = fits if inside is None else inside & fits, places[axis] * fits
+        return values[tuple(places)] if inside is None else np.where(inside, values[tuple(places)], outside)
 
-    def added_at(self, table: Array, places: Mapping[Index, sp.Expr], free: int, zero: Array) -> Array:
-        """An array over the first `free` axes, with each entry of the table added at its places."""
-        *at, table = np.broadcast_arrays(*(self.place(places.get(index, index)) for index in self.axes[:free]), table)
-        shape = self.lengths[:free]
-        if self.turn is not None:
-            at[0] = at[0] - self.turn
-        inside = np.logical_and.reduce([(place >= 0) & (place < size) for place, size in zip(at, shape)])
-        total = np.full(math.prod(shape), zero, dtype=zero.dtype)
-        np.add.at(total, np.ravel_multi_index([place[inside] for place in at], shape), table[inside])
-        return total.reshape(shape)
+    def spots(self, shape: Sequence[int], indices: Sequence[sp.Expr]) -> Array:
+        """Where each entry lies in the flattened array. All that are outside it lie just past its end."""
+        return np.asarray(self.read(np.arange(math.prod(shape)).reshape(shape), indices, math.prod(shape)))

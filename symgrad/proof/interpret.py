@@ -3,8 +3,8 @@
 import math
 import operator
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache, reduce
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache, partial, reduce
 from types import MappingProxyType
 from typing import Any
 
@@ -13,11 +13,15 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from symgrad.calculus import primitives
-from symgrad.ir.equations import Call, Equation, Index, Scalar, Step, Term, entries, free_indices, parts
+from symgrad.ir.equations import Call, Equation, Scalar, Step, Term, entries, free_indices, parts
 from symgrad.ir.loops import Recurrence, in_order
 from symgrad.ir.ranges import Within
 from symgrad.proof.arithmetic import Array, Floats
-from symgrad.proof.grid import Grid, is_whole, length, scattered
+from symgrad.proof.grid import Grid, Symbols, is_whole, lengths, scattered
+from symgrad.proof.sums import summing
+
+Later = Callable[[int], Array]  # a table that reads a loop's cycle, and so waits for its turn
+Table = Array | Later
 
 _COMPARISONS = {
     "<": operator.lt,
@@ -29,7 +33,6 @@ _COMPARISONS = {
 }
 _LOGIC: dict[type, Any] = {sp.And: np.minimum, sp.Or: np.maximum}
 _SELECTORS = (sp.KroneckerDelta, Within)
-_UNPLANNED = 2000  # products in a sum that is quicker done than planned
 
 
 class Interpreter:
@@ -39,19 +42,15 @@ class Interpreter:
     """
 
     def __init__(
-        self,
-        numbers: Floats,
-        symbols: Mapping[sp.Symbol, float],
-        shake: np.random.Generator | None = None,
-        *,
-        decimals: bool = False,
+        self, numbers: Floats, symbols: Symbols, shake: np.random.Generator | None = None, *, decimals: bool = False
     ) -> None:
         self.numbers, self.symbols, self.shake, self.decimals = numbers, symbols, shake, decimals
         self._values: dict[str, Array] = {}
-        self._grid = Grid((), symbols, {}, None)
-        self._seen: dict[sp.Basic, Array] = {}
+        self._cycle: dict[str, Array] = {}  # each array of the loop at hand, flat, with a 0 after its end
+        self._grid = Grid((), symbols, {})
+        self._seen: dict[tuple[sp.Basic, bool], Table] = {}
         self._absorbing = False
-        self._zero = numbers.array(0)
+        self._zero, self._rounding = numbers.array(0), numbers.array(4 * numbers.epsilon)
 
     def run(
         self, steps: Iterable[Step], values: Mapping[str, Array], nudges: Mapping[str, Array] = MappingProxyType({})
@@ -63,64 +62,69 @@ class Interpreter:
                 if isinstance(step, Recurrence):
                     self._recurrence(step, nudges)
                 else:
-                    result = self._call(step) if isinstance(step, Call) else self._equation(step, step.terms)
-                    self._values[step.name] = self._stored(step, result, nudges.get(step.name))
+                    self._values[step.name] = np.asarray(self._step(step, nudges))
         return self._values
 
-    def _shape(self, step: Step) -> tuple[int, ...]:
-        return tuple(max(0, length(size, self.symbols)) for size in step.shape)
-
     def _recurrence(self, loop: Recurrence, nudges: Mapping[str, Array]) -> None:
-        names, inner, outer = {step.name for step in loop.steps}, {}, {}
         for step in loop.steps:
-            # A term that reads nothing of the cycle is worked out for all turns at once.
-            inner[step.name] = [t for t in step.terms if any(parts(node)[0] in names for node in entries(t.body))]
-            outer[step.name] = self._equation(step, [t for t in step.terms if t not in inner[step.name]])
-            self._values[step.name] = np.array(np.broadcast_to(self._zero, self._shape(step)))
-        turns = range(max(map(len, outer.values())))
+            shape = lengths(step.shape, self.symbols)
+            self._cycle[step.name] = np.full(math.prod(shape) + 1, self._zero)
+            self._values[step.name] = self._cycle[step.name][:-1].reshape(shape)
+        work = [(self._values[step.name], _by_turn(self._step(step, nudges))) for step in loop.steps]
+        self._cycle = {}
+        turns = range(max(len(values) for values, _ in work))
         for turn in reversed(turns) if loop.backward else turns:
-            now = slice(turn, turn + 1)
-            for step in (step for step in loop.steps if turn < len(outer[step.name])):
-                result = self._equation(step, inner[step.name], turn, outer[step.name][now])
-                nudge = np.broadcast_to(nudges[step.name], outer[step.name].shape)[now] if step.name in nudges else None
-                self._values[step.name][now] = self._stored(step, result, nudge)
+            for values, table in work:
+                if turn < len(values):
+                    values[turn : turn + 1] = table(turn)
 
-    def _stored(self, step: Step, result: Array, nudge: Array | None) -> Array:
-        result = result if nudge is None else result + nudge
-        return np.asarray(result if self.shake is None or _only_selects(step) else self._shaken(result))
+    def _step(self, step: Step, nudges: Mapping[str, Array]) -> Table:
+        shape = lengths(step.shape, self.symbols)
+        terms = [self._call(step)] if isinstance(step, Call) else [self._term(step, term) for term in step.terms]
+        terms += [np.broadcast_to(nudges[step.name], shape)] if step.name in nudges else []
+        known = sum((term for term in terms if not callable(term)), np.broadcast_to(self._zero, shape))
+        total = _applied(_added, [known, *filter(callable, terms)])
+        return total if self.shake is None or _only_selects(step) else _applied(self._shaken, [total])
 
     def _shaken(self, values: Array, by: Any = None) -> Array:
         if self.shake is None:
             return values
-        return values * (
-            1 + self.shake.standard_normal(np.shape(values)) * self.numbers.array(by or 4 * self.numbers.epsilon)
-        )
+        by = self._rounding if by is None else self.numbers.array(by)
+        return values * (1 + self.shake.standard_normal(np.shape(values)) * by)
 
-    def _unshaken(self, node: sp.Basic) -> Array:
-        """For a maximum and for `Tied`, which must both find the very same number."""
-        if self.shake is None:
-            return self._body(node)
-        kept, self.shake, self._seen = (self.shake, self._seen), None, {}
-        value = self._body(node)
-        self.shake, self._seen = kept
-        return value
-
-    def _equation(self, step: Equation, terms: Sequence[Term], turn: int | None = None, total: Any = None) -> Array:
-        """`total` plus these terms of the step, at one turn or everywhere."""
-        total = np.broadcast_to(self._zero, self._shape(step)) if total is None else total
+    def _term(self, step: Equation, term: Term) -> Table:
+        self._grid, self._seen = Grid((*step.indices, *term.over), self.symbols, self._values), {}
         self._absorbing, free = step.absorbing, len(step.indices)
-        for term in terms:
-            self._grid, self._seen = Grid((*step.indices, *term.over), self.symbols, self._values, turn), {}
-            if step.reduce != "sum":
-                table = self._unshaken(term.body) if step.reduce in ("max", "min") else self._body(term.body)
-                table = np.broadcast_to(table, self._grid.lengths)
-                return self._reduced(table.reshape(*total.shape, math.prod(table.shape[free:])), step.reduce)
-            total = total + (
-                self._term(term, step.indices[turn is not None :], free) if term.over else self._body(term.body)
-            )
-        return total
+        if step.reduce == "sum" and not term.over:
+            return self._body(term.body)
+        waits = bool(self._cycle) and any(parts(node)[0] in self._cycle for node in entries(term.body))
+        space = (1, *self._grid.lengths[1:]) if waits else self._grid.lengths
+        if step.reduce != "sum":
+            table = self._body(term.body, rounds=step.reduce not in ("max", "min"))
+            return _applied(partial(self._reduced, step.reduce, space, free), [table])
+        places, body = scattered(term, step.indices[waits:])
+        moving = frozenset().union(*map(free_indices, places.values()))
+        kept = tuple(axis for axis, index in enumerate(self._grid.axes) if axis < free or index in moving)
+        factors = sp.Mul.make_args(body)
+        selects = tuple(map(self._selects, factors))
 
-    def _reduced(self, table: Array, how: str) -> Array:
+        def summed(*tables: Array) -> Array:
+            tables = tuple(np.asarray(self._shaken(table)) for table in tables)
+            return summing(tuple(table.shape for table in tables), space, kept, selects)(tables, self.numbers)
+
+        total = _applied(summed, [self._body(factor) for factor in factors])
+        if not places:
+            return _applied(lambda table: table.reshape(table.shape[:free]), [total])
+        spots = self._grid.spots(space[waits:free], [places.get(index, index) for index in step.indices[waits:]])
+        return _applied(partial(self._added_at, space[:free]), [total, spots])
+
+    def _added_at(self, shape: tuple[int, ...], table: Array, spots: Array) -> Array:
+        total = np.full(math.prod(shape) + 1, self._zero)
+        np.add.at(total, *(each.ravel() for each in np.broadcast_arrays(spots, table)))
+        return total[:-1].reshape(shape)
+
+    def _reduced(self, how: str, space: tuple[int, ...], free: int, table: Array) -> Array:
+        table = np.broadcast_to(table, space).reshape(*space[:free], math.prod(space[free:]))
         if how == "prod":
             return table.prod(-1)
         top = table.min(-1, keepdims=True) if how == "min" else table.max(-1, keepdims=True)
@@ -129,94 +133,71 @@ class Interpreter:
             return np.where((table != table).any(-1), self.numbers.array(np.nan), top[..., 0])
         return top[..., 0] + self.numbers.apply("log", self.numbers.apply("exp", table - top).sum(-1))
 
-    def _term(self, term: Term, running: tuple[Index, ...], free: int) -> Array:
-        grid, (places, body) = self._grid, scattered(term, running)
-        moving = frozenset().union(*map(free_indices, places.values()))
-        table = self._summed(body, [axis for axis, index in enumerate(grid.axes) if axis < free or index in moving])
-        return grid.added_at(table, places, free, self._zero) if places else table.reshape(table.shape[:free])
+    def _selects(self, factor: sp.Basic) -> bool:
+        return self._absorbing or isinstance(factor, _SELECTORS)
 
-    def _summed(self, body: sp.Expr, kept: list[int]) -> Array:
-        """A product summed along all other axes, without the table of every product."""
-        factors, lengths = sp.Mul.make_args(body), self._grid.lengths
-        tables = [np.asarray(self._shaken(self._body(factor))) for factor in factors]
-        axes = [[axis for axis, size in enumerate(table.shape) if size != 1] for table in tables]
-        used = {axis for each in axes for axis in each}
-        repeats = math.prod(size for axis, size in enumerate(lengths) if axis not in used and axis not in kept)
-        kept = [axis for axis in kept if axis in used]
-        plan: Any = ("greedy", 2**62) if math.prod(lengths[axis] for axis in used) > _UNPLANNED else False
+    def _body(self, node: sp.Basic, rounds: bool = True) -> Table:
+        """Its table on the grid. A maximum and a test of equality are not shaken, as both must find one number."""
+        if (node, rounds) not in self._seen:
+            table = self._node(node, rounds and not isinstance(node, sp.Eq | sp.Ne))
+            self._seen[node, rounds] = table if callable(table) else np.asarray(table)
+        return self._seen[node, rounds]
 
-        def contracted(tables: Iterable[Array]) -> Array:
-            operands = (operand for table, along in zip(tables, axes) for operand in (table.squeeze(), along))
-            return np.einsum(*operands, kept, optimize=plan)
-
-        total, finite = contracted(tables), self.numbers.finite
-        selects = [self._absorbing or isinstance(factor, _SELECTORS) for factor in factors]
-        if any(selects) and not finite(np.asarray(total)).all():
-            # A sum is spoilt only by a product that has a factor which is not finite, and no zero that selects.
-            alive = [np.asarray(table != 0, bool) | (not select) for table, select in zip(tables, selects)]
-            live = contracted(np.asarray(each, float) for each in alive)
-            sound = contracted(np.asarray(each & finite(table), float) for each, table in zip(alive, tables))
-            total = np.where(live == sound, contracted(np.where(finite(table), table, 0) for table in tables), total)
-        total = np.asarray(total * repeats, dtype=self._zero.dtype)
-        return total.reshape([size if axis in kept else 1 for axis, size in enumerate(lengths)])
-
-    def _body(self, node: sp.Basic) -> Array:
-        """A table with an axis for each index, of length 1 where the node does not depend on it."""
-        if node not in self._seen:
-            self._seen[node] = np.asarray(self._node(node))
-        return self._seen[node]
-
-    def _node(self, node: sp.Basic) -> Any:
+    def _node(self, node: sp.Basic, rounds: bool) -> Any:
         numbers, place = self.numbers, self._grid.place
         if isinstance(node, sp.Indexed | Scalar):
-            return self._grid.entry(*parts(node), self._zero)
+            name, indices = parts(node)
+            if name not in self._cycle:
+                return self._grid.read(self._values[name], indices, self._zero)
+            flat, spots = self._cycle[name], _by_turn(self._grid.spots(self._values[name].shape, indices))
+            return lambda turn: flat[spots(turn)]
         if not node.is_Number and is_whole(node):
             return numbers.array(np.asarray(place(node), float))
         if node.is_Symbol:
             return numbers.array(self.symbols[node])
         if node.is_Atom:
-            number = numbers.number(node)
-            return self._shaken(number, max(1e-17, numbers.epsilon)) if self.decimals and _is_rounded(node) else number
-        if isinstance(node, sp.KroneckerDelta):
-            return numbers.array(np.asarray(np.equal(*map(place, node.args)), float))
-        if isinstance(node, Within):
-            at, size = map(place, node.args)
-            return numbers.array(np.asarray((at >= 0) & (at < size), float))
-        if isinstance(node, primitives.Tied):
-            return self._unshaken(_definition(node, False))
+            number, loose = numbers.number(node), rounds and self.decimals and _is_rounded(node)
+            return self._shaken(number, max(1e-17, numbers.epsilon)) if loose else number
+        if isinstance(node, _SELECTORS):
+            a, b = map(place, node.args)
+            return numbers.array(np.asarray((a >= 0) & (a < b) if isinstance(node, Within) else a == b, float))
         if isinstance(node, primitives.Defined):
-            return self._body(_definition(node, numbers.digits > Floats.digits))
-        arguments = [self._body(argument) for argument in node.args]
-        if isinstance(node, Relational):
-            # A condition is 1, 0, or NaN if what it compares is undefined.
-            defined = (arguments[0] == arguments[0]) & (arguments[1] == arguments[1])
-            return np.where(defined, np.asarray(_COMPARISONS[node.rel_op](*arguments), dtype=float), np.nan)
-        if type(node) in _LOGIC:
-            return reduce(_LOGIC[type(node)], arguments)
-        if isinstance(node, sp.Not):
-            return 1 - arguments[0]
-        if isinstance(node, primitives.Where):
-            test, a, b = arguments
-            return np.where(test == 1, a, np.where(test == 0, b, numbers.array(np.nan)))
-        return self._shaken(self._function(node, arguments))
+            return self._body(_definition(node, numbers.digits > Floats.digits), rounds)
+        arguments = [self._body(argument, rounds) for argument in node.args]
+        if choice := self._choice(node):
+            return _applied(choice, arguments)
+        table = _applied(self._function(node), arguments)
+        return _applied(self._shaken, [table]) if rounds and self.shake is not None else table
 
-    def _function(self, node: sp.Basic, arguments: list[Array]) -> Array:
+    def _choice(self, node: sp.Basic) -> Callable[..., Array] | None:
+        """A condition is 1, 0, or NaN if what it compares is undefined."""
+        if isinstance(node, Relational):
+            compare = _COMPARISONS[node.rel_op]
+            return lambda a, b: np.where((a == a) & (b == b), np.asarray(compare(a, b), dtype=float), np.nan)
+        if type(node) in _LOGIC:
+            return lambda *tests: reduce(_LOGIC[type(node)], tests)
+        if isinstance(node, primitives.Where):
+            undefined = self.numbers.array(np.nan)
+            return lambda test, a, b: np.where(test == 1, a, np.where(test == 0, b, undefined))
+        return (lambda test: 1 - test) if isinstance(node, sp.Not) else None
+
+    def _function(self, node: sp.Basic) -> Callable[..., Array]:
         if node.is_Add:
-            return reduce(operator.add, arguments)
+            return _added
         if node.is_Mul:
-            product = reduce(operator.mul, arguments)
-            selecting = [a for a, arg in zip(arguments, node.args) if self._absorbing or isinstance(arg, _SELECTORS)]
-            if selecting and np.any(product != product):
-                return np.where(reduce(np.logical_or, (a == 0 for a in selecting)), self._zero, product)
-            return product
-        if node.is_Pow:
-            return self.numbers.apply("power", *arguments)
+            return partial(self._product, [n for n, factor in enumerate(node.args) if self._selects(factor)])
         if isinstance(node, primitives.Abstract):
-            return self._stand_in(node.stem, node.primes, *arguments)
+            return partial(self._stand_in, node.stem, node.primes)
         name = node.label if isinstance(node, primitives.Primitive) else type(node).__name__.lower()
         if name in ("abs", "maximum", "minimum"):
-            return getattr(np, name)(*arguments)
-        return self.numbers.apply(name, *arguments)
+            return getattr(np, name)
+        return partial(self.numbers.apply, "power" if node.is_Pow else name)
+
+    def _product(self, selecting: list[int], *factors: Array) -> Array:
+        product = reduce(operator.mul, factors)
+        if selecting and np.count_nonzero(product != product):
+            return np.where(reduce(np.logical_or, (factors[n] == 0 for n in selecting)), self._zero, product)
+        return product
 
     def _stand_in(self, stem: str, primes: int, z: Array) -> Array:
         """For an abstract function: three unrelated waves, which have no symmetry and obey no simple identity."""
@@ -230,7 +211,7 @@ class Interpreter:
     def _call(self, step: Call) -> Any:
         numbers = self.numbers
         matrix, *others = (self._shaken(self._values[name]) for name in step.reads)
-        undefined = numbers.array(np.full(self._shape(step), np.nan))
+        undefined = numbers.array(np.full(lengths(step.shape, self.symbols), np.nan))
         if step.function == "tril":
             return np.where(np.tri(len(matrix), matrix.shape[1], dtype=bool), matrix, numbers.array(0))
         if step.function == "solve":
@@ -247,9 +228,29 @@ class Interpreter:
             return undefined
 
 
+def _added(*terms: Array) -> Array:
+    return reduce(operator.add, terms)
+
+
+def _by_turn(table: Table) -> Later:
+    if callable(table):
+        return table
+    return (lambda turn: table[turn : turn + 1]) if np.ndim(table) and len(table) > 1 else lambda _: table
+
+
+def _applied(function: Callable[..., Array], tables: Sequence[Table]) -> Table:
+    """All that reads nothing of a cycle is worked out now, for every turn at once."""
+    if not any(map(callable, tables)):
+        return function(*tables)
+    first, *rest = map(_by_turn, tables)
+    if not rest:
+        return lambda turn: function(first(turn))
+    return lambda turn: function(first(turn), *[table(turn) for table in rest])
+
+
 def uncertainty(
     steps: Sequence[Step],
-    symbols: Mapping[sp.Symbol, float],
+    symbols: Symbols,
     values: Mapping[str, Array],
     numbers: Floats,
     *,

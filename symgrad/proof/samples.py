@@ -3,17 +3,20 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count, product
+from itertools import product
 
 import numpy as np
 import sympy as sp
 
 from symgrad.calculus import primitives
 from symgrad.calculus.learner import Learner
-from symgrad.ir.equations import Equation, Index, Program, Setting, Size, Step, entries, needed, parts
+from symgrad.ir.equations import Equation, Index, Program, Setting, Size, Step, entries, free_indices, needed
+from symgrad.ir.ranges import Within, is_plain, look_ups
 from symgrad.proof.arithmetic import Array, Digits, Floats
-from symgrad.proof.branches import Branches
+from symgrad.proof.branches import Branches, has_ties
+from symgrad.proof.grid import exactly, lengths, scattered
 from symgrad.proof.interpret import Interpreter
+from symgrad.proof.sizes import Sizes
 
 MOST_ENTRIES = 50_000_000
 MOST_PRECISE_WORK = 8_000  # multiplications in one run; beyond this, float64
@@ -31,7 +34,7 @@ class Point:
     ordinary: bool = True
 
     def shape(self, sizes: Iterable[sp.Expr]) -> tuple[int, ...]:
-        return tuple(int(size.subs(self.symbols)) for size in sizes)
+        return lengths(tuple(sizes), self.symbols)
 
 
 class Sampler:
@@ -42,23 +45,32 @@ class Sampler:
         self.program = replace(program, steps=tuple(step for step in program.steps if step.name in read))
         self.learner = learner
         self.rng = np.random.default_rng(0)
+        others = tuple(others)
         self._steps = (*program.steps, *others)
-        self.branches = Branches(self.program.steps)
-        terms = [term for step in self._steps if isinstance(step, Equation) for term in step.terms]
-        self._bodies = [term.body for term in terms]
-        self._lengths = {size for shape in program.shapes.values() for size in shape}
-        self._lengths |= {index.size for term in terms for index in term.over}
-        factors = [part for body in self._bodies for part in sp.Mul.make_args(body) if not isinstance(part, sp.Indexed)]
+        self._look_ups = look_ups(program)
+        self.whole = {look_up.name for look_up in self._look_ups}
+        self.branches = Branches(self.program.steps, self.whole)
+        self._bodies = [term.body for step in self._equations() for term in step.terms]
+        penalties = [value for p in learner.parameters for value in (p.ridge, p.lasso)] if learner else []
+        everything = sp.Tuple(*self._bodies, *penalties)
+        self._sizes = Sizes(program, others, everything.atoms(Size))
+        self._settings = sorted(everything.atoms(Setting), key=str)
+        shapes = program.shapes | {step.name: step.shape for step in others}
+        factors = [part for _, body in self._terms() for part in sp.Mul.make_args(body)]
         self._tables = [*program.inputs.values(), *(step.shape for step in self._steps)]
-        self._tables += [tuple(i.size for i in part.atoms(Index)) for part in factors]
+        self._tables += [
+            tuple(i.size for i in free_indices(part))
+            for part in factors
+            if not (isinstance(part, sp.Indexed) and is_plain(part, shapes))
+        ]
         # The formulas' own constants say at which scales something happens: thresholds, saturation, small terms.
         self.constants = _magnitudes(self._bodies)
-        self._thresholds = _magnitudes(node for body in self._bodies for node in body.atoms(*_CHOICES))
+        self._thresholds = _magnitudes(node for body in self._bodies for node in body.atoms(*_CHOICES) if entries(node))
 
     def arithmetic(self) -> Floats:
         """Many digits where the program is small enough, and more the further apart its constants are."""
         point = Point(self.symbols(), {})
-        spaces = [(*step.shape, *(i.size for i in term.over)) for step in self._equations() for term in step.terms]
+        spaces = [tuple(index.size for index in indices) for indices, _ in self._terms()]
         spaces += [(*shape, *shape[:1]) for shape in self.program.inputs.values() if len(set(shape)) < len(shape)]
         if sum(math.prod(point.shape(space)) for space in spaces) > MOST_PRECISE_WORK:
             return Floats()
@@ -68,7 +80,7 @@ class Sampler:
 
     def points(self, mixed: int = 2, choices: Sequence[Step] | None = None) -> Iterator[Point]:
         """Drawn points, and then some that were sought, to take the branches of the cost or of these `choices`."""
-        self.branches = Branches(self.program.steps if choices is None else choices)
+        self.branches = Branches(self.program.steps if choices is None else choices, self.whole)
         start = None
         for point in self._drawn(mixed):
             start = start or point
@@ -81,9 +93,18 @@ class Sampler:
                     self.branches.note(point.symbols, arrays)
                     yield point
 
+    def tied(self) -> Iterator[Point]:
+        """If anything takes a maximum or a minimum, a point where each input has but two values, so that some tie."""
+        if has_ties(self.program.steps) and (point := self.point()):
+            for name in self.program.wrt:
+                if name in point.arrays:
+                    point.arrays[name] = self.rng.choice(point.arrays[name].flat[:2], point.arrays[name].shape)
+            if self.inside(point):
+                yield point
+
     def _movable(self, start: Point) -> Callable[[str, Array], Array]:
-        """Masks and restricted targets stay as they are."""
-        fixed = {mask.name for mask in self.learner.masks} if self.learner else set()
+        """Masks, whole numbers and restricted targets stay as they are."""
+        fixed = self.whole | ({mask.name for mask in self.learner.masks} if self.learner else set())
         fixed |= {"y"} if self.learner and self.learner.target != "real" else set()
         return lambda name, values: start.arrays[name] if name in fixed else np.asarray(values)
 
@@ -116,11 +137,11 @@ class Sampler:
         for name, sizes in self.program.inputs.items():
             shape = point.shape(sizes)
             scale = self.rng.choice(scales)
-            values = self.signed(shape) * scale
+            values = self.signed(shape, name) * scale
             if side:
                 near = scale * (1 + side * 10 ** self.rng.uniform(-7, -2, shape))
                 values = np.where(self.rng.permutation(near.size).reshape(shape) % 2, values, near)
-            point.arrays[name] = self.admitted(name, values)
+            point.arrays[name] = self.admitted(name, values, point)
         if self.inside(point):
             return point
         # The cost can be finite though an entry that it passes over is not. Such a point reaches more branches.
@@ -130,28 +151,20 @@ class Sampler:
         return point if self._repair(point) else partial
 
     def symbols(self, *, smallest: bool = False) -> dict[sp.Symbol, float]:
-        """Named sizes are above 1, and differ from each other and from the sizes that are numbers."""
-        penalties = [value for p in self.learner.parameters for value in (p.ridge, p.lasso)] if self.learner else []
-        everything = sp.Tuple(*self._lengths, *self._bodies, *penalties)
-        names = sorted(everything.atoms(Size), key=str)
-        fixed = [i for body in self._bodies for node in entries(body) for i in parts(node)[1] if i.is_Integer]
-        least = max([2, *(abs(int(index)) + 1 for index in fixed)])
-        unused = (length for length in count(least) if length not in self._lengths)
-        choices = [next(unused) for _ in range(len(names) + 2)]
-        symbols: dict[sp.Symbol, float] = dict(
-            zip(names, choices if smallest else self.rng.permutation(choices).tolist())
-        )
-        for setting in sorted(everything.atoms(Setting), key=str):
-            symbols[setting] = 0.5 if smallest else self.rng.uniform(0.1, 0.4)
-        return symbols
+        """A value for each named size and setting."""
+        sizes = self._sizes.draw(None if smallest else self.rng)
+        return sizes | {setting: 0.5 if smallest else self.rng.uniform(0.1, 0.4) for setting in self._settings}
 
-    def signed(self, shape: tuple[int, ...]) -> Array:
+    def signed(self, shape: tuple[int, ...], name: str = "") -> Array:
         """Entries away from 0, where most kinks are; smaller in a wide matrix, so that products do not saturate."""
         values = self.rng.uniform(-1.6, 1.6, shape)
-        return (values + np.copysign(0.2, values)) / (max(1, math.sqrt(shape[-1] / 2)) if len(shape) > 1 else 1)
+        width = math.prod(shape[1:] if self.learner and name in self.program.wrt else shape[1:][-1:])
+        return (values + np.copysign(0.2, values)) / max(1, math.sqrt(width / 2))
 
-    def admitted(self, name: str, values: Array) -> Array:
-        """`values`, unless the input is a mask or a target that the loss restricts."""
+    def admitted(self, name: str, values: Array, point: Point) -> Array:
+        """`values`, unless the input is looked up with, or is a mask, or a target that the loss restricts."""
+        if name in self.whole:
+            return self._with_whole_numbers(name, values, point)
         if self.learner is None:
             return np.asarray(values)
         shape = np.shape(values)
@@ -163,8 +176,22 @@ class Sampler:
             return np.asarray(values)
         if self.learner.target == "classes":
             # Whole numbers over a power of two sum to exactly 1.
-            return self.rng.multinomial(1024, self.rng.dirichlet(np.ones(shape))) / 1024
+            return self.rng.multinomial(1024, self.rng.dirichlet(np.ones(shape[-1]), shape[:-1])) / 1024
         return self.rng.uniform(0, 1, shape) if self.learner.target == "unit" else np.abs(values)
+
+    def _with_whole_numbers(self, name: str, values: Array, point: Point) -> Array:
+        values, limits = np.array(values), np.full(np.shape(values), np.inf)
+        for look_up in (look_up for look_up in self._look_ups if look_up.name == name):
+            used = tuple(slice(*(int(exactly(end, point.symbols)) for end in ends)) for ends in look_up.slices)
+            limits[used] = np.minimum(limits[used], point.shape([look_up.size])[0])
+        for limit in np.unique(limits[limits < np.inf]):
+            drawn = self.rng.integers(int(limit), size=np.count_nonzero(limits == limit))
+            # Only a number that comes twice shows whether its gradients are added up.
+            if len(drawn) > 1 and self.rng.random() < 0.7:
+                one, other = self.rng.choice(len(drawn), 2, replace=False)
+                drawn[one] = drawn[other]
+            values[limits == limit] = drawn
+        return values
 
     def another_row(self, point: Point) -> Point:
         """A point with the same parameters and another example, or the same example if no other is in the domain."""
@@ -173,7 +200,9 @@ class Sampler:
             new = {}
             for name in data:
                 factor = self.signed(point.arrays[name].shape)
-                new[name] = self.admitted(name, point.arrays[name] * (factor if turn < 2 else 1 + factor / 2**turn))
+                new[name] = self.admitted(
+                    name, point.arrays[name] * (factor if turn < 2 else 1 + factor / 2**turn), point
+                )
             if self.inside(row := replace(point, arrays=point.arrays | new)):
                 return row
         return point
@@ -183,6 +212,13 @@ class Sampler:
 
     def _equations(self) -> list[Equation]:
         return [step for step in self._steps if isinstance(step, Equation)]
+
+    def _terms(self) -> Iterator[tuple[list[Index], sp.Expr]]:
+        """The indices that each term is worked out over, and its body. A scatter has no table over its own axis."""
+        for step in self._equations():
+            for term in step.terms:
+                places, body = scattered(term, step.indices)
+                yield [index for index in (*step.indices, *term.over) if index not in places], body
 
     def _near_constants(self, shape: tuple[int, ...]) -> Array:
         centres = self.rng.choice([1.0, *self.constants], shape) * self.rng.choice([-1, 1], shape)
@@ -211,7 +247,7 @@ class Sampler:
                 return False
             names = [name for name in suspects if self.rng.random() < 0.5] or [str(self.rng.choice(suspects))]
             style = int(self.rng.integers(7))
-            new = {name: self.admitted(name, self._redrawn(point.arrays[name], style)) for name in names}
+            new = {name: self.admitted(name, self._redrawn(point.arrays[name], style), point) for name in names}
             if (progress := self._progress(Point(point.symbols, point.arrays | new))) >= best:
                 best = progress
                 point.arrays.update(new)
@@ -240,7 +276,7 @@ class Sampler:
             flips = [self.rng.choice([-1, 1], old.shape)]
             flips += [np.where(np.arange(old.size) == spot, -1, 1) for spot in self.rng.permutation(old.size)[:4]]
             for flip in flips:
-                new = {name: self.admitted(name, point.arrays[name] * np.reshape(flip, old.shape))}
+                new = {name: self.admitted(name, point.arrays[name] * np.reshape(flip, old.shape), point)}
                 if self.inside(Point(point.symbols, point.arrays | new)):
                     point.arrays.update(new)
 
@@ -253,6 +289,8 @@ def _magnitudes(bodies: Iterable[sp.Basic]) -> list[float]:
 def _constants(body: sp.Basic) -> Iterator[sp.Expr]:
     if body.is_Number or (getattr(body, "is_number", False) and body.is_real):  # such as exp(5)
         yield body
-    if not isinstance(body, sp.Indexed | Index):
+    if not (
+        isinstance(body, sp.Indexed | Index | sp.KroneckerDelta | Within) or (body.is_Relational and not entries(body))
+    ):
         for argument in body.args:
             yield from _constants(argument)
