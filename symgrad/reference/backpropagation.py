@@ -1,5 +1,6 @@
-"""The forward and backward passes through a stack of dense layers, one example a row."""
+"""The forward and backward passes through a stack of layers, one example a row."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,13 +8,12 @@ import numpy as np
 from scipy.special import softmax
 
 from symgrad.reference.functions import LOSSES_OF_LOGITS, Pair, activation_pair, loss_pair
-
-Arrays = dict[str, np.ndarray]
+from symgrad.reference.layers import Arrays, Conv, Dense, Embedding, Layer, Pool, Recurrence, Shape
 
 
 @dataclass(frozen=True)
 class Examples:
-    """`y` has a column for each target: class numbers have become rows of zeros with a one."""
+    """X and y have the shapes of the network's input and output: class numbers have become rows of zeros with a one."""
 
     X: np.ndarray
     y: np.ndarray
@@ -26,6 +26,22 @@ class Examples:
         return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows])
 
 
+def by_hand(layer: Any, below: Shape, number: Any, formulas: dict[str, Pair]) -> Layer:
+    """The reference's own layer for a declared one, on an input of the shape `below`."""
+    match layer.kind:
+        case "dense":
+            return Dense(below, number(layer.units), layer.bias)
+        case "conv":
+            return Conv(below, number(layer.channels), number(layer.size), layer.stride, layer.padding)
+        case "maxpool" | "meanpool":
+            return Pool(below, layer.size, layer.stride, largest=layer.kind == "maxpool")
+        case "embedding":
+            return Embedding(below, number(layer.count), number(layer.units))
+        case "rnn":
+            return Recurrence(below, number(layer.units), activation_pair(layer.activation, formulas), layer.sequences)
+    raise ValueError(f"the reference has no {type(layer).__name__}: only Dense, Conv, pooling, Embedding and RNN")
+
+
 class Stack:
     """A `Network` with a number for each of its names. Layers count from 1, and h₀ is the input."""
 
@@ -36,11 +52,16 @@ class Stack:
             return values.get(given, given)
 
         if not hasattr(network, "layers"):
-            raise ValueError("the reference trains only a Network of Dense layers")
+            raise ValueError("the reference trains only a Network of layers")
         layers = dict(enumerate(network.layers, 1))
         self.depth, self.summed = len(layers), network.reduction == "sum"
-        self.widths = [number(network.inputs), *(number(layer.units) for layer in network.layers)]
-        self.activations = {k: layer.activation for k, layer in layers.items()}
+        self.layers: dict[int, Layer] = {}
+        self.outputs = [tuple(map(number, network.input_shape))]  # the shape of each h
+        for k, layer in layers.items():
+            self.layers[k] = by_hand(layer, self.outputs[-1], number, formulas)
+            self.outputs.append(self.layers[k].shape)
+        self.widths = [math.prod(shape) for shape in self.outputs]
+        self.activations = {k: layer.last for k, layer in layers.items()}
         self.g = {k: activation_pair(name, formulas) for k, name in self.activations.items() if name != "softmax"}
         self.loss_name, self.loss = network.loss, loss_pair(network.loss, formulas)
 
@@ -48,29 +69,29 @@ class Stack:
         rates = [network.input_dropout, *(layer.dropout for layer in network.layers)]
         self.dropout = {site: number(rate) for site, rate in zip(self.sites, rates) if rate}
 
-        self.shapes: dict[str, tuple[int, ...]] = {}
-        for k, layer in layers.items():
-            self.shapes[f"W{k}"] = (self.widths[k], self.widths[k - 1])
-            if layer.bias:
-                self.shapes[f"b{k}"] = (self.widths[k],)
+        self.letters = {f"{letter}{k}": (k, letter) for k, layer in self.layers.items() for letter in layer.shapes}
+        self.shapes = {name: self.layers[k].shapes[letter] for name, (k, letter) in self.letters.items()}
         # The strength of each penalty on each entry of θ.
-        self.ridge = self._on_weights({f"W{k}": number(layer.ridge) for k, layer in layers.items()})
-        self.lasso = self._on_weights({f"W{k}": number(layer.lasso) for k, layer in layers.items()})
+        self.ridge = self._on_weights({k: number(layer.penalties[0]) for k, layer in layers.items()})
+        self.lasso = self._on_weights({k: number(layer.penalties[1]) for k, layer in layers.items()})
 
-    def _on_weights(self, strengths: dict[str, float]) -> np.ndarray:
-        return self.pack({name: np.full(shape, strengths.get(name, 0.0)) for name, shape in self.shapes.items()})
+    def _on_weights(self, strengths: dict[int, float]) -> np.ndarray:
+        each = {name: 0.0 if letter == "b" else strengths[k] for name, (k, letter) in self.letters.items()}
+        return self.pack({name: np.full(shape, each[name]) for name, shape in self.shapes.items()})
 
     def init(self, seed: int | None = None) -> np.ndarray:
         """Normal weights, drawn layer by layer in θ's order, and biases of zero."""
         rng = np.random.default_rng(seed)
         named = {name: np.zeros(shape) for name, shape in self.shapes.items()}
-        for k in self.activations:
-            named[f"W{k}"] = rng.normal(0, self.spread(k), self.shapes[f"W{k}"][::-1]).T
+        for name, (k, letter) in self.letters.items():
+            if letter != "b":
+                spread = self.layers[k].spread(letter) or self.spread(k)
+                named[name] = rng.normal(0, spread, self.shapes[name][::-1]).T
         return self.pack(named)
 
     def spread(self, k: int) -> float:
         """He's for a rectifier, which rises on the right and is nearly flat on the left; otherwise Glorot's."""
-        outputs, inputs = self.shapes[f"W{k}"]
+        outputs, inputs = self.shapes[f"W{k}"][0], math.prod(self.shapes[f"W{k}"][1:])
         if self.activations[k] == "exp":
             return 0.25 / np.sqrt(inputs)
         if k in self.g:
@@ -80,7 +101,7 @@ class Stack:
         return np.sqrt(2 / (inputs + outputs))
 
     def pack(self, named: Arrays) -> np.ndarray:
-        """θ = vec(W1), b1, vec(W2), ... with columns stacked."""
+        """θ = vec(W1), b1, vec(W2), ... with each parameter in Fortran order."""
         return np.concatenate([np.ravel(named[name], order="F") for name in self.shapes], dtype=float)
 
     def unpack(self, theta: Any) -> Arrays:
@@ -90,22 +111,29 @@ class Stack:
 
     def examples(self, X: Any, y: Any, sample_weight: Any = None) -> Examples:
         """The rows that have any weight."""
-        X = np.asarray(X, float).reshape(-1, self.widths[0])
+        X = np.asarray(X, float).reshape(-1, *self.outputs[0])
         y = np.asarray(y, float).reshape(len(X), -1)
         if self.loss_name == "cross_entropy" and y.shape[1] == 1:
             y = np.eye(self.widths[-1])[y[:, 0].astype(int)]
+        y = y.reshape(len(X), *self.outputs[-1][:-1], -1)
         weights = np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float).ravel()
         return Examples(X, y, weights)[weights > 0]
+
+    def shape_at(self, site: str) -> Shape:
+        return self.outputs[self.sites.index(site)]
 
     def thinned(self, k: int, values: np.ndarray, masks: Arrays) -> np.ndarray:
         """Dropout on layer k's output. It is a fixed scaling of each entry, so it serves the bars too."""
         site = self.sites[k]
         return values * masks[site] / (1 - self.dropout[site]) if site in masks else values
 
+    def own(self, k: int, p: Arrays) -> Arrays:
+        return {letter: p[f"{letter}{k}"] for letter in self.layers[k].shapes}
+
     def forward_pass(self, p: Arrays, X: np.ndarray, masks: Arrays) -> tuple[dict[int, Any], dict[int, Any]]:
         a, h = {}, {0: self.thinned(0, X, masks)}
         for k in range(1, self.depth + 1):
-            a[k] = h[k - 1] @ p[f"W{k}"].T + p.get(f"b{k}", 0)
+            a[k] = self.layers[k].forward(self.own(k, p), h[k - 1])
             h[k] = self.thinned(k, self.g[k][0](a[k]) if k in self.g else softmax(a[k], axis=1), masks)
         return a, h
 
@@ -121,20 +149,19 @@ class Stack:
         p, last = self.unpack(theta), self.depth
         a, h = self.forward_pass(p, rows.X, masks)
         value, slope = self.loss
-        weights = rows.weights[:, None]
+        weights = rows.weights.reshape(-1, *[1] * len(self.outputs[-1]))
         if self.loss_name in LOSSES_OF_LOGITS:
             costs, a_bar = value(a[last], rows.y), weights * slope(a[last], rows.y)
         else:
             costs, f_bar = value(h[last], rows.y), weights * slope(h[last], rows.y)
             a_bar = self.through_activation(last, a[last], f_bar)
 
-        bars = {}
+        bars: Arrays = {}
         for k in range(last, 0, -1):
-            bars[f"W{k}"] = a_bar.T @ h[k - 1]
-            bars[f"b{k}"] = a_bar.sum(axis=0)
+            h_bar, own = self.layers[k].backward(self.own(k, p), h[k - 1], a_bar)
+            bars |= {f"{letter}{k}": bar for letter, bar in own.items()}
             if k > 1:
-                h_bar = self.thinned(k - 1, a_bar @ p[f"W{k}"], masks)
-                a_bar = self.through_activation(k - 1, a[k - 1], h_bar)
+                a_bar = self.through_activation(k - 1, a[k - 1], self.thinned(k - 1, h_bar, masks))
         return float(np.sum(weights * costs)), self.pack(bars)
 
     def divisor(self, rows: Examples) -> float:

@@ -26,10 +26,10 @@ def order(seed: int, epoch: int, n: int) -> np.ndarray:
     return np.array(places)
 
 
-def mask(seed: int, stream: int, update: int, shape: tuple[int, int], rate: float) -> np.ndarray:
-    """Zeros and ones for a minibatch's rows × units. The arithmetic wraps at 32 bits."""
+def mask(seed: int, stream: int, update: int, shape: tuple[int, ...], rate: float) -> np.ndarray:
+    """Zeros and ones for a minibatch's rows, with their units counted in C order. The arithmetic wraps at 32 bits."""
     high, low = map(np.uint32, divmod(key(seed, stream, update), 2**32))
-    h = low + np.arange(shape[0] * shape[1], dtype=np.uint32).reshape(shape)
+    h = low + np.arange(np.prod(shape), dtype=np.uint32).reshape(shape)
     h = ((h ^ h >> 16) * np.uint32(0x7FEB352D)) ^ high
     h = (h ^ h >> 15) * np.uint32(0x846CA68B)
     return np.where(h < int(rate * 2**32), 0.0, 1.0)

@@ -67,13 +67,15 @@ class Data:
             held = draws.split(len(everything), options.validation, options.seed, classes(stack, everything.y))[1]
             self.held = everything[held]
         self.training = everything[np.setdiff1d(np.arange(len(everything)), held)]
-        self.given_y = np.delete(y, held, axis=0)  # `augment` sees the targets in the caller's form
+        # `augment` sees the rows in the caller's form.
+        self.given_X = self.training.X.reshape(len(self.training), *np.shape(X)[1:] or (1,))
+        self.given_y = np.delete(y, held, axis=0)
 
 
 def classes(stack: Stack, y: np.ndarray) -> np.ndarray | None:
     if stack.loss_name == "cross_entropy":
         return y.argmax(axis=1)
-    return y[:, 0] > 0.5 if stack.loss_name == "binary_cross_entropy" and y.shape[1] == 1 else None
+    return y.ravel() > 0.5 if stack.loss_name == "binary_cross_entropy" and y.size == len(y) else None
 
 
 class Run:
@@ -99,7 +101,7 @@ class Run:
         rows, options = self.data.training, self.options
         if options.augment is not None:
             rng = np.random.default_rng([options.seed, 2, self.epoch])
-            X, y = options.augment(rows.X.copy(), self.data.given_y.copy(), rng)
+            X, y = options.augment(self.data.given_X.copy(), self.data.given_y.copy(), rng)
             rows = self.stack.examples(X, y, None if options.sample_weight is None else rows.weights)
         if options.shuffle and options.batch_size is not None:
             rows = rows[draws.order(options.seed, self.epoch, len(rows))]
@@ -115,7 +117,7 @@ class Run:
         """One step on a minibatch of the epoch's rows."""
         stack, masks = self.stack, {}
         for stream, (site, rate) in enumerate(stack.dropout.items(), 1):
-            shape = len(batch), stack.widths[stack.sites.index(site)]
+            shape = len(batch), *stack.shape_at(site)
             masks[site] = draws.mask(self.options.seed, stream, self.updates, shape, rate)
         cost, gradient = stack.backpropagate(self.theta, batch, masks)
         if stack.summed:

@@ -11,10 +11,10 @@ from symgrad.reference.optimisers import Optimiser
 
 
 class Trainer(Stack):
-    """Trains a `Network` of `Dense` layers in float64. It trusts its arguments.
+    """Trains a `Network` of dense, convolutional, pooling, embedding and plain recurrent layers in float64.
 
-    `values` gives what `bind` would be given. `formulas` maps the text of each formula activation or loss to two
-    NumPy functions, its value and its slope: of z for an activation, and of (f, y) for a loss.
+    It trusts its arguments. `values` gives what `bind` would be given. `formulas` maps the text of each formula
+    activation or loss to two NumPy functions, its value and its slope: of z for an activation, of (f, y) for a loss.
     """
 
     split = staticmethod(draws.split)
@@ -25,7 +25,7 @@ class Trainer(Stack):
         super().__init__(network, values or {}, formulas or {})
 
     def forward(self, theta: Any, X: Any) -> np.ndarray:
-        _, h = self.forward_pass(self.unpack(theta), np.asarray(X, float).reshape(-1, self.widths[0]), {})
+        _, h = self.forward_pass(self.unpack(theta), np.asarray(X, float).reshape(-1, *self.outputs[0]), {})
         return h[self.depth]
 
     def cost(self, theta: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -36,7 +36,10 @@ class Trainer(Stack):
     ) -> tuple[float, np.ndarray]:
         theta, rows = np.asarray(theta, float), self.examples(X, y, sample_weight)
         kept = slice(None) if sample_weight is None else np.flatnonzero(sample_weight)
-        masks = {site: np.asarray(mask)[kept] if np.ndim(mask) == 2 else mask for site, mask in (masks or {}).items()}
+        masks = {
+            site: np.asarray(mask)[kept] if np.ndim(mask) > len(self.shape_at(site)) else mask
+            for site, mask in (masks or {}).items()
+        }
         cost, gradient = self.backpropagate(theta, rows, masks)
         slopes = 2 * self.ridge * theta + self.lasso * np.sign(theta)
         return cost / self.divisor(rows) + self.penalty(theta), gradient / self.divisor(rows) + slopes

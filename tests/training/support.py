@@ -64,8 +64,11 @@ def examples(plain, rows, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(rows, plain.widths[0]))
     signal = np.sin(X[:, :1] + np.arange(plain.widths[-1])) + rng.normal(0, 0.5, (rows, plain.widths[-1]))
+    X, signal = X.reshape(rows, *plain.outputs[0]), signal.reshape(rows, *plain.outputs[-1])
+    if isinstance(first := plain.layers[1], reference.layers.Embedding):
+        X = rng.integers(first.shapes["W"][0], size=X.shape)
     return X, {
-        "cross_entropy": signal.argmax(axis=1),
+        "cross_entropy": signal.argmax(axis=-1),
         "binary_cross_entropy": (signal > 0) * 1.0,
         "poisson": rng.poisson(np.exp(signal)),
         "gaussian": signal[:, 0],
@@ -116,7 +119,7 @@ def agree(module, plain, rows=23, seed=0):
     close(module.init(seed), plain.init(seed), 1e-14)
     theta = plain.init(seed) + rng.normal(0, 0.05, len(plain.ridge))
     weights = rng.uniform(0.1, 2, rows)
-    masks = {site: rng.random((rows, plain.widths[plain.sites.index(site)])) > 0.3 for site in plain.dropout}
+    masks = {site: rng.random((rows, *plain.shape_at(site))) > 0.3 for site in plain.dropout}
     np.testing.assert_equal(module.unpack(theta), plain.unpack(theta))
     np.testing.assert_array_equal(module.pack(plain.unpack(theta)), theta)
     close(module.forward(theta, X), plain.forward(theta, X))
