@@ -2,6 +2,7 @@
 
 import gzip
 import os
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -23,3 +24,19 @@ def fashion_mnist(part: str) -> tuple[np.ndarray, np.ndarray]:
         return np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=header)
 
     return read("images-idx3", 16).reshape(-1, 784) / np.float32(255), read("labels-idx1", 8).astype(np.int64)
+
+
+def nyse(part: str) -> tuple[np.ndarray, np.ndarray]:
+    """The "train" or "test" days: the five days before each, oldest first, and its own log volume.
+
+    A day is its standardised return, log volume and log volatility. The file comes with the ISLP package.
+    """
+    try:
+        path = metadata.distribution("ISLP").locate_file("ISLP/data/NYSE.csv")
+    except metadata.PackageNotFoundError:
+        raise FileNotFoundError("no NYSE.csv: pip install --no-deps ISLP") from None
+    table = np.genfromtxt(path, str, delimiter=",", skip_header=1)
+    days = table[:, 2:5].astype(float)
+    days = (days - days.mean(axis=0)) / days.std(axis=0)
+    chosen = 5 + np.flatnonzero(table[5:, 5] == {"train": "TRUE", "test": "FALSE"}[part])
+    return days[chosen[:, None] + np.arange(-5, 0)], days[chosen, 1]

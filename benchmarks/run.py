@@ -9,6 +9,7 @@ from measuring import environment
 FOLDER = Path(__file__).parent
 SCRIPTS = (
     "training",
+    "layers",
     "conditions",
     "startup",
     "prediction",
