@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 from symgrad.ir.equations import Step, needed
+from symgrad.ir.ranges import demands
 from symgrad.language.reader.tensors import Mismatch, axes_for, has_domain
 from symgrad.language.sources import resolve
 from symgrad.proof import slips
@@ -65,6 +66,7 @@ def _proved(question: Question, answer: tuple[Step, ...]) -> bool:
     """Names are written out only as far as need be: first none that the answer uses, then the bars, then all."""
     context = question.context
     program = replace(context, steps=(*context.steps, *answer), sums_to_one=question.forward.sums_to_one)
+    program = replace(program, demands=tuple(demands(question.forward)))
     used = {name for step in answer for name in step.reads} & context.shapes.keys()
     forward = {step.name for step in question.forward.steps}
     named = forward - context.hidden

@@ -12,7 +12,9 @@ from itertools import count, groupby, islice, permutations, product
 import sympy as sp
 
 from symgrad.calculus import primitives
-from symgrad.ir.equations import Call, Equation, Index, Program, entries, entry, parts
+from symgrad.ir.equations import Call, Equation, Index, Program, entries, entry, free_indices, parts
+from symgrad.ir.ranges import Within, is_plain
+from symgrad.proof.conditions import Conditions
 
 MOST_WORK = 20_000  # products multiplied out in one proof
 MOST_ORDERS = 48  # namings tried for indices that play like parts
@@ -30,7 +32,8 @@ class Prover:
         self._steps = {step.name: step for step in program.steps}
         self._shapes = program.shapes
         self._sums_to_one = program.sums_to_one
-        self._opaque = opaque
+        self._opaque = set(opaque)
+        self._conditions = Conditions(program)
         self._values: dict[str, tuple[tuple[Index, ...], sp.Expr]] = {}
         self._names: dict[tuple, str] = {}
         self._sums: dict[str, tuple[sp.Expr, tuple[Index, ...], tuple[Index, ...]]] = {}
@@ -44,14 +47,20 @@ class Prover:
         if name not in self._values:
             step = self._steps[name]
             own = tuple(self._fresh(size) for size in step.shape)
+            # A loop is written out once round. Where it comes back to this array, that stays as it is.
+            self._opaque.add(name)
             self._values[name] = own, self._call(step, own) if isinstance(step, Call) else self._equation(step, own)
+            self._opaque.remove(name)
         own, value = self._values[name]
-        return value.xreplace(dict(zip(own, map(_only, indices))))
+        # Outside an array its entries are 0, whatever its formula would give there.
+        tests = map(self._conditions.inside, map(sp.S, indices), self._shapes[name])
+        return sp.Mul(value.xreplace(dict(zip(own, map(_only, indices)))), *tests)
 
     def normal(self, body: sp.Expr) -> sp.Expr:
         """A scalar body with the steps that it reads written out."""
         body = body.xreplace({index: _only(index) for index in body.atoms(Index)})
-        body = body.replace(primitives.Group, lambda inner: inner).replace(primitives.Where, _as_steps)
+        body = body.replace(primitives.Group, lambda inner: inner).replace(Within, self._conditions.inside)
+        body = body.replace(primitives.Where, self._conditions.chosen)
         return self._multiplied(
             body.xreplace({node: self.value(parts(node)[0], *parts(node)[1]) for node in entries(body)})
         )
@@ -99,12 +108,12 @@ class Prover:
             raise TooLong
 
     def _equation(self, step: Equation, own: tuple[Index, ...]) -> sp.Expr:
+        if step.reduce not in ("sum", "logsumexp") or any(term.body.has(sp.oo, -sp.oo) for term in step.terms):
+            return entry(step.name, *map(_only, own))
         value = sp.S.Zero
         for term in step.terms:
             over = tuple(self._fresh(index.size) for index in term.over)
             body = self.normal(term.body.xreplace(dict(zip((*step.indices, *term.over), (*own, *over)))))
-            if step.reduce == "max":
-                return entry(step.name, *map(_only, own))
             value += sp.log(self.total(sp.exp(body), *over)) if step.reduce == "logsumexp" else self.total(body, *over)
         return _cancelled(value)
 
@@ -152,9 +161,10 @@ class Prover:
 
     def _summed(self, term: sp.Expr, over: Sequence[Index]) -> sp.Expr:
         if not over:
-            return term
+            return self._conditions.settled(term)
         term, inner = self.opened(term, over)
-        term, bound = _collapsed(term, [*over, *inner])
+        term, bound = self._collapsed(term, [*over, *inner])
+        term = self._conditions.settled(term)
         result = sp.Mul(*(index.size for index in bound if not term.has(index)))
         groups: list[tuple[set[Index], sp.Expr]] = []
         for factor in sp.Mul.make_args(term):
@@ -164,9 +174,19 @@ class Prover:
             groups.append((own.union(*(group[0] for group in linked)), sp.Mul(factor, *(g[1] for g in linked))))
         return result * sp.Mul(*(self._interned(body, own) if own else body for own, body in groups))
 
+    def _collapsed(self, term: sp.Expr, bound: list[Index]) -> tuple[sp.Expr, list[Index]]:
+        """Σ_i δ(i, j)·t(i) = t(j) where i can be j, as often as it applies."""
+        for factor in sp.Mul.make_args(term):
+            for gone, kept in permutations(factor.args) if isinstance(factor, sp.KroneckerDelta) else ():
+                if gone in bound and gone not in free_indices(kept):
+                    term = term.xreplace({gone: kept}) * self._conditions.inside(kept, gone.size)
+                    return self._collapsed(term, [index for index in bound if index != gone])
+        return term, bound
+
     def _interned(self, body: sp.Expr, bound: set[Index]) -> sp.Expr:
         """The entry that stands for the sum of `body` over `bound`."""
-        if isinstance(body, sp.Indexed) and len(body.indices) == 1 and _name(body) in self._sums_to_one:
+        shares = isinstance(body, sp.Indexed) and len(body.indices) == 1 and _name(body) in self._sums_to_one
+        if shares and is_plain(body, self._shapes):
             return sp.S.One
         indices = sorted(body.atoms(Index), key=lambda index: index.name)
         self._spend(4 * len(indices))
@@ -199,27 +219,6 @@ def _only(index: sp.Expr) -> sp.Expr:
 
 def _name(node: sp.Expr) -> str:
     return node.base.name if isinstance(node, sp.Indexed) else node.name
-
-
-def _collapsed(term: sp.Expr, bound: list[Index]) -> tuple[sp.Expr, list[Index]]:
-    """Σ_i δ(i, j)·t(i) = t(j), as often as it applies."""
-    for factor in sp.Mul.make_args(term):
-        if isinstance(factor, sp.KroneckerDelta):
-            for gone, kept in permutations(factor.args):
-                if gone in bound and (
-                    kept.size == gone.size if isinstance(kept, Index) else kept.is_Integer and kept >= 0
-                ):
-                    return _collapsed(term.xreplace({gone: kept}), [index for index in bound if index != gone])
-    return term, bound
-
-
-def _as_steps(test: sp.Basic, a: sp.Expr, b: sp.Expr) -> sp.Expr:
-    """A choice on an inequality as arithmetic, so that `z > 0` and step(z) are the same."""
-    if isinstance(test, sp.StrictGreaterThan | sp.StrictLessThan):
-        return b + (a - b) * primitives.Step(test.gts - test.lts)
-    if isinstance(test, sp.GreaterThan | sp.LessThan):
-        return a + (b - a) * primitives.Step(test.lts - test.gts)
-    return primitives.Where(test, a, b)
 
 
 def _cancelled(expr: sp.Expr) -> sp.Expr:
