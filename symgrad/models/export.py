@@ -7,14 +7,13 @@ import onnx
 
 from symgrad import __version__
 from symgrad.files import replacing
-from symgrad.ir.equations import Equation
 from symgrad.language.translate import learner
 from symgrad.models import targets
 from symgrad.models.container import Path
 from symgrad.models.model import Model
-from symgrad.models.onnx_equations import Nodes, Translation
+from symgrad.models.onnx.nodes import Nodes
+from symgrad.models.onnx.steps import forward
 from symgrad.models.scaling import Scaling
-from symgrad.plan.plans import NetworkPlans
 
 OPSET = 18
 ROWS = "rows"
@@ -96,13 +95,7 @@ def _zero_if_finite(nodes: Nodes, matrix: str) -> str:
 
 
 def _forward(nodes: Nodes, model: Model, x: str) -> str:
-    translation = Translation(nodes)
-    named = model.module.unpack(model.trained.theta)
-    translation.arrays = {"x": x} | {name: nodes.constant(values, name=name) for name, values in named.items()}
-    for operation in NetworkPlans(learner(model.network)).inference("f", literal=True).operations:
-        assert isinstance(operation, Equation)  # a network has no calls
-        translation.add(operation)
-    return translation.arrays["f"]
+    return forward(nodes, learner(model.network), x, model.module.unpack(model.trained.theta))
 
 
 Answers = dict[str, tuple[str, np.dtype, tuple[int, ...]]]

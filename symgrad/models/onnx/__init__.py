@@ -1,0 +1,1 @@
+"""Forward equations as ONNX nodes. Nothing here knows of layers."""
