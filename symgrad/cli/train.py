@@ -55,7 +55,7 @@ def train(
         if design.given() and choices.network(posed, design) != network:
             raise ValueError(f"{output} holds another network than these options give; to resume, leave them out")
     else:
-        posed = problem.prepare(data, target, choices.table(table, design), dialect)
+        posed = problem.prepare(data, target, choices.table(table, design), dialect, choices.declared(design))
         network = choices.network(posed, design)
     say(*posed.notes)
     try:

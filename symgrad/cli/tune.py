@@ -58,7 +58,7 @@ def tune(
     from symgrad.tuning import report as search_report
     from symgrad.tuning import tables
 
-    posed = problem.prepare(data, target, choices.table(table, design), dialect)
+    posed = problem.prepare(data, target, choices.table(table, design), dialect, choices.declared(design))
     say(*posed.notes)
     try:
         findings = tables.search(posed, search, design, fit)

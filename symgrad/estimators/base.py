@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from symgrad.estimators import parameters
 from symgrad.estimators.arguments import checked_weights, dense, own_validation, plain
 from symgrad.language.network import Network
-from symgrad.models import targets
+from symgrad.models import targets, versions
 from symgrad.models.model import FitRecord, Model
 from symgrad.models.scaling import Scaling
 from symgrad.models.stacks import stack
@@ -73,7 +73,7 @@ class NetEstimator(Settings, BaseEstimator):
         model = self._start(X, y, weights, classes) if fresh else self._continued(X, y, weights)
         options = {each.name: getattr(self, each.name) for each in fields(Settings)}
         if partial:
-            options.update(epochs=1, validation=0, restarts=1, check_every=None, progress=False)
+            options.update(epochs=1, validation=0, restarts=1, check_every=None, schedule=None, progress=False)
         elif held is not None:
             options["validation"] = self._encoded(model, *self._rows(*held))
         if self.augment is not None:
@@ -203,6 +203,8 @@ class NetEstimator(Settings, BaseEstimator):
         """The fitted model with this estimator's parameters, as `symgrad.save` writes it."""
         check_is_fitted(self)
         settings = self.get_params(deep=False) | {"dtype": self.model_.dtype}
+        # An earlier symgrad can open a file that does not name them.
+        settings = {name: value for name, value in settings.items() if not (name in versions.LATER_OPTIONS and value is None)}
         return replace(self.model_, estimator={"parameters": parameters.to_json(settings)})
 
     @classmethod

@@ -12,15 +12,15 @@ import safetensors.numpy
 from symgrad.files import replacing
 
 FORMAT = "symgrad"
-VERSION = 1
+VERSION = 2
 
 Path = str | os.PathLike[str]
 
 
-def write(path: Path, metadata: Mapping[str, str], arrays: Mapping[str, np.ndarray]) -> None:
+def write(path: Path, metadata: Mapping[str, str], arrays: Mapping[str, np.ndarray], version: int = VERSION) -> None:
     # safetensors writes an array's memory as it lies, whatever its strides.
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    metadata = {**metadata, "format": FORMAT, "version": str(VERSION)}
+    metadata = {**metadata, "format": FORMAT, "version": str(version)}
     contents = safetensors.numpy.save(arrays, {**metadata, "sha256": checksum(metadata, arrays)})
     with replacing(path) as draft:
         draft.write_bytes(contents)

@@ -8,7 +8,7 @@ import onnx
 from symgrad import __version__
 from symgrad.files import replacing
 from symgrad.language.translate import learner
-from symgrad.models import targets
+from symgrad.models import columns, targets
 from symgrad.models.container import Path
 from symgrad.models.model import Model
 from symgrad.models.onnx.nodes import Nodes
@@ -17,19 +17,22 @@ from symgrad.models.scaling import Scaling
 
 OPSET = 18
 ROWS = "rows"
-REFUSAL = "a row has no class: X holds NaN or infinity, or overflows the network"
+REFUSAL = "a row has no class: X holds NaN, infinity or a look-up out of range, or overflows the network"
 MAX_PARAMETERS = 500_000_000  # an ONNX file holds at most 2 GiB
 
 
-def export(model: Model, path: Path, *, dtype: str | None = None) -> onnx.ModelProto:
-    """Write the model as ONNX. `dtype` is that of its input and outputs: by default float32, where that suffices."""
-    exported = to_onnx(model, dtype=dtype)
+def export(model: Model, path: Path, *, dtype: str | None = None, shaped: bool = False) -> onnx.ModelProto:
+    """Write the model as ONNX. `dtype` is that of its input and outputs: by default float32, where that suffices.
+
+    It takes flat rows, or with `shaped` rows in the shape of the network's input.
+    """
+    exported = to_onnx(model, dtype=dtype, shaped=shaped)
     with replacing(path) as draft:
         draft.write_bytes(exported.SerializeToString())
     return exported
 
 
-def to_onnx(model: Model, *, dtype: str | None = None) -> onnx.ModelProto:
+def to_onnx(model: Model, *, dtype: str | None = None, shaped: bool = False) -> onnx.ModelProto:
     if dtype not in (None, "float32", "float64"):
         raise ValueError(f"dtype must be 'float32' or 'float64', not {dtype!r}")
     if len(model.trained.theta) > MAX_PARAMETERS:
@@ -37,8 +40,9 @@ def to_onnx(model: Model, *, dtype: str | None = None) -> onnx.ModelProto:
     real = np.dtype(dtype or ("float32" if _fits_float32(model.inputs) and _fits_float32(model.target) else "float64"))
     inputs, width = targets.sizes(model.network)
     nodes = Nodes()
-    x = nodes.add("Cast", _scaled(nodes, "X", model.inputs, real), to=onnx.TensorProto.FLOAT)
-    f = _forward(nodes, model if model.classes is None else model.up_to_logits, x)
+    x = _scaled(nodes, nodes.add("Flatten", "X") if shaped else "X", model.inputs, real)
+    x = nodes.add("Cast", _in_range(nodes, x, columns.of(model.network), real), to=onnx.TensorProto.FLOAT)
+    f = nodes.add("Flatten", _forward(nodes, model if model.classes is None else model.up_to_logits, x))
     # A branch or a saturated unit could hide an input that is not finite.
     f = nodes.add("Cast", nodes.add("Add", f, _zero_if_finite(nodes, x)), to=_type(real))
     answers = (_values if model.classes is None else _classes)(nodes, model, f, width, real)
@@ -46,7 +50,9 @@ def to_onnx(model: Model, *, dtype: str | None = None) -> onnx.ModelProto:
     for name, (value, kind, shape) in answers.items():
         nodes.add("Identity", value, output=name)
         outputs.append(onnx.helper.make_tensor_value_info(name, _type(kind), [ROWS, *shape]))
-    given = onnx.helper.make_tensor_value_info("X", _type(real), [ROWS, inputs])
+    given = onnx.helper.make_tensor_value_info(
+        "X", _type(real), [ROWS, *(model.network.input_shape if shaped else [inputs])]
+    )
     exported = onnx.helper.make_model_gen_version(
         onnx.helper.make_graph(nodes.nodes, "symgrad", [given], outputs, nodes.constants),
         opset_imports=[onnx.helper.make_opsetid("", OPSET)],
@@ -89,6 +95,15 @@ def _scaled(nodes: Nodes, x: str, scaling: Scaling, real: np.dtype) -> str:
     return x
 
 
+def _in_range(nodes: Nodes, x: str, placed: columns.Columns | None, real: np.dtype) -> str:
+    """With NaN for each look-up that is not a whole number in its range."""
+    if placed is None or not placed.limits.any():
+        return x
+    nearest = nodes.add("Min", nodes.add("Floor", nodes.add("Abs", x)), nodes.constant(placed.limits - 1, real))
+    fine = nodes.add("Or", nodes.add("Equal", x, nearest), nodes.constant(placed.limits == 0, bool))
+    return nodes.add("Where", fine, x, nodes.constant(np.nan, real))
+
+
 def _zero_if_finite(nodes: Nodes, matrix: str) -> str:
     """A column that holds 0 for each finite row, and NaN for the rest."""
     return nodes.add("ReduceSum", nodes.add("Sub", matrix, matrix), nodes.whole([1]))
@@ -107,13 +122,15 @@ def _column(nodes: Nodes, matrix: str, column: int) -> str:
 
 def _values(nodes: Nodes, model: Model, f: str, width: int, real: np.dtype) -> Answers:
     gaussian = model.network.facts.spread
-    shape = () if width == 1 or gaussian else (width,)
+    shape = () if width == 1 or gaussian else model.network.output_shape
     values = f if shape else _column(nodes, f, 0)
     spread = nodes.add("Exp", _column(nodes, f, 1)) if gaussian else None
     if model.target is not None:
         scale, centre = nodes.constant(model.target.scale, real), nodes.constant(model.target.centre, real)
         values = nodes.add("Add", nodes.add("Mul", values, scale), centre)
         spread = spread and nodes.add("Mul", spread, scale)
+    if len(shape) > 1:
+        values = nodes.add("Reshape", values, nodes.whole([-1, *shape]))
     return {"prediction": (values, real, shape)} | ({"spread": (spread, real, ())} if spread else {})
 
 

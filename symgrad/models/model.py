@@ -8,6 +8,7 @@ model.predict(X_new)
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -16,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from symgrad.models import logits, targets
+from symgrad.models import columns, logits, targets
 from symgrad.models.scaling import Scaling
 from symgrad.models.stacks import bound
 
@@ -69,7 +70,8 @@ class Model:
     ) -> Model:
         """An untrained model, with its scalings learnt from these rows. `inputs` is one that is already known."""
         if inputs is None:
-            inputs = Scaling.learn(X, rows, sample_weight) if standardize else Scaling.identity(X.shape[1])
+            X = _columns(X)
+            inputs = columns.learnt(network, X, rows, sample_weight) if standardize else Scaling.identity(X.shape[1])
         if classes is not None:
             classes = np.asarray(classes)
             targets.check_classifier(network, len(classes))
@@ -81,11 +83,13 @@ class Model:
     def of(cls, network: Any, fit: Any) -> Model:
         """A network that its own module trained: nothing is scaled, and any classes are class numbers."""
         inputs, outputs = targets.sizes(network)
+        # An image of probabilities is a prediction, and not a choice among classes.
+        chooses = network.facts.is_log_loss and outputs == network.output_shape[-1]
         model = cls(
             network,
             Scaling.identity(inputs),
-            classes=np.arange(max(outputs, 2)) if network.facts.is_log_loss else None,
-            multilabel=network.facts.target == "unit" and outputs > 1,
+            classes=np.arange(max(outputs, 2)) if chooses else None,
+            multilabel=chooses and network.facts.target == "unit" and outputs > 1,
             dtype=fit.theta.dtype.name,
         )
         return model.with_fit(fit)
@@ -129,7 +133,8 @@ class Model:
         """What `module.fit` takes as y, from targets in the user's units or from class numbers."""
         if self.classes is None or self.multilabel:
             return np.asarray(y) if self.target is None else self.target.apply(_columns(y), self.dtype)
-        if self.network.facts.target == "classes" or targets.sizes(self.network)[1] == 1:
+        width = targets.own_width(self.network) if self.network.loss is None else targets.sizes(self.network)[1]
+        if self.network.facts.target == "classes" or width == 1:
             return np.asarray(y)
         return (np.reshape(y, (-1, 1)) == np.arange(len(self.classes))).astype(self.dtype)
 
@@ -139,17 +144,16 @@ class Model:
         return self.module.forward(theta, X if scaled else self.inputs.apply(self.checked(X), self.dtype))
 
     def predict(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
-        """Labels, or values in the target's units: one a row, or a row of them for several targets."""
+        """Labels, or values in the target's units: one a row, or for several targets an array shaped as f."""
         if self.classes is not None:
             a = self._logits(X, scaled)
             if self.multilabel:
                 return (a > 0).astype(np.int64)
             return self.classes.take(a[:, 0] > 0 if a.shape[1] == 1 else a.argmax(axis=1))
-        f = self.outputs(X, scaled=scaled)
-        if self.network.facts.spread:
-            f = f[:, :1]
+        shaped = self.outputs(X, scaled=scaled)
+        f = _columns(shaped)[:, : 1 if self.network.facts.spread else None]
         values = f.astype(np.float64) if self.target is None else self.target.undo(f)
-        return values[:, 0] if values.shape[1] == 1 else values
+        return values[:, 0] if values.shape[1] == 1 else values.reshape(shaped.shape)
 
     def predict_proba(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
         """A column for each of `classes`."""
@@ -175,7 +179,7 @@ class Model:
         return replace(self, network=self.network.up_to_logits())
 
     def _logits(self, X: ArrayLike, scaled: bool) -> np.ndarray:
-        a = self.up_to_logits.outputs(X, scaled=scaled)
+        a = _columns(self.up_to_logits.outputs(X, scaled=scaled))
         if not np.isfinite(a).all():  # a NaN would pass for the first class
             raise ValueError("a row has no class: its inputs overflow the network, or lie outside a formula's domain")
         return a
@@ -184,19 +188,25 @@ class Model:
         """The standard deviation that the loss `gaussian` learnt for each row, in the target's units."""
         if not self.network.facts.spread:
             raise ValueError("only a model with the loss gaussian predicts a spread")
-        spread = np.exp(self.outputs(X, scaled=scaled)[:, 1], dtype=np.float64)
+        spread = np.exp(_columns(self.outputs(X, scaled=scaled))[:, 1], dtype=np.float64)
         return spread if self.target is None else spread * self.target.scale
 
     def checked(self, X: ArrayLike) -> np.ndarray:
-        """X as an array of real numbers with a column for each input. A data frame's columns are found by name."""
+        """X as an array of real numbers with a column for each input, though it may come in the input's shape.
+
+        A data frame's columns are found by name.
+        """
         names = column_names(X)
         if self.features and names and names != self.features:
             if missing := [name for name in self.features if name not in names]:
                 raise ValueError(f"X has no column {missing[0]!r}")
             X = X[list(self.features)]  # type: ignore[index, call-overload]
         X = with_nan(X)
-        if X.ndim != 2 or X.shape[1] != len(self.inputs.centre):
-            raise ValueError(f"X must be rows × {len(self.inputs.centre)} inputs, and its shape is {X.shape}")
+        if X.shape[1:] != self.inputs.centre.shape:
+            if X.shape[1:] != (shape := self.network.input_shape):
+                shaped = f" or rows × {' × '.join(map(str, shape))}" * (len(shape) > 1)
+                raise ValueError(f"X must be rows × {math.prod(shape)} inputs{shaped}, and its shape is {X.shape}")
+            X = _columns(X)
         if X.dtype.kind in "biuf":
             return X
         if X.dtype.kind != "O":
@@ -225,4 +235,4 @@ def with_nan(X: Any) -> np.ndarray:
 
 def _columns(y: ArrayLike) -> np.ndarray:
     y = np.asarray(y)
-    return y[:, None] if y.ndim == 1 else y
+    return y if y.ndim == 2 else y.reshape(len(y), math.prod(y.shape[1:]))

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from symgrad.language.catalogue import default_loss, facts
-from symgrad.language.network import Dense, Network
+from symgrad.language.layers import Dense
+from symgrad.language.network import Network
 
 
 def stack(
@@ -77,6 +78,7 @@ def with_names(network: Network) -> tuple[Network, dict[str, Any]]:
 
     layers = []
     for k, layer in enumerate(network.layers, 1):
+        assert isinstance(layer, Dense)
         last = k == len(network.layers)
         # One output runs faster as a constant, and `gaussian` always has two.
         fixed = last and layer.units == (2 if network.facts.spread else 1)
@@ -97,10 +99,10 @@ def with_names(network: Network) -> tuple[Network, dict[str, Any]]:
 
 @lru_cache(maxsize=256)
 def bound(network: Any, dtype: str = "float32") -> Any:
-    """The generated module's functions for a network. Stacks that differ only in numbers share one compilation."""
+    """A network's generated functions. Dense stacks that differ only in numbers share one compilation."""
     from symgrad.cache import compile
 
-    if not isinstance(network, Network):
+    if not getattr(network, "is_dense", False):
         return compile(network, dtype=dtype)
     general, values = with_names(network)
     return compile(general, dtype=dtype).bind(**values)

@@ -7,16 +7,22 @@ from typing import Any
 import numpy as np
 
 from symgrad.language.catalogue import named_loss
-from symgrad.language.network import Network
+from symgrad.language.layers import Dense
 from symgrad.models.scaling import Scaling
 
 
 def scaling(network: Any, y: np.ndarray, rows: np.ndarray | None, weights: np.ndarray | None) -> Scaling | None:
     """The scaling of a regression's targets, or None where it would change what the loss or the output means."""
     # Equations may have the target's units written into them.
-    if not (isinstance(network, Network) and network.last == "identity" and network.facts.scalable):
+    if not (dense_last(network) and network.last == "identity" and network.facts.scalable):
         return None
     return suited(network, Scaling.learn(y, rows, weights, fill=False, keep_binary=False, silence_constant=False))
+
+
+def dense_last(network: Any) -> Dense | None:
+    """The last layer, if it is one with weights of its own for each output."""
+    last = getattr(network, "layers", [None])[-1]
+    return last if isinstance(last, Dense) else None
 
 
 def suited(network: Any, learnt: Scaling) -> Scaling:
@@ -33,9 +39,10 @@ def suited(network: Any, learnt: Scaling) -> Scaling:
 
 def in_scaled_units(network: Any, target: Scaling | None) -> Any:
     """The network to train on scaled targets, such that huber's threshold stays in the user's units."""
-    name, constant = named_loss(network.loss) or (None, None)
-    if target is None or not network.facts.t_in_units or constant is None:
+    if target is None or not network.facts.t_in_units:
         return network
+    name, constant = named_loss(network.loss) or (None, None)
+    assert constant is not None
     return replace(network, loss=f"{name}({constant / float(target.scale[0])!r})")
 
 
@@ -43,7 +50,24 @@ def sizes(network: Any) -> tuple[int, int]:
     """How many inputs and outputs a network has."""
     if names := (*network.named_sizes, *network.named_settings):
         raise ValueError(f"a model needs numbers in place of the names {', '.join(names)}")
-    return dict(network.wording.shapes)["x"][0], network.outputs
+    return math.prod(network.input_shape), network.outputs
+
+
+def own_width(network: Any) -> int:
+    """How many numbers a cost that the user wrote reads as y: none, if it does not read y."""
+    from symgrad.language.translate import learner
+
+    shape = learner(network).row.inputs.get("y")
+    return 0 if shape is None else int(math.prod(shape))
+
+
+def check_single(network: Any, classes: int | None) -> None:
+    """Refuse a network that cannot learn one column, of amounts or of this many classes."""
+    if network.loss is None and (width := own_width(network)) not in (1, classes):
+        cause = f"reads {width} numbers as y" if width else "reads no y"
+        raise ValueError(f"the network's own cost {cause}, so it cannot learn one column; train it with fit in Python")
+    if classes is None and (outputs := sizes(network)[1]) != (needed := 2 if network.facts.spread else 1):
+        raise ValueError(f"the network has {outputs} outputs, and a regression on one target needs {needed}")
 
 
 def parameter_count(network: Any) -> int:
@@ -56,5 +80,7 @@ def check_classifier(network: Any, classes: int) -> None:
     if network.last not in ("softmax", "sigmoid"):
         raise ValueError(f"to predict classes, the last activation must be softmax or sigmoid, not {network.last}")
     outputs = sizes(network)[1]
+    if outputs != network.output_shape[-1]:
+        raise ValueError(f"to predict classes, the network must give a vector, not shape {network.output_shape}")
     if classes != max(outputs, 2):
         raise ValueError(f"the target has {classes} classes, and the network has {outputs} outputs")

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from symgrad.models import columns as placing
 from symgrad.models.model import Model
 from symgrad.tables.encoding.encoder import Encoder, far_out_note
 from symgrad.tables.encoding.features import Feature
@@ -92,6 +93,7 @@ class Predictor:
         """The table's rows, encoded, so few at a time that they and their `outputs` take little memory."""
         encoder = Encoder(self.features or self._in_order(reader), self.model.inputs)
         step, empty_rows = max(FEWEST_ROWS, _CELLS_AT_ONCE // (encoder.width + outputs)), 0
+        reader.limits = placing.limits(self.model.network, encoder.formats)
         unseen: dict[str, None] = {}
         far: dict[str, None] = {}
         for columns in reader.blocks(list(encoder.formats), encoder.formats):

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from symgrad.language import sources
-from symgrad.language.network import Network
 from symgrad.tables.training import defaults
 from symgrad.tables.training.fitting import with_noise
 
@@ -28,10 +27,15 @@ class Candidate:
         """With the rest as `train` would choose it: its patience, for one, follows the batch size."""
         return defaults.fit(self.rows, self.given)
 
+    @property
+    def is_dense(self) -> bool:
+        """Of any other network, a search varies only the fit."""
+        return getattr(self.network, "is_dense", False)
+
     def settings(self, depth: int) -> dict[str, Any]:
         """What a search could vary, by name, for up to `depth` hidden layers. Further layers repeat the last."""
         values = {"noise": 0.0} | {name: self.training[name] for name in OF_THE_FIT if name in self.training}
-        if isinstance(self.network, Network):
+        if self.is_dense:
             *hidden, last = self.network.layers
             values["layers"] = len(hidden)
             for k, layer in enumerate([*hidden, *hidden[-1:] * depth][:depth], 1):
@@ -42,7 +46,7 @@ class Candidate:
     def varied(self, values: Mapping[str, Any]) -> "Candidate":
         """This candidate, with other values for some of its `settings`."""
         given = self.given | {name: values[name] for name in OF_THE_FIT if name in values}
-        if not isinstance(self.network, Network):
+        if not self.is_dense:
             return replace(self, given=given)
 
         def layer(like: Any, names: tuple[str, ...], suffix: str) -> Any:

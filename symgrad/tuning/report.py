@@ -14,7 +14,7 @@ SHOWN = 5
 
 def described(trial: Trial, findings: Findings) -> dict[str, Any]:
     network, training = trial.candidate.network, trial.candidate.training
-    layers = getattr(network, "layers", ())
+    layers = network.layers if trial.candidate.is_dense else ()
     return {
         "number": trial.number,
         "state": trial.state,

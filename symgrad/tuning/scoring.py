@@ -129,7 +129,8 @@ class Scorer:
         if len(self.X) * weights > _LONG_EPOCH:
             options["callback"] = lambda history: called_off()
         most = options.get("epochs")
-        last = most if until is None else min(until, most or until)
+        # A schedule ends with each call of `fit`, so it cannot be taken in stages.
+        last = most if until is None or options.get("schedule") else min(until, most or until)
 
         def advanced(fold: Fold) -> Fold:
             training, held = self.rows(fold.number)

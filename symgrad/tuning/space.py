@@ -12,7 +12,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 
 from symgrad.language import sources
 from symgrad.language.catalogue import unknown
-from symgrad.language.network import Network
+from symgrad.models.columns import has_look_ups
 from symgrad.tuning.candidates import OF_HIDDEN_LAYERS, OF_LAST_LAYER, OF_THE_FIT, Candidate
 
 # The least and the greatest value of each key. Keys with whole limits take whole numbers.
@@ -126,7 +126,11 @@ def fixed_by(options: Collection[str]) -> set[str]:
 
 def chosen(space: Any, rows: int, first: Candidate, fixed: Collection[str]) -> dict[str, Dimension]:
     """A dimension for each setting of each layer. `fixed` names the keys that the user has settled."""
-    if not isinstance(first.network, Network):
+    if has_look_ups(first.network):
+        if space is not None and "noise" in read(space):
+            raise ValueError("the space varies noise, which would spoil the whole numbers that this network looks up")
+        fixed = {*fixed, "noise"}
+    if not first.is_dense:
         fixed = {*fixed, *OF_THE_NETWORK}
     elif len(first.network.layers) == 1:
         fixed = {*fixed, "layers", "units", "dropout"}

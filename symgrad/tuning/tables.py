@@ -18,7 +18,7 @@ def search(
     fit: FitOptions = FitOptions(),
 ) -> procedure.Findings:
     network, given = choices.network(problem, design), choices.given(fit, design.model)
-    model, own_rows = problem.model(network, {}), None
+    model, own_rows = problem.model(network, {"noise": given.get("noise")}), None
     if isinstance(given.get("validation"), str):
         held = fitting.validation(problem, model, given["validation"])
         if isinstance(held, tuple):

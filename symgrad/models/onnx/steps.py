@@ -10,7 +10,7 @@ import sympy as sp
 from symgrad.calculus.learner import Learner
 from symgrad.calculus.shortcuts import with_shortcuts
 from symgrad.calculus.spellings import wild
-from symgrad.ir.equations import Equation, Index, Step, entries, parts
+from symgrad.ir.equations import Equation, Index, Step, entries, needed, parts
 from symgrad.ir.loops import Recurrence, in_order
 from symgrad.ir.rewriting import only_needed, substituted
 from symgrad.models.onnx.entries import axes_of
@@ -28,7 +28,8 @@ def forward(nodes: Nodes, learner: Learner, x: str, parameters: Mapping[str, np.
     equations = cast("Sequence[Equation]", stable)  # a network has no calls
     steps = only_needed([substituted(step, fixed, lambda name, _: fixed[name]) for step in equations], ["f"])
     tensors, shapes = Tensors(nodes, x), learner.row.shapes
-    given = {name: Tensor(nodes.constant(v, name=name), axes_of(shapes[name])) for name, v in parameters.items()}
+    read = sorted(needed(steps, ["f"]) & parameters.keys())
+    given = {name: Tensor(nodes.constant(parameters[name], name=name), axes_of(shapes[name])) for name in read}
     given["x"] = tensors.ungrouped(x, [(ROW,), axes_of(shapes["x"])])
     f = _Steps(tensors, given, steps).arrays["f"]
     if ROW not in f.axes:

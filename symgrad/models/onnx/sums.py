@@ -61,7 +61,7 @@ class Sums:
         """Whether a test only keeps a subscript inside its array, outside which the product is 0 anyway."""
         if not (hasattr(test, "gts") and all(map(self._is_tame, factors))):
             return False
-        room = sp.expand(test.gts - test.lts - (test.rel_op in "<>"))
+        room = sp.expand(test.gts - test.lts - int(test.rel_op in ("<", ">")))
         reads = (zip(places, self._shapes[name]) for name, places in map(parts, factors))
         return any(room in (place, sp.expand(size - 1 - place)) for read in reads for place, size in read)
 

@@ -6,9 +6,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from symgrad.models import columns as placing
 from symgrad.runtime.training import holdout
 from symgrad.tables.encoding.target import Target, choose
 from symgrad.tables.options import Dialect, TableOptions
@@ -35,6 +37,7 @@ class Dataset:
     identifiers: tuple[str, ...] = ()  # those so plain that they were not read
     notes: tuple[str, ...] = ()
     header: tuple[str, ...] = ()  # all the file's columns
+    placed: placing.Columns | None = None  # if the columns are the entries of a network's x
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -51,8 +54,10 @@ class Dataset:
         return self.targets[self.rows] if self.target.classes is None else self.targets[self.rows].astype(np.int32)
 
 
-def load(path: Path, target: str, options: TableOptions = TableOptions(), dialect: Dialect = Dialect()) -> Dataset:
-    """The rows of a file that have a target."""
+def load(
+    path: Path, target: str, options: TableOptions = TableOptions(), dialect: Dialect = Dialect(), network: Any = None
+) -> Dataset:
+    """The rows of a file that have a target. `network` is the user's own, if there is one."""
     with opened(path, [target], dialect) as reader:
 
         def spelled(lists: Sequence[str] | None) -> list[str]:
@@ -68,6 +73,15 @@ def load(path: Path, target: str, options: TableOptions = TableOptions(), dialec
         labelled = [*categories, target] if options.task == "classification" else categories
         inputs = [name for name in unique if name != target and name not in ignored]
         known = {name: formats.any_labels() for name in labelled if name not in ignored}
+        placed = None
+        if network is not None and placing.are_placed(network):
+            if labels := [name for name in inputs if name in known]:
+                raise ValueError(
+                    f"this network takes each column as a number, so {names.quoted(labels[0])} cannot be a category"
+                )
+            network = placing.with_width(network, len(inputs))
+            placed, reader.limits = placing.of(network), placing.limits(network, inputs)
+            known |= {name: Format("number") for name in inputs}
         columns = reader.whole(inputs, target, known, keep)
     gaps: list[str] = []
     for name, column in columns.items():
@@ -84,7 +98,9 @@ def load(path: Path, target: str, options: TableOptions = TableOptions(), dialec
     data = _dataset(path, columns, reader, chosen, column)
     task = f"{chosen.task.capitalize()}: {names.quoted(target)} {reason}."
     empty = [f"In the target, {names.listed(gaps)} counts as empty (--label makes it a class)."] * bool(gaps)
-    return replace(data, keep=keep, identifiers=tuple(reader.identifiers), notes=(task, *empty, *data.notes))
+    return replace(
+        data, keep=keep, identifiers=tuple(reader.identifiers), notes=(task, *empty, *data.notes), placed=placed
+    )
 
 
 def _literal(name: str, column: Labels, given: Sequence[str], is_target: bool) -> tuple[str, ...]:
@@ -100,9 +116,13 @@ def _literal(name: str, column: Labels, given: Sequence[str], is_target: bool) -
     return tuple(sorted(literal))
 
 
-def load_like(path: Path, known: Mapping[str, Format], target: Target, dialect: Dialect) -> Dataset:
+def load_like(
+    path: Path, known: Mapping[str, Format], target: Target, dialect: Dialect, network: Any = None
+) -> Dataset:
     """A file whose columns are known already, such as a file of test rows."""
     with opened(path, [*known, target.name], dialect.over({"header": True})) as reader:
+        if network is not None and placing.are_placed(network):
+            reader.limits = placing.limits(placing.with_width(network, len(known)), known)
         columns = reader.whole(list(known), target.name, {**known, target.name: target.format})
     return _dataset(path, columns, reader, target, columns.pop(target.name))
 

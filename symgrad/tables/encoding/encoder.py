@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from symgrad.models.columns import Columns
 from symgrad.models.scaling import Scaling
 from symgrad.tables.encoding.dataset import Dataset
 from symgrad.tables.encoding.features import PERIODS, Feature
@@ -32,6 +33,8 @@ class Encoder:
     @classmethod
     def learn(cls, data: Dataset) -> "Encoder":
         """The inputs, fills and scales that these rows alone suggest."""
+        if data.placed is not None:
+            return cls._in_place(data, data.placed)
         features, scalings = [], []
         remarks = {_IDENTIFIERS: list(data.identifiers)}
         varied = dict.fromkeys(name for name in data.columns if not _constant(data.column(name)))
@@ -59,6 +62,31 @@ class Encoder:
         if encoder.width > MOST_INPUTS:
             raise ValueError(f"the columns give {encoder.width:,} inputs; the limit is {MOST_INPUTS:,}")
         return encoder
+
+    @classmethod
+    def _in_place(cls, data: Dataset, placed: Columns) -> "Encoder":
+        """Each column as one input, whatever it holds."""
+        scalings, counts, ends = [], [], []
+        for name in data.columns:
+            column = np.asarray(data.column(name))
+            scalings.append(Scaling.learn(column[:, None], keep_binary=False))
+            counts.append(np.count_nonzero(~np.isnan(column)))
+            ends.append([np.fmin.reduce(column), np.fmax.reduce(column)])
+        scaling = placed.scaling(Scaling.joined(scalings), np.array(counts))
+        reach = np.zeros(placed.channels.max() + 1)
+        np.fmax.at(reach, placed.channels, abs(scaling.apply(np.transpose(ends), np.float64)).max(axis=0))
+        features = (
+            Feature(name, data.formats[name], reach=float(reach[k])) for name, k in zip(data.columns, placed.channels)
+        )
+        scales, looked_up = len(set(placed.channels[placed.limits == 0])), np.count_nonzero(placed.limits)
+        gaps = [name for name, count in zip(data.columns, counts) if count < len(data)]
+        how = [f"{'one scale' if scales == 1 else 'a scale for each channel'}"] * bool(scales)
+        how += [f"{'all' if not scales else looked_up} looked up, which the linear baseline takes as amounts"] * bool(
+            looked_up
+        )
+        notes = [f"The {len(counts):,} columns are the network's input, in order: {'; '.join(how)}."]
+        notes += [f"Filled the empty cells of: {listed(gaps)}."] * bool(gaps)
+        return cls(tuple(features), scaling, tuple(notes))
 
     @property
     def width(self) -> int:

@@ -55,7 +55,10 @@ def opened(path: Path, wanted: Sequence[str], dialect: Dialect) -> Iterator["Rea
 
 
 class Reader:
-    """`formats` holds what has been learnt of each column so far, and `sample` some of the target's cells."""
+    """`formats` holds what has been learnt of each column so far, and `sample` some of the target's cells.
+
+    A column that is given `limits` must hold whole numbers from 0 to below its limit.
+    """
 
     def __init__(self, file: Source, dialect: Dialect) -> None:
         if len(file.names) > MOST_COLUMNS:
@@ -67,6 +70,7 @@ class Reader:
         self.positions: dict[str, int] = {}
         self.sample: list[str] = []
         self.identifiers: list[str] = []
+        self.limits: Mapping[str, int] = {}
 
     def find(self, wanted: Sequence[str]) -> dict[str, int]:
         return names.find(wanted, self.names, self.file.title, self.file.advice)
@@ -111,7 +115,17 @@ class Reader:
             if block.may_hold_totals and (row := _row_of_totals(columns, self.formats)):
                 cure = "remove it or, if it is data, move it up"
                 raise ValueError(f"{block.place(row)}: this looks like a row of totals; {cure}")
+            self._check_limits(block, columns)
             yield columns
+
+    def _check_limits(self, block: Block, columns: Mapping[str, Any]) -> None:
+        for name, limit in self.limits.items():
+            values = columns[name]
+            if (bad := (values < 0) | (values >= limit) | (values != np.floor(values))).any():
+                row = int(bad.argmax())
+                cell = "an empty cell" if np.isnan(values[row]) else f"{values[row]:.15g}"
+                fault = f"the network looks it up, so it must be a whole number from 0 to {limit - 1:,}, not {cell}"
+                raise ValueError(f"{block.place(row)}, column {names.quoted(name)}: {fault}")
 
     def _settled(self, name: str, form: Format) -> Format:
         decimal = "." if self.positions[name] in self.file.numeric else _MARKS[self.dialect.decimal]

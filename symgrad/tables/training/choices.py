@@ -7,7 +7,9 @@ from typing import Any, Literal
 
 from symgrad.language import sources
 from symgrad.language.catalogue import facts
+from symgrad.language.layers import Conv, Embedding
 from symgrad.language.network import Network
+from symgrad.models import columns
 from symgrad.models.stacks import stack
 from symgrad.tables.options import FitOptions, NetworkOptions, TableOptions
 from symgrad.tables.training import defaults
@@ -16,15 +18,25 @@ from symgrad.tables.training.problem import Problem
 
 def task(options: NetworkOptions) -> Literal["regression", "classification"] | None:
     """The task that the network or its loss implies, if it implies one."""
-    declared = sources.resolve(options.model, loss=options.loss) if options.model else None
-    if (last := getattr(declared, "last", None)) in ("softmax", "sigmoid"):
+    own = sources.resolve(options.model, loss=options.loss) if options.model else None
+    if (last := getattr(own, "last", None)) in ("softmax", "sigmoid"):
         return "classification" if last == "softmax" else None
-    return facts(getattr(declared, "loss", options.loss)).task
+    return facts(getattr(own, "loss", options.loss)).task
 
 
 def table(options: TableOptions, design: NetworkOptions) -> TableOptions:
     """The options, with the task and the seed that the network implies where they give none."""
     return options.over({"task": options.task or task(design), "seed": _training(design.model).get("seed")})
+
+
+def declared(options: NetworkOptions) -> Any:
+    """The network that --model names, if it is given."""
+    if not options.model:
+        return None
+    own = sources.resolve(options.model, loss=options.loss, activation=options.activation)
+    if not hasattr(own, "loss"):
+        raise ValueError(f"{options.model} is a graph, and training needs a network")
+    return own
 
 
 def network(problem: Problem, options: NetworkOptions = NetworkOptions()) -> Any:
@@ -45,25 +57,27 @@ def _declared(problem: Problem, options: NetworkOptions, hidden: list[int]) -> A
     """The user's own network. Sizes that it only names are filled in from the table and from --hidden."""
     if extra := [name for name in ("dropout", "ridge", "lasso") if getattr(options, name) is not None]:
         raise ValueError(f"--{extra[0]} does not go with --model; set it in the model's TOML file")
-    declared = sources.resolve(options.model, loss=options.loss, activation=options.activation)
-    if not hasattr(declared, "loss"):
-        raise ValueError(f"{options.model} is a graph, and training needs a network")
-    if not isinstance(declared, Network):
-        return declared
-    open_sizes = [layer.units for layer in declared.layers[:-1] if isinstance(layer.units, str)]
+    own, width = declared(options), problem.encoder.width
+    if columns.are_placed(own):
+        own = columns.with_width(own, width)
+    if not isinstance(own, Network):
+        return own
+    *inner, last = own.layers
+    sizes: dict[Any, int] = {}
+    if isinstance(first := own.layers[0], Embedding) and isinstance(first.count, str):
+        sizes[first.count] = 1 + int(max(problem.X.max(), problem.X_test.max(initial=0)))
+    named = (getattr(layer, key) for layer in inner for key in layer.sized)
+    open_sizes = [size for size in named if isinstance(size, str) and size not in sizes]
     if options.hidden is not None and len(hidden) != len(open_sizes):
         raise ValueError(f"with --model, --hidden gives just the widths that it leaves open: {len(open_sizes)} here")
-    outputs = 1 if problem.classes == 2 and declared.layers[-1].activation == "sigmoid" else problem.classes or 1
-    sizes = {declared.layers[-1].units: outputs, declared.inputs: problem.encoder.width}
-    sizes |= dict(zip(open_sizes, [*hidden, *hidden[-1:] * len(open_sizes)]))
-    if isinstance(declared.inputs, int) and declared.inputs != problem.encoder.width:
-        raise ValueError(f"the network takes {declared.inputs} inputs, and the table gives {problem.encoder.width}")
-    layers = [
-        replace(each, units=sizes[each.units]) if isinstance(each.units, str) else each for each in declared.layers
-    ]
-    if problem.classes is None and layers[-1].units != (2 if declared.facts.spread else 1):
-        raise ValueError(f"the network has {layers[-1].units} outputs, and a regression on one target needs 1")
-    return replace(declared, inputs=problem.encoder.width, layers=layers)
+    if options.hidden is None and any(isinstance(layer, Conv) and layer.size in open_sizes for layer in inner):
+        raise ValueError(f"give the sizes {', '.join(open_sizes)} with --hidden, or write them as numbers")
+    if last.sized:
+        outputs = 1 if problem.classes == 2 and last.last == "sigmoid" else problem.classes or 1
+        sizes.setdefault(getattr(last, last.sized[0]), outputs)
+    sizes |= {own.inputs: width} | dict(zip(open_sizes, [*hidden, *hidden[-1:] * len(open_sizes)]))
+    sizes = {name: size for name, size in sizes.items() if isinstance(name, str)}
+    return columns.with_sizes(replace(own, inputs=width) if isinstance(own.inputs, str) else own, sizes)
 
 
 def fit(problem: Problem, options: FitOptions = FitOptions(), model: str | None = None) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from symgrad.tables.training.problem import Problem
 TINY = 100
 SMALL = 1000
 LARGE = 100_000
-_RATES = {"adam": 2e-3, "rmsprop": 1e-3, "momentum": 5e-3, "sgd": 2e-2}
+_RATES = {"adam": 2e-3, "adamw": 2e-3, "rmsprop": 1e-3, "momentum": 5e-3, "sgd": 2e-2}
 
 
 def network(problem: Problem) -> dict[str, Any]:
@@ -46,6 +46,6 @@ def fit(rows: int, given: dict[str, Any]) -> dict[str, Any]:
     chosen.setdefault("patience", 5 if rows >= LARGE and updates > 100 else min(100, max(15, 300 // updates)))
     if chosen["on_plateau"] == "reduce" and chosen["learning_rate"] > 0:
         chosen.setdefault("min_learning_rate", chosen["learning_rate"] / 10)
-    if chosen["validation"] in (0, "0"):
+    if chosen["validation"] in (0, "0") or chosen.get("schedule"):
         chosen.setdefault("epochs", max(50, 2000 // updates))
     return chosen

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.language.network import Network
+from symgrad.models import targets
 from symgrad.models.model import Model
 from symgrad.tables.encoding import dataset
 from symgrad.tables.training.problem import Problem
@@ -41,17 +41,16 @@ def validation(problem: Problem, model: Model, option: str) -> float | tuple[np.
     held = dataset.share_or_file(option, "--validation")
     if not isinstance(held, Path):
         return held
-    X, y = problem.encoded(held)
+    X, y = problem.encoded(held, model.network)
     return X, model.encode(y)
 
 
 def start(model: Model, y: np.ndarray, seed: int) -> dict[str, Any]:
     """The seed, and for a target that cannot be scaled, first weights that predict its mean."""
     network = model.network
-    if model.classes is not None or model.target is not None or not isinstance(network, Network):
+    if model.classes is not None or model.target is not None or not (last := targets.dense_last(network)):
         return {"seed": seed}
-    mean = y.mean()
-    last, k = network.layers[-1], len(network.layers)
+    mean, k = y.mean(), len(network.layers)
     if not last.bias or not (last.activation == "identity" or (last.activation == "exp" and mean > 0)):
         return {"seed": seed}
     named = model.module.unpack(model.module.init(seed))

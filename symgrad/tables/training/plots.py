@@ -56,14 +56,15 @@ def curves(axes: Axes, model: Model) -> None:
             epoch, cost, "o", color="black", fillstyle="none", markersize=9, label=f"best check, epoch {epoch:.4g}"
         )
     # At each of these the run went back to its best weights, so the training curve jumps.
-    for count, epoch in enumerate(history["epoch"][:-1][np.diff(history["learning_rate"]) < 0]):
+    scheduled = model.table and model.table["fit"].get("schedule")  # then the rate falls at every check
+    for count, epoch in enumerate([] if scheduled else history["epoch"][:-1][np.diff(history["learning_rate"]) < 0]):
         axes.axvline(epoch, color="grey", linestyle=":", label=None if count else "back to the best, at a lower rate")
     costs = np.concatenate([history["train"], history["validation"]])
     if np.nanmax(costs) > 10 * np.nanmin(costs) > 0:
         axes.set_yscale("log")
         axes.yaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())  # its own are written as maths
     units = "" if model.target is None else ", scaled target"
-    axes.set(title="Learning curves", xlabel="epoch", ylabel=f"cost ({_short(model.network.loss)}{units})")
+    axes.set(title="Learning curves", xlabel="epoch", ylabel=f"cost ({_short(model.network.loss or 'c')}{units})")
     axes.legend()
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from symgrad.models import columns, targets
 from symgrad.models.model import Model
 from symgrad.tables.encoding import dataset
 from symgrad.tables.encoding.dataset import Dataset
@@ -69,6 +70,11 @@ class Problem:
 
     def model(self, network: Any, fit: dict[str, Any]) -> Model:
         """An untrained model of this table. `fit` is kept with it, for `--resume`."""
+        targets.check_single(network, self.classes)
+        if (inputs := targets.sizes(network)[0]) != self.encoder.width:
+            raise ValueError(f"the network takes {inputs} inputs, and the table gives {self.encoder.width}")
+        if fit.get("noise") and columns.has_look_ups(network):
+            raise ValueError("--noise would spoil the whole numbers that this network looks up")
         # `fit` would refuse these too, but by a row number that is not the file's.
         low, high = _TARGET_RANGES.get(network.facts.target, (-np.inf, np.inf))
         if len(outside := self.y[(self.y < low) | (self.y > high)]) and self.classes is None:
@@ -78,26 +84,35 @@ class Problem:
         model = Model.prepare(network, self.X, self.y, classes=self.target.classes, inputs=self.encoder.scaling)
         return replace(model, table=table, features=tuple(self.encoder.names()))
 
-    def encoded(self, path: Path) -> tuple[np.ndarray, np.ndarray]:
+    def encoded(self, path: Path, network: Any) -> tuple[np.ndarray, np.ndarray]:
         """The X and y of another file with the same columns."""
-        data = dataset.load_like(path, self.encoder.formats, self.target, self.description.dialect)
+        data = dataset.load_like(path, self.encoder.formats, self.target, self.description.dialect, network)
         return self.encoder(data), data.y
 
 
-def prepare(path: Path, target: str, options: TableOptions = TableOptions(), dialect: Dialect = Dialect()) -> Problem:
+def prepare(
+    path: Path, target: str, options: TableOptions = TableOptions(), dialect: Dialect = Dialect(), network: Any = None
+) -> Problem:
     test = options.test or str(dataset.TEST_SHARE)
     dataset.share_or_file(test, "--test")  # a slip here should not wait for a long read
-    return of(dataset.load(path, target, options, dialect), test, options.seed or 0, dialect)
+    return of(dataset.load(path, target, options, dialect, network), test, options.seed or 0, dialect, network=network)
 
 
-def of(data: Dataset, test: str, seed: int, dialect: Dialect = Dialect(), encoder: Encoder | None = None) -> Problem:
+def of(
+    data: Dataset,
+    test: str,
+    seed: int,
+    dialect: Dialect = Dialect(),
+    encoder: Encoder | None = None,
+    network: Any = None,
+) -> Problem:
     """The problem that a loaded table poses. Its encoder is learnt from the training rows, unless one is given."""
     held = dataset.share_or_file(test, "--test")
     training, testing = dataset.split(data, 0 if isinstance(held, Path) else held, seed)
     encoder = encoder or Encoder.learn(training)
     notes = data.notes + encoder.notes
     if isinstance(held, Path):
-        testing = dataset.load_like(held, encoder.formats, data.target, dialect)
+        testing = dataset.load_like(held, encoder.formats, data.target, dialect, network)
         notes += testing.notes
     X, y, X_test = encoder(training), training.y, encoder(testing)
     notes += tuple(far_out_note(encoder.far_out(X_test), "test rows"))
@@ -116,9 +131,9 @@ def resumed(model: Model, saved: Path, path: Path, target: str, options: TableOp
     if flag := _contradicted(earlier, options):
         raise ValueError(f"{saved} was trained with another {flag}; --resume cannot change its task or its columns")
     encoder, dialect = Encoder(earlier.features, model.inputs), dialect.over(earlier.dialect.given())
-    data = dataset.load_like(path, encoder.formats, earlier.target, dialect)
+    data = dataset.load_like(path, encoder.formats, earlier.target, dialect, model.network)
     options = options.over({"test": earlier.test, "seed": earlier.seed})
-    problem = of(data, str(options.test), options.seed or 0, dialect, encoder)
+    problem = of(data, str(options.test), options.seed or 0, dialect, encoder, model.network)
     if problem.description.digest != earlier.digest:
         raise ValueError(f"{saved} was trained on other rows; --resume needs the same table, --test and --seed")
     return replace(problem, description=replace(problem.description, fit=earlier.fit))

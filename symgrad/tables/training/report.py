@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from symgrad.language import shorthand
 from symgrad.language.network import Network
 from symgrad.models.model import Model
 from symgrad.tables.training import scores
@@ -51,10 +52,7 @@ def best_check(model: Model) -> int | None:
 
 def outline(network: Any) -> str:
     """A stack in shorthand."""
-    if not isinstance(network, Network):
-        return "equations"
-    layers = [f"{layer.units}:{layer.activation}".removesuffix(":identity") for layer in network.layers]
-    return "-".join([str(network.inputs), *layers])
+    return shorthand.written(network, settings=False) if isinstance(network, Network) else "equations"
 
 
 def text(result: dict[str, Any]) -> str:
@@ -63,7 +61,7 @@ def text(result: dict[str, Any]) -> str:
     lines = [
         f"Task      {result['task']} of {result['target']}",
         f"Rows      {result['train_rows']:,} to train, {result['test_rows']:,} to test",
-        f"Network   {result['network']}, {result['loss']}",
+        f"Network   {result['network']}, {result['loss'] or 'its own cost'}",
         f"Training  {ending}{kept}",
     ]
     if result["metrics"] is None:
