@@ -204,7 +204,9 @@ class NetEstimator(Settings, BaseEstimator):
         check_is_fitted(self)
         settings = self.get_params(deep=False) | {"dtype": self.model_.dtype}
         # An earlier symgrad can open a file that does not name them.
-        settings = {name: value for name, value in settings.items() if not (name in versions.LATER_OPTIONS and value is None)}
+        settings = {
+            name: value for name, value in settings.items() if not (name in versions.LATER_OPTIONS and value is None)
+        }
         return replace(self.model_, estimator={"parameters": parameters.to_json(settings)})
 
     @classmethod
