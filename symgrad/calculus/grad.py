@@ -26,6 +26,7 @@ from symgrad.ir.equations import (
     bar,
     entries,
     entry,
+    free_indices,
     needed,
     parts,
     reached,
@@ -223,7 +224,8 @@ class _Names:
 
 def _pattern(body: sp.Expr) -> tuple[sp.Expr, dict[Index, Index]]:
     """The body with its indices numbered in order, which hides what they were called."""
-    indices = dict.fromkeys(index for node in entries(body) for index in parts(node)[1] if isinstance(index, Index))
+    places = (place for node in entries(body) for place in parts(node)[1])
+    indices = dict.fromkeys(index for place in places for index in sorted(free_indices(place), key=str))
     numbered = {index: Index(f"_{n}", index.size) for n, index in enumerate(indices)}
     return body.xreplace(numbered), numbered
 

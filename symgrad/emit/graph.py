@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import sympy as sp
-
 from symgrad.emit import embed
-from symgrad.emit.loops import Block, Identifiers, LoopWriter, attributes, named
-from symgrad.emit.scalars import definitions, given
+from symgrad.emit.loops import Block, Identifiers, LoopWriter, attributes
+from symgrad.emit.scalars import definitions
+from symgrad.emit.sizes import Sizes, in_python
 from symgrad.ir.equations import Call, Equation, Program, Shape, bar, entries, parts
 from symgrad.plan.contract import Choice
-from symgrad.plan.fuse import Loop
+from symgrad.plan.fuse import Loop, Turns
 from symgrad.plan.plans import Plan
 from symgrad.plan.sweeps import Sweep
 from symgrad.show.formats.text import line
@@ -32,6 +31,7 @@ class _Module:
     plan: Plan
     program: Program
     arrays: Identifiers = field(default_factory=lambda: attributes(_CALLS))
+    sizes: Sizes = field(default_factory=Sizes)
     functions: dict[str, Block] = field(default_factory=dict)
     doubles: dict[str, Shape] = field(default_factory=dict)
     matrices: dict[str, tuple[str, str]] = field(default_factory=dict)
@@ -40,13 +40,14 @@ class _Module:
     def __post_init__(self) -> None:
         for name in (*self.program.inputs, *self.plan.formulas):
             self.arrays[name]  # the user's own names come first
-        self.writer = LoopWriter(self.plan, self.arrays)
+        self.writer = LoopWriter(self.plan, self.arrays, self.sizes)
 
-    def sweep(self, sweep: Sweep, loops: Sequence[Loop | Call]) -> tuple[list[str], dict[str, Any]]:
+    def sweep(self, sweep: Sweep, loops: Sequence[Loop | Turns | Call]) -> tuple[list[str], dict[str, Any]]:
         """The names of its functions, and its other arguments."""
         names = []
         for loop in loops:
-            names.append(f"compute_{self.arrays[loop.name if isinstance(loop, Call) else loop.statements[-1].name]}")
+            last = loop.loops[-1] if isinstance(loop, Turns) else loop
+            names.append(f"compute_{self.arrays[last.name if isinstance(last, Call) else last.statements[-1].name]}")
             block = self._call(loop, names[-1]) if isinstance(loop, Call) else self.writer.block(loop, sweep)
             self.functions[names[-1]] = block
         if sweep.size is None:
@@ -54,7 +55,7 @@ class _Module:
         equations = [each for each in sweep.operations if isinstance(each, Equation)]
         totals = [each for each in equations if sweep.axis(each) is None]
         options = {
-            "size": given(sweep.size),
+            "size": self.sizes.key(sweep.size),
             "axes": dict(self._axes(sweep, equations)),
             "sums": tuple(self.arrays[each.name] for each in totals if each.reduce == "sum"),
             "maxima": tuple(self.arrays[each.name] for each in totals if each.reduce == "max"),
@@ -64,8 +65,10 @@ class _Module:
     def _axes(self, sweep: Sweep, equations: Sequence[Equation]) -> Iterator[tuple[str, int]]:
         for equation in equations:
             index = sweep.along[equation.name]
-            for name, at in map(parts, (*(e for term in equation.terms for e in entries(term.body)), equation.left)):
-                if index in at and name in self.writer.stored:
+            read = (parts(node) for term in equation.terms for node in entries(term.body))
+            for name, at in (*read, (equation.name, getattr(equation, "axes", equation.indices))):
+                along = index in at and self.plan.memory.shapes[name][at.index(index)] == index.size
+                if along and name in self.writer.stored:
                     yield self.arrays[name], at.index(index)
 
     def _call(self, call: Call, function: str) -> Block:
@@ -80,22 +83,19 @@ class _Module:
         arguments = [f"v.{self.arrays[name]}" for name in (call.name, *spare, call.reads[0], *swaps, *call.reads[1:])]
         typed = first in self.program.shapes and first not in self.program.hidden
         self.matrices[function] = routine, first if typed else f"the matrix {line(self.plan.formulas[first])}"
-        return Block(
-            "", [(self.writer.formulas(call.name), f"{routine}({', '.join(arguments + [option] * bool(option))})")]
-        )
+        formulas = [f"# {formula}" for formula in self.writer.formulas(call.name)]
+        return [*formulas, f"{routine}({', '.join(arguments + [option] * bool(option))})"]
 
 
 def _size(choice: Choice) -> str:
-    def written(size: sp.Expr) -> str:
-        return str(size.xreplace({symbol: sp.Symbol(named(symbol)) for symbol in size.free_symbols}))
-
-    return (
-        f"{written(choice.length)} * ({written(choice.cost)} {'<' if choice.strict else '<='} {written(choice.other)})"
-    )
+    length, cost, other = map(in_python, (choice.length, choice.cost, choice.other))
+    return f"({length}) * ({cost} {'<' if choice.strict else '<='} {other})"
 
 
 def source(program: Program, plan: Plan, dtype: str) -> str:
     module, cost = _Module(plan, program), program.steps[-1]
+    sizes = module.sizes
+    sizes.solve(program.inputs.values())
     sweeps = [module.sweep(*stage) for stage in plan.stages]
     arguments = [*program.inputs, *[bar(cost.name)] * bool(cost.shape)]
     kept = {*arguments, *module.writer.stored}
@@ -110,11 +110,13 @@ def source(program: Program, plan: Plan, dtype: str) -> str:
         arguments={name: names[name] for name in arguments},
         cost=names[cost.name],
         gradients={name: names[bar(name)] for name in program.wrt},
-        shapes={names[name]: tuple(map(given, shape)) for name, shape in shapes.items()},
+        shapes={names[name]: sizes.shape(shape) for name, shape in shapes.items()},
         doubles=tuple(names[name] for name in module.doubles),
         tight=tuple(names[name] for name in shapes if name in plan.memory.tight and name not in arguments),
-        least={size.name: length for size, length in sorted(plan.least.items(), key=str)},
-        derived={size.name: _size(choice) for size, choice in plan.choices.items()},
+        least={size.name: length for size, length in sorted(plan.memory.least.items(), key=str)},
+        look_ups=sizes.look_ups(program),
+        demands=sizes.demands(program),
+        derived=sizes.derived | {size.name: _size(choice) for size, choice in plan.choices.items()},
         matrices=module.matrices,
         sweeps=sweeps,
         runtime=embed.runtime(

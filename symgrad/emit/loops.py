@@ -3,31 +3,34 @@
 import keyword
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, count
 from textwrap import shorten
 
 import sympy as sp
 
 from symgrad.emit.scalars import FUNCTIONS, python
-from symgrad.ir.equations import Equation, Index, Scalar, Setting, Size, Term, parts
-from symgrad.plan.batch import ROWS
-from symgrad.plan.fuse import Loop
+from symgrad.emit.sizes import Sizes
+from symgrad.ir.equations import Equation, Index, Scalar, Term, entries, free_indices, parts
+from symgrad.plan.batch import ROW, ROWS
+from symgrad.plan.fuse import Loop, Turns
+from symgrad.plan.placing import Placed
 from symgrad.plan.plans import Plan
 from symgrad.plan.sweeps import Sweep
+from symgrad.plan.turns import runs_backward
 from symgrad.show.formats.text import line
 
-_CALLED = (*FUNCTIONS, "product", "each", "loop", "singly", "lanes", "total", "largest", "meet", "T")
+_CALLED = (*FUNCTIONS, "product", "tiled", "Sum", "each", "loop", "singly", "lanes", "turns", "examples", "within")
+_FOLDS = {"sum": "total", "max": "largest", "min": "smallest", "prod": "multiplied"}
+_CALLED += (*_FOLDS.values(), "meet", "first_thread", "math", "T", "clear")
 _LONGEST_REPEATED = 96  # characters; a bar with many terms may be continued as many times
 _LETTERS = "ijklmpqrstuwabcdefghoxyz"
 
 
-@dataclass(frozen=True)
-class Block:
-    """A `for` line, if there is an index, and the statements under it, each with the formulas that go above it."""
+Block = list[str]  # lines
 
-    head: str
-    statements: list[tuple[list[str], str]]
+
+def under(head: str, lines: Iterable[str]) -> Block:
+    return [head, *(f"    {line}" for line in lines)] if head else list(lines)
 
 
 class Identifiers(dict[str, str]):
@@ -49,23 +52,15 @@ def attributes(reserved: Iterable[str] = ()) -> Identifiers:
     return Identifiers((*_CALLED, *reserved))
 
 
-def named(node: sp.Expr) -> str:
-    return "rows" if node == ROWS else f"n[{node.name!r}]"
-
-
-def whole(number: sp.Expr) -> str:
-    """A length, or a place that may be counted from the end of an axis."""
-    offset, size = sp.S(number).as_coeff_Add()
-    return str(offset) if size == 0 else named(size) + (f" - {-offset}" if offset else "")
-
-
 class LoopWriter:
-    def __init__(self, plan: Plan, arrays: Identifiers) -> None:
+    def __init__(self, plan: Plan, arrays: Identifiers, sizes: Sizes) -> None:
+        self.sizes = sizes
         self.plan, self.memory, self.arrays, self.stored = plan, plan.memory, arrays, plan.stored
         self._computed = {plan.origins.get(operation.name, operation.name) for operation in plan.operations}
         self._explained: dict[str, str] = {}
         self._locals: dict[str, str] = {}
         self._last = ""
+        self._fixed: dict[Index, str] = {ROW: "i"} if self.memory.is_fixed(ROW) else {}
 
     def formulas(self, name: str) -> list[str]:
         """Of the step that an array belongs to, after those of any that it reads in place, unless they stand above."""
@@ -81,31 +76,64 @@ class LoopWriter:
             return [f"{shorten(self._explained[origin], _LONGEST_REPEATED, placeholder=' …')}  (continued)"]
         return found[::-1]
 
-    def block(self, loop: Loop, sweep: Sweep, shared: bool = False) -> Block:
-        """A `shared` loop is divided among the threads."""
-        first, self._last = loop.statements[0], ""
-        order, self._along = self.memory.order(first), sweep.along
-        letters = self._letters(order)
-        variables = list(letters.values())
-        lengths = [self._length(index, first) for index in order] + ["shared=True"] * shared
-        if loop.products:
+    def block(self, loop: Loop | Turns, sweep: Sweep, shared: bool = False) -> Block:
+        """A `shared` loop is divided among the threads, unless its order matters or they could add to one entry."""
+        self._along = sweep.along
+        serial = isinstance(loop, Turns) or any(isinstance(each, Placed) for each in loop.statements)
+        if shared and serial and not sweep.along:
+            return under("for _ in first_thread():", self.block(loop, sweep))
+        if isinstance(loop, Turns):
+            self._fixed[loop.turn] = "t"
+            lines = [line for each in loop.loops for line in self.block(each, sweep, shared)]
+            del self._fixed[loop.turn]
+            backward = ", backward=True" * runs_backward(loop.turn)
+            return under(f"for t in turns({self.sizes.value(loop.turn.size)}{backward}):", lines)
+        clearing = [line for each in loop.statements for line in self._clearing(each, sweep)]
+        return clearing + self._loop(loop, sweep, shared)
+
+    def _clearing(self, equation: Equation, sweep: Sweep) -> Block:
+        if not isinstance(equation, Placed) or equation.covers:
+            return []
+        if ROW in equation.indices and ROW not in equation.axes:
+            return [f"v.{self.arrays[equation.name]}.clear()"]
+        zeros = Equation(equation.name, equation.axes, (Term(sp.S.Zero),))
+        order, self._locals = self.memory.order(zeros), {}
+        letters, wide = self._letters(order), bool(order) and self.memory.across(zeros) == order[-1]
+        target = self._entry(zeros.name, zeros.indices, letters)
+        return under(self._head(zeros, letters, wide, False), [f"{target} = 0.0"])
+
+    def _head(self, equation: Equation, letters: dict[Index, str], wide: bool, shared: bool) -> str:
+        lengths = [self._length(index, equation) for index in letters] + ["shared=True"] * shared
+        kind = (("loop", "singly"), ("lanes", "each"))[wide][len(letters) > 1]
+        return f"for {', '.join(letters.values())} in {kind}({', '.join(lengths)}):" if letters else ""
+
+    def _loop(self, loop: Loop, sweep: Sweep, shared: bool) -> Block:
+        first, self._last, self._locals = loop.statements[0], "", {}
+        letters = self._letters(self.memory.order(first))
+        variables, opening = list(letters.values()), []
+        if loop.products and self.memory.is_tiled(first):
+            given = ", ".join([*variables, "dot"]) if variables else "(dot,)"
+            opening, head = under(f"for {given} in tiled(", self._tiled(loop, letters)), "):"
+        elif loop.products:
             head = f"for {', '.join(variables)}, dot in product({self._product(loop, letters, shared)}):"
-        elif loop.wide:
-            head = f"for {', '.join(variables)} in {'each' if order[1:] else 'lanes'}({', '.join(lengths)}):"
-        elif order:
-            head = f"for {', '.join(variables)} in {'singly' if order[1:] else 'loop'}({', '.join(lengths)}):"
+        elif letters:
+            head = self._head(first, letters, loop.wide, shared)
         else:  # an optimiser steps a whole vector
             head = "for _ in lanes(1, shared=True):" if shared and sweep.along else ""
-
-        self._locals, names, statements = {}, Identifiers((*_CALLED, *_LETTERS, "v", "n", "rows", "dot")), []
-        comments: list[str] = []
+        names, lines = Identifiers((*_CALLED, *_LETTERS, "v", "n", "rows", "dot")), []
         for place, equation in enumerate(loop.statements):
             own = dict(zip(self.memory.order(equation), variables))
-            comments += self.formulas(equation.name)
+            lines += [f"# {formula}" for formula in self.formulas(equation.name)]
             self._last = self.plan.origins.get(equation.name, equation.name)
+            if isinstance(equation, Placed):
+                for at, term in zip(equation.places, equation.terms):
+                    target, value = self._entry(equation.name, at, own, True), self._term(term, equation, own, True)
+                    lines.append(f"{target} {'=' if equation.covers else '+='} {value}")
+                continue
             if loop.products and not place:
                 value = python(
-                    loop.products[0][0] * Scalar("dot"), lambda s: "dot" if isinstance(s, Scalar) else named(s)
+                    loop.products[0][0] * Scalar("dot"),
+                    lambda s: "dot" if isinstance(s, Scalar) else self.sizes.value(s),
                 )
             else:
                 value = " + ".join(self._term(term, equation, own, loop.wide) for term in equation.terms)
@@ -115,21 +143,21 @@ class LoopWriter:
                     self._locals[equation.name] = "dot"
                     continue
                 targets.append(self._locals.setdefault(equation.name, names[equation.name]))
-            statements.append((comments, " = ".join([*targets, value])))
-            comments = []
-        return Block(head, statements)
+            lines.append(" = ".join([*targets, value]))
+        return opening + under(head, lines)
 
     def _letters(self, indices: Iterable[Index], used: Collection[str] = ()) -> dict[Index, str]:
         """In a network, i is kept for the examples."""
-        spare = (c for c in chain(_LETTERS[self.memory.network :], map("i{}".format, count())) if c not in used)
+        pool = chain(_LETTERS[self.memory.network :], map("i{}".format, count()))
+        spare = (c for c in pool if c not in used and c not in self._fixed.values())
         return {index: "i" if index.size == ROWS else next(spare) for index in indices}
 
     def _length(self, index: Index, equation: Equation) -> str:
-        return "rows" if self._along.get(equation.name) == index else whole(index.size)
+        return "rows" if self._along.get(equation.name) == index else self.sizes.value(index.size)
 
     def _product(self, loop: Loop, letters: dict[Index, str], shared: bool) -> str:
         equation, words, arrays, ranges = loop.statements[0], [], [], {}
-        own = dict(letters)
+        own = letters | self._fixed
         for term, (_, *pair) in zip(equation.terms, loop.products):
             own |= self._letters((index for index in term.over if index not in own), own.values())
             words.append(",".join("".join(own.get(index, "0") for index in array.indices) for array in pair))
@@ -138,32 +166,58 @@ class LoopWriter:
             if self._along.get(equation.name) == index or index.size in self.plan.choices:
                 ranges[letter] = f"{letter}={self._length(index, equation)}"
         options = [f'zeros="{loop.zeros}"'] * bool(loop.zeros) + ["absorbing=True"] * equation.absorbing
+        options += ['fixed={"t": t}'] * ("t" in self._fixed.values())
         into = next(each for each in loop.statements if each.name in self.stored)
-        if self.memory.network and len(into.indices) == len(letters) == 2:
+        if self.memory.network and type(into) is Equation and len(into.indices) == len(letters) == 2:
             options.insert(0, f"into=v.{self.arrays[into.name]}" + ".T" * self.memory.is_reversed(into.shape))
         subscripts = f'"{"+".join(words)}->{"".join(letters.values())}"'
         return ", ".join([subscripts, *arrays, *ranges.values(), *options, *["shared=True"] * shared])
 
-    def _entry(self, name: str, at: Sequence[sp.Expr], letters: dict[Index, str]) -> str:
-        # An index without a letter is that of an axis of length 1.
-        key = [letters.get(index, "0") if isinstance(index, Index) else whole(index) for index in at]
+    def _tiled(self, loop: Loop, letters: dict[Index, str]) -> Block:
+        """Its arguments, a line each."""
+        equation, lines = loop.statements[0], []
+        for term, (_, *pair) in zip(equation.terms, loop.products):
+            factors = [factor for factor in pair if factor != 1]
+            axes = [each for name, at in map(parts, factors) for each in zip(at, self.memory.shapes[name])]
+            tested = free_indices(sp.Tuple(*(at for at, size in axes if not self.memory.is_inside(at, size))))
+            # The indices that can leave an array go outside the others, which follow the order of memory.
+            lying = dict.fromkeys(index for at, _ in axes for index in sorted(free_indices(at), key=str))
+            summed = sorted((i for i in lying if i in term.over and i != ROW), key=lambda index: index not in tested)
+            over = self._letters(summed, letters.values())
+            read = ", ".join(self._entry(*parts(factor), letters | over) for factor in factors)
+            options = [f"{letter}={self._length(index, equation)}" for index, letter in over.items()]
+            options += [f"tested={len(tested & set(summed))}"] * bool(tested)
+            function = f"lambda {', '.join((letters | over).values())}: [{read}]"
+            lines.append(f"Sum({', '.join([function, *options])}),")
+        first, second = (free_indices(sp.Tuple(*(each[side] for each in loop.products))) for side in (1, 2))
+        sides = [[c for index, c in letters.items() if index not in other] for other in (second, first)]
+        options = [f"{letter}={self._length(index, equation)}" for index, letter in letters.items()]
+        options += [f"sides={tuple(map(' '.join, sides))}", *["absorbing=True"] * equation.absorbing]
+        return [*lines, ", ".join(options + ["over_examples=True"] * (ROW not in equation.indices)) + ","]
+
+    def _entry(self, name: str, at: Sequence[sp.Expr], letters: dict[Index, str], placed: bool = False) -> str:
+        """What is `placed` in a part of an axis must not run on to the end of its last vector."""
+        key = []
+        for place, size in zip(map(sp.S, at), self.memory.shapes[name]):
+            text = self._value(place, letters)
+            part = placed and isinstance(place, Index) and place.size != size and ROW not in self._fixed
+            key.append(text if self.memory.is_inside(place, size) and not part else f"within({text})")
         return f"v.{self.arrays[name]}[{', '.join(key) or '0'}]"
+
+    def _value(self, node: sp.Expr, letters: dict[Index, str]) -> str:
+        """Of an entry, or of a whole number made of indices and sizes."""
+        if not entries(node):
+            return self.sizes.subscript(node, self._fixed | letters)
+        name, at = parts(node)
+        return self._locals.get(name) or self._entry(name, at, letters)
 
     def _term(self, term: Term, equation: Equation, letters: dict[Index, str], wide: bool) -> str:
         across = None if wide else self.memory.across(equation)
         over = self._letters(sorted(term.over, key=lambda index: index == across), letters.values())
 
-        def write(node: sp.Expr) -> str:
-            if isinstance(node, Size | Setting):
-                return named(node)
-            if isinstance(node, Index):
-                return (letters | over).get(node, "0")
-            name, at = parts(node)
-            return self._locals.get(name) or self._entry(name, at, letters | over)
-
         def loops() -> Iterator[str]:
             for index, letter in over.items():
                 yield f"for {letter} in {'lanes' if index == across else 'loop'}({self._length(index, equation)})"
 
-        body = python(term.body, write)
-        return f"{'largest' if equation.reduce == 'max' else 'total'}({' '.join([body, *loops()])})" if over else body
+        body = python(term.body, lambda node: self._value(node, letters | over))
+        return f"{_FOLDS[equation.reduce]}({' '.join([body, *loops()])})" if over else body

@@ -9,10 +9,11 @@ from symgrad.calculus.learner import Learner, Parameter
 from symgrad.calculus.optimisers import PROXIMAL, UPDATES
 from symgrad.calculus.penalties import PENALTIES, one_weight
 from symgrad.emit import embed
-from symgrad.emit.loops import Block, Identifiers, LoopWriter, attributes, named
+from symgrad.emit.loops import Block, Identifiers, LoopWriter, attributes
 from symgrad.emit.scalars import definitions, given, python
+from symgrad.emit.sizes import Sizes
 from symgrad.ir.equations import Equation, Setting, Shape, Size, bar, named_values
-from symgrad.plan.batch import ROWS
+from symgrad.plan.batch import ROW, ROWS
 from symgrad.plan.fuse import Loop
 from symgrad.plan.plans import Plan
 from symgrad.templating import render
@@ -21,38 +22,38 @@ FUNCTIONS = ("init", "pack", "unpack", "forward", "cost", "backward", "sgd_step"
 _SECTION = 16  # loops in one function; the time to compile one grows faster than its length
 
 
-def _shape(shape: Shape) -> tuple[int | float | str, ...]:
-    return tuple(map(given, shape))
-
-
-def _parameter(parameter: Parameter, shape: Shape) -> str:
+def _parameter(parameter: Parameter, shape: Shape, sizes: Sizes) -> str:
     extras = (f"{key}={given(value)!r}" for key in ("centre", "ridge", "lasso") if (value := getattr(parameter, key)))
-    return ", ".join([repr(_shape(shape)), f"spread=lambda n: {python(parameter.spread, named)}", *extras])
+    spread = python(parameter.spread, lambda size: f"({sizes.value(size)})" if size.is_Add else sizes.value(size))
+    return ", ".join([repr(sizes.shape(shape)), f"spread=lambda n: {spread}", *extras])
 
 
 def _in_update(node: sp.Expr) -> str:
     return f"s.{node.name}" if isinstance(node, Setting) else node.name
 
 
-def _passes(name: str, plan: Plan, arrays: Identifiers) -> Iterator[tuple[str, dict[str, list[Block]]]]:
+def _passes(name: str, plan: Plan, arrays: Identifiers, sizes: Sizes) -> Iterator[tuple[str, dict[str, list[Block]]]]:
     """Each stage that has loops, in sections."""
-    writer = LoopWriter(plan, arrays)
+    writer, across = LoopWriter(plan, arrays, sizes), plan.memory.is_fixed(ROW)
     for stage, (sweep, loops) in zip((f"{name}_once", name, "gradients", "completion"), plan.stages):
-        blocks = [writer.block(cast("Loop", loop), sweep, shared=stage != name) for loop in loops]
+        shared = sweep.size is None or (stage != name and not across)
+        blocks = [writer.block(cast("Loop", loop), sweep, shared) for loop in loops]
         if sweep.size is None:
-            blocks = [each for block in blocks for each in (block, Block("", [([], "meet()")]))]
-        starts = enumerate(range(0, len(blocks), _SECTION), 1)
-        if sections := {f"{stage}_{n}" if start else stage: blocks[start : start + _SECTION] for n, start in starts}:
-            yield stage, sections
+            blocks = [each for block in blocks for each in (block, ["meet()"])]
+        opening = [["i = examples()"]] * (across and sweep.size is not None)
+        parts = [opening + blocks[start : start + _SECTION] for start in range(0, len(blocks), _SECTION)]
+        if parts:
+            yield stage, {f"{stage}_{n + 1}" if n else stage: part for n, part in enumerate(parts)}
 
 
 def source(learner: Learner, plans: dict[str, Plan], dtype: str) -> str:
     """`plans` are those for "prediction", "propagation" and "evaluation"."""
     shapes, arrays, training = learner.row.shapes, attributes(), plans["propagation"]
+    sizes, across = Sizes(), training.memory.is_fixed(ROW)
     parameters = {parameter.name: parameter for parameter in learner.parameters}
     for name in ("x", "y", "f", learner.cost, bar(learner.cost), *shapes):
         arrays[name]  # the user's own names come first
-    passes = dict(each for name, plan in plans.items() for each in _passes(name, plan, arrays))
+    passes = dict(each for name, plan in plans.items() for each in _passes(name, plan, arrays, sizes))
 
     stored = {name: (ROWS, *shapes.get(name, ())) for name in ("x", "y", bar(learner.cost))}
     for plan in plans.values():
@@ -78,22 +79,23 @@ def source(learner: Learner, plans: dict[str, Plan], dtype: str) -> str:
         shrink=python(PROXIMAL),
         penalties=[(kind, python(penalty.value), python(penalty.slope)) for kind, penalty in penalties.items()],
         dtype=dtype,
-        sizes={
-            size.name: max(plan.least.get(size, 1) for plan in plans.values())
-            for size in values
-            if isinstance(size, Size)
-        },
+        sizes={size.name: training.memory.least.get(size, 1) for size in values if isinstance(size, Size)},
+        derived=sizes.derived,
+        demands=sizes.demands(learner.row),
+        look_ups=sizes.look_ups(learner.row),
+        noises={name: sizes.shape(shapes[name]) for name in learner.noises},
+        across=across,
         settings=tuple(value.name for value in values if isinstance(value, Setting)),
-        parameters={name: _parameter(parameter, shapes[name]) for name, parameter in parameters.items()},
-        dropouts={m.name: f"{m.site!r}, {_shape(shapes[m.name])}, {given(m.rate)!r}" for m in learner.masks},
-        arrays={name: _shape(shape[1:]) for name, shape in stored.items() if shape[:1] == (ROWS,)},
-        once={name: _shape(shape) for name, shape in stored.items() if shape[:1] != (ROWS,)},
+        parameters={name: _parameter(parameter, shapes[name], sizes) for name, parameter in parameters.items()},
+        dropouts={m.name: f"{m.site!r}, {sizes.shape(shapes[m.name])}, {given(m.rate)!r}" for m in learner.masks},
+        arrays={name: sizes.shape(shape[1:]) for name, shape in stored.items() if shape[:1] == (ROWS,)},
+        once={name: sizes.shape(shape) for name, shape in stored.items() if shape[:1] != (ROWS,)},
         sums=tuple(each.name for each in sums if each.name in stored),
         aliases={name: own for name, own in arrays.items() if own != name},
-        at_once=not after and read.isdisjoint(parameters),
+        at_once=not (after or across) and read.isdisjoint(parameters),
         cost=learner.cost,
-        target=learner.target,
+        target=learner.target if "y" in learner.row.inputs else "none",
         reduction=learner.reduction,
         functions=FUNCTIONS,
-        runtime=embed.runtime("simd.elementary", "training.trainer"),
+        runtime=embed.runtime("simd.elementary", "training.trainer", *["kernels.sums"] * across),
     )

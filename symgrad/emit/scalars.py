@@ -7,7 +7,8 @@ import sympy as sp
 
 from symgrad.calculus.lowering import lowered
 from symgrad.calculus.primitives import Abstract, Defined, Group, Primitive
-from symgrad.ir.equations import Scalar, entries
+from symgrad.ir.equations import Scalar, entries, free_indices
+from symgrad.ir.ranges import Within
 
 Write = Callable[[sp.Expr], str]
 
@@ -31,7 +32,7 @@ class _Binds(IntEnum):
 def python(expr: sp.Expr, write: Write = str) -> str:
     """The source of `expr`.
 
-    `write` gives the source of each entry, Index, Size and Setting.
+    `write` gives the source of each entry and Setting, and of each whole number that is made of indices and sizes.
     """
     return _Printer(write).source(lowered(sp.sympify(expr, strict=True)))
 
@@ -67,7 +68,7 @@ class _Printer:
         return text if binds >= within else f"({text})"
 
     def piece(self, node: sp.Basic) -> tuple[str, _Binds]:
-        if isinstance(node, sp.Indexed | sp.Symbol):
+        if isinstance(node, sp.Indexed | sp.Symbol | sp.floor | sp.ceiling | sp.Min | sp.Max):
             return self.write(node), _Binds.ATOM
         if isinstance(node, sp.And | sp.Or):
             joint = " & " if isinstance(node, sp.And) else " | "
@@ -75,7 +76,7 @@ class _Printer:
         if isinstance(node, sp.Rel):
             return f"{self.side(node.lhs, node)} {node.rel_op} {self.side(node.rhs, node)}", _Binds.TEST
         if node.is_number:
-            return repr(float(node)), _Binds.PRODUCT if node.is_negative else _Binds.ATOM
+            return repr(float(node)).replace("inf", "math.inf"), _Binds.PRODUCT if node.is_negative else _Binds.ATOM
         if node.is_Add:
             return self.sum(node), _Binds.SUM
         if node.is_Mul or (node.is_Pow and node.exp.is_number and node.exp.is_negative):
@@ -84,8 +85,9 @@ class _Printer:
             return self.power(*node.args)
         if isinstance(node, Group):
             return self.source(node.args[0], _Binds.ATOM), _Binds.ATOM
-        if isinstance(node, sp.KroneckerDelta):
-            return self.call("where", sp.Eq(*node.args), sp.S.One, sp.S.Zero), _Binds.ATOM
+        if isinstance(node, sp.KroneckerDelta | Within):
+            test = node.condition if isinstance(node, Within) else sp.Eq(*node.args)
+            return self.call("where", test, sp.S.One, sp.S.Zero), _Binds.ATOM
         if isinstance(node, Abstract):
             raise ValueError(
                 f"{node.stem} stands for any function, so it cannot be compiled; "
@@ -99,9 +101,10 @@ class _Printer:
 
     def side(self, node: sp.Expr, test: sp.Rel) -> str:
         """One side of a comparison. An index is compared with a whole number."""
-        if not (test.lhs.is_integer and test.rhs.is_integer):
-            return self.source(node)
-        return str(node.xreplace({symbol: sp.Symbol(self.write(symbol)) for symbol in node.free_symbols}))
+        whole = test.lhs.is_integer and test.rhs.is_integer and test.free_symbols and not entries(test)
+        if whole and not any(free_indices(side.diff(index)) for side in test.args for index in free_indices(side)):
+            return self.write(node)
+        return self.source(node)
 
     def call(self, name: str, *arguments: sp.Basic) -> str:
         return f"{name}({', '.join(map(self.source, arguments))})"

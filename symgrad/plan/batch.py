@@ -7,28 +7,32 @@ from functools import partial
 import sympy as sp
 
 from symgrad.calculus.primitives import Relu, Step
-from symgrad.ir.equations import Equation, Index, Size, Term, entries, entry, parts
+from symgrad.ir.equations import Equation, Index, Size, Term, entries, entry, parts, reached
 from symgrad.ir.rewriting import Names, at, substituted
+from symgrad.plan.turns import turn_of
 
 ROWS = Size("#rows")
 ROW = Index("#row", ROWS)
 
 
-def batched(equations: Iterable[Equation], per_example: Iterable[str], bars: dict[str, str]) -> list[Equation]:
+def batched(equations: Sequence[Equation], per_example: Iterable[str], bars: dict[str, str]) -> list[Equation]:
     """Whatever reads an array that is `per_example` has one for each example too.
 
     What reads only parameters stays as it is, and so is computed once. Its bar is the sum of the examples' shares.
     `bars` gives the array that each bar belongs to.
     """
-    varying, found = set(per_example), []
+    own_arrays = reached([each for each in equations if each.name not in bars], per_example)
+    varying = reached(
+        [each for each in equations if each.name not in bars or bars[each.name] in own_arrays], own_arrays
+    )
+    varying, found = varying | {name for name in bars if bars[name] in varying}, []
     for equation in equations:
         own = [any(parts(node)[0] in varying for node in entries(term.body)) for term in equation.terms]
         equation = substituted(equation, varying, lambda name, indices: entry(name, ROW, *indices))
         if equation.name in bars and bars[equation.name] not in varying:
             terms = (Term(term.body, (ROW,) * summed + term.over) for term, summed in zip(equation.terms, own))
             equation = replace(equation, terms=tuple(terms))
-        elif any(own) or equation.name in varying:
-            varying.add(equation.name)
+        elif equation.name in varying:
             equation = replace(equation, indices=(ROW, *equation.indices))
         found.append(equation)
     return found
@@ -66,7 +70,8 @@ def with_slopes(
         factors = sp.Mul.make_args(body)
         slope = sp.Mul(*(factor for factor in factors if reads_forward(factor, equation)))
         read = {parts(node)[0] for node in entries(slope)}
-        if read.isdisjoint(masks) and all(isinstance(function, Step) for function in slope.atoms(sp.Function)):
+        cheap = read.isdisjoint(masks) and all(isinstance(function, Step) for function in slope.atoms(sp.Function))
+        if cheap or turn_of(equation):
             return body
         # The first forward equation to read all that the slope reads is the one whose slope it is.
         readers = (n for n, e in enumerate(forward) if read <= {*e.reads, e.name} and e.shape == equation.shape)

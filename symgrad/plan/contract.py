@@ -10,9 +10,12 @@ from symgrad.calculus.primitives import Where
 from symgrad.calculus.zeros import absorbed
 from symgrad.ir.equations import Call, Equation, Index, Size, Step, Term, entries, entry, free_indices, parts
 from symgrad.ir.indices import split_deltas
+from symgrad.ir.ranges import Within
 from symgrad.ir.rewriting import Names, running, substituted
-from symgrad.plan.batch import ROWS
+from symgrad.plan.batch import ROW, ROWS
 from symgrad.plan.memory import Memory, split_constant, work
+from symgrad.plan.placing import Placed, covers, in_windows, placement
+from symgrad.plan.turns import is_turn
 
 
 @dataclass(frozen=True)
@@ -48,10 +51,16 @@ class Contraction:
         if step.reduce != "sum":
             self._write(self._turned(step))
             return
+        if not self.literal and (windows := in_windows(step, self.memory.shapes)):
+            self._write(windows.mapped(lambda body: self._multiplied(sp.Mul.make_args(body))))
+            return
+        if len(step.terms) == 1 and (placed := self._placed(step.terms[0], step.indices)):
+            self._write(replace(placed, name=step.name))
+            return
         body = self._joined(sp.Add(*(self._term(term, step.indices) for term in step.terms)), start)
         constant, rest = split_constant(body)
         last = self.operations[-1] if len(self.operations) > start else None
-        if isinstance(last, Equation) and rest == [last.left] and last.indices == running(step.indices):
+        if type(last) is Equation and rest == [last.left] and last.indices == running(step.indices):
             # The step is its last part, or a multiple of it.
             del self.operations[-1]
             del self._known[_meaning(last)]
@@ -99,8 +108,24 @@ class Contraction:
     def _absorbing(self) -> bool:
         return isinstance(self._step, Equation) and self._step.absorbing and not self.literal
 
+    def _placed(self, term: Term, axes: tuple[Index, ...]) -> Placed | None:
+        if (found := placement(term, axes)) is None:
+            return None
+        place, indices, rest = found
+        indices = tuple(sorted(indices, key=lambda index: (index.size != ROWS, not is_turn(index))))
+        factors = sp.Mul.make_args(self._term(rest, indices) if rest.over else rest.body)
+        # What the entries of a window share, such as its bar over its ties, is divided once.
+        if span := next((free_indices(f) for f in factors if f.is_Pow and free_indices(f) < set(indices)), None):
+            shared, others = sp.sift(factors, lambda factor: free_indices(factor) <= span, binary=True)
+            kept = [index for index in indices if index in span]
+            factors = (self._array("share", kept, Term(self._multiplied(shared))), *others)
+        whole = covers(place, tuple(axis.size for axis in axes))
+        return Placed("", indices, (Term(self._multiplied(factors)),), axes=axes, places=(place,), covers=whole)
+
     def _term(self, term: Term, free: tuple[Index, ...]) -> sp.Expr:
         """A term with no sum left in it. Indices that the same factors hold are summed together, the cheapest first."""
+        if placed := self._placed(term, free):
+            return entry(self._part("placed", placed), *(0 if index.size == 1 else index for index in free))
         deltas, term = split_deltas(term, free)
         order = sorted((*free, *term.over), key=lambda index: index.size != ROWS)
         factors = list(sp.Mul.make_args(term.body))
@@ -127,10 +152,18 @@ class Contraction:
         """
         span, backwards = _indices(factors), self.memory.is_reversed([index.size for index in kept])
         own = getattr(self._step, "indices", ())
+        if ROW in span and self.memory.is_fixed(ROW):
+            return self._tiled(factors, kept, over)
         for column in sorted(kept if backwards else kept[::-1], key=lambda index: index not in own):
             right, left = sp.sift(factors, lambda factor: column in free_indices(factor), binary=True)  # noqa: B023
             matrix = self.memory.is_whole(sp.Mul(*right)) and self.memory.fastest(right[0]) in over
-            if column.size != ROWS and left and _indices(left) != span and (_indices(right) != span or matrix):
+            if (
+                column.size != ROWS
+                and not is_turn(column)
+                and left
+                and _indices(left) != span
+                and (_indices(right) != span or matrix)
+            ):
                 others, order = [index for index in kept if index != column], [*kept, *over]
                 a, b = self._operand(left, order, None), self._operand(right, order, [column, *over])
                 rows = [index for index in a.indices if index in kept and index not in b.indices]
@@ -141,6 +174,22 @@ class Contraction:
                 indices = [column, *others] if backwards else [*others, column]
                 return self._array("product", indices, Term(a * b, over), absorbing=self._absorbing)
         return self._array("total", kept, Term(self._multiplied(factors), over))
+
+    def _tiled(self, factors: Sequence[sp.Expr], kept: list[Index], over: tuple[Index, ...]) -> sp.Expr:
+        """Where the examples run across the lanes, the arrays may lie any way round."""
+        span = _indices(factors)
+        for column in () if len(factors) < 3 and all(map(self.memory.is_operand, factors)) else kept[::-1]:
+            halves = sp.sift(factors, lambda factor: column in free_indices(factor), binary=True)  # noqa: B023
+            if not self.memory.is_fixed(column) and all(half and _indices(half) != span for half in halves):
+                order = sorted((*kept, *over), key=lambda index: index != ROW)
+                factors = [
+                    half[0]
+                    if self.memory.is_operand(sp.Mul(*half))
+                    else self._array("factor", [i for i in order if i in _indices(half)], Term(self._multiplied(half)))
+                    for half in halves
+                ]
+                break
+        return self._array("product", kept, Term(sp.Mul(*factors), over), absorbing=self._absorbing)
 
     def _merged(self, array: sp.Expr, over: Sequence[Index], last: Sequence[Index]) -> sp.Expr:
         if self.memory.merges(array, over):
@@ -180,12 +229,10 @@ class Contraction:
         """Products that are added, and that sum over the same sizes, share their tiles."""
         new = self.operations[start:]
         read = {name for operation in new for name in operation.reads}
-        alike = [
-            e for e in new if isinstance(e, Equation) and e.left in body.args and body.is_Add and e.name not in read
-        ]
+        alike = [e for e in new if type(e) is Equation and e.left in body.args and body.is_Add and e.name not in read]
         inner = {node for term in body.args if not term.is_Indexed for node in entries(term)}
         alike = [e for e in alike if self.memory.products(e) and e.left not in inner]
-        alike = [e for e in alike if e.indices == alike[0].indices and _summed_sizes(e) == _summed_sizes(alike[0])]
+        alike = [e for e in alike if e.indices == alike[0].indices and self._kind(e) == self._kind(alike[0])]
         if len(alike) < 2:
             return body
         self.operations[start:] = [operation for operation in new if operation not in alike]
@@ -194,6 +241,9 @@ class Contraction:
         terms = (term for equation in alike for term in equation.terms)
         both = self._array("product", alike[0].indices, *terms, absorbing=self._absorbing)
         return body - sp.Add(*(equation.left for equation in alike)) + both
+
+    def _kind(self, product: Equation) -> object:
+        return None if self.memory.is_tiled(product) else [index.size for index in product.terms[0].over]
 
     def _chain(self, factors: Sequence[sp.Expr], bound: Sequence[Index], order: Sequence[Index]) -> sp.Expr | None:
         """ABC as (AB)C + A(BC), where the dearer way sums over no terms, if which that is depends on named sizes."""
@@ -217,16 +267,18 @@ class Contraction:
     def _choice(self, size: sp.Expr, choice: Choice) -> Size:
         known = next((size for size, other in self.choices.items() if other == choice), None)
         self.choices[known := known or Size(f"{size} or 0" + "'" * len(self.choices))] = choice
+        self.memory.bounded[known] = size
         return known
 
 
 def _selected(body: sp.Expr) -> sp.Expr:
     """Deltas as selections, so that a zero stays zero beside an infinity."""
-    if not body.has(sp.KroneckerDelta):
+    if not body.has(sp.KroneckerDelta, Within):
         return body
-    deltas, others = sp.sift(sp.Mul.make_args(body), lambda f: isinstance(f, sp.KroneckerDelta), binary=True)
+    deltas, others = sp.sift(sp.Mul.make_args(body), lambda f: isinstance(f, sp.KroneckerDelta | Within), binary=True)
     if deltas:
-        return Where(sp.And(*(sp.Eq(*delta.args) for delta in deltas)), _selected(sp.Mul(*others)), 0)
+        tests = (each.condition if isinstance(each, Within) else sp.Eq(*each.args) for each in deltas)
+        return Where(sp.And(*tests), _selected(sp.Mul(*others)), 0)
     return body.func(*map(_selected, body.args))
 
 
@@ -236,12 +288,9 @@ def _meaning(operation: Step) -> object:
         return replace(operation, name="")
     numbered = [{i: Index(str(n), i.size) for n, i in enumerate(operation.indices + t.over)} for t in operation.terms]
     bodies = (term.body.xreplace(names) for term, names in zip(operation.terms, numbered))
-    return operation.shape, operation.absorbing, *bodies
+    places = (sp.Tuple(*place).xreplace(numbered[0]) for place in getattr(operation, "places", ()))
+    return operation.shape, operation.absorbing, *bodies, *places
 
 
 def _indices(factors: Iterable[sp.Expr]) -> frozenset[Index]:
     return frozenset().union(*map(free_indices, factors))
-
-
-def _summed_sizes(equation: Equation) -> list[sp.Expr]:
-    return [index.size for index in equation.terms[0].over]

@@ -2,13 +2,16 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 import sympy as sp
 
 from symgrad.calculus.primitives import Relu, Where
 from symgrad.calculus.primitives import Step as Heaviside
 from symgrad.ir.equations import Call, Equation, Index, Step, entries, parts
-from symgrad.plan.memory import Memory
+from symgrad.plan.memory import Memory, Pair
+from symgrad.plan.placing import Placed
+from symgrad.plan.turns import runs
 
 _MOST_FUSED = 40
 
@@ -24,13 +27,26 @@ class Loop:
     statements: list[Equation]
     wide: bool
     cut: int | None
-    products: list[tuple[sp.Expr, sp.Expr, sp.Expr]] = field(default_factory=list)
+    products: list[Pair] = field(default_factory=list)
     zeros: str = ""  # which of the product's factors, "A" and "B", may be largely zero
 
     @property
     def reads(self) -> set[str]:
         """From memory."""
-        return {name for each in self.statements for name in each.reads} - {each.name for each in self.statements}
+        made = [each.name for each in self.statements]
+        return {name for place, each in enumerate(self.statements) for name in each.reads if name not in made[:place]}
+
+
+@dataclass
+class Turns:
+    """The loops of a recurrence, which are all run for each value of the `turn`."""
+
+    turn: Index
+    loops: list[Loop]
+
+    @property
+    def reads(self) -> set[str]:
+        return {name for loop in self.loops for name in loop.reads}
 
 
 def sparse_arrays(operations: Iterable[Step], given: Iterable[str]) -> set[str]:
@@ -51,16 +67,27 @@ def sparse_arrays(operations: Iterable[Step], given: Iterable[str]) -> set[str]:
 
 def fused(
     operations: Sequence[Step], along: Mapping[str, Index], memory: Memory, sparse: Collection[str], alone: bool = False
-) -> list[Loop | Call]:
+) -> list[Loop | Turns | Call]:
     """`along` gives the index by which each operation is cut. If `alone`, each has a loop to itself."""
+    found: list[Loop | Turns | Call] = []
+    for turn, run in runs(operations):
+        loops = _fused(run, along, memory, sparse, alone)
+        found += [Turns(turn, cast("list[Loop]", loops))] if turn else loops
+    return found
+
+
+def _fused(
+    operations: Sequence[Step], along: Mapping[str, Index], memory: Memory, sparse: Collection[str], alone: bool
+) -> list[Loop | Call]:
     loops: list[Loop | Call] = []
     for operation in operations:
         if isinstance(operation, Call):
             loops.append(operation)
             continue
         order, index, products = memory.order(operation), along.get(operation.name), memory.products(operation)
-        wide = bool(products or (order and memory.across(operation) == order[-1]))
-        zeros = "".join(side for _, *pair in products[:1] for side, f in zip("AB", pair) if parts(f)[0] in sparse)
+        matrices = [] if memory.is_tiled(operation) else products
+        wide = bool(matrices or (order and memory.across(operation) == order[-1]))
+        zeros = "".join(side for _, *pair in matrices[:1] for side, f in zip("AB", pair) if parts(f)[0] in sparse)
         loop = Loop([operation], wide, order.index(index) if index in order else None, products, zeros)
         last = loops[-1] if loops and not (alone or products) else None
         if isinstance(last, Loop) and _joins(last, loop, memory):
@@ -81,6 +108,7 @@ def _joins(loop: Loop, new: Loop, memory: Memory) -> bool:
     for name, indices in (parts(node) for term in equation.terms for node in entries(term.body)):
         if name in made:
             same = dict(zip(memory.order(made[name]), order))
-            if indices != tuple(same.get(index, 0) for index in made[name].indices):
+            own = tuple(same.get(index, index if index.size != 1 else 0) for index in made[name].indices)
+            if indices != own or isinstance(made[name], Placed):
                 return False
     return True

@@ -4,19 +4,23 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
+import sympy as sp
+
 from symgrad.calculus.grad import grad
 from symgrad.calculus.learner import Learner
 from symgrad.calculus.zeros import guarded
-from symgrad.ir.equations import Call, Equation, Program, Shape, Size, Step, bar, entry
+from symgrad.ir.equations import Call, Equation, Program, Shape, Size, Step, bar, entry, reached
 from symgrad.ir.rewriting import Names, only_needed, substituted
+from symgrad.plan import across
 from symgrad.plan.batch import ROW, ROWS, batched, weighted, with_slopes
 from symgrad.plan.contract import Choice, Contraction
-from symgrad.plan.fuse import Loop, fused, sparse_arrays
+from symgrad.plan.fuse import Loop, Turns, fused, sparse_arrays
 from symgrad.plan.logsumexp import without_logsumexp
 from symgrad.plan.memory import Memory
 from symgrad.plan.sharing import with_shared_functions
-from symgrad.plan.sizes import least_sizes
+from symgrad.plan.sizes import limits
 from symgrad.plan.sweeps import Sweep, swept
+from symgrad.plan.turns import marked
 from symgrad.plan.views import economised
 
 
@@ -29,9 +33,8 @@ class Plan:
     results: Collection[str]
     memory: Memory
     origins: dict[str, str]
-    least: dict[Size, int]
     choices: dict[Size, Choice]
-    stages: list[tuple[Sweep, list[Loop | Call]]] = field(default_factory=list)
+    stages: list[tuple[Sweep, list[Loop | Turns | Call]]] = field(default_factory=list)
 
     @property
     def stored(self) -> set[str]:
@@ -48,22 +51,24 @@ def _planned(
     literal: bool = False,
 ) -> Plan:
     contraction = Contraction(memory, names, results, literal)
-    for step in economised(steps, results, names):
+    steps = economised(steps, results, names, memory.shapes | {step.name: step.shape for step in steps})
+    memory.shapes.update({step.name: step.shape for step in steps})  # a loop reads ahead
+    for step in steps:
         contraction.add(step)
     operations = only_needed(contraction.operations, results)
-    least = least_sizes([*steps, *operations], memory.shapes | {step.name: step.shape for step in steps})
     known = {step.name: step for step in formulas}
-    return Plan(known, operations, results, memory, names.origins, least, contraction.choices)
+    return Plan(known, operations, results, memory, names.origins, contraction.choices)
 
 
 def graph_plan(program: Program) -> Plan:
     gradient = grad(program)
     names = Names(gradient.shapes)
-    steps = without_logsumexp(guarded(with_shared_functions(gradient.steps, names)))
+    steps = without_logsumexp(guarded(with_shared_functions(marked(gradient.steps, names), names)))
     results = [gradient.cost, *(gradient.bars[name] for name in program.wrt)]
     formulas = [*(step for step in steps if step.name not in names.origins), *gradient.steps]
     names.taken.update(step.name for step in steps)
-    plan = _planned(formulas, steps, results, Memory(dict(gradient.inputs), tight=set(gradient.inputs)), names)
+    memory = Memory(dict(gradient.inputs), tight=set(gradient.inputs), least=limits(program)[0])
+    plan = _planned(formulas, steps, results, memory, names)
     sparse = sparse_arrays(plan.operations, ()) - set(results)  # looking for zeros reads past the end of a row
     plan.stages = [
         (sweep, fused(sweep.operations, sweep.along, plan.memory, sparse))
@@ -79,46 +84,57 @@ class NetworkPlans:
 
     def __init__(self, learner: Learner) -> None:
         self.learner, gradient = learner, learner.gradient
-        self.steps = cast("Sequence[Equation]", without_logsumexp(guarded(gradient.steps)))  # a network has no calls
+        # A network has no calls.
+        self.steps = cast("Sequence[Equation]", without_logsumexp(marked(guarded(gradient.steps))))
         self.end = 1 + [step.name for step in self.steps].index(learner.cost)
         self.weight, self.masks = bar(learner.cost), {mask.name: mask.rate for mask in learner.masks}
         self.names = Names([*gradient.shapes, *(step.name for step in self.steps), self.weight])
+        self.drawn = (*self.masks, *learner.noises)
+        self.varying = ("x", "y", self.weight, *self.drawn)
 
-    def _with_masks(self, steps: Iterable[Equation], dropout: bool) -> list[Equation]:
-        """A mask takes in its factor 1/(1 − φ), or without dropout is gone."""
-        rates = self.masks
-        return [substituted(s, rates, lambda m, at: (1 - rates[m]) * (entry(m, *at) if dropout else 1)) for s in steps]
+    def _with_draws(self, steps: Iterable[Equation], training: bool) -> list[Equation]:
+        """A mask takes in its factor 1/(1 − φ). Outside training it is gone, and noise is 0."""
+
+        def value(name: str, at: Sequence[sp.Expr]) -> sp.Expr:
+            drawn = entry(name, *at) if training else sp.Integer(name in self.masks)
+            return (1 - self.masks.get(name, 0)) * drawn
+
+        return [substituted(step, self.drawn, value) for step in steps]
 
     def inference(self, result: str, literal: bool = False) -> Plan:
-        return self._plan(self._with_masks(self.steps[: self.end], dropout=False), [result], literal)
+        return self._plan(self._with_draws(self.steps[: self.end], training=False), [result], literal)
 
     def training(self) -> Plan:
         """The cost and every parameter's bar, for examples whose weights are c̄."""
-        steps, bars = self._with_masks(self.steps, dropout=True), {step.name for step in self.steps[self.end :]}
+        steps, bars = self._with_draws(self.steps, training=True), set(self.learner.gradient.bars.values())
         own = [bar(parameter.name) for parameter in self.learner.parameters]
-        backward = [weighted(step, bars, self.weight) for step in steps[self.end :]]
+        backward = [weighted(step, bars, self.weight) if step.name in bars else step for step in steps[self.end :]]
         return self._plan(
             with_slopes(steps[: self.end], backward, self.masks, own, self.names), [self.learner.cost, *own]
         )
 
     def _plan(self, steps: list[Equation], results: list[str], literal: bool = False) -> Plan:
-        gradient, varying = self.learner.gradient, ("x", "y", self.weight, *self.masks)
-        shapes: dict[str, Shape] = {**gradient.inputs, self.weight: ()}
-        memory = Memory(shapes | {name: (ROWS, *shapes[name]) for name in varying}, True, self.masks)
-        rows = batched(steps, (*varying, "f", self.learner.cost), {own: name for name, own in gradient.bars.items()})
-        plan = _planned(steps, rows, results, memory, self.names, literal)
-
+        gradient, row = self.learner.gradient, self.learner.row
+        shapes: dict[str, Shape] = {"y": (), **gradient.inputs, self.weight: ()}
+        shapes |= {name: (ROWS, *shapes[name]) for name in self.varying}
+        kind = across.AcrossExamples if across.suits(row, (*self.varying, "f")) and not literal else Memory
+        memory = kind(shapes, True, self.drawn, least=limits(row)[0])
+        bars = {own: name for name, own in gradient.bars.items()}
+        plan = _planned(
+            steps, batched(steps, (*self.varying, "f", self.learner.cost), bars), results, memory, self.names, literal
+        )
+        operations = cast("list[Equation]", plan.operations)
+        totals = {each.name for each in operations if across.has_examples(each) and each.shape[:1] != (ROWS,)}
+        late = reached(operations, totals).union(results)
         before, each, sums, after = stages = Sweep(), Sweep(ROWS), Sweep(ROWS), Sweep()
-        late: set[str] = set()
-        for operation in cast("list[Equation]", plan.operations):
-            if ROW in operation.indices or ROW in operation.terms[0].over:
-                stage = each if ROW in operation.indices else sums
+        for operation in operations:
+            if across.has_examples(operation):
+                stage = sums if operation.name in totals else each
                 stage.along[operation.name] = ROW
             else:
-                stage = after if operation.name in results or late.intersection(operation.reads) else before
+                stage = after if operation.name in late else before
             stage.operations.append(operation)
-            late.update([operation.name] if stage is sums or stage is after else [])
         # Inputs are often sparse too.
-        sparse = sparse_arrays(plan.operations, ("x", *self.masks))
+        sparse = sparse_arrays(plan.operations, ("x", *self.masks)) if kind is Memory else ()
         plan.stages = [(s, fused(s.operations, s.along, memory, sparse, alone=s is sums)) for s in stages]
         return plan

@@ -6,12 +6,13 @@ from functools import lru_cache
 
 import sympy as sp
 
-from symgrad.calculus.primitives import Abs, Group, Maximum, Minimum, Relu, Sign, Where
+from symgrad.calculus.primitives import Abs, Group, Maximum, Minimum, Relu, Sign, Tied, Where
 from symgrad.calculus.primitives import Step as Heaviside
-from symgrad.ir.equations import Equation, Index, Step, Term, entries, entry, parts
+from symgrad.ir.equations import Equation, Index, Step, Term, entries, entry, free_indices, parts
+from symgrad.ir.ranges import Within
 from symgrad.ir.rewriting import Names
 
-_CHEAP = (Abs, Group, Maximum, Minimum, Relu, Sign, Heaviside, Where, sp.KroneckerDelta)
+_CHEAP = (Abs, Group, Maximum, Minimum, Relu, Sign, Heaviside, Tied, Where, Within, sp.KroneckerDelta)
 
 
 def with_shared_functions(steps: Sequence[Step], names: Names) -> list[Step]:
@@ -54,6 +55,6 @@ def _costly(body: sp.Basic, factor: bool = False) -> Iterator[tuple[sp.Expr, boo
 def _pattern(node: sp.Expr) -> tuple[sp.Expr, tuple[Index, ...]]:
     """The function with its indices numbered, and those indices, in the order of its largest array."""
     read = sorted(entries(node), key=lambda each: -len(parts(each)[1]))
-    placed = [index for each in read for index in parts(each)[1] if isinstance(index, Index)]
+    placed = [index for each in read for place in parts(each)[1] for index in sorted(free_indices(place), key=str)]
     indices = tuple(dict.fromkeys([*placed, *sorted(node.atoms(Index), key=str)]))
     return node.xreplace({index: Index(f"_{n}", index.size) for n, index in enumerate(indices)}), indices

@@ -1,16 +1,21 @@
 """What a module must demand of the sizes that it is given."""
 
-from collections.abc import Mapping, Sequence
+import sympy as sp
+from sympy.logic.boolalg import Boolean
 
-from symgrad.ir.equations import Equation, Index, Shape, Size, entries, parts
+from symgrad.ir.equations import Program, Size
+from symgrad.ir.ranges import demands, never_negative
 
 
-def least_sizes(steps: Sequence[object], shapes: Mapping[str, Shape]) -> dict[Size, int]:
-    """Those that entries such as x[3] and x[−2] need. Compiled code checks no bounds."""
+def limits(program: Program) -> tuple[dict[Size, int], list[Boolean]]:
+    """The least value of each size that must be above 1, as x[3] needs of its length, and the other demands."""
     least: dict[Size, int] = {}
-    for term in (term for step in steps if isinstance(step, Equation) for term in step.terms):
-        for name, indices in map(parts, entries(term.body)):
-            for index, size in zip(indices, shapes[name]):
-                if isinstance(size, Size) and not isinstance(index, Index):
-                    least[size] = max(least.get(size, 1), int(index + 1 if index.is_number else size - index))
-    return least
+    others = []
+    for demand in demands(program):
+        room = sp.expand(demand.gts - demand.lts) if isinstance(demand, sp.Ge | sp.Le) else None
+        constant, size = room.as_coeff_Add() if room is not None else (0, None)
+        if isinstance(size, Size):
+            least[size] = max(least.get(size, 1), int(sp.ceiling(-constant)))
+        elif room is None or not never_negative(room):
+            others.append(demand)
+    return least, others

@@ -10,6 +10,8 @@ import sympy as sp
 from symgrad.ir.equations import Call, Equation, Index, Step, entries, parts
 from symgrad.ir.rewriting import running
 from symgrad.plan.memory import work
+from symgrad.plan.placing import Placed
+from symgrad.plan.turns import runs
 
 _LOOK_AHEAD = 40  # operations past the last that joined
 _LEADERS = 3
@@ -26,11 +28,17 @@ class Sweep:
 
     def axis(self, equation: Equation) -> int | None:
         index = self.along[equation.name]
-        return equation.indices.index(index) if index in equation.indices else None
+        axes = equation.axes if isinstance(equation, Placed) else equation.indices
+        return axes.index(index) if index in axes else None
 
 
 def swept(operations: Sequence[Step], whole: Collection[sp.Expr]) -> Iterator[Sweep]:
     """The operations in sweeps. The sizes in `whole` are never cut."""
+    for turn, run in runs(operations):
+        yield from [Sweep(None, run)] if turn else _swept(run, whole)
+
+
+def _swept(operations: Sequence[Step], whole: Collection[sp.Expr]) -> Iterator[Sweep]:
     waiting, unswept = deque(operations), Sweep()
     while waiting:
         if not _is_large(waiting[0]):
@@ -49,7 +57,7 @@ def swept(operations: Sequence[Step], whole: Collection[sp.Expr]) -> Iterator[Sw
         moved = {operation.name for operation in (*before, *sweep.operations)}
         waiting.extendleft(reversed([operation for operation in looked_at if operation.name not in moved]))
         yield from [unswept] * bool(unswept.operations)
-        yield from swept(before, whole)
+        yield from _swept(before, whole)
         yield sweep
         unswept = Sweep()
     yield from [unswept] * bool(unswept.operations)
@@ -59,6 +67,10 @@ def _indices(operation: Step) -> list[Index]:
     """Those that an operation could be cut along."""
     if isinstance(operation, Call):
         return []
+    if isinstance(operation, Placed):
+        return [index for index in running(operation.indices) if index in operation.axes]
+    if operation.reduce in ("min", "prod"):
+        return list(running(operation.indices))
     summed = (index for index in operation.terms[0].over if all(index in term.over for term in operation.terms))
     return [*running(operation.indices), *summed]
 

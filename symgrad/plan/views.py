@@ -5,28 +5,37 @@ entries are kept, and only the diagonal is computed of a matrix that is read now
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import sympy as sp
 
-from symgrad.ir.equations import Call, Equation, Index, Step, Term, entries, entry, free_indices, parts
+from symgrad.calculus.primitives import Tied
+from symgrad.ir.equations import Call, Equation, Index, Shape, Step, Term, entries, entry, free_indices, parts
 from symgrad.ir.indices import collapsed, split_deltas
+from symgrad.ir.ranges import may_leave, without_implied
 from symgrad.ir.rewriting import Names, at, only_needed, substituted
+from symgrad.plan.turns import is_turn, turn_of
 
 _MOST_INLINED = 4  # entries
 
 
-def economised(steps: Sequence[Step], results: Collection[str], names: Names) -> list[Step]:
+def economised(
+    steps: Sequence[Step], results: Collection[str], names: Names, shapes: Mapping[str, Shape]
+) -> list[Step]:
     """Steps that give the same `results`. An axis of length 1 is always read at 0."""
     steps = only_needed(_with_transposed_solves(steps), results)
     whole = {*results, *(name for step in steps if isinstance(step, Call) for name in step.reads)}
+    whole |= {step.name for step in steps if turn_of(step)}
+    # What is compared with its maximum must have the same bits each time.
+    bodies = (term.body for step in steps if isinstance(step, Equation) for term in step.terms)
+    compared = {parts(node)[0] for body in bodies for tie in body.atoms(Tied) for node in entries(tie)}
     views: dict[str, Equation] = {}
     kept: list[Step] = []
     for step in steps:
         if isinstance(step, Equation):
-            step = _through(views, step)
-            if _is_view(step):
+            step = _through(views, step, shapes)
+            if _is_view(step, step.name in compared) and not _pads(step, shapes):
                 views[step.name] = step
             elif step.name not in whole and step.reduce == "sum" and (compact := _compact(step, names)):
                 views[step.name], step = compact[::-1]
@@ -50,7 +59,15 @@ def _with_transposed_solves(steps: Sequence[Step]) -> list[Step]:
     ]
 
 
-def _is_view(step: Equation) -> bool:
+def _pads(step: Equation, shapes: Mapping[str, Shape]) -> bool:
+    """Testing the edges once is quicker than at every read."""
+    tests = (
+        test for node in entries(step.terms[0].body) if parts(node)[0] in shapes for test in may_leave(node, shapes)
+    )
+    return not all(is_turn(index) for test in tests for index in free_indices(test))
+
+
+def _is_view(step: Equation, exact: bool) -> bool:
     """Whether working an entry out again costs less than keeping it."""
     if step.reduce != "sum" or (body := step.elementwise) is None:
         return False
@@ -58,16 +75,16 @@ def _is_view(step: Equation) -> bool:
     if body.is_number or body.as_coeff_Mul()[1] in read:
         return True
     spreads = all(len(free_indices(node)) < len(free_indices(body)) for node in read) and len(free_indices(body)) > 1
-    return spreads and len(read) <= _MOST_INLINED and not body.atoms(sp.Function, sp.Pow)
+    return spreads and not exact and len(read) <= _MOST_INLINED and not body.atoms(sp.Function, sp.Pow)
 
 
-def _through(views: dict[str, Equation], step: Equation) -> Equation:
+def _through(views: dict[str, Equation], step: Equation, shapes: Mapping[str, Shape]) -> Equation:
     absorbing = step.absorbing or any(views[name].absorbing for name in step.reads if name in views)
     step = substituted(step, views, lambda name, indices: at(views[name], indices))
     single = {index: sp.S.Zero for term in step.terms for index in (*step.indices, *term.over) if index.size == 1}
     terms = [Term(term.body.xreplace(single), tuple(i for i in term.over if i not in single)) for term in step.terms]
     if step.reduce == "sum":
-        terms = [piece for term in terms for piece in collapsed(term)] or [Term(sp.S.Zero)]
+        terms = [without_implied(piece, shapes) for term in terms for piece in collapsed(term)] or [Term(sp.S.Zero)]
     return replace(step, terms=tuple(terms), absorbing=absorbing)
 
 

@@ -14,6 +14,7 @@ from symgrad.runtime.graphs.schedule import Schedule
 from symgrad.runtime.simd.exporting import exported
 from symgrad.runtime.simd.processor import cores
 from symgrad.runtime.simd.routines import compiled
+from symgrad.runtime.sizes import check_look_up, with_derived
 
 MOST_KEPT = 2**28  # bytes of working memory that stay between calls, which spares their first touch
 FAULTS = ("", "is singular", "has a negative determinant, so it is not positive definite", "is not positive definite")
@@ -43,12 +44,12 @@ class Function:
 
     def _prepare(self, *shapes: tuple[int, ...]) -> tuple[Any, ...]:
         n = self._sizes(dict(zip(self.graph.arguments, shapes)))
-        n |= {name: size(n) for name, size in self.graph.derived.items()}
         loops, helpers, run = self._code
         schedule = Schedule(loops, n, helpers)
         results = [tuple(n.get(size, size) for size in self.graph.shapes[name]) for name in self.graph.results]  # type: ignore[arg-type]
         return (
             run,
+            n,
             schedule.numbers,
             results,
             schedule.threads,
@@ -71,7 +72,15 @@ class Function:
                     raise ValueError(f"{fault}; {size} is {known} in {source}")
                 if length < (least := self.graph.least.get(str(size), 1)):
                     raise ValueError(f"{fault}; {size} must be at least {least}")
-        return {size: length for size, (length, _) in sizes.items() if isinstance(size, str)}
+        n = {size: length for size, (length, _) in sizes.items() if isinstance(size, str)}
+        n = with_derived(n, self.graph.derived, self.graph.demands)
+        for size, (length, source) in sizes.items():
+            if n.get(size, size) != length:
+                raise ValueError(f"{size} is {length} in {source}, but the other sizes make it {n[size]}")
+        for size in filter(str.isidentifier, n):
+            if n[size] < (least := self.graph.least.get(size, 1)):
+                raise ValueError(f"the shapes make {size} {n[size]}, and it must be at least {least}")
+        return n
 
     def _refuse(self, given: Mapping[str, Any]) -> None:
         """Name what is wrong with the arguments."""
@@ -102,7 +111,9 @@ class Function:
             raise
         if len(given) != len(arrays):
             self._refuse(given)
-        run, table, results, threads, needed = self.prepared(*shapes)
+        run, n, table, results, threads, needed = self.prepared(*shapes)
+        for look_up in self.graph.look_ups:
+            check_look_up(look_up[0], arrays[list(self.graph.arguments).index(look_up[0])], look_up, n)
         for shape in results:
             arrays.append(np.empty(shape, dtype))
         try:
@@ -114,7 +125,7 @@ class Function:
         held, counters = tuple(arrays), table
         if threads > 1:
             counters = np.zeros(COUNTERS, np.int64)
-            self.helpers.offer(run, [(table, held, memory, counters, n) for n in range(1, min(threads, cores()))])
+            self.helpers.offer(run, [(table, held, memory, counters, k) for k in range(1, min(threads, cores()))])
         failure = run(table, held, memory, counters, 0)
         if len(memory) <= MOST_KEPT:
             self.spare.append(memory)

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from symgrad.runtime.sizes import Formulas, LookUp
+
 Shape = tuple[int | str, ...]  # a name stands for a length that the arguments give
 
 
@@ -34,7 +36,9 @@ class Declaration:
     doubles: tuple[str, ...]  # for LAPACK, and so in float64
     tight: tuple[str, ...]  # with no padding, like those and the caller's, so that a product can join their axes
     least: dict[str, int]  # of the sizes that must be above 1
-    derived: dict[str, Callable[[dict[str, int]], int]]  # sizes that follow from the others
+    derived: Formulas  # sizes that follow from the others
+    demands: Formulas
+    look_ups: list[LookUp]
     matrices: dict[str, tuple[str, str]]  # the function and the matrix of each loop that can fail
     sweeps: list[Sweep]
 
@@ -49,4 +53,5 @@ class Declaration:
 
     @property
     def sizes(self) -> list[str]:
-        return sorted({size for shape in self.shapes.values() for size in shape if isinstance(size, str)})
+        named = {size for shape in self.shapes.values() for size in shape if isinstance(size, str)}
+        return sorted(named | self.derived.keys())

@@ -16,6 +16,7 @@ from symgrad.runtime.simd.staging import DOUBLE, INT64, Value, maximum, stage, w
 # What a loop is told, beside the addresses of its arrays.
 FRAME = ("start", "stop", "chunk", "fresh", "scratch", "sizes", "fault")
 LONGEST_SKIPPED = 4096  # terms of a sum whose zeros are looked for
+MOST_OPERANDS = 4096  # of one loop
 MANY_LOOPS = 40  # from here on, compiling each loop's exp and tanh would take longer than it could save
 
 
@@ -68,6 +69,8 @@ class Loops:
             [[name for name in dict.fromkeys(mentioned(loop.__code__)) if name in graph.shapes] for loop in sweep.loops]
             for sweep in graph.sweeps
         ]
+        if any(len(names) > MOST_OPERANDS for loops in self.operands for names in loops):
+            raise ValueError(f"a loop and its gradient may use at most {MOST_OPERANDS:,} arrays")
         self.first: dict[str, int] = {}
         self.last: dict[str, int] = {}
         for number, loops in enumerate(self.operands):

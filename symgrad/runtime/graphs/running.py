@@ -9,7 +9,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-from symgrad.runtime.graphs.loops import FRAME
+from symgrad.runtime.graphs.loops import FRAME, MOST_OPERANDS
 from symgrad.runtime.graphs.schedule import HEADER, OWN, PLACE, SHARED, TASK, TURN
 from symgrad.runtime.simd.arrays import Array, Span, lanes
 from symgrad.runtime.simd.control import Variable, repeat, steps, when
@@ -23,7 +23,6 @@ from symgrad.runtime.simd.staging import INT64, Value, maximum, minimum, stage, 
 TAKEN, DONE, FAILURE, COUNTERS = 0, 8, 16, 24
 NO_FAILURE = 2**62
 NOT_FINITE = -1
-MOST_OPERANDS = 512  # of one loop
 
 
 def record(start: Pointer, names: tuple[str, ...]) -> Any:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from symgrad.runtime.kernels.products import CAPACITY, SHORT_SUM, generic, panel, pieces, shared_panel
@@ -34,6 +35,12 @@ def matrix(operand: Operand, runs: tuple[str, str], spans: Mapping[str, Span], a
     start = array.at(*(0 if c == "0" else at[c] if c in at else spans[c].start for c in word))
     shape = tuple(math.prod(spans[c].length for c in run) for run in runs)
     return Array(start, shape, tuple(array.strides[word.index(run[-1])] if run else 0 for run in runs), array.padded)
+
+
+def at_places(operand: Operand, fixed: Mapping[str, Any]) -> Operand:
+    word, array = operand
+    start = array.at(*(fixed.get(c, 0) for c in word))
+    return "".join("0" if c in fixed else c for c in word), replace(array, start=start)
 
 
 def places(letters: Sequence[str], spans: Mapping[str, Span]) -> Iterator[dict[str, Any]]:
@@ -72,17 +79,19 @@ def product(
     shared: bool = False,
     zeros: str = "",
     absorbing: bool = False,
+    fixed: Mapping[str, Any] | None = None,
     **ranged: Span,
 ) -> Iterator[tuple[Any, ...]]:
     """Each entry's indices and then its value, a vector at a time, for einsum's `ij,kj->ik` or `ij,kj+il,kl->ik`.
 
     The last index runs across the vector, and belongs to the second array of each pair. `ranged` gives a letter a
-    part of its axis, and `shared` divides the work among the threads. If `absorbing`, zero times anything is zero.
-    The rest only affect the speed: `into` is where the results will go, and `zeros` names the factors, "A" and
-    "B", that may be largely zero.
+    part of its axis, `fixed` gives it one place, and `shared` divides the work among the threads. If `absorbing`, zero
+    times anything is zero. The rest only affect the speed: `into` is where the results will go, and `zeros` names the
+    factors, "A" and "B", that may be largely zero.
     """
     sources, out = subscripts.split("->")
     operands = list(zip(sources.replace("+", ",").split(","), arrays))
+    operands = [at_places(operand, fixed) if fixed else operand for operand in operands]
     pairs, column = list(zip(operands[0::2], operands[1::2])), out[-1]
     spans = {c: Span(0, length) for word, array in operands for c, length in zip(word, array.shape)}
     spans |= {c: Span(0, stop) if not isinstance(stop, Span) else stop for c, stop in ranged.items()}

@@ -161,6 +161,21 @@ def exchanged(upper: Value, lower: Value, gap: int) -> tuple[Value, Value]:
     )
 
 
+def transposed(square: list[Value]) -> list[Value]:
+    square = list(square)
+    for gap in gaps():
+        for i in (i for i in range(stage.lanes) if not i & gap):
+            square[i], square[i + gap] = exchanged(square[i], square[i + gap], gap)
+    return square
+
+
+def lane_sums(square: list[Value]) -> Value:
+    """The sum of each vector, in a lane of its own."""
+    for gap in gaps():
+        square = [operator.add(*exchanged(upper, lower, gap)) for upper, lower in zip(square[0::2], square[1::2])]
+    return square[0]
+
+
 @common
 def transpose_block(
     packed: Pointer, packed_row: Value, b: Pointer, b_column: Value, depth: Value, width: Value, *, padded: bool
@@ -170,10 +185,7 @@ def transpose_block(
     for j in steps(0, width, n):
         columns = [b + minimum(j + i, width - 1) * b_column for i in range(n)]
         for k in steps(0, depth, n):
-            square = [(column + k).load(None if padded else first_lanes(depth - k)) for column in columns]
-            for gap in gaps():
-                for i in (i for i in range(n) if not i & gap):
-                    square[i], square[i + gap] = exchanged(square[i], square[i + gap], gap)
+            square = transposed([(column + k).load(None if padded else first_lanes(depth - k)) for column in columns])
             corner = packed + k * packed_row + j
             for i, vector in enumerate(square):
                 (corner + i * packed_row).store(vector)
@@ -198,10 +210,5 @@ def dot_rows(
             for _ in when(whole < terms):
                 x, *line = ((start + whole).load(first_lanes(terms - whole)) for start in (a + row * a_row, *columns))
                 add_multiple(sums, x, line)
-            halves = [running.value for running in sums]
-            for gap in gaps():
-                halves = [
-                    operator.add(*exchanged(upper, lower, gap)) for upper, lower in zip(halves[0::2], halves[1::2])
-                ]
             target = c + row * c_row + j
-            target.store(halves[0] + where(fresh, 0.0, target.load()))
+            target.store(lane_sums([running.value for running in sums]) + where(fresh, 0.0, target.load()))

@@ -18,6 +18,8 @@ from symgrad.runtime.simd.staging import (
     Value,
     call,
     convert,
+    is_real,
+    is_wide,
     maximum,
     minimum,
     real,
@@ -42,11 +44,35 @@ def any_lane(condition: Value) -> Value:
 
 
 class Lanes(Value):
-    """An index that takes a different value in each lane: `first`, `first` + 1, ... for `count` lanes at most."""
+    """An index that takes a different value in each lane: `first`, `first` + `step`, ... for `count` lanes at most.
 
-    def __init__(self, first: Any, count: Any, mask: Value | None) -> None:
-        super().__init__((lane_numbers() + first).ir)
-        self.first, self.count, self.mask = first, count, mask
+    A sum with single whole numbers, or a multiple, is another. That one is `moved`.
+    """
+
+    def __init__(self, first: Any, count: Any, mask: Value | None, step: Any = 1, moved: bool = False) -> None:
+        super().__init__(((lane_numbers() if is_one(step) else lane_numbers() * step) + first).ir)
+        self.first, self.count, self.mask, self.step, self.moved = first, count, mask, step, moved
+
+    def __add__(self, other: Any) -> Value:  # type: ignore[override]
+        if is_real(other) or is_wide(other):
+            return Value(self.ir) + Value(other.ir) if isinstance(other, Value) else Value(self.ir) + other
+        return Lanes(self.first + other, self.count, self.mask, self.step, True)
+
+    def __mul__(self, other: Any) -> Value:  # type: ignore[override]
+        if is_real(other) or is_wide(other):
+            return Value(self.ir) * Value(other.ir) if isinstance(other, Value) else Value(self.ir) * other
+        return Lanes(self.first * other, self.count, self.mask, self.step * other, True)
+
+    def __neg__(self) -> Value:
+        return self * -1
+
+    def __sub__(self, other: Any) -> Value:  # type: ignore[override]
+        return self + -other
+
+    def __rsub__(self, other: Any) -> Value:  # type: ignore[override]
+        return -self + other
+
+    __radd__, __rmul__ = __add__, __mul__  # type: ignore[assignment]
 
     @property
     def live(self) -> Any:
@@ -81,6 +107,23 @@ def limits(length: Any, shared: bool, grain: int) -> tuple[Any, Any]:
 def loop(length: Any, shared: bool = False) -> Iterator[Any]:
     """Each index in turn. A shared loop is divided among the threads."""
     yield from steps(*limits(length, shared, 1))
+
+
+def turns(length: Any, backward: bool = False) -> Iterator[Any]:
+    """The turns of a recurrence."""
+    for turn in steps(0, length):
+        yield length - 1 - turn if backward else turn
+
+
+def first_thread() -> Iterator[None]:
+    """For work that threads cannot share."""
+    yield from when(stage.share[0] == 0)
+
+
+def examples() -> Lanes:
+    """An index for a vector of examples, in a network whose arrays have one vector for each entry."""
+    stage.inner = Lanes(0, stage.lanes, None)
+    return stage.inner
 
 
 def lanes_between(start: Any, stop: Any, length: Any) -> Iterator[Lanes]:
@@ -140,6 +183,14 @@ def largest(values: Iterable[Any]) -> Value:
     return fold(values, maximum, -math.inf, stage.real)
 
 
+def smallest(values: Iterable[Any]) -> Value:
+    return fold(values, minimum, math.inf, stage.real)
+
+
+def multiplied(values: Iterable[Any]) -> Value:
+    return fold(values, operator.mul, 1.0, DOUBLE)
+
+
 def first_lane(vector: Value) -> Value:
     return Value(stage.builder.extract_element(vector.ir, INT32(0)))
 
@@ -176,6 +227,56 @@ def nesting(shape: Sequence[Any], padded: bool, partial: int | None = None) -> t
 
 
 @dataclass(frozen=True)
+class within:
+    """A subscript that may leave its axis. Reading there gives 0, and writing does nothing. It may be an entry."""
+
+    place: Any
+
+
+class Uniform(Value):
+    """One number, in every lane."""
+
+    def __init__(self, single: Value) -> None:
+        super().__init__(real(single).ir)
+        self.single = single
+
+
+@dataclass
+class Location:
+    """Lane l of a vector lies `gap` · l + `spread[l]` numbers on from the `pointer`.
+
+    It is there at all only if `inside` holds, and only the lanes in the `mask` are. A `plain` index is a loop's own.
+    """
+
+    pointer: Pointer
+    gap: Any = None
+    spread: Any = None
+    inside: Any = True
+    mask: Any = True
+    plain: Lanes | None = None
+
+    def addresses(self) -> Any:
+        offsets = convert(lane_numbers(), wide(INT64)) * (0 if self.gap is None else self.gap)
+        offsets = offsets if self.spread is None else offsets + self.spread
+        numbers = offsets * (stage.bits // 8) + self.pointer.address
+        return stage.builder.inttoptr(numbers.ir, ir.VectorType(self.pointer.ir.type, stage.lanes))
+
+    @property
+    def live(self) -> Value:
+        return convert(self.mask, wide(BIT)) & convert(self.inside, wide(BIT))
+
+    def or_zeros(self) -> Pointer:
+        """The pointer, or if it is not inside, one to a vector of zeros."""
+        if self.inside is True:
+            return self.pointer
+        if "zeros" not in stage.module.globals:
+            zeros = ir.GlobalVariable(stage.module, ir.ArrayType(INT64, 16), "zeros")
+            zeros.initializer, zeros.linkage, zeros.align = zeros.value_type(None), "weak", 64
+        nowhere = Pointer(stage.module.globals["zeros"], self.pointer.kind)
+        return Pointer(stage.builder.select(convert(self.inside, BIT).ir, self.pointer.ir, nowhere.ir), nowhere.kind)
+
+
+@dataclass(frozen=True)
 class Array:
     """Numbers in memory. Reading gives a vector: neighbours along a `Lanes` index, or one number in every lane.
 
@@ -206,35 +307,57 @@ class Array:
             pointer += index if is_one(stride) else index * stride
         return pointer
 
-    def _locate(self, key: Any) -> tuple[Pointer, Any, Any]:
-        """The first lane's address, and if the lanes differ, their index and the distance between them."""
-        indices = key if isinstance(key, tuple) else (key,)
-        moving = [(index, stride) for index, stride in zip(indices, self.strides) if isinstance(index, Lanes)]
-        if not moving:
-            return self.at(*indices), None, None
-        return self.at(*indices), moving[0][0], sum((stride for _, stride in moving[1:]), moving[0][1])
+    def locate(self, key: Any) -> Location:
+        found, firsts, indices = Location(self.start), [], key if isinstance(key, tuple) else (key,)
+        for index, stride, length in zip(indices, self.strides, self.shape, strict=True):
+            checked = isinstance(index, within)
+            if checked:
+                index = getattr(index.place, "single", index.place)
+                test = (index >= 0) & (index < length)
+                if is_real(index):
+                    index = convert(where(test, index, 0.0), wide(INT64) if is_wide(index) else INT64)
+                if is_wide(test):
+                    found.mask = test if found.mask is True else found.mask & test
+                else:
+                    found.inside = test & found.inside
+            if isinstance(index, Lanes):
+                gap = stride if is_one(index.step) else stride * index.step
+                found.plain = index if found.gap is None and not (checked or index.moved) else None
+                found.gap = gap if found.gap is None else found.gap + gap
+            elif is_wide(index):
+                found.spread = convert(index, wide(INT64)) * stride + (0 if found.spread is None else found.spread)
+            firsts.append(0 if is_wide(index) and not isinstance(index, Lanes) else index)
+        found.pointer = self.at(*firsts)
+        own = next((index for index in firsts if isinstance(index, Lanes)), stage.inner)
+        if (found.gap is not None or found.spread is not None) and own.mask is not None:
+            found.mask = own.mask if found.mask is True else found.mask & own.mask
+        stage.tests.append(found.inside)
+        return found
 
     def __getitem__(self, key: Any) -> Value:
-        pointer, index, gap = self._locate(key)
-        if index is None:
-            return real(pointer[0])
-        if is_one(gap):
-            return pointer.load(None if self.padded else index.mask)
-        addresses = convert(lane_numbers(), wide(INT64)) * (gap * (stage.bits // 8)) + pointer.address
-        scattered = stage.builder.inttoptr(addresses.ir, ir.VectorType(pointer.ir.type, stage.lanes))
-        mask, kind = convert(index.live, wide(BIT)), wide(stage.real)
-        return call(f"llvm.masked.gather.{suffix(kind)}.v{stage.lanes}p0", kind, scattered, INT32(4), mask, kind(None))
+        at = self.locate(key)
+        if at.spread is None and at.gap is None:
+            return Uniform(at.or_zeros()[0])
+        if at.spread is None and is_one(at.gap):
+            return at.or_zeros().load(None if at.mask is True or (self.padded and at.plain is not None) else at.mask)
+        kind = wide(stage.real)
+        name = f"llvm.masked.gather.{suffix(kind)}.v{stage.lanes}p0"
+        return call(name, kind, at.addresses(), INT32(4), at.live, kind(None))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        pointer, index, _ = self._locate(key)
-        if index is None:
-            pointer[0] = first_lane(real(value))
-        elif self.padded or index.mask is None:
-            pointer.store(where(index.live, real(value), 0.0))
-        else:
-            # A masked store is slow without AVX-512, so it is kept for the end of a row.
-            vector, whole = real(value), stage.lanes * stage.bits < 512 and index.count >= stage.lanes
-            for _ in when(whole):
-                pointer.store(vector)
-            for _ in when(whole ^ True):
-                pointer.store(vector, index.mask)
+        at, vector = self.locate(key), real(value)
+        for _ in when(at.inside):
+            if at.spread is None and at.gap is None:
+                at.pointer[0] = first_lane(vector)
+            elif at.spread is not None or not is_one(at.gap):
+                name = f"llvm.masked.scatter.{suffix(vector.ir.type)}.v{stage.lanes}p0"
+                call(name, ir.VoidType(), vector, at.addresses(), INT32(4), at.live)
+            elif at.mask is True or (self.padded and at.plain is not None):
+                at.pointer.store(where(at.mask, vector, 0.0))
+            else:
+                # A masked store is slow without AVX-512, so it is kept for the end of a row.
+                whole = stage.lanes * stage.bits < 512 and at.plain is not None and at.plain.count >= stage.lanes
+                for _ in when(whole):
+                    at.pointer.store(vector)
+                for _ in when(whole ^ True):
+                    at.pointer.store(vector, at.mask)

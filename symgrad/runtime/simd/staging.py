@@ -38,6 +38,7 @@ class Stage:
         self.shared_products = False  # whether products are called, and not written out for their sizes
         self.compact = False  # the same for exp and its kin
         self.double_sums = False
+        self.tests: list[Any] = []  # for each entry that has been read, whether it is inside its array
 
 
 stage = Stage()
