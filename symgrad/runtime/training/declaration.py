@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from symgrad.runtime.sizes import Formulas, LookUp
+
 Shape = tuple[int | str, ...]  # a name stands for a value given to `bind`
 
 
@@ -38,14 +40,19 @@ class Declaration:
     real: Any
     sizes: dict[str, int]  # the least value of each
     settings: tuple[str, ...]
+    derived: Formulas  # sizes that follow from the others
+    demands: Formulas
+    look_ups: list[LookUp]
     parameters: dict[str, Parameter]
     dropouts: dict[str, Dropout]
+    noises: dict[str, Shape]
     arrays: dict[str, Shape]  # kept for each example
     once: dict[str, Shape]  # that are the same for all the examples, and are no parameter's
     sums: tuple[str, ...]  # those of them that are added over the examples
     aliases: dict[str, str]  # the names in the code, where they differ
     cost: str  # the name of the array that holds each example's cost
     at_once: bool  # whether a parameter may step as soon as its own gradient is known
+    across: bool  # whether a vector spans examples, and not the entries of one
     target: str
     reduction: str
     passes: dict[str, list[Callable[..., None]]]  # a long one comes in sections

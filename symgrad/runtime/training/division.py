@@ -15,6 +15,7 @@ import os
 from dataclasses import dataclass
 
 from symgrad.runtime.kernels.products import CAPACITY
+from symgrad.runtime.training.declaration import declared
 from symgrad.runtime.training.layout import Layout
 
 WORTH_A_SHARE = 25_000  # cycles in each step; less is done before the threads could meet
@@ -29,6 +30,11 @@ class Division:
 
 
 def divide(layout: Layout, batch: int) -> Division:
+    if declared().across:
+        # A part is worked on a vector of examples at a time, from start to end.
+        shares = batch * layout.effort // layout.capacity // WORTH_A_SHARE
+        parts = max(1, min(shares, -(-batch // layout.capacity), os.cpu_count() or 1, 16))
+        return Division(parts, layout.capacity, parts)
     weights, row = layout.plane // layout.line, layout.work // CAPACITY // layout.line  # in cache lines
     shares = batch * (2 * weights + 8 * row) // WORTH_A_SHARE
     parts = min(shares, batch // 16, batch * row // weights, os.cpu_count() or 1, 16)

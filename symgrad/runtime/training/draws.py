@@ -1,13 +1,28 @@
 """Random numbers as hashes of counters. They need no stored state, and any thread can draw any of them."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from symgrad.runtime.simd.arrays import Array
+from symgrad.runtime.simd.arrays import Array, within
 from symgrad.runtime.simd.control import Variable, steps, when
+from symgrad.runtime.simd.elementary import cos, log, sqrt
 from symgrad.runtime.simd.pointers import Pointer
-from symgrad.runtime.simd.staging import INT32, INT64, Value, convert, real, stage, where, wide
+from symgrad.runtime.simd.staging import (
+    INT32,
+    INT64,
+    Value,
+    convert,
+    is_real,
+    is_wide,
+    minimum,
+    real,
+    stage,
+    where,
+    wide,
+)
 
 GOLDEN = 0x9E3779B97F4A7C15
 
@@ -33,26 +48,60 @@ def draw_order(order: Pointer, rows: Pointer, count: Value, key: Value) -> None:
 
 
 @dataclass(frozen=True)
-class Mask:
-    """Reads as 0 for a unit that is dropped and 1/(1 − φ) for one that is kept, or as what the caller gave."""
+class Draws:
+    """Random bits for each entry of each example, unless the caller has `given` the values themselves."""
 
     key: Value
-    rate: Any
     first_row: Value  # of the minibatch
+    rows: Value
     given: Array
     is_given: Value
 
-    def __getitem__(self, indices: Any) -> Value:
-        row, *unit = indices if isinstance(indices, tuple) else (indices,)
+    def bits(self, row: Any, unit: Sequence[Any], key: Value) -> Value:
         shape = self.given.shape[1:]
-        h = convert(self.key + (self.first_row + row) * math.prod(shape), wide(INT32))
+        h = convert(key + (self.first_row + row) * math.prod(shape), wide(INT32))
         for axis, index in enumerate(unit):
-            h += index * math.prod(shape[axis + 1 :])
-        h = (h ^ (h >> 16)) * 0x7FEB352D ^ (self.key >> 32)
-        h = (h ^ (h >> 15)) * 0x846CA68B
-        threshold = convert(convert(self.rate * 2.0**32, INT64), wide(INT32))
-        kept = Value(stage.builder.icmp_unsigned(">=", h.ir, threshold.ir))
-        mask = Variable(where(kept, real(1 / (1 - self.rate * 1.0)), 0.0))
+            h += (convert(index, wide(INT32)) if is_real(index) else index) * math.prod(shape[axis + 1 :])
+        h = (h ^ (h >> 16)) * 0x7FEB352D ^ (key >> 32)
+        return (h ^ (h >> 15)) * 0x846CA68B
+
+    def entry(self, indices: Any, value: Callable[[Callable[[Value], Value]], Value]) -> Value:
+        """`value` makes it from a function that gives bits for a key."""
+        row, *unit = indices if isinstance(indices, tuple) else (indices,)
+        row = minimum(row, self.rows - 1) if is_wide(row) else row  # lanes that are left over repeat the last example
+        drawn = Variable(value(partial(self.bits, row, [getattr(index, "place", index) for index in unit])))
+        if any(isinstance(index, within) for index in unit):
+            drawn.value = where(self.given.locate((row, *unit)).live, drawn.value, 0.0)
         for _ in when(self.is_given):
-            mask.value = self.given[indices]
-        return mask.value
+            drawn.value = self.given[(row, *unit)]
+        return drawn.value
+
+
+@dataclass(frozen=True)
+class Mask:
+    """Reads as 0 for a unit that is dropped, and 1/(1 − φ) for one that is kept."""
+
+    draws: Draws
+    rate: Any
+
+    def __getitem__(self, indices: Any) -> Value:
+        def value(bits: Callable[[Value], Value]) -> Value:
+            threshold = convert(convert(self.rate * 2.0**32, INT64), wide(INT32))
+            kept = Value(stage.builder.icmp_unsigned(">=", bits(self.draws.key).ir, threshold.ir))
+            return where(kept, real(1 / (1 - self.rate * 1.0)), 0.0)
+
+        return self.draws.entry(indices, value)
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Reads as a standard normal number, by Box and Muller's method."""
+
+    draws: Draws
+
+    def __getitem__(self, indices: Any) -> Value:
+        def value(bits: Callable[[Value], Value]) -> Value:
+            u, turn = ((real(bits(key) >> 9) + 0.5) * 2.0**-23 for key in (self.draws.key, scramble(self.draws.key)))
+            return sqrt(-2.0 * log(u)) * cos(2 * math.pi * turn)
+
+        return self.draws.entry(indices, value)

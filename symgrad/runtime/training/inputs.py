@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from symgrad.runtime.sizes import check_look_up
+from symgrad.runtime.training.augment import PART
 from symgrad.runtime.training.declaration import declared
 from symgrad.runtime.training.layout import Layout
 from symgrad.runtime.training.prediction import scanner
@@ -80,11 +82,14 @@ def checked_theta(layout: Layout, theta: Any) -> np.ndarray:
     return as_finite("theta", theta)
 
 
-def as_rows(name: str, values: Any, width: int, count: int | None = None) -> np.ndarray:
-    array = as_array(name, values)
-    rows = array.reshape(-1, 1) if array.ndim == 1 and width == 1 else array
-    if rows.ndim != 2 or rows.shape[1] != width or count not in (None, len(rows)):
-        raise ValueError(f"{name} must have shape ({count or 'rows'}, {width}), not {array.shape}")
+def as_rows(name: str, values: Any, shape: tuple[int, ...], count: int | None = None) -> np.ndarray:
+    """A flat row for each example. They may come flat, or in their shape, with or without its axes of length 1."""
+    array, width = as_array(name, values), math.prod(shape)
+    shaped = array.shape[1:] in (shape, (width,), tuple(length for length in shape if length != 1))
+    if not (array.ndim and shaped) or count not in (None, len(array)):
+        wanted = [f"({', '.join(map(str, (count or 'rows', *each)))})" for each in (shape, (width,)) if each]
+        raise ValueError(f"{name} must have shape {' or '.join(dict.fromkeys(wanted))}, not {array.shape}")
+    rows = array.reshape(len(array), width)
     if not 0 < len(rows) <= MOST_ROWS:
         raise ValueError(
             f"{name} has {len(rows):,} rows, over the limit of {MOST_ROWS:,}" if len(rows) else f"{name} has no rows"
@@ -92,11 +97,24 @@ def as_rows(name: str, values: Any, width: int, count: int | None = None) -> np.
     return rows
 
 
-def checked_targets(name: str, y: Any, width: int, count: int) -> tuple[np.ndarray, bool]:
+def check_look_ups(layout: Layout, of: str, name: str, rows: np.ndarray, first: int = 0) -> None:
+    """`of` is "x" or "y"."""
+    step = PART // rows.shape[1] + 1 if rows.size else 1
+    for look_up in (each for each in declared().look_ups if each[0] == of):
+        for start in range(0, len(rows), step):
+            part = rows[start : start + step].reshape(-1, *layout.shapes[of])
+            check_look_up(name, part, look_up, layout.n, first + start)
+
+
+def checked_targets(name: str, y: Any, shape: tuple[int, ...], count: int) -> tuple[np.ndarray, bool]:
     """y, and whether it holds class numbers."""
-    y, target = as_array(name, y), declared().target
+    if declared().target == "none":
+        return np.empty((count, 0), declared().real), False
+    if y is None:
+        raise ValueError(f"{name} is needed, since the cost reads it")
+    y, target, width = as_array(name, y), declared().target, math.prod(shape)
     labels = target == "classes" and y.shape[1:] in ((), (1,))
-    given = as_rows(name, y, 1 if labels else width, count)
+    given = as_rows(name, y, (1,) if labels else shape, count)
     y = as_finite(name, given)
     if labels:
         bad = (given < 0) | (given >= width)
@@ -131,11 +149,13 @@ class Sample:
 
 
 def checked_sample(layout: Layout, X: Any, y: Any, sample_weight: Any = None, of: str = "") -> Sample:
-    X = as_finite(f"{of}X", as_rows(f"{of}X", X, layout.inputs))
-    y, labels = checked_targets(f"{of}y", y, layout.targets, len(X))
+    X = as_finite(f"{of}X", as_rows(f"{of}X", X, layout.shapes["x"]))
+    y, labels = checked_targets(f"{of}y", y, layout.shapes["y"], len(X))
+    check_look_ups(layout, "x", f"{of}X", X)
+    check_look_ups(layout, "y", f"{of}y", y)
     rows: np.ndarray = np.arange(len(X), dtype=np.int32)
     if sample_weight is not None:
-        weights = np.require(as_rows(f"{of}sample_weight", sample_weight, 1, len(X)), np.float64, ["C", "A"])
+        weights = np.require(as_rows(f"{of}sample_weight", sample_weight, (1,), len(X)), np.float64, ["C", "A"])
         refuse_rows(
             f"{of}sample_weight",
             ~((weights >= 0) & (weights < math.inf)),
@@ -150,23 +170,24 @@ def checked_sample(layout: Layout, X: Any, y: Any, sample_weight: Any = None, of
 
 
 def checked_masks(layout: Layout, masks: Any, sample: Sample) -> np.ndarray:
-    """The masks side by side, scaled by 1/(1 − φ). If none is given, one row of ones serves every example."""
+    """The masks side by side, scaled by 1/(1 − φ), and then the noise. If none is given, one row serves every example."""
     dropouts = {dropout.site: dropout for dropout in declared().dropouts.values()}
+    shapes = {site: dropout.shape for site, dropout in dropouts.items()} | declared().noises
     masks = {} if masks is None else masks
     if not isinstance(masks, Mapping):
         raise ValueError('masks must be a dict, such as {"h1": zeros_and_ones}')
-    if unknown := [site for site in masks if site not in dropouts]:
-        raise ValueError(f"there is no dropout on {unknown[0]!r}; it is on: {', '.join(dropouts) or 'nothing'}")
+    if unknown := [site for site in masks if site not in shapes]:
+        raise ValueError(f"there is no dropout on {unknown[0]!r}; it is on: {', '.join(shapes) or 'nothing'}")
     columns = [np.empty((len(sample.X) if masks else 1, 0))]
-    for site, dropout in dropouts.items():
-        shape = layout.lengths(dropout.shape)
-        mask = np.ones((len(columns[0]), *shape))
+    for site, shape in zip(shapes, map(layout.lengths, shapes.values())):
+        mask = np.full((len(columns[0]), *shape), float(site in dropouts))
         if site in masks:
             given = as_array(f"mask {site}", masks[site])
             if given.shape not in (shape, mask.shape):
                 raise ValueError(f"mask {site} must have shape {mask.shape}, not {given.shape}")
-            mask *= given
+            mask[...] = given if site in dropouts else as_finite(f"mask {site}", np.atleast_1d(given))
+        if site in masks and site in dropouts:
             refuse_rows(f"mask {site}", (mask != 0) & (mask != 1), "a mask holds zeros and ones", mask)
-            mask /= 1 - layout.value(dropout.rate)
+            mask /= 1 - layout.value(dropouts[site].rate)
         columns.append(mask.reshape(len(mask), -1))
     return np.concatenate(columns, axis=1, dtype=declared().real)[sample.rows if masks else [0]]

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 
 from symgrad.runtime.kernels.products import pieces
-from symgrad.runtime.simd.arrays import Array, any_lane, lanes, loop
+from symgrad.runtime.simd.arrays import Array, Lanes, any_lane, lanes, loop
 from symgrad.runtime.simd.control import Variable, when
 from symgrad.runtime.simd.exporting import exported
 from symgrad.runtime.simd.objects import array_fields, finite
@@ -17,6 +17,7 @@ from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.staging import DOUBLE, INT64, Value, call, convert, real, stage, where
 from symgrad.runtime.training.building import by_name, perform
 from symgrad.runtime.training.declaration import declared
+from symgrad.runtime.training.examples import copy_in
 from symgrad.runtime.training.layout import staged_layout
 
 PREDICTED, UNSUITABLE, NO_MEMORY = range(3)
@@ -25,6 +26,7 @@ BLOCK = 128  # rows
 
 def open_prediction(table: Pointer, theta: Pointer, memory: Pointer, rows: Value) -> tuple[Any, Any, Any]:
     layout = staged_layout(table)
+    rows = layout.capacity if declared().across else rows
     stage.scratch, stage.longest_skipped = memory + layout.work, layout.longest
     stage.share, stage.meet = (0, 2**16), lambda: None
     arrays = {
@@ -37,18 +39,21 @@ def open_prediction(table: Pointer, theta: Pointer, memory: Pointer, rows: Value
 
 def predict_rows(table: Pointer, theta: Pointer, X: Array, f: Array, memory: Pointer) -> Value:
     """True if X was finite."""
-    good = Variable(real(0.0) == 0.0)
+    good, layout = Variable(real(0.0) == 0.0), staged_layout(table)
     perform("prediction_once", open_prediction, table, theta, memory, 0)
-    for first, rows in pieces(X.shape[0], BLOCK):
+    for first, rows in pieces(X.shape[0], min(BLOCK, layout.capacity)):
+
+        def checked(row: Value, j: Lanes) -> Value:
+            x = real(X[row, j])
+            good.value &= abs(x) < math.inf
+            return x
+
         v, _, _ = opened = open_prediction(table, theta, memory, rows)
-        for i in loop(rows):
-            for j in lanes(v.x.shape[1]):
-                v.x[i, j] = x = real(X[first + i, j])
-                good.value &= abs(x) < math.inf
+        copy_in(layout.flat("x", v.x), rows, lambda i: partial(checked, first + i))  # noqa: B023
         perform("prediction", open_prediction, table, theta, memory, rows, opened=opened)
         for i in loop(rows):
-            for k in lanes(v.f.shape[1]):
-                f[first + i, k] = v.f[i, k]
+            for k in lanes(layout.outputs):
+                f[first + i, k] = layout.flat("f", v.f)[i, k]
     return ~any_lane(~good.value)
 
 

@@ -38,7 +38,8 @@ class Session:
     def __init__(self, layout: Layout, table: np.ndarray, batch: int, threads: int | None = None) -> None:
         self.layout, self.table = layout, table
         division = divide(layout, batch)
-        self.threads = Threads(threads or min(division.threads, cores()))
+        most = threads or min(division.threads, cores())
+        self.threads = Threads(min(most, division.parts) if declared().across else most)
         # After the arrays in θ's shape come the examples' arrays, shared or for each thread, and the threads' scratch.
         self.workspace, self.own_workspace = (GRADIENT + division.parts) * layout.plane, division.parts > 1
         self.scratch = self.workspace + layout.work * (self.threads.most if self.own_workspace else 1)
@@ -53,7 +54,7 @@ class Session:
         self.set(arrivals=address_of(self.arrivals), batch=batch, summed=declared().reduction == "sum")
         self.set(shuffled=-1, best=-1, best_cost=math.inf, limit=math.inf, beta1_t=1, beta2_t=1, n=1, mean_weight=1)
         self.set(parts=division.parts, chunk=division.chunk, plane=layout.plane, squares=address_of(self.squares))
-        self.rows_a_slice = max(1, int(SLICE * 1e10 / (layout.size + 1000)))
+        self.rows_a_slice = max(1, int(SLICE * 1e10 / (layout.effort + 1000)))
 
     def set(self, **fields: Any) -> None:
         for name, value in fields.items():

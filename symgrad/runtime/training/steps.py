@@ -6,20 +6,20 @@ from functools import cache, partial
 from typing import Any
 
 from symgrad.runtime.kernels.contraction import FEW_ROWS
-from symgrad.runtime.simd.arrays import Array, first_lane, lanes, loop, own_part
+from symgrad.runtime.kernels.products import pieces
+from symgrad.runtime.simd.arrays import Array, examples, first_lane, loop, own_part
 from symgrad.runtime.simd.control import Variable, when
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.routines import address
-from symgrad.runtime.simd.staging import DOUBLE, INT32, INT64, Value, convert, minimum, stage, where
+from symgrad.runtime.simd.staging import DOUBLE, INT32, INT64, Value, stage, where
 from symgrad.runtime.training.building import by_name, perform
 from symgrad.runtime.training.declaration import declared
 from symgrad.runtime.training.descent import Descent, penalty_value
-from symgrad.runtime.training.draws import Mask, stream_key
+from symgrad.runtime.training.draws import Draws, Mask, Noise, stream_key
 from symgrad.runtime.training.epochs import gather
+from symgrad.runtime.training.examples import fetch
 from symgrad.runtime.training.layout import GRADIENT, Layout, staged_layout
 from symgrad.runtime.training.state import ACCUMULATE, COSTS_ROW, StagedState
-
-ROWS_AHEAD = 6
 
 
 @cache
@@ -52,33 +52,22 @@ def row_costs(s: StagedState) -> Pointer:
     return Pointer(s.costs, DOUBLE) + s.part * COSTS_ROW
 
 
+def held(first: Any, rows: Any) -> tuple[Any, Any]:
+    """Where these rows lie in the working arrays. Across the examples, all the lanes are always worked on."""
+    return (0, stage.lanes) if declared().across else (first, rows)
+
+
 def arrays_in(s: StagedState, layout: Layout, first: Any, rows: Any) -> dict[str, Any]:
     """The parameters, what follows from them alone, and these rows of the examples' arrays."""
     memory, work = Pointer(s.memory, stage.real), Pointer(s.workspace, stage.real)
     return {
         **{name: place.array(memory) for name, place in layout.in_plane.items()},
-        **{name: place.array(work).rows(first, rows) for name, place in layout.arrays.items()},
+        **{name: place.array(work).rows(*held(first, rows)) for name, place in layout.arrays.items()},
     }
 
 
-def fetch(v: Any, X: Value, y: Value, labels: Value, numbers: Pointer) -> None:
-    """Copy the numbered rows of the data. Class numbers become rows of zeros with a one."""
-    (rows, inputs), targets = v.x.shape, v.y.shape[1]
-    xs = Array(Pointer(X, stage.real), (None, inputs), (inputs, 1), padded=False)
-    ys = Array(Pointer(y, stage.real), (None, targets), (targets, 1), padded=False)
-    for i in loop(rows):
-        row, coming = (convert(numbers[place], INT64) for place in (i, minimum(i + ROWS_AHEAD, rows - 1)))
-        for j in lanes(inputs):
-            xs.at(coming, j).prefetch(writing=False)  # the processor cannot foresee a shuffled order
-            v.x[i, j] = xs[row, j]
-        is_label = declared().target == "classes" and labels != 0
-        for _ in when(is_label):
-            label = convert(ys.start[row], INT64)
-            for k in lanes(targets):
-                v.y[i, k] = where(k == label, 1.0, 0.0)
-        for _ in when(is_label ^ True):
-            for k in lanes(targets):
-                v.y[i, k] = ys[row, k]
+def fetch_rows(v: Any, layout: Layout, rows: Any, *data: Any) -> None:
+    fetch(layout.flat("x", v.x), layout.flat("y", v.y), rows, *data)
 
 
 def weight_of(weights: Value, number: Value) -> Value:
@@ -88,20 +77,21 @@ def weight_of(weights: Value, number: Value) -> Value:
     return weight.value
 
 
-def record_costs(v: Any, costs: Pointer, weights: Value, numbers: Pointer) -> None:
+def record_costs(v: Any, rows: Any, costs: Pointer, weights: Value, numbers: Pointer) -> None:
     c = getattr(v, declared().cost)
-    for i in loop(c.shape[0]):
+    for i in loop(rows):
         costs[i] = weight_of(weights, numbers[i]) * first_lane(c[i])
 
 
 def masks_for(s: StagedState, layout: Layout, first: Any) -> dict[str, Any]:
     given, masks = Pointer(s.masks, stage.real) + (s.start + first) * s.masks_row, {}
-    for stream, (name, dropout) in enumerate(declared().dropouts.items(), 1):
-        shape = layout.lengths(dropout.shape)
+    shapes = {name: dropout.shape for name, dropout in declared().dropouts.items()} | declared().noises
+    for stream, (name, shape) in enumerate(zip(shapes, map(layout.lengths, shapes.values())), 1):
         strides = (s.masks_row, *(math.prod(shape[axis + 1 :]) for axis in range(len(shape))))
         key, row = stream_key(s.seed, stream, s.updates), s.start - s.batch_start + first
         supplied = Array(given, (None, *shape), strides, padded=False)
-        masks[name] = Mask(key, layout.value(dropout.rate), row, supplied, s.masks != 0)
+        draws, dropout = Draws(key, row, s.count - first, supplied, s.masks != 0), declared().dropouts.get(name)
+        masks[name] = Mask(draws, layout.value(dropout.rate)) if dropout else Noise(draws)
         given += math.prod(shape)
     return masks
 
@@ -124,26 +114,33 @@ def open_propagation(record: Pointer) -> tuple[Any, Any, Any]:
     layout = open_part(s)
     stage.few_rows = s.count <= FEW_ROWS
     first, last = own_part(s.count, 1)
-    return by_name(arrays_in(s, layout, first, last - first) | masks_for(s, layout, first)), last - first, layout.n
+    return (
+        by_name(arrays_in(s, layout, first, last - first) | masks_for(s, layout, first)),
+        held(first, last - first)[1],
+        layout.n,
+    )
 
 
 def propagate(s: StagedState) -> None:
     """The forward and backward passes, for this thread's rows of the minibatch."""
-    v, rows, _ = opened = open_propagation(s.record)
-    first, _ = own_part(s.count, 1)
-    numbers = Pointer(s.order, INT32) + s.start + first
-    fetch(v, s.X, s.y, s.labels, numbers)
+    v, _, _ = opened = open_propagation(s.record)
+    first, last = own_part(s.count, 1)
+    rows, numbers = last - first, Pointer(s.order, INT32) + s.start + first
+    fetch_rows(v, staged_layout(Pointer(s.table, INT64)), rows, s.X, s.y, s.labels, numbers)
+    c_bar = getattr(v, f"{declared().cost}_bar")
+    for _ in when(declared().across):
+        c_bar[examples()] = 0.0  # for the lanes that are left over
     for i in loop(rows):
-        getattr(v, f"{declared().cost}_bar")[i] = weight_of(s.weights, numbers[i]) * s.scale
+        c_bar[i] = weight_of(s.weights, numbers[i]) * s.scale
     perform("propagation", open_propagation, s.record, opened=opened)
-    record_costs(v, row_costs(s) + first, s.weights, numbers)
+    record_costs(v, rows, row_costs(s) + first, s.weights, numbers)
 
 
 def open_evaluation(record: Pointer) -> tuple[Any, Any, Any]:
     s = StagedState(record)
     layout = open_run(s)
     first, last = own_part(s.count, 1)
-    return by_name(arrays_in(s, layout, first, last - first)), last - first, layout.n
+    return by_name(arrays_in(s, layout, first, last - first)), held(first, last - first)[1], layout.n
 
 
 def evaluate(s: StagedState) -> None:
@@ -151,11 +148,12 @@ def evaluate(s: StagedState) -> None:
     for _ in when(s.start == 0):
         perform("evaluation_once", open_once, s.record)
     v, _, _ = opened = open_evaluation(s.record)
-    first, _ = own_part(s.count, 1)
-    numbers = Pointer(s.held_rows, INT32) + s.start + first
-    fetch(v, s.held_X, s.held_y, s.held_labels, numbers)
-    perform("evaluation", open_evaluation, s.record, opened=opened)
-    record_costs(v, row_costs(s) + first, s.held_weights, numbers)
+    (first, last), layout = own_part(s.count, 1), staged_layout(Pointer(s.table, INT64))
+    for start, rows in pieces(last - first, layout.capacity):
+        numbers = Pointer(s.held_rows, INT32) + s.start + first + start
+        fetch_rows(v, layout, rows, s.held_X, s.held_y, s.held_labels, numbers)
+        perform("evaluation", open_evaluation, s.record, opened=opened)
+        record_costs(v, rows, row_costs(s) + first + start, s.held_weights, numbers)
 
 
 def open_gradients(record: Pointer, action: int) -> tuple[Any, Any, Any]:
@@ -164,9 +162,9 @@ def open_gradients(record: Pointer, action: int) -> tuple[Any, Any, Any]:
     arrays = arrays_in(s, layout, 0, s.count) | masks_for(s, layout, 0)
     for name, parameter in declared().parameters.items():
         ridge, lasso = layout.value(parameter.ridge), layout.value(parameter.lasso)
-        arrays[f"{name}_bar"] = Descent(arrays[name], layout.plane, ridge, lasso, s, action)
-    arrays |= {name: Descent(arrays[name], layout.plane, 0, 0, s, ACCUMULATE) for name in declared().sums}
-    return by_name(arrays), s.count, layout.n
+        arrays[f"{name}_bar"] = Descent(layout.parameters[name], layout.plane, ridge, lasso, s, action)
+    arrays |= {name: Descent(layout.in_plane[name], layout.plane, 0, 0, s, ACCUMULATE) for name in declared().sums}
+    return by_name(arrays), held(0, s.count)[1], layout.n
 
 
 def descend(s: StagedState, action: int) -> None:

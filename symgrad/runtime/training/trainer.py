@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from symgrad.runtime.sizes import with_derived
 from symgrad.runtime.training.augment import noise, shifts
 from symgrad.runtime.training.checking import checked_option
 from symgrad.runtime.training.declaration import declared
@@ -15,6 +16,7 @@ from symgrad.runtime.training.inputs import (
     as_array,
     as_finite,
     as_rows,
+    check_look_ups,
     checked_masks,
     checked_sample,
     checked_theta,
@@ -50,14 +52,16 @@ class Trainer:
         values |= {
             name: real_number(name, values[name], 1 if name in rates else math.inf) for name in declared().settings
         }
-        self._layout, self._table = planned(values)
+        self._layout, self._table = planned(with_derived(values, declared().derived, declared().demands))
         if self._layout.size > MOST_WEIGHTS:
             raise ValueError(f"the network has {self._layout.size:,} weights, over the limit of {MOST_WEIGHTS:,}")
         if declared().target == "classes" and self._layout.outputs < 2:
             raise ValueError("softmax needs at least 2 units")
         self._real = np.dtype(declared().real)
         self._outputs, self._address = self._layout.outputs, address_of(self._table)
-        self._few = max(1, 4_000_000 // self._layout.size)  # rows that are predicted sooner than a thread starts
+        # The rows that are predicted sooner than a thread starts, if there is nothing to check or reshape.
+        plain = not declared().look_ups and len(self._layout.shapes["f"]) == 1
+        self._few = max(1, 4_000_000 // self._layout.effort) if plain else 0
         self._predictors: dict[np.dtype, Any] = {}
 
     def init(self, seed: int | None = None) -> np.ndarray:
@@ -103,7 +107,8 @@ class Trainer:
                 f = np.empty((rows, self._outputs), self._real)
                 if predict(theta, X, f, self._address) == PREDICTED:
                     return f
-        return self._forward_in_parts(checked_theta(self._layout, theta), as_rows("X", X, self._layout.inputs))
+        f = self._forward_in_parts(checked_theta(self._layout, theta), as_rows("X", X, self._layout.shapes["x"]))
+        return f.reshape(len(f), *self._layout.shapes["f"])
 
     def _forward_in_parts(self, theta: np.ndarray, X: np.ndarray) -> np.ndarray:
         """Any X, a part at a time, so that memory stays small and Ctrl-C is heard."""
@@ -111,7 +116,8 @@ class Trainer:
         kind = X.dtype if direct else self._real
         predict = self._predictors[kind] = predictor(kind)
         f = np.empty((len(X), self._outputs), self._real)
-        step = max(128, min(2**28 // len(theta), 2**18 // X.shape[1]) // 128 * 128)
+        effort, block = self._layout.effort, min(128, 4 * self._layout.capacity)
+        step = max(block, min(2**28 // effort, 2**18 // X.shape[1]) // block * block)
         starts = list(range(0, len(X), step))
         failures: list[int] = []
 
@@ -127,8 +133,10 @@ class Trainer:
                 if status != PREDICTED:
                     failures.append(start)
 
+        for start in starts if declared().look_ups else ():
+            check_look_ups(self._layout, "x", "X", as_finite("X", X[start : start + step], start), start)
         pending = iter(starts)
-        with Threads(min(len(starts), threads_for(len(X), len(theta)))) as threads:
+        with Threads(min(len(starts), threads_for(len(X), effort))) as threads:
             threads.run(work, call_off=starts.clear)
         if failures:
             first = min(failures)
@@ -136,7 +144,7 @@ class Trainer:
             raise RuntimeError(f"the compiled code refused the rows from {first}")
         return f
 
-    def cost(self, theta: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def cost(self, theta: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The objective, with its penalties and without dropout."""
         theta, sample = checked_theta(self._layout, theta), checked_sample(self._layout, X, y, sample_weight)
         return sum(measured_cost(self._layout, self._table, theta, sample))
@@ -146,14 +154,14 @@ class Trainer:
         session = Session(self._layout, self._table, len(sample.rows))
         session.put(theta)
         session.train_on(sample)
-        if masks is not None or declared().dropouts:
+        if masks is not None or declared().dropouts or declared().noises:
             session.use_masks(checked_masks(self._layout, masks, sample))
         session.set(last_epoch=1, **fields)
         session.finish()
         return session
 
     def backward(
-        self, theta: Any, X: Any, y: Any, masks: Any = None, sample_weight: Any = None
+        self, theta: Any, X: Any, y: Any = None, masks: Any = None, sample_weight: Any = None
     ) -> tuple[float, np.ndarray]:
         """The objective, and its gradient laid out as θ. `masks={"h1": zeros_and_ones}` applies dropout."""
         session = self._one_batch(theta, X, y, masks, sample_weight, optimizer=REPORT)
@@ -169,7 +177,7 @@ class Trainer:
             )
         return stepped
 
-    def fit(self, X: Any, y: Any, **options: Any) -> Fit:  # type: ignore[valid-type]
+    def fit(self, X: Any, y: Any = None, **options: Any) -> Fit:  # type: ignore[valid-type]
         """Train with minibatches and early stopping. `Options` lists the arguments."""
         return fit_network(Job(self._layout, self._table, X, y, options), self.init)
 
