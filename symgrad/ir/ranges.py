@@ -118,9 +118,11 @@ def demands(program: Program) -> list[Boolean]:
     for step in getattr(program, "forward", program).steps:
         for term in step.terms if isinstance(step, Equation) else ():
             lengths.update(index.size for index in term.over)
-            for name, places in map(parts, entries(term.body)):
-                fixed = ((p, size) for p, size in zip(places, shapes[name]) if not (free_indices(p) or entries(p)))
-                lengths.update(room for place, size in fixed for room in (place + 1, size - place))
+            read = [each for name, places in map(parts, entries(term.body)) for each in zip(places, shapes[name])]
+            ties = (pair for delta in term.body.atoms(sp.KroneckerDelta) for pair in (delta.args, delta.args[::-1]))
+            read += [(place, index.size) for index, place in ties if isinstance(index, Index)]
+            fixed = ((place, size) for place, size in read if not (free_indices(place) or entries(place)))
+            lengths.update(room for place, size in fixed for room in (place + 1, size - place))
     found += [sp.Ge(length, 1, evaluate=False) for length in lengths if not never_negative(length - 1)]
     return sorted(set(found), key=lambda demand: (sp.count_ops(demand), str(demand)))
 

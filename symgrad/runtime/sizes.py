@@ -22,19 +22,18 @@ def with_derived(n: dict[str, Any], derived: Formulas, demands: Formulas) -> dic
     return n
 
 
-def check_look_up(name: str, array: np.ndarray, look_up: LookUp, n: Mapping[str, Any], first: int = 0) -> None:
-    """An axis before the look-up's own counts the rows, from `first`."""
+def check_look_up(name: str, array: Any, look_up: LookUp, n: Mapping[str, Any], dtype: Any, first: int = 0) -> None:
+    """An axis before the look-up's own counts the rows, from `first`. The code will hold the numbers as `dtype`."""
     slices, size = [slice(*(n.get(end, end) for end in each)) for each in look_up[1]], n.get(look_up[2], look_up[2])
-    if size > 2 ** (np.finfo(array.dtype).nmant + 1):
-        raise ValueError(f"{array.dtype} cannot tell {size:,} places apart; compile with dtype='float64'")
-    rows = array.ndim - len(slices)
+    if size > 2 ** (np.finfo(dtype).nmant + 1):
+        raise ValueError(f"{np.dtype(dtype)} cannot tell {size:,} places apart; compile with dtype='float64'")
     used = array[(..., *slices)]
-    if used.size and not (used.min() >= 0 and used.max() < size and (np.trunc(used) == used).all()):
-        bad = np.argwhere(~((used >= 0) & (used < size) & (np.trunc(used) == used)))[0].tolist()
-        place = [first + row for row in bad[:rows]] + [
-            each.start + each.step * k for each, k in zip(slices, bad[rows:])
-        ]
+    good = (used >= 0) & (used < size) & (used.dtype.kind != "f" or np.trunc(used) == used)
+    if not good.all():
+        bad = np.argwhere(~good)[0].tolist()
+        place = [each.start + each.step * k for each, k in zip(slices, bad)]
+        where = f" in row {first + bad[0]}" if array.ndim > len(slices) else f" at {place}" * bool(place)
         raise ValueError(
-            f"{name}{place or ''} is {used[tuple(bad)]:.9g}, but is used as an index, "
+            f"{name} has {used[tuple(bad)]:.15g}{where}: it is used as an index, "
             f"so it must be a whole number from 0 to {size - 1}"
         )

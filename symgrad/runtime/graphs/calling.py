@@ -113,7 +113,7 @@ class Function:
             self._refuse(given)
         run, n, table, results, threads, needed = self.prepared(*shapes)
         for look_up in self.graph.look_ups:
-            check_look_up(look_up[0], arrays[list(self.graph.arguments).index(look_up[0])], look_up, n)
+            check_look_up(look_up[0], arrays[list(self.graph.arguments).index(look_up[0])], look_up, n, dtype)
         for shape in results:
             arrays.append(np.empty(shape, dtype))
         try:

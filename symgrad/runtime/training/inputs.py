@@ -97,13 +97,13 @@ def as_rows(name: str, values: Any, shape: tuple[int, ...], count: int | None = 
     return rows
 
 
-def check_look_ups(layout: Layout, of: str, name: str, rows: np.ndarray, first: int = 0) -> None:
+def check_look_ups(layout: Layout, of: str, name: str, rows: np.ndarray) -> None:
     """`of` is "x" or "y"."""
     step = PART // rows.shape[1] + 1 if rows.size else 1
     for look_up in (each for each in declared().look_ups if each[0] == of):
         for start in range(0, len(rows), step):
             part = rows[start : start + step].reshape(-1, *layout.shapes[of])
-            check_look_up(name, part, look_up, layout.n, first + start)
+            check_look_up(name, part, look_up, layout.n, declared().real, start)
 
 
 def checked_targets(name: str, y: Any, shape: tuple[int, ...], count: int) -> tuple[np.ndarray, bool]:
@@ -149,9 +149,10 @@ class Sample:
 
 
 def checked_sample(layout: Layout, X: Any, y: Any, sample_weight: Any = None, of: str = "") -> Sample:
-    X = as_finite(f"{of}X", as_rows(f"{of}X", X, layout.shapes["x"]))
+    given = as_rows(f"{of}X", X, layout.shapes["x"])
+    X = as_finite(f"{of}X", given)
     y, labels = checked_targets(f"{of}y", y, layout.shapes["y"], len(X))
-    check_look_ups(layout, "x", f"{of}X", X)
+    check_look_ups(layout, "x", f"{of}X", given)
     check_look_ups(layout, "y", f"{of}y", y)
     rows: np.ndarray = np.arange(len(X), dtype=np.int32)
     if sample_weight is not None:
@@ -170,7 +171,7 @@ def checked_sample(layout: Layout, X: Any, y: Any, sample_weight: Any = None, of
 
 
 def checked_masks(layout: Layout, masks: Any, sample: Sample) -> np.ndarray:
-    """The masks side by side, scaled by 1/(1 − φ), and then the noise. If none is given, one row serves every example."""
+    """The masks side by side, scaled by 1/(1 − φ), then the noise. If none is given, one row serves every example."""
     dropouts = {dropout.site: dropout for dropout in declared().dropouts.values()}
     shapes = {site: dropout.shape for site, dropout in dropouts.items()} | declared().noises
     masks = {} if masks is None else masks

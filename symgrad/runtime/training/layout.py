@@ -88,7 +88,7 @@ class Layout:
         return Place(self.work, lengths, (extent, *strides), CAPACITY * extent, nested)
 
     def across(self, shape: Shape, flat: bool) -> Place:
-        """A vector for each entry. Unless it must be `flat`, long strides are odd, which spreads them over the cache."""
+        """A vector for each entry. Unless it must be `flat`, long strides are odd, to spread over the cache."""
         strides, vectors = [], 1
         for length in reversed(self.lengths(shape)):
             vectors = vectors if flat else where(vectors >= 8, vectors | 1, vectors)

@@ -133,8 +133,7 @@ class Trainer:
                 if status != PREDICTED:
                     failures.append(start)
 
-        for start in starts if declared().look_ups else ():
-            check_look_ups(self._layout, "x", "X", as_finite("X", X[start : start + step], start), start)
+        check_look_ups(self._layout, "x", "X", X)
         pending = iter(starts)
         with Threads(min(len(starts), threads_for(len(X), effort))) as threads:
             threads.run(work, call_off=starts.clear)
