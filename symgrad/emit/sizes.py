@@ -69,9 +69,8 @@ class Sizes:
         for step, letter in sorted(pieces, key=lambda piece: _negative(piece[0])) + [(offset, "")] * (offset != 0):
             size = self.value(-step if _negative(step) else step)
             size = f"({size})" if " " in size.rpartition("]")[2] else size
-            text += (
-                f" {'+-'[_negative(step)]} {letter if letter and size == '1' else size + ' * ' * bool(letter) + letter}"
-            )
+            product = f"{size} * {letter}".removeprefix("1 * ") if letter else size
+            text += f" {'+-'[_negative(step)]} {product}"
         return text.removeprefix(" + ").strip()
 
     def demands(self, program: Program) -> dict[str, str]:
