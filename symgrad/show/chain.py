@@ -1,14 +1,17 @@
 """The chain rule behind each bar: X̄_ij = Σ_mn Z̄_mn ∂Z_mn/∂X_ij, with the local derivative and its deltas."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import count, product
+from itertools import count, product, zip_longest
 
 import sympy as sp
 
 from symgrad.ir.equations import Call, Index, Link, Shape, Term, bar, entry, parts
+from symgrad.show.loops import hidden_first
 from symgrad.show.notation import tree
 from symgrad.show.notation.folding import Definition, length, summed
+from symgrad.show.notation.guards import guarded
 from symgrad.show.notation.index_form import IndexForm
 from symgrad.show.notation.tree import Node
 from symgrad.show.passes import LONGEST, Passes
@@ -38,8 +41,9 @@ class Chain:
         carried = {step.name for step in passes.derived.backward} | {bar(passes.cost)}
         # For each array, the derivatives of the nearest shown arrays that are computed from it.
         self.locals: dict[str, dict[str, Local]] = defaultdict(dict)
-        for step in reversed(passes.program.steps):
-            shown = step.name == passes.cost or bar(step.name) in passes.lines
+        passed = {step.name for step in passes.program.steps[:-1] if bar(step.name) not in passes.lines}
+        for step in reversed(hidden_first(passes.program.steps, passed)):
+            shown = step.name not in passed
             for read in step.reads:
                 if not (self._links.get((step.name, read)) or (isinstance(step, Call) and bar(read) in carried)):
                     continue
@@ -52,11 +56,14 @@ class Chain:
                 for name, local in onward.items():
                     self.locals[read][name] = self._added(self.locals[read].get(name), local)
 
-    def fresh(self, shape: Shape) -> tuple[Index, ...]:
-        return tuple(Index(f"chain{next(self._serial)}", size) for size in shape)
+    def fresh(self, shape: Shape, letters: Iterable[str] = ()) -> tuple[Index, ...]:
+        return tuple(
+            Index(f"chain{next(self._serial)}:{own}", size) for size, own in zip_longest(shape, letters, fillvalue="")
+        )
 
     def _direct(self, output: str, read: str) -> Local:
-        out, at = self.fresh(self.passes.shapes[output]), self.fresh(self.passes.shapes[read])
+        letters = (index.name for index in self.passes.lines[output].indices) if output in self.passes.lines else ()
+        out, at = self.fresh(self.passes.shapes[output], letters), self.fresh(self.passes.shapes[read])
         terms = []
         for link in self._links.get((output, read), ()):
             renamed = dict(zip(parts(link.output)[1] + parts(link.input)[1], out + at))
@@ -90,10 +97,10 @@ class Chain:
             partial = Node("partial", (inner.entry(tree.symbol(user), local.out), below))
             if user == self.passes.cost and not local.out:
                 rule.append(partial)
-                filled.append(inner.node(sp.Add(*local.value((), line.indices))))
+                filled.append(inner.node(guarded(sp.Add(*local.value((), line.indices)), form.shapes)))
                 continue
             carried = inner.node(entry(bar(user), *local.out))
-            slope = inner.node(sp.Add(*local.value(local.out, line.indices)))
+            slope = inner.node(guarded(sp.Add(*local.value(local.out, line.indices)), form.shapes))
             rule.append(inner.over("sum", local.out, tree.times(carried, partial)))
             filled.append(inner.over("sum", local.out, tree.times(carried, slope)))
         known = all(local.terms for local in users.values())

@@ -101,7 +101,7 @@ class _Form(IndexForm):
         for index in indices:
             self.letters[index] = next(letter for letter in "kjlm" if letter not in self.letters.values())
 
-    def over(self, kind: str, indices: Sequence[Index], body: Node) -> Node:
+    def over(self, kind: str, indices: Sequence[Index], body: Node, *_: object, **__: object) -> Node:
         for index in indices:
             body = Node("range", (body, self.node(index), self.node(index.size)))
         return body
@@ -117,7 +117,7 @@ class Lecture:
         self.passes, self.chain, self.type = passes, Chain(passes), Typesetter()
         units, inputs = passes.shapes["w"]
         self.i, self.k, self.j = Index("row", Size("n")), Index("unit", units), Index("input", inputs)
-        self.form = _Form({}, {self.i: "i", self.k: "k", self.j: "j"})
+        self.form = _Form(None, {self.i: "i", self.k: "k", self.j: "j"})
         self.prediction = sp.Function("f")(entry("x", self.i))
 
     def _at(self, name: str) -> tuple[Index, ...]:
@@ -176,7 +176,7 @@ class Lecture:
         lines = []
         for name in ("z", "f", "R_i"):
             at = self._at(name)
-            form = _Form({}, {index: self.form.letters[index] for index in (self.i, *at)})
+            form = _Form(None, {index: self.form.letters[index] for index in (self.i, *at)})
             lines.append(self._line(self._array(name), form.node(self._spelt(self.passes.lines[name].at(at)))))
         whole = self._line(tree.symbol("R"), self._over_examples(self._array("R_i")))
         i, k, j = (self.type.box(self.form.node(index)) for index in (self.i, self.k, self.j))

@@ -10,9 +10,13 @@ import sympy as sp
 from symgrad.calculus.grad import grad
 from symgrad.calculus.learner import Learner
 from symgrad.calculus.primitives import Group
-from symgrad.ir.equations import Call, Gradient, Step, bar, entries, entry, parts
+from symgrad.ir.equations import Call, Gradient, Program, Step, bar, entries, entry, named_values, parts
+from symgrad.ir.loops import Recurrence, in_order
+from symgrad.ir.ranges import demands
 from symgrad.language import translate
 from symgrad.language.graph import Graph, Trainable
+from symgrad.show import loops
+from symgrad.show.notation.arrays import Arrays
 from symgrad.show.notation.folding import Definition, Folder, axes, copied, length
 
 # A hidden step that names more values than this keeps a line to itself. It also stops nesting from growing without end.
@@ -41,8 +45,14 @@ class Passes:
         self.cost = self.program.steps[-1].name
         self.steps = derived.steps
         self.given = {line.name: line for line in given}
-        self.shapes = derived.shapes
+        self.shapes = Arrays(derived.shapes, demands(derived), _index_letters(equations, derived))
+        for loop in (each for each in in_order(self.steps) if isinstance(each, Recurrence)):
+            self.shapes.loops |= {step.name: -1 if loop.backward else 1 for step in loop.steps}
         hidden = derived.hidden | set(map(bar, self.program.bypassed))
+        if self.shapes.loops:
+            states = loops.cut_points(self.program.steps, hidden)
+            hidden -= states | set(map(bar, states - self.program.bypassed))
+            hidden -= loops.cut_points(self.steps, hidden)
         self.lines = self._fold(hidden, longest)
         # A bar can only be shown if its array is.
         if orphans := {name for name in self.program.hidden if bar(name) in self.lines and name not in self.lines}:
@@ -50,12 +60,13 @@ class Passes:
         forward = self.program.shapes
         self.equations = equations
         for equation in equations.splitlines():
-            name, *words = re.findall(r"[^\W\d]\w*", equation)
+            name, *words = re.findall(r"[^\W\d]\w*", equation) or [""]
             if name in self.lines:
                 own = reads(self.lines[name].value)
                 self.lines[name] = replace(self.lines[name], words=tuple(word for word in words if word in own))
         self.forward = [line for name, line in self.lines.items() if name in forward]
         self.backward = [line for name, line in self.lines.items() if name not in forward]
+        loops.find_starts(self.forward, self.shapes)
         same = stable is None or stable.steps == self.steps
         self.stable = None if same else Passes(stable, longest=longest, given=self.given.values(), equations=equations)  # type: ignore[arg-type]
 
@@ -102,10 +113,16 @@ class Passes:
         heirs: dict[str, str] = {}
         for step in self.steps:
             source = None if step.name in hidden else copied(step, self.shapes)
-            if source and source in hidden and source not in forward and not source.endswith(bar("")):
+            if (
+                source
+                and source in hidden
+                and source not in forward
+                and not source.endswith(bar(""))
+                and source not in self.shapes.loops
+            ):
                 heirs.setdefault(source, step.name)
         lines: dict[str, Definition] = {}
-        for step in self.steps:
+        for step in loops.hidden_first(self.steps, hidden):
             if step.name in lines:
                 continue
             line = self.folder.define(step, gather=step.name not in forward)
@@ -116,7 +133,21 @@ class Passes:
                 self.folder.folded[step.name] = line
             else:
                 lines[step.name] = line
-        return lines
+        if not self.shapes.loops:
+            return lines
+        return {step.name: lines[step.name] for step in self.steps if step.name in lines}
+
+    def in_order(self, lines: Iterable[Definition], form: str) -> list[Definition | loops.Loop]:
+        """The lines of a pass as they are printed in this form, with each loop as one."""
+        if not self.shapes.loops:
+            return list(lines)
+        found = list(loops.grouped(self.steps, {line.name: line for line in lines}))
+        return [
+            loops.handed_on(each, self.shapes, self.shortcuts)
+            if isinstance(each, loops.Loop) and form == "matrix"
+            else each
+            for each in found
+        ]
 
     @cached_property
     def parts(self) -> dict[str, list[Step]]:
@@ -135,12 +166,15 @@ class Passes:
         return any(isinstance(step, Call) and step.function == function for step in self.steps)
 
     def without(self, names: Iterable[str], longest: float = float("inf")) -> dict[str, Definition]:
-        """The backward lines with the bars in `names` written out. Any that grows beyond `longest` is left out."""
-        folder, names = Folder(self.shapes), set(names)
+        """The backward lines with the bars in `names` written out. Any that grows beyond `longest` is left out.
+
+        The bars that a loop carries stay as they are.
+        """
+        folder, names = Folder(self.shapes), set(names) - self.shapes.loops.keys()
         folder.folded = {name: line for name, line in self.folder.folded.items() if name in self.program.shapes}
         lines: dict[str, Definition] = {}
         lost: set[str] = set()
-        for step in self.steps:
+        for step in loops.hidden_first(self.steps, names | (self.shapes.keys() - self.lines.keys())):
             if step.name in self.program.shapes:
                 if isinstance(step, Call):
                     folder.define(step)  # to learn of determinants
@@ -153,6 +187,11 @@ class Passes:
             elif written_out:
                 lost.add(step.name)
         return lines
+
+
+def _index_letters(equations: str, program: Program) -> set[str]:
+    subscripts = " ".join(re.findall(r"(?<=\w\[)[^]]*|(?<=\bfor )\w+", equations))
+    return set(re.findall(r"[^\W\d]\w*", subscripts)) - program.shapes.keys() - set(map(str, named_values(program)))
 
 
 def reads(value: sp.Expr) -> list[str]:

@@ -107,7 +107,7 @@ def update(optimizer: str, gradient: Box, *, lasso: bool = False, names: Mapping
 
     def assigned(name: str, value: sp.Expr) -> Line:
         value = value.xreplace({optimisers.rate: Setting("rate")})  # so that it stands in front, as η does
-        right = as_written(IndexForm({}).node(value), (name, "g") if name in state else ())
+        right = as_written(IndexForm().node(value), (name, "g") if name in state else ())
         return Line(
             typesetter.scalar(Scalar("next" if name == "theta" else name)), (typesetter.box(right),), (), BECOMES
         )

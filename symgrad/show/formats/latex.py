@@ -20,6 +20,9 @@ _SIGNS = {
     "∇": r"\nabla ",
     "∞": r"\infty ",
     "√": r"\surd ",
+    "⌊": r"\lfloor ",
+    "⌋": r"\rfloor ",
+    "…": r"\dots ",
     "‖": r"\Vert ",
     "|": r"\vert ",
     "ᵀ": r"\top ",
@@ -60,7 +63,7 @@ def _atom(atom: Atom) -> str:
         case "gap":
             return r"\,"
         case "big":
-            return r"\sum"
+            return r"\sum" if atom.text == "Σ" else r"\prod"
         case "word":
             return rf"\mathrm{{{text}}}"
         case "bold":
@@ -93,6 +96,8 @@ def render(box: Box, *, breakable: bool = False) -> str:
         case Script(base, below, above):
             scripts = (f"{sign}{{{render(part).strip()}}}" for sign, part in (("_", below), ("^", above)) if part)
             return inner(base).rstrip() + "".join(scripts)
+        case Built("stack", lines):
+            return r"\substack{" + r" \\ ".join(map(render, lines)) + "}"
         case Built(flat=flat) if isinstance(flat, Atom) or (breakable and width(box) > WIDEST):
             return inner(flat)
         case Built("fraction", (top, bottom)):

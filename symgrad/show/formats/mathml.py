@@ -30,8 +30,8 @@ _GLYPHS = str.maketrans({" ": "\u00a0", "ᵀ": "⊤"})
 def render(box: Box) -> str:
     """One element."""
     match box:
-        case Atom(_, "big"):
-            return _ATOMS["big"].format("∑")
+        case Atom(text, "big"):
+            return _ATOMS["big"].format("∑" if text == "Σ" else "∏")
         case Atom(text, "name") if len(text) > 1:
             return f'<mi class="long">{escape(text)}</mi>'
         case Atom(text, kind):
@@ -44,7 +44,9 @@ def render(box: Box) -> str:
             bracket = f'<mo lspace="0" rspace="0" stretchy="{str(is_tall(inner)).lower()}">{{}}</mo>'
             return f"<mrow>{bracket.format(left)}{render(inner)}{bracket.format(right)}</mrow>"
         case Script(base, below, above):
-            tags = ("munder", "mover", "munderover") if base == Atom("Σ", "big") else ("msub", "msup", "msubsup")
+            tags = (
+                ("munder", "mover", "munderover") if getattr(base, "kind", "") == "big" else ("msub", "msup", "msubsup")
+            )
             tag = tags[2 if below and above else 1 if above else 0]
             return f"<{tag}>{''.join(render(part) for part in (base, below, above) if part)}</{tag}>"
         case Built("fraction", (top, bottom), flat):
@@ -52,6 +54,10 @@ def render(box: Box) -> str:
             return f"<mfrac{small}>{render(top)}{render(bottom)}</mfrac>"
         case Built("root", (inner,)):
             return f"<msqrt>{render(inner)}</msqrt>"
+        case Built("stack", lines):
+            return (
+                f'<mtable class="stack">{"".join(f"<mtr><mtd>{render(line)}</mtd></mtr>" for line in lines)}</mtable>'
+            )
         case Built("cases", parts):
             rows = (f"<mtr><mtd>{render(a)}</mtd><mtd>{render(b)}</mtd></mtr>" for a, b in zip(parts[::2], parts[1::2]))
             return f"<mrow><mo>{{</mo><mtable>{''.join(rows)}</mtable></mrow>"

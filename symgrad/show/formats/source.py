@@ -48,7 +48,7 @@ def _written(node: Node) -> Written:
         case "ones" | "identity":
             return _call("ones" if node.op == "ones" else "eye", str(node.shape[0]))
         case "unit":
-            return f"eye({node.shape[0]})[{_place(label)}]", ATOM
+            return f"eye({node.shape[0]})[{write(args[0])}]", ATOM
         case "add":
             return _sum(args), SUM
         case "times":

@@ -1,17 +1,16 @@
 """A gradient as an ordinary SymPy expression, in index form."""
 
-from collections.abc import Mapping
-
 import sympy as sp
 
 from symgrad.calculus import primitives
-from symgrad.ir.equations import Index, Shape
+from symgrad.ir.equations import Index
 from symgrad.show.notation import sides
+from symgrad.show.notation.arrays import Arrays
 from symgrad.show.notation.folding import Applied, Array, Binder, Definition, LogSumExp, Summed
 from symgrad.show.notation.index_form import IndexForm
 
 
-def expression(definition: Definition, shapes: Mapping[str, Shape]) -> sp.Expr:
+def expression(definition: Definition, shapes: Arrays) -> sp.Expr:
     """The entry at i, j, ..., which are integer symbols. Sums run from 0."""
     return _plain(definition.value, sides.lettered(definition, shapes))
 

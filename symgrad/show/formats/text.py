@@ -1,13 +1,15 @@
 """Unicode text."""
 
 import unicodedata
+from collections.abc import Mapping
 from itertools import groupby
 from textwrap import fill
 from typing import Any
 
-from symgrad.ir.equations import Call, Step
+from symgrad.ir.equations import Call, Shape, Step
 from symgrad.show.formats.document import Document, Line, Prose
 from symgrad.show.notation import matrix_form, sides, tree
+from symgrad.show.notation.arrays import Arrays
 from symgrad.show.notation.boxes import Atom, Bar, Box, Built, Fence, Row, Script
 from symgrad.show.notation.folding import Folder
 from symgrad.show.notation.typeset import Typesetter
@@ -54,14 +56,15 @@ def _raised(box: Box | None) -> str:
     return f"^{text}" if isinstance(box, Atom) else f"^({text})"
 
 
-def line(step: Step, form: str = "matrix") -> str:
-    """One step on one line, such as `X̄ = Z̄Yᵀ`."""
+def line(step: Step, form: str = "matrix", shapes: Mapping[str, Shape] | None = None) -> str:
+    """One step on one line, such as `X̄ = Z̄Yᵀ`. Ranges and slices can only be told from the arrays' `shapes`."""
     # Without a program the operands' shapes are unknown, but a call needs only their names.
     if isinstance(step, Call):
         operands = (tree.symbol(name, step.shape) for name in step.reads)
         left, right = tree.symbol(step.name), matrix_form.function(step.function, list(operands), step.shape)
     else:
-        left, right = sides.of(Folder({}).define(step, gather=True), {}, form)
+        arrays = Arrays({name: shapes[name] for name in step.reads if name in shapes} if shapes else {})
+        left, right = sides.of(Folder(arrays).define(step, gather=True), arrays, form)
     return " = ".join(render(Typesetter().box(side)) for side in (left, right))
 
 

@@ -46,7 +46,10 @@ class Fence:
 
 @dataclass(frozen=True)
 class Built:
-    """A `fraction` (top, bottom), a `root`, or `cases` (value, condition, ...); `flat` says the same on one line."""
+    """A `fraction` (top, bottom), a `root`, `cases` (value, condition, ...) or a `stack` of lines in a subscript.
+
+    `flat` says the same on one line.
+    """
 
     kind: str
     parts: tuple[Box, ...]
@@ -88,6 +91,18 @@ def script(base: Box, below: Box | None = None, above: Box | None = None) -> Box
         row(base.below, Atom(",", "mark"), below) if base.below and below else base.below or below,
         row(base.above, above) if base.above and above else base.above or above,
     )
+
+
+def tight(box: Box) -> Box:
+    """With no spaces round its signs, as in a subscript."""
+    match box:
+        case Atom(text, "binary" | "relation"):
+            return Atom(text, "mark")
+        case Row(items):
+            return Row(tuple(map(tight, items)))
+        case Fence(inner, left, right):
+            return Fence(tight(inner), left, right)
+    return box
 
 
 def width(box: Box | None) -> int:

@@ -12,10 +12,15 @@ from sympy.core.symbol import Str
 
 from symgrad.calculus.primitives import Abs, Sign
 from symgrad.ir.equations import Call, Equation, Index, Shape, Step, Term, entries, entry, free_indices, parts
+from symgrad.ir.ranges import may_leave
+from symgrad.show.notation.arrays import Arrays
 
 
 class Binder(sp.Expr):
-    """An expression with indices of its own. Their names come from its depth, so equal sums compare equal."""
+    """An expression with indices of its own. Their names come from its depth, so equal sums compare equal.
+
+    The letter that its author gave to an index follows a colon in its name.
+    """
 
     is_commutative = True
     is_real = True
@@ -32,7 +37,8 @@ class Binder(sp.Expr):
 
     @classmethod
     def of(cls, body: sp.Expr, over: Sequence[Index]) -> Binder:
-        own = {index: Index(f"#{_depth(body) + 1}.{place}", index.size) for place, index in enumerate(over)}
+        names = (f"#{_depth(body) + 1}.{place}:{letter(index)}" for place, index in enumerate(over))
+        own = {index: Index(name, index.size) for index, name in zip(over, names)}
         return cls(body.xreplace(own), *own.values())
 
 
@@ -46,6 +52,21 @@ class LogSumExp(Binder):
 
 class Largest(Binder):
     pass
+
+
+class Smallest(Binder):
+    pass
+
+
+class Product(Binder):
+    pass
+
+
+REDUCTIONS = {Summed: "sum", LogSumExp: "logsumexp", Largest: "max", Smallest: "min", Product: "prod"}
+
+
+def letter(index: Index) -> str:
+    return index.name.partition(":")[2]
 
 
 class Array(Binder):
@@ -81,12 +102,21 @@ class Applied(sp.Expr):
 
 @dataclass(frozen=True)
 class Definition:
-    """`name[indices] = value`. `words` are the names in the order that its author wrote them, if there is one."""
+    """`name[indices] = value`. `words` are the names in the order that its author wrote them, if there is one.
+
+    In a loop it may give only the array's value at one `turn`: t − 1 in place of its first index t, or else a `fixed`
+    turn, for which it has no index.
+    """
 
     name: str
     indices: tuple[Index, ...]
     value: sp.Expr
     words: tuple[str, ...] = ()
+    turn: sp.Expr | None = None
+
+    @property
+    def fixed(self) -> bool:
+        return self.turn is not None and not free_indices(self.turn)
 
     def at(self, indices: Sequence[sp.Expr]) -> sp.Expr:
         return self.value.xreplace({own: new for own, new in zip(self.indices, indices) if own != new})
@@ -150,7 +180,9 @@ def _softmax(power: sp.Expr) -> sp.Expr:
     for term in sp.Add.make_args(power.exp):
         if isinstance(total := -term, LogSumExp):
             logit = power.exp - term
-            for at in permutations(sorted(free_indices(logit), key=str), len(total.over)):
+            read = {place for node in entries(logit) for place in parts(node)[1]}
+            places = free_indices(logit) | {place for place in read if free_indices(place) <= free_indices(logit)}
+            for at in permutations(sorted(places, key=str), len(total.over)):
                 if total.body.xreplace(dict(zip(total.over, at))) == logit:
                     return Applied.of("softmax", [Array(*total.args)], tuple(k.size for k in total.over), at)
     return power
@@ -159,14 +191,14 @@ def _softmax(power: sp.Expr) -> sp.Expr:
 class Folder:
     """Turns steps into definitions. What is put in `folded` is written out wherever it is read."""
 
-    def __init__(self, shapes: Mapping[str, Shape]) -> None:
+    def __init__(self, shapes: Arrays) -> None:
         self.shapes = shapes
         self.folded: dict[str, Definition] = {}
         self._determinants: dict[tuple[str, ...], str] = {}
 
     def unfolded(self, body: sp.Expr) -> sp.Expr:
         known = {
-            node: self.folded[name].at(at)
+            node: sp.Mul(self.folded[name].at(at), *may_leave(node, self.shapes))
             for node in entries(body)
             for name, at in [parts(node)]
             if name in self.folded
@@ -179,15 +211,18 @@ class Folder:
         return body
 
     def term(self, term: Term) -> sp.Expr:
-        body = self.unfolded(term.body)
-        return summed(body, term.over) if term.over else body
+        return summed(*self._lettered(term)) if term.over else self.unfolded(term.body)
+
+    def _lettered(self, term: Term) -> tuple[sp.Expr, list[Index]]:
+        own = {index: Index(f":{index.name}", index.size) for index in term.over if index.name in self.shapes.letters}
+        return self.unfolded(term.body.xreplace(own)), [own.get(index, index) for index in term.over]
 
     def define(self, step: Step, *, gather: bool = False) -> Definition:
         if isinstance(step, Call):
             return self._called(step)
         if step.reduce != "sum":
-            binder = LogSumExp if step.reduce == "logsumexp" else Largest
-            return Definition(step.name, step.indices, binder.of(self.unfolded(step.terms[0].body), step.terms[0].over))
+            binder = next(binder for binder, name in REDUCTIONS.items() if name == step.reduce)
+            return Definition(step.name, step.indices, binder.of(*self._lettered(step.terms[0])))
         terms = [self.term(term) for term in step.terms]
         return Definition(step.name, step.indices, gathered(terms) if gather and len(terms) > 1 else sp.Add(*terms))
 

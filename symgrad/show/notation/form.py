@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Sequence
 
 import sympy as sp
 from sympy.logic.boolalg import BooleanFunction
 
 from symgrad.calculus import primitives
-from symgrad.ir.equations import Index, Scalar, Setting, Shape, Size
+from symgrad.ir.equations import Index, Scalar, Setting, Size
 from symgrad.show.notation import tree
-from symgrad.show.notation.folding import Applied, Binder, Largest, LogSumExp, Summed
+from symgrad.show.notation.arrays import Arrays
+from symgrad.show.notation.folding import Applied, Binder
+from symgrad.show.notation.guards import Provided, Range, Started, Understood
 from symgrad.show.notation.tree import Node
-
-REDUCTIONS = {Summed: "sum", LogSumExp: "logsumexp", Largest: "max"}
 
 
 def _call(name: str, *operands: Node) -> Node:
@@ -30,14 +30,30 @@ _SPELT_OUT: dict[str, Callable[..., Node]] = {
     "logsoftplus": lambda z: _call("log", _call("softplus", z)),
     "logaddexp": lambda a, b: _call("log", tree.add(_call("exp", a), _call("exp", b))),
     "group": lambda z: z,
+    "tied": lambda a, b: tree.entrywise("holds", [tree.entrywise("infix", [a, b], "==")]),
 }
 
 
 class Form:
     """What both forms share: arithmetic and functions. A subclass says what an entry and a sum become."""
 
-    def __init__(self, shapes: Mapping[str, Shape]) -> None:
-        self.shapes = shapes
+    def __init__(self, shapes: Arrays | None = None) -> None:
+        self.shapes = Arrays() if shapes is None else shapes
+
+    def condition(self, test: sp.Basic) -> Node:
+        """A condition on indices."""
+        raise NotImplementedError
+
+    def provided(self, value: Node, conditions: Sequence[sp.Basic]) -> Node:
+        """The value where the conditions hold, and otherwise 0."""
+        for understood in (True, False):
+            if tests := [self.condition(test) for test in conditions if isinstance(test, Understood) == understood]:
+                test = tests[0] if len(tests) == 1 else Node("infix", tuple(tests), "and")
+                coefficient, rest = tree.factors(value)
+                value, zero = tree.times(*rest), tree.number(0)
+                value = tree.unsaid(test, value, zero) if understood else tree.entrywise("cases", [value, test, zero])
+                value = tree.times(tree.number(coefficient), value)
+        return value
 
     def leaf(self, expr: sp.Expr) -> Node:
         raise NotImplementedError
@@ -58,6 +74,15 @@ class Form:
             return Node("setting", label=expr.name)
         if isinstance(expr, Index | sp.Indexed | Binder | Applied | sp.KroneckerDelta):
             return self.leaf(expr)
+        if isinstance(expr, Provided):
+            return self.provided(self.node(expr.body), expr.conditions)
+        if isinstance(expr, Started):
+            return tree.unsaid(self.condition(expr.args[2]), *self.operands(expr, expr.args[:2]))
+        if isinstance(expr, Range):
+            return self.condition(expr)
+        if isinstance(expr, sp.floor):
+            top, bottom = sp.fraction(sp.together(expr.args[0]))
+            return Node("floor", (self.node(sp.expand(top)), self.node(bottom)))
         if expr.is_Rational or expr.is_Float:
             return tree.number(expr)
         if expr is sp.E:
@@ -101,7 +126,7 @@ def _is_guard(where: sp.Expr) -> bool:
 
 def factor_order(node: Node) -> tuple[int, int]:
     """As in c̄·δ·W·x·g(z)·(1 − h)·Σ: the bar that is carried back comes first."""
-    if node.op == "times":
+    if node.op == "times" or node.label == "guard":
         return factor_order(node.args[-1])
     if tree.is_bar(node):
         return 1, 0
@@ -111,7 +136,7 @@ def factor_order(node: Node) -> tuple[int, int]:
         return factor_order(node.args[0])
     if node.op == "entry":
         return (2, 0) if node.args[0].op == "delta" else (3, -len(node.args))
-    if node.op == "symbol":
+    if node.op in ("symbol", "part"):
         return 3, (0 if node.rank else -9)
     return {"number": 0, "constant": 0, "setting": 0, "call": 5, "cases": 6, "add": 7, "over": 8}.get(node.op, 4), 0
 
@@ -120,7 +145,7 @@ def _term_order(node: Node) -> int:
     """As in Wx + b, x + 1 and 1 + exp(z)."""
     if node.op == "number":
         return 2 if node.label == 1 else 4
-    rest = tree.factors(node)[1]
+    rest = [factor.args[-1] if factor.label == "guard" else factor for factor in tree.factors(node)[1]]
     if any(part.op in ("over", "product") and "ones" not in {leaf.op for leaf in part.walk()} for part in rest):
         return 0
-    return 1 if rest[-1].op in ("symbol", "setting", "entry", "transpose") else 3
+    return 1 if rest[-1].op in ("symbol", "setting", "entry", "part", "transpose") else 3

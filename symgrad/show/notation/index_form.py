@@ -7,10 +7,13 @@ from itertools import chain, count
 
 import sympy as sp
 
-from symgrad.ir.equations import Index, Shape, Size, free_indices, parts
+from symgrad.ir.equations import Index, Size, entries, free_indices, parts
 from symgrad.show.notation import matrix_form, tree
-from symgrad.show.notation.folding import Applied, Binder, Summed
-from symgrad.show.notation.form import REDUCTIONS, Form
+from symgrad.show.notation.arrays import Arrays
+from symgrad.show.notation.folding import REDUCTIONS, Applied, Binder, Summed, letter
+from symgrad.show.notation.form import Form
+from symgrad.show.notation.guards import Among, Range, Understood
+from symgrad.show.notation.layout import NoMatrixForm, along_an_axis
 from symgrad.show.notation.tree import Node
 
 
@@ -18,24 +21,30 @@ class IndexForm(Form):
     """Writes one line. It gives the indices their `letters`, and uses no array's name and none that is `taken`."""
 
     def __init__(
-        self, shapes: Mapping[str, Shape], letters: Mapping[Index, str] | None = None, taken: Collection[str] = ()
+        self, shapes: Arrays | None = None, letters: Mapping[Index, str] | None = None, taken: Collection[str] = ()
     ) -> None:
         super().__init__(shapes)
         self.letters, self.taken = dict(letters or {}), taken
 
     def name(self, indices: Iterable[Index], *, after_sizes: bool = True) -> None:
-        """Letter new indices: k for one that runs to K, if `after_sizes`, and otherwise i, j, k, ..."""
+        """Letter new indices as their author did; or k for one that runs to K, if `after_sizes`; or i, j, k, ..."""
+        authors = self.shapes.letters
+        spare = [c for c in "mnpqrsuvijkl" if c not in authors] if len(authors) > 1 else ""
         for index in indices:
             own = [index.size.name.lower()] if after_sizes and isinstance(index.size, Size) else []
             pool = chain(
-                (c for c in own if len(c) == 1 and c in "dijklmnpqrstuv"), "ijklmnpqrst", map("i{}".format, count())
+                (c for c in (letter(index), index.name) if c in authors),
+                (c for c in own if len(c) == 1 and c in "dijklmnpqrstuv"),
+                spare,
+                (c for c in "ijklmnpqrst" if c not in authors),
+                map("i{}".format, count()),
             )
             used = {
                 *self.taken,
                 *self.letters.values(),
                 *(getattr(other.size, "name", "") for other in (index, *self.letters)),
             }
-            self.letters[index] = next(letter for letter in pool if letter not in used and letter not in self.shapes)
+            self.letters[index] = next(c for c in pool if c not in used and c not in self.shapes)
 
     def within(self, indices: Iterable[Index]) -> IndexForm:
         inner = type(self)(self.shapes, self.letters, self.taken)
@@ -43,13 +52,50 @@ class IndexForm(Form):
         return inner
 
     def entry(self, array: Node, at: Sequence[sp.Expr]) -> Node:
-        return Node("entry", (array, *map(self.node, at))) if at else array
+        return Node("entry", (array, *map(self.place, at))) if at else array
 
-    def over(self, kind: str, indices: Sequence[Index], body: Node) -> Node:
+    def place(self, expr: sp.Expr) -> Node:
+        """A subscript or a size, in the usual order: 2i + a − 1, iW + j, N − i − 1."""
+
+        def order(term: sp.Expr) -> tuple[object, ...]:
+            step = sp.S(term.xreplace(dict.fromkeys(free_indices(term), 1) | dict.fromkeys(term.atoms(Size), 99)))
+            rank = min(map(list(self.letters).index, free_indices(term)), default=len(self.letters))
+            return term.is_number, bool(step < 0), not free_indices(term), -abs(step), rank, str(term)
+
+        def written(term: sp.Expr) -> Node:
+            return tree.times(*map(self.node, sorted(sp.Mul.make_args(term), key=lambda f: not free_indices(f))))
+
+        if entries(expr) or not expr.args or expr.is_infinite:
+            return self.node(expr)
+        terms = tuple(map(written, sorted(sp.Add.make_args(expr), key=order)))
+        return Node("add", terms) if len(terms) > 1 else terms[0]
+
+    def condition(self, test: sp.Basic) -> Node:
+        if test.is_Relational and not entries(test):
+            return Node("infix", tuple(map(self.place, test.args)), test.rel_op)
+        if not isinstance(test, Range):
+            return self.node(test)
+        place, low, high = map(self.place, test.args)
+        if test.args[1] == -sp.oo:
+            return Node("infix", (place, high), "<")
+        return Node("infix", (place, low), ">=") if test.args[2] == sp.oo else Node("between", (low, place, high))
+
+    def reduced(self, expr: Binder, indices: Sequence[Index], body: Node, conditions: Iterable[sp.Basic]) -> Node:
+        """The reduction over some of its indices. One that runs along no axis is shown with its range."""
+        short = [index for index in indices if not along_an_axis(index, expr.body, self.shapes)]
+        tests = [
+            Node("unsaid", (self.condition(c),)) if isinstance(c, Understood) else self.condition(c) for c in conditions
+        ]
+        return self.over(REDUCTIONS[type(expr)], indices, body, short, tests)
+
+    def over(
+        self, kind: str, indices: Sequence[Index], body: Node, short: Collection[Index] = (), tests: Sequence[Node] = ()
+    ) -> Node:
         if not indices:
             return body
         coefficient, rest = tree.factors(body) if kind == "sum" else (1, [body])
-        return tree.times(tree.number(coefficient), Node("over", (tree.times(*rest), *map(self.node, indices)), kind))
+        named = (Node("bounded" if i in short else "index", (self.place(i.size),), self.letters[i]) for i in indices)
+        return tree.times(tree.number(coefficient), Node("over", (tree.times(*rest), *named, *tests), kind, body.shape))
 
     def leaf(self, expr: sp.Expr) -> Node:
         if isinstance(expr, Index):
@@ -59,22 +105,32 @@ class IndexForm(Form):
             return self.entry(tree.symbol(name), at)
         if isinstance(expr, sp.KroneckerDelta):
             return self.entry(
-                Node("delta"), sorted(expr.args, key=lambda at: (not free_indices(at), self.letters.get(at, "")))
+                Node("delta"),
+                sorted(
+                    expr.args,
+                    key=lambda at: (not isinstance(at, Index), not free_indices(at), self.letters.get(at, "")),
+                ),
             )
         if isinstance(expr, Binder):
             inner = self.within(expr.over)
-            return inner.over(REDUCTIONS[type(expr)], expr.over, inner.node(expr.body))
+            body, *conditions = expr.body.args if isinstance(expr.body, Among) else [expr.body]
+            return inner.reduced(expr, expr.over, inner.node(body), conditions)
         return self._applied(expr)
 
     def _applied(self, expr: Applied) -> Node:
         """An inverse and its like have no index form, so their operands are written whole."""
 
         def whole(array: Binder) -> Node:
-            node = matrix_form.MatrixForm(self.shapes).whole(array.body, array.over)
-            if matrix_form.exists(node):
+            try:
+                node = matrix_form.MatrixForm(self).whole(array.body, array.over)
+            except NoMatrixForm:
+                node = None
+            if node and matrix_form.exists(node):
                 return node
             inner = self.within(array.over)
-            return Node("array", (inner.node(array.body), *map(inner.node, array.over)), shape=node.shape)
+            return Node(
+                "array", (inner.node(array.body), *map(inner.node, array.over)), node, tuple(i.size for i in array.over)
+            )
 
         if expr.function == "softmax":
             logits = expr.operands[0]

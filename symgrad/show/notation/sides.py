@@ -1,14 +1,18 @@
 """One definition as a formula tree, in either form."""
 
-from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 
 import sympy as sp
 
-from symgrad.ir.equations import Setting, Shape, Size, bar
+from symgrad.ir.equations import Setting, Size, bar, entries
 from symgrad.show.notation import matrix_form, tree
 from symgrad.show.notation.arranging import as_written, collected
+from symgrad.show.notation.arrays import Arrays
 from symgrad.show.notation.folding import Definition
+from symgrad.show.notation.guards import guarded, is_ordinary
 from symgrad.show.notation.index_form import IndexForm
+from symgrad.show.notation.layout import NoMatrixForm, subscripted
 from symgrad.show.notation.tree import Node
 
 _MOST_COLLECTED = 12  # terms; the search for common factors grows with their cube
@@ -21,27 +25,63 @@ def checked(form: str) -> str:
     return form
 
 
-def whole(definition: Definition, shapes: Mapping[str, Shape]) -> Node:
-    """The value as an array. Only a gradient is rearranged: a forward line stays as its author wrote it."""
-    node = matrix_form.MatrixForm(shapes).whole(definition.value, definition.indices)
+def whole(definition: Definition, shapes: Arrays, subscripts: int = 0) -> Node:
+    """The value as an array, or as one for each value of its first few `subscripts`. It may raise `NoMatrixForm`.
+
+    Only a gradient is rearranged: a forward line stays as its author wrote it.
+    """
+    named = lettered(definition, shapes, subscripts)
+    node = matrix_form.MatrixForm(named).whole(guarded(definition.value, shapes), definition.indices[subscripts:])
     if not definition.name.endswith(bar("")):
         return as_written(node, definition.words)
     return collected(node) if len(sp.Add.make_args(definition.value)) <= _MOST_COLLECTED else node
 
 
-def lettered(definition: Definition, shapes: Mapping[str, Shape]) -> IndexForm:
+def lettered(definition: Definition, shapes: Arrays, count: int | None = None) -> IndexForm:
     """As in the second lecture, Z has the indices m, n of its sizes M, N, and a bar has i, j."""
-    named = {*definition.value.atoms(Size, Setting), *(index.size for index in definition.indices)}
-    named.update(*shapes.values())
-    form = IndexForm(shapes, taken={symbol.name for symbol in named if symbol.is_Symbol})
-    form.name(definition.indices, after_sizes=not definition.name.endswith(bar("")))
+    named = definition.value.atoms(Size, Setting)
+    named.update(*(size.free_symbols for shape in shapes.values() for size in shape))
+    named.update(*(index.size.free_symbols for index in definition.indices))
+    form = IndexForm(shapes, taken={symbol.name for symbol in named})
+    form.name(definition.indices[:count], after_sizes=not definition.name.endswith(bar("")))
     return form
 
 
-def of(definition: Definition, shapes: Mapping[str, Shape], form: str) -> tuple[Node, Node]:
+def of(definition: Definition, shapes: Arrays, form: str) -> tuple[Node, Node]:
     """The left and right of the line. It is in index form where there is no matrix form."""
-    array = tree.symbol(definition.name)
-    if checked(form) == "matrix" and matrix_form.exists(node := whole(definition, shapes)):
-        return array, node
-    index = lettered(definition, shapes)
-    return index.entry(array, definition.indices), as_written(index.node(definition.value), definition.words)
+    for count in _subscripts(definition, shapes) if checked(form) == "matrix" else ():
+        with suppress(NoMatrixForm):
+            if matrix_form.exists(node := whole(definition, shapes, count)):
+                return _left(definition, shapes, count), node
+    right = lettered(definition, shapes).node(guarded(definition.value, shapes))
+    return _left(definition, shapes, len(definition.indices)), as_written(right, definition.words)
+
+
+def typed(definition: Definition, shapes: Arrays) -> tuple[Node, Node]:
+    """As `of` gives the matrix form, but an ordinary line that has none is an einsum."""
+    if definition.name not in shapes.loops and is_ordinary(definition.value, shapes):
+        with suppress(NoMatrixForm):
+            return _left(definition, shapes, 0), whole(definition, shapes)
+    return of(definition, shapes, "matrix")
+
+
+def _subscripts(definition: Definition, shapes: Arrays) -> list[int]:
+    """How many of the first indices may stay as subscripts of whole arrays, the best choice first."""
+    indices, value = definition.indices, guarded(definition.value, shapes)
+    shown = subscripted(value, shapes).union(indices[: definition.name in shapes.loops and not definition.fixed])
+    count = max((place + 1 for place, index in enumerate(indices) if index in shown), default=0)
+    # A stack of matrices, such as attention's heads, is taken one at a time.
+    stacked = len(indices) == 3 and all(node.has(indices[0]) for node in entries(value) if node.args)
+    return [count, 1] if stacked and not count else [count]
+
+
+def _left(definition: Definition, shapes: Arrays, count: int) -> Node:
+    """Its label holds the indices that are written as subscripts."""
+    array, shown, rest = tree.symbol(definition.name), definition.indices[:count], definition.indices[count:]
+    places = shown if definition.turn is None else (definition.turn, *shown[not definition.fixed :])
+    left = lettered(definition, shapes, count).entry(array, places)
+    return (
+        replace(left, op="part" if rest else "entry", label=shown, shape=tuple(i.size for i in rest))
+        if places
+        else left
+    )

@@ -2,11 +2,14 @@
 
 The operations:
 - leaves: `number`, `constant`, `symbol`, `setting` (a named size or rate),
-  `ones`, `identity`, `unit` (a column of the identity);
-- entry by entry, on arrays of one shape and scalars: `add`, `times`, `power`, `call`, `cases`, `infix`;
+  `ones`, `zeros`, `identity`, `unit` (a column of the identity);
+- entry by entry, on arrays of one shape and scalars: `add`, `times`, `power`, `call`, `cases`, `infix`,
+  `between` (low ≤ place < high) and `holds` (1 or 0, by a condition);
+- layout: `part` (an array, and a place or a `slice` for each of its first axes), `flip`, `reshape`, `pad` and `join`;
 - linear algebra: `product`, `transpose`, `inverse`, `diag`, `diagonal`, `trace`, `norm`, `pick`, `reduce`, `softmax`,
   `function`, and `einsum` for what none of these can say;
-- index form: `entry`, `over` (a sum or another reduction over named indices), `partial`, and `array` (the
+- index form: `entry`, `over` (a sum or another reduction: its body, an `index` or a `bounded` one for each named
+  index, and conditions, which may be `unsaid`), `partial`, and `array` (the
   whole array that has these entries).
 """
 
@@ -21,7 +24,7 @@ import sympy as sp
 
 from symgrad.ir.equations import Shape, bar
 
-ENTRYWISE = ("add", "times", "power", "call", "cases", "infix")
+ENTRYWISE = ("add", "times", "power", "call", "cases", "infix", "holds")
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,13 @@ def ones(size: sp.Expr) -> Node:
     return Node("ones", shape=(size,))
 
 
+def unsaid(condition: Node, value: Node, otherwise: Node) -> Node:
+    """A choice of which a reader is shown only the `value`."""
+    return entrywise("cases", [otherwise, Node("infix", (condition,), "not"), value], "guard")
+
+
 def is_bar(node: Node) -> bool:
-    while node.op in ("transpose", "entry"):
+    while node.op in ("transpose", "entry", "part"):
         node = node.args[0]
     return node.op == "symbol" and node.label.endswith(bar(""))
 
@@ -199,6 +207,8 @@ def transpose(node: Node) -> Node:
     shape = node.shape[::-1]
     if node.op == "product":
         return Node("product", tuple(map(transpose, reversed(node.args))), shape=shape)
+    if node.op == "over" and node.rank == 2:
+        return replace(node, args=(transpose(node.args[0]), *node.args[1:]), shape=shape)
     outside = Node("transpose", (node,), shape=shape)
     if node.rank == 2 and node.op in ENTRYWISE:
         inside = replace(node, args=tuple(map(transpose, node.args)), shape=shape)

@@ -22,6 +22,8 @@ from symgrad.show.notation.boxes import (
     joined,
     row,
     script,
+    tight,
+    width,
 )
 from symgrad.show.notation.index_form import IndexForm
 from symgrad.show.notation.symbols import (
@@ -53,6 +55,9 @@ SIGNS: dict[str, Box] = {
     "-oo": Atom("−∞", "mark"),
 }
 _COLON = Atom(":", "mark")
+_CLOSE_COMMA = Atom(",", "mark")
+_WIDEST_LIMIT = 14  # characters under a Σ, beyond which each condition has a line of its own
+_BIG = {"sum": Atom("Σ", "big"), "prod": Atom("Π", "big")}
 
 
 class Typesetter:
@@ -71,12 +76,15 @@ class Typesetter:
         return held(self.placed(node), tightness)
 
     def scalar(self, expr: sp.Expr) -> Box:
-        return self.box(IndexForm({}).node(expr))
+        return self.box(IndexForm().node(expr))
+
+    def size(self, size: sp.Expr, tightness: int = CONDITION) -> Box:
+        return self.box(IndexForm().place(size), tightness)
 
     def shape(self, shape: Shape) -> Box:
         if not shape:
             return Atom("scalar", "prose")
-        sizes = (self.box(IndexForm({}).node(size), PRODUCT) for size in (*shape, sp.S.One)[: max(2, len(shape))])
+        sizes = (self.size(size, PRODUCT) for size in (*shape, sp.S.One)[: max(2, len(shape))])
         return joined(sizes, Atom("×", "binary"))
 
     def placed(self, node: Node) -> Placed:
@@ -96,8 +104,25 @@ class Typesetter:
                 return self.signs.get(str(label)) or Atom(str(label), "word"), ATOM
             case "delta" | "identity" | "ones":
                 return self.signs[node.op], ATOM
+            case "bounded":
+                return row(Atom(label), Atom("<", "relation"), self.box(args[0])), CONDITION
+            case "zeros":
+                return Atom("0", "number" if node.shape == (1,) else "bold"), ATOM
             case "unit":
-                return script(self.signs["unit"], self.scalar(label)), ATOM
+                return script(self.signs["unit"], tight(self.box(args[0]))), ATOM
+            case "floor":
+                return Fence(
+                    row(self.box(args[0], PRODUCT), Atom("/", "mark"), self.box(args[1], ATOM)), "⌊", "⌋"
+                ), ATOM
+            case "holds":
+                return Fence(self.box(args[0]), "[", "]"), ATOM
+            case "between":
+                low, place, high = map(self.box, args)
+                return row(low, Atom("≤", "relation"), place, Atom("<", "relation"), high), CONDITION
+            case "slice":
+                return joined(map(self.box, args), _COLON) if args else _COLON, ATOM
+            case "join" | "pad" | "reshape" | "flip":
+                return self._laid_out(node)
             case "add":
                 return self._sum(args), SUM
             case "times":
@@ -129,14 +154,12 @@ class Typesetter:
                 return self._call(Script(word, lines) if lines else word, args)
             case "pick":
                 return self._picked(node)
-            case "entry":
+            case "entry" | "part":
                 return self._entry(args[0], [self.box(index) for index in args[1:]]), ATOM
+            case "over" if label in _BIG:
+                return row(Script(_BIG[label], self._limits(args[1:])), SPACE, self.box(args[0], BIG)), BIG
             case "over":
-                sign = Atom("Σ", "big") if label == "sum" else Atom(label, "word")
-                below = joined(map(self.box, args[1:]), Atom(",", "mark"))
-                if label != "sum":
-                    return self._call(Script(sign, below), args[:1])
-                return row(Script(sign, below), SPACE, self.box(args[0], BIG)), BIG
+                return self._call(Script(Atom(label, "word"), self._limits(args[1:])), args[:1])
             case "array":
                 return Script(Fence(self.box(args[0]), "[", "]"), joined(map(self.box, args[1:]), COMMA)), ATOM
             case "range":
@@ -161,10 +184,34 @@ class Typesetter:
     def _call(self, function: Box, args: Sequence[Node]) -> Placed:
         return row(function, Fence(joined(map(self.box, args), COMMA))), POWER
 
+    def _limits(self, args: Sequence[Node]) -> Box:
+        """The indices of a reduction, and its conditions."""
+        named = [arg for arg in args if arg.op in ("index", "bounded", "word")]
+        indices = joined((tight(self.box(arg)) for arg in named), _CLOSE_COMMA)
+        tests = [tight(self.box(arg)) for arg in args[len(named) :] if arg.op != "unsaid"]
+        if not tests:
+            return indices
+        flat = row(indices, _COLON, SPACE, joined(tests, COMMA))
+        return Built("stack", (indices, *tests), flat) if width(flat) > _WIDEST_LIMIT else flat
+
+    def _laid_out(self, node: Node) -> Placed:
+        boxes = list(map(self.box, node.args))
+        if node.op == "join" and node.rank <= 2:
+            return Fence(joined(boxes, COMMA if node.label else row(Atom(";", "mark"), SPACE)), "[", "]"), ATOM
+        if node.op == "pad" and len(widths := {each for pair in node.label for each in pair}) == 1:
+            boxes.append(self.size(*widths))
+        elif node.op == "pad":
+            boxes += [Fence(joined(map(self.size, pair), COMMA)) for pair in node.label]
+        elif node.rank > 1:
+            axis = row(Atom("axis ", "prose"), Atom(str(node.label), "number"))
+            boxes.append(self.shape(node.shape) if node.op == "reshape" else axis)
+        word = {"join": "concatenate", "reshape": "reshape" if node.rank > 1 else "flatten"}.get(node.op, node.op)
+        return row(Atom(word, "word"), Fence(joined(boxes, COMMA))), POWER
+
     def _entry(self, array: Node, at: Sequence[Box]) -> Box:
         short = all(isinstance(index, Atom) and len(index.text) == 1 for index in at)
         numbers = sum(isinstance(index, Atom) and index.kind == "number" for index in at)
-        below = row(*at) if short and numbers < 2 and _COLON not in at else joined(at, Atom(",", "mark"))
+        below = row(*at) if short and numbers < 2 and _COLON not in at else joined(map(tight, at), _CLOSE_COMMA)
         return script(self.box(array, POWER if array.op in ("function", "softmax") else ATOM), below)
 
     def _picked(self, node: Node) -> Placed:
@@ -173,7 +220,7 @@ class Typesetter:
         if all(at is None or size == 1 for at, size in zip(node.label, array.shape)):
             box, tightness = self.placed(array)
         else:
-            box, tightness = self._entry(array, [_COLON if at is None else self.scalar(at) for at in node.label]), ATOM
+            box, tightness = self._entry(array, [_COLON if at is None else self.size(at) for at in node.label]), ATOM
         return (script(held((box, tightness), ATOM), above=TRANSPOSE), POWER) if _picks_row(node) else (box, tightness)
 
     def _transposed(self, node: Node) -> Box:
@@ -244,7 +291,7 @@ class Typesetter:
             boxes[-1] = self.box(scalars[-1])
         if arrays:
             boxes.append(joined((self.box(f, POWER if several else PRODUCT) for f in arrays), Atom("⊙", "binary")))
-        box = beside(boxes, any(part.op in ("entry", "partial") for f in factors for part in f.walk()))
+        box = beside(boxes, not arrays and any(map(_has_entries, factors)))
         if divisors:
             return row(box, Atom("⊘", "binary"), self.box(tree.times(*divisors), POWER)), HADAMARD
         return box, BIG if open_ended else HADAMARD if several else PRODUCT
@@ -256,6 +303,10 @@ class Typesetter:
         flat = [row(value, SPACE, condition) for value, condition in zip(parts[::2], parts[1::2])]
         line = Fence(joined([*flat, parts[-1]], Atom(", else ", "prose")))
         return Built("cases", (*parts, Atom("otherwise", "prose")), line)
+
+
+def _has_entries(node: Node) -> bool:
+    return node.op in ("entry", "partial") or (not node.rank and any(map(_has_entries, node.args)))
 
 
 def _picks_row(node: Node) -> bool:

@@ -1,0 +1,116 @@
+"""Loops as a textbook writes them: a start, and then lines that are printed once for every turn."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import sympy as sp
+
+from symgrad.ir.equations import Index, Step, entries, free_indices, needed, parts
+from symgrad.ir.loops import Recurrence, in_order
+from symgrad.show.notation.arrays import Arrays, Start
+from symgrad.show.notation.folding import Definition, axes
+from symgrad.show.notation.guards import Understood, provided, with_starts
+
+
+@dataclass(frozen=True)
+class Loop:
+    """`first` gives the values at the first turn of those `lines` that then define the turn after."""
+
+    lines: tuple[Definition, ...]
+    backward: bool
+    first: tuple[Definition, ...] = ()
+
+    @property
+    def turn(self) -> Index:
+        return self.lines[0].indices[0]
+
+
+def cut_points(steps: Sequence[Step], hidden: Collection[str]) -> set[str]:
+    """Hidden steps that must keep their lines, as a cycle of hidden steps could be folded for ever."""
+    found: set[str] = set()
+    for loop in (each for each in in_order(steps) if isinstance(each, Recurrence)):
+        # The state that a loop carries comes last in it.
+        for step in loop.steps if loop.backward else reversed(loop.steps):
+            foldable = [other for other in loop.steps if other.name in hidden and other.name not in found]
+            if step in foldable and step.name in needed(foldable, step.reads):
+                found.add(step.name)
+    return found
+
+
+def hidden_first(steps: Sequence[Step], hidden: Collection[str]) -> list[Step]:
+    """The steps, each after the hidden ones that it reads. In a loop, those may be further on."""
+    waiting, found = {step.name: step for step in steps}, []
+
+    def visit(name: str) -> None:
+        if step := waiting.pop(name, None):
+            for read in step.reads:
+                if read in hidden:
+                    visit(read)
+            found.append(step)
+
+    for step in steps:
+        visit(step.name)
+    return found
+
+
+def find_starts(lines: Collection[Definition], arrays: Arrays) -> None:
+    """Tell `arrays` of each h that these lines only ever read a turn back as h[t − 1] + δ(t, 0)·h₀."""
+    for total in (total for line in lines if line.name in arrays.loops for total in line.value.atoms(sp.Add)):
+        for node in (node for node in total.args if isinstance(node, sp.Indexed)):
+            name, (turn, *rest) = parts(node)
+            if arrays.lag(name, node.indices) != 1 or name in arrays.starts:
+                continue
+            first = sp.KroneckerDelta(turn + 1, 0)
+            start = sp.Add(*(term / first for term in total.args if first in sp.Mul.make_args(term)))
+            if start != 0 and free_indices(start) <= set(rest) and len(set(rest)) == len(rest):
+                own = axes(arrays[name][1:])
+                if [getattr(place, "size", None) for place in rest] == [axis.size for axis in own]:
+                    before = sum(_deltas(line, arrays) for line in lines)
+                    arrays.starts[name] = Start(own, start.xreplace(dict(zip(rest, own))))
+                    if sum(_deltas(line, arrays) for line in lines) >= before:
+                        del arrays.starts[name]
+
+
+def _deltas(line: Definition, arrays: Arrays) -> int:
+    return with_starts(line.value, arrays).count(sp.KroneckerDelta)
+
+
+def grouped(steps: Sequence[Step], lines: Mapping[str, Definition]) -> Iterator[Definition | Loop]:
+    """The lines in the order that they are worked out."""
+    for each in in_order(steps):
+        if isinstance(each, Recurrence):
+            if own := tuple(lines[step.name] for step in each.steps if step.name in lines):
+                yield Loop(own, each.backward)
+        elif each.name in lines:
+            yield lines[each.name]
+
+
+def handed_on(loop: Loop, arrays: Arrays, unless: Collection[str] = ()) -> Loop:
+    """h̄_t = Uᵀā_{t+1} + δ(t, T − 1)·g as h̄_{T−1} = g, and then h̄_{t−1} = Uᵀā_t at the end of each turn."""
+    names, first, stay, last = {line.name for line in loop.lines}, [], [], []
+    for line in loop.lines:
+        lags = {arrays.lag(name, at) for name, at in map(parts, entries(line.value)) if name in names}
+        if not loop.backward or lags != {1} or line.name in unless:
+            stay.append(line)
+            continue
+        t, *rest = line.indices
+        first.append(Definition(line.name, tuple(rest), line.at([t.size - 1]), turn=t.size - 1))
+        earlier = line.value.xreplace({sp.KroneckerDelta(t, t.size - 1): sp.S.Zero}).xreplace({t: t - 1})
+        last.append(replace(line, value=provided(earlier, [Understood(t, sp.S.One, sp.oo)]), turn=t - 1))
+    return Loop((*stay, *last), loop.backward, tuple(first))
+
+
+def starts(loop: Loop, readers: Iterable[Definition], arrays: Arrays) -> list[Definition]:
+    """The loop's values before its first turn, as far back as anything reads them."""
+    lags = dict.fromkeys((line.name for line in loop.lines), 0)
+    for name, places in (parts(node) for line in readers for node in entries(line.value)):
+        if name in lags:
+            lags[name] = max(lags[name], arrays.lag(name, places))
+    found = []
+    for name, lag in lags.items():
+        indices, value = arrays.starts.get(name) or Start(axes(arrays[name][1:]), sp.S.Zero)
+        for back in range(1 if name in arrays.starts else lag, 0, -1):
+            found.append(
+                Definition(name, indices, value, turn=loop.turn.size - 1 + back if loop.backward else sp.S(-back))
+            )
+    return found

@@ -1,0 +1,60 @@
+"""What a printer knows of a program's arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
+
+import sympy as sp
+
+from symgrad.ir.equations import Index, Shape, entries
+from symgrad.ir.ranges import bounds, never_negative
+
+
+class Start(NamedTuple):
+    """A loop's array before its first turn."""
+
+    indices: tuple[Index, ...]
+    value: sp.Expr
+
+
+class Arrays(dict[str, Shape]):
+    """Their shapes, by name, and also:
+
+    - `demands`, which the sizes are known to meet;
+    - `letters`, which the author used as indices;
+    - `loops`, which gives the way that each array of a loop is filled: 1, or −1 for backward;
+    - `starts`, for those of them that do not start from 0.
+    """
+
+    def __init__(
+        self, shapes: Mapping[str, Shape] | None = None, demands: Iterable[sp.Basic] = (), letters: Collection[str] = ()
+    ) -> None:
+        super().__init__(shapes or {})
+        self.facts = tuple(fact for demand in demands for fact in facts(demand))
+        self.letters = letters
+        self.loops: dict[str, int] = {}
+        self.starts: dict[str, Start] = {}
+
+    def at_least_zero(self, room: sp.Expr, known: Iterable[sp.Expr] = ()) -> bool:
+        """Whether that can be shown for every value of its indices, where those in `known` are at least 0."""
+        rests = (sp.expand(room - one - other) for one in (0, *known) for other in (0, *self.facts))
+        return any((span := bounds(rest)) and never_negative(span[0]) for rest in rests)
+
+    def lag(self, name: str, places: tuple[sp.Expr, ...]) -> int:
+        """How many turns back an entry of a loop's array lies: 1 for h[t − 1], and for ā[t + 1] going backward."""
+        if name not in self.loops:
+            return 0
+        shift, turn = places[0].as_coeff_Add()
+        is_turn = isinstance(turn, Index) and turn.size == self[name][0]
+        return max(0, -int(shift) * self.loops[name]) if is_turn else 0
+
+
+def facts(condition: sp.Basic) -> list[sp.Expr]:
+    """What is at least 0 wherever a condition on whole numbers holds."""
+    if isinstance(condition, sp.And):
+        return [fact for part in condition.args for fact in facts(part)]
+    if not condition.is_Relational or entries(condition) or condition.has(sp.Mod):
+        return []
+    gap = sp.expand(condition.lhs - condition.rhs)
+    return {">=": [gap], ">": [gap - 1], "<=": [-gap], "<": [-gap - 1], "==": [gap, -gap]}.get(condition.rel_op, [])
