@@ -41,7 +41,7 @@ class Derivation:
 
     - `form`: "matrix" or "index". The default is "index" for the first lecture's network, and otherwise "matrix".
     - `counts`: also show how many operations each step takes.
-    - `optimizer`: whose update a network shows: "sgd", "momentum", "rmsprop" or "adam".
+    - `optimizer`: whose update a network shows: "sgd", "momentum", "rmsprop", "adam" or "adamw".
     """
 
     def __init__(self, model: Any) -> None:
@@ -76,7 +76,8 @@ class Derivation:
     def formula(self, name: str) -> str:
         """The gradient for the array `name` as text that `check` reads, such as `-R_bar @ X.T`."""
         passes, line = self._gradient(name, False)
-        return source.write(source.with_sizes_apart(sides.whole(line, passes.shapes), passes.shapes))
+        left, right = sides.typed(line, passes.shapes)
+        return source.statement(left, source.with_sizes_apart(right, passes.shapes))
 
     def sympy(self, name: str) -> sp.Expr:
         """Entry [i, j] of the gradient for `name`, in the forward pass's values. For a network it is one row's."""

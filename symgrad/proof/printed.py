@@ -43,7 +43,7 @@ def _joined(runs: Iterable[Iterable[Step]]) -> tuple[Step, ...]:
 
 class _Reading:
     def __init__(self, passes: Passes) -> None:
-        self.shapes = passes.shapes
+        self.arrays, self.shapes = passes.shapes, dict(passes.shapes)
         # An array may have the name of a size or a rate, so those go by other names here.
         self.values = {f"_{symbol.name}": symbol for symbol in named_values(passes.program)}
 
@@ -54,7 +54,7 @@ class _Reading:
         total: list[Term] = []
         for start in range(0, len(terms), _TERMS_AT_ONCE):
             part = replace(line, value=sp.Add(*terms[start : start + _TERMS_AT_ONCE]))
-            text = source.write(self._apart(sides.whole(part, self.shapes)))
+            text = source.write(self._apart(sides.whole(part, self.arrays)))
             total += Reader(written, text, self.values, functions).array(syntax.parse(text)).at(line.indices)
         self.shapes = {**self.shapes, **{step.name: step.shape for step in written.steps}}  # no name is given twice
         steps = (*written.steps, Equation(line.name, line.indices, tuple(total)))

@@ -7,6 +7,7 @@ import sympy as sp
 
 from symgrad.ir.equations import Shape, Size
 from symgrad.show.notation import tree
+from symgrad.show.notation.index_form import IndexForm
 from symgrad.show.notation.tree import Node
 
 # Python's precedence, loosest first.
@@ -17,6 +18,11 @@ Written = tuple[str, int]
 def write(node: Node, tightness: int = CHOICE) -> str:
     text, own = _written(node)
     return text if own >= tightness else f"({text})"
+
+
+def statement(left: Node, right: Node) -> str:
+    """The right side, after the left if that has subscripts to name."""
+    return f"{write(left)} = {write(right)}" if left.args else write(right)
 
 
 def with_sizes_apart(node: Node, shapes: Mapping[str, Shape]) -> Node:
@@ -37,7 +43,7 @@ def _call(function: str, *args: Node | str) -> Written:
 def _written(node: Node) -> Written:
     args, label = node.args, node.label
     match node.op:
-        case "symbol" | "setting":
+        case "symbol" | "setting" | "index":
             return label, ATOM
         case "number" if label.q > 4 and sp.Rational(repr(float(label))) == label:
             return repr(float(label)), SIGN if label < 0 else ATOM
@@ -45,10 +51,40 @@ def _written(node: Node) -> Written:
             return str(label), PRODUCT if "/" in str(label) else SIGN if label < 0 else ATOM
         case "constant":
             return repr(float(label)), ATOM
-        case "ones" | "identity":
-            return _call("ones" if node.op == "ones" else "eye", str(node.shape[0]))
+        case "ones" | "zeros":
+            return _call(node.op, _sizes(node.shape))
+        case "identity":
+            return _call("eye", _sizes(node.shape[:1]))
         case "unit":
-            return f"eye({node.shape[0]})[{write(args[0])}]", ATOM
+            return f"eye({_sizes(node.shape[:1])})[{_place(label, node.shape[0], args[0])}]", ATOM
+        case "floor":
+            return f"({write(args[0], PRODUCT)} // {write(args[1], ATOM)})", ATOM
+        case "entry" if args[0].op == "delta":
+            return f"1 if {write(args[1])} == {write(args[2])} else 0", CHOICE
+        case "entry" | "part":
+            return f"{write(args[0], ATOM)}[{', '.join(map(write, args[1:]))}]", ATOM
+        case "slice":
+            return ":".join(map(write, args)) or ":", ATOM
+        case "over":
+            return _reduction(node)
+        case "array" if label:
+            return _written(label)
+        case "array":
+            raise ValueError("a matrix function's operand has no formula of its own here; give it a name")
+        case "join":
+            return _call("concatenate", f"[{', '.join(map(write, args))}]", *[f"axis={label}"] * (node.rank > 1))
+        case "flip":
+            return _call("flip", *args, *[f"axis={label}"] * (node.rank > 1))
+        case "pad":
+            return _call("pad", *args, f"({', '.join(map(_sizes, label))}{',' * (len(label) == 1)})")
+        case "reshape":
+            return _call("reshape", *args, _sizes(node.shape) if node.rank > 1 else "(-1,)")
+        case "holds":
+            return f"1 if {write(args[0], TEST)} else 0", CHOICE
+        case "between":
+            return "{} <= {} < {}".format(*(write(arg, SUM) for arg in args)), TEST
+        case "unsaid":
+            return _written(args[0])
         case "add":
             return _sum(args), SUM
         case "times":
@@ -79,11 +115,14 @@ def _written(node: Node) -> Written:
         case "einsum":
             return _call("einsum", repr(label), *args)
         case "pick":
-            return f"{write(args[0], ATOM)}[{', '.join(':' if at is None else _place(at) for at in label)}]", ATOM
+            places = (":" if at is None else _place(at, size) for at, size in zip(label, args[0].shape))
+            return f"{write(args[0], ATOM)}[{', '.join(places)}]", ATOM
         case "infix" if label == "not":
             return f"not {write(args[0], ATOM)}", TEST
         case "infix":
             return f" {label} ".join(write(arg, SUM) for arg in args), TEST
+        case "cases" if label == "guard" and args[1].label == "not":
+            return f"{write(args[2], TEST)} if {write(args[1].args[0], TEST)} else {write(args[0])}", CHOICE
         case "cases":
             branches = (
                 f"{write(value, TEST)} if {write(test, TEST)} else " for value, test in zip(args[::2], args[1::2])
@@ -137,7 +176,7 @@ def _product(chain: Sequence[Node]) -> Written:
     if cut := next((place for place, link in enumerate(chain) if place and link.is_row), None):
         left, right = tree.product(*chain[:cut]), tree.product(*map(tree.transpose, reversed(chain[cut:])))
         if left.op == right.op == "ones":
-            return f"ones(({left.shape[0]}, {right.shape[0]}))", ATOM
+            return f"ones({_sizes(left.shape + right.shape)})", ATOM
         return _call("outer", left, right)
     if chain[0].is_row:
         chain = [chain[0].args[0], *chain[1:]]
@@ -156,6 +195,19 @@ def _product(chain: Sequence[Node]) -> Written:
     return " @ ".join(texts), PRODUCT
 
 
-def _place(at: sp.Expr) -> str:
+def _reduction(node: Node) -> Written:
+    body, *rest = node.args
+    named = [arg for arg in rest if arg.op in ("index", "bounded")]
+    ranges = "".join(f" for {index.label} in range({write(index.args[0])})" for index in named)
+    tests = " and ".join(write(test, SUM if test.label == "or" else TEST) for test in rest[len(named) :])
+    return _call(node.label, write(body, TEST) + ranges + (tests and f" if {tests}"))
+
+
+def _sizes(shape: Shape) -> str:
+    texts = [write(IndexForm().place(size)) for size in shape]
+    return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
+
+
+def _place(at: sp.Expr, size: sp.Expr, node: Node | None = None) -> str:
     """An index that is N − 1 was −1 when it was written."""
-    return str(at.as_coeff_Add()[0])
+    return str(at - size) if (at - size).is_Integer and not at.is_Integer else write(node or IndexForm().place(at))
