@@ -9,6 +9,7 @@ import sympy as sp
 from symgrad.ir.equations import Equation, Index, Program, Shape, named_values
 from symgrad.language.reader import syntax
 from symgrad.language.reader.expressions import Reader
+from symgrad.language.reader.names import shifted
 from symgrad.language.reader.tensors import StepList, Tensor
 
 
@@ -28,17 +29,20 @@ def expression(
     (such as bars), and the further element-wise `functions` (such as g and g'). It may subscript with `indices`,
     which become the first axes of the result. Shapes that do not fit raise `tensors.Mismatch`, a ValueError.
     A rewritten `tree` is read in place of the text, which errors still mark. It is read as a line of a
-    backward pass, so zeros absorb.
+    backward pass, so zeros absorb, and a shifted index that leaves its array reads 0.
     """
     given = {**context.inputs, **{key: shape for key, shape in (inputs or {}).items() if key not in context.shapes}}
     visible = {key: shape for key, shape in {**context.shapes, **given}.items() if key not in context.hidden}
-    written = StepList(visible, taken=[*context.hidden, name], outer=indices, literal=True)
+    written = StepList(visible, taken=[*context.hidden, name], outer=indices, literal=True, lenient=True, inputs=given)
     symbols = named_values(replace(context, inputs=given))
     try:
         values = {str(symbol): symbol for symbol in (*symbols, *indices)}
-        tensor = Reader(written, text, values, functions).array(tree or syntax.parse(text))
+        reader, tree = Reader(written, text, values, functions), tree or syntax.parse(text)
+        reader.exact = frozenset(index for index in indices if index.name not in shifted(tree))
+        tensor = reader.array(tree)
     except RecursionError:
         raise ValueError("this formula is nested too deeply") from None
     written.define(name, Tensor((*indices, *tensor.axes), tensor.terms))
     steps = (replace(step, absorbing=True) if isinstance(step, Equation) else step for step in written.steps)
-    return Program(given, (*context.steps, *steps), context.wrt, context.hidden | written.hidden)
+    demands = tuple(dict.fromkeys(context.demands + written.demands))
+    return Program(given, (*context.steps, *steps), context.wrt, context.hidden | written.hidden, demands=demands)

@@ -3,38 +3,48 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import sympy as sp
 
 from symgrad.calculus import primitives
-from symgrad.ir.equations import Index, Size, Term
+from symgrad.ir.equations import Shape, Term
 from symgrad.language.catalogue import ACTIVATIONS, unknown
-from symgrad.language.checks import checked_size
-from symgrad.language.reader import formulas, operations, syntax
-from symgrad.language.reader.tensors import MOST_AXES, StepList, Tensor, axes_for, describe, gathered
+from symgrad.language.reader import formulas, layout, names, operations, reductions
+from symgrad.language.reader.indexing import IndexReader
+from symgrad.language.reader.places import is_length
+from symgrad.language.reader.tensors import MOST_AXES, Tensor, axes_for, gathered
 
 MOST_ARGUMENTS = 20
 MATRIX_FUNCTIONS = ("inv", "det", "logdet", "cholesky", "tril", "cofactor")
 
+_REDUCING = ("axis", "keepdims")
 # Each takes the steps so far and this many arrays, and then these options.
 _ARRAY_FUNCTIONS: dict[str, tuple[Callable[..., Tensor], int, tuple[str, ...]]] = {
-    "sum": (operations.reduced, 1, ("axis", "keepdims")),
-    "mean": (operations.mean, 1, ("axis", "keepdims")),
-    "logsumexp": (operations.logsumexp, 1, ("axis", "keepdims")),
+    **{how: (partial(operations.reduced, how=how), 1, _REDUCING) for how in ("sum", "max", "min", "prod")},
+    "mean": (operations.mean, 1, _REDUCING),
+    "logsumexp": (operations.logsumexp, 1, _REDUCING),
+    "var": (reductions.var, 1, (*_REDUCING, "ddof")),
+    "std": (reductions.std, 1, (*_REDUCING, "ddof")),
+    "norm": (reductions.norm, 1, ("ord", *_REDUCING)),
     "softmax": (operations.softmax, 1, ("axis",)),
     "trace": (operations.trace, 1, ()),
     "diag": (operations.diag, 1, ()),
     "outer": (operations.outer, 2, ()),
     "solve": (operations.solve, 2, ()),
     **{name: (partial(operations.matrix_function, function=name), 1, ()) for name in MATRIX_FUNCTIONS},
+    "reshape": (layout.reshape, 1, ("shape",)),
+    "pad": (layout.pad, 1, ("pad_width",)),
+    "transpose": (layout.transpose, 1, ("axes",)),
+    **{name: (getattr(layout, name), 1, ("axis",)) for name in ("flip", "cumsum", "concatenate", "stack")},
 }
 # With these, whatever a derivation prints can be read back.
 _ELEMENTWISE: dict[str, tuple[Callable[..., sp.Expr], int]] = {
     "maximum": (partial(formulas.call, "max"), 2),
     "minimum": (partial(formulas.call, "min"), 2),
+    "clip": (lambda x, low, high: formulas.call("min", formulas.call("max", x, low), high), 3),
     "where": (formulas.choose, 3),
     "logaddexp": (primitives.LogAddExp, 2),
     **{
@@ -52,33 +62,44 @@ FUNCTIONS = (
     "ones",
     "zeros",
     "len",
+    "arange",
     *formulas.FUNCTIONS,
     *_ELEMENTWISE,
     *ACTIVATIONS,
 )
 
 
-class Reader:
+class Reader(IndexReader):
     """Turns the tree of `text` into a tensor, writing hidden steps on `written` as it needs them.
 
     `values` are names that are not arrays among those, and `functions` are further element-wise functions.
     """
 
-    def __init__(
-        self,
-        written: StepList,
-        text: str,
-        values: Mapping[str, sp.Expr] | None = None,
-        functions: Mapping[str, Callable[[sp.Expr], sp.Expr]] | None = None,
-    ) -> None:
-        self.written, self.text, self.values, self.functions = written, text, values or {}, functions or {}
-
     def array(self, node: ast.expr) -> Tensor:
         return _numeric(self._read(node))
 
+    def shape(self, node: ast.expr) -> Shape:
+        if isinstance(node, ast.Name) and node.id in self.written.shapes and node.id not in self.written.meanings:
+            return self.written.shapes[node.id]
+        if node not in self.written.tried:
+            trial = self.written.trial()
+            # Only the shape of an array that a loop is filling can be read whole.
+            trial.rows = {name: row for name, row in trial.rows.items() if name != getattr(node, "id", None)}
+            try:
+                self.written.tried[node] = Reader(trial, self.text, self.values, self.functions).array(node).shape
+            except ValueError as error:
+                self.written.tried[node] = error
+        if isinstance(found := self.written.tried[node], ValueError):
+            raise found
+        return found
+
     def name(self, name: str) -> Tensor:
-        if name in self.written.shapes:
-            return Tensor.named(name, self.written.shapes[name])
+        if name in self.written.scope.values:
+            return Tensor.of(self.written.scope.values[name])
+        if name in self.written.rows:
+            raise ValueError(f"the loop is still filling {name}, so read it a row at a time, as in {name}[t - 1]")
+        if name in self.written.shapes or name in self.written.meanings:
+            return self.written.named(name)
         if name in self.values:
             return Tensor.of(self.values[name])
         raise unknown("name", name, tuple(name for name in self.written.shapes if name not in self.written.hidden))
@@ -88,7 +109,9 @@ class Reader:
             raise ValueError(f"a function takes at most {MOST_ARGUMENTS} arguments")
         if name not in FUNCTIONS and name not in self.functions:
             raise unknown("function", name, FUNCTIONS)
-        if name in _ARRAY_FUNCTIONS:
+        if names.summed_over(node) or any(isinstance(argument, ast.GeneratorExp) for argument in node.args):
+            return self.reduction(name, node)
+        if name in _ARRAY_FUNCTIONS and not (name in ("max", "min") and len(node.args) > 1):
             return self._array_function(name, node)
         if node.keywords:
             raise ValueError(f"{name} takes no {node.keywords[0].arg}=")
@@ -98,14 +121,21 @@ class Reader:
             case "einsum", _:
                 raise ValueError("einsum takes its subscripts first, as in einsum('ij,jk->ik', A, B)")
             case "eye", [side]:
-                axes = axes_for([self._size(side)] * 2)
+                axes = axes_for([self.size(side)] * 2)
                 return Tensor.of(sp.KroneckerDelta(*axes), axes)
             case "ones" | "zeros", [ast.Tuple(sizes) | ast.List(sizes)] | sizes if len(sizes) <= MOST_AXES:
-                return Tensor.of(sp.Integer(name == "ones"), axes_for(map(self._size, sizes)))
-            case "len", [operand]:
-                if not (shape := self.array(operand).shape):
-                    raise ValueError(f"shape {describe(shape)} has no length")
-                return Tensor.of(shape[0])
+                return Tensor.of(sp.Integer(name == "ones"), axes_for(map(self.size, sizes)))
+            case "len", [_]:
+                return Tensor.of(self.whole(node))
+            case "arange", _:
+                index, value, guards = self.stated("", node)
+                if guards:
+                    raise ValueError("arange's length cannot depend on an index")
+                return Tensor.of(value, [index])
+            case "clip", [x, ast.Constant(None), high]:
+                return self._mapped(partial(formulas.call, "min"), [x, high])
+            case "clip", [x, low, ast.Constant(None)]:
+                return self._mapped(partial(formulas.call, "max"), [x, low])
         if name in formulas.FUNCTIONS:
             return self._mapped(partial(formulas.call, name), node.args)
         if name in self.functions:
@@ -119,17 +149,14 @@ class Reader:
         _count(name, count, len(node.args))
         return self.written.mapped(function, [self.array(argument) for argument in node.args])
 
+    def condition(self, node: ast.expr) -> Tensor:
+        return self.written.mapped(formulas.condition, [self._read(node)])
+
     def _read(self, node: ast.expr) -> Tensor:
         try:
             return self._tensor(node)
         except ValueError as error:
-            raise self._placed(error, node) from None
-
-    def _placed(self, error: ValueError, node: ast.expr) -> ValueError:
-        """The error with its place marked, unless it is marked already or the node is not in the text."""
-        if "\n" not in str(error) and hasattr(node, "col_offset"):
-            error.args = syntax.refusal(str(error), self.text, node).args
-        return error
+            raise self.placed(error, node) from None
 
     def _tensor(self, node: ast.expr) -> Tensor:
         match node:
@@ -138,10 +165,13 @@ class Reader:
             case ast.Name(name):
                 return self.name(name)
             case ast.Attribute(operand, "T"):
-                return operations.transpose(self.array(operand))
-            case ast.Subscript(operand, places):
-                listed = places.elts if isinstance(places, ast.Tuple) else [places]
-                return operations.subscript(self.array(operand), [self._place(place) for place in listed])
+                return layout.transpose(self.written, self.array(operand))
+            case ast.Subscript():
+                return Tensor.of(self.whole(node)) if is_length(node) else self.subscript(node)
+            case ast.BinOp(op=ast.FloorDiv()):
+                if not all(map(self.is_whole, names.terms_of(node))):
+                    raise ValueError("the operator // is only for sizes, as in N // 2")
+                return Tensor.of(self.whole(node))
             case ast.BinOp(op=ast.MatMult()):
                 return operations.chain(self.written, [self.array(factor) for factor in _factors(node)])
             case ast.BinOp():
@@ -153,9 +183,14 @@ class Reader:
             case ast.BoolOp(joint, tests):
                 return self._mapped(partial(formulas.operate, joint), tests)
             case ast.Compare(left, ops, others):
-                return self._mapped(partial(formulas.compare, ops), [left, *others])
+                with self.written.within(self.comparing(node)):
+                    return self._mapped(partial(formulas.compare, ops), [left, *others])
             case ast.IfExp(test, a, b):
-                return self._mapped(formulas.choose, [test, a, b])
+                operands = [self._read(test)]
+                for branch, holds in ((a, True), (b, False)):
+                    with self.written.within(self.written.scope.guarded(self.guards(test, holds))):
+                        operands.append(self._read(branch))
+                return self.written.mapped(formulas.choose, operands)
             case ast.Call(ast.Name(name)):
                 return self.call(name, node)
             case ast.Call(ast.Attribute(_, name)):
@@ -170,7 +205,7 @@ class Reader:
     def _arithmetic(self, last: ast.BinOp) -> Tensor:
         """A run such as a + b − c, in a loop, as it may be longer than Python's stack is deep."""
         run = [last]
-        while isinstance(run[-1].left, ast.BinOp) and not isinstance(run[-1].left.op, ast.MatMult):
+        while isinstance(run[-1].left, ast.BinOp) and not isinstance(run[-1].left.op, ast.MatMult | ast.FloorDiv):
             run.append(run[-1].left)
         result = self._read(run[-1].left)
         for node in reversed(run):
@@ -178,7 +213,7 @@ class Reader:
             try:
                 result = self._binary(node.op, result, right)
             except ValueError as error:
-                raise self._placed(error, node) from None
+                raise self.placed(error, node) from None
         return result
 
     def _binary(self, op: ast.operator, left: Tensor, right: Tensor) -> Tensor:
@@ -195,33 +230,33 @@ class Reader:
 
     def _array_function(self, name: str, node: ast.Call) -> Tensor:
         function, count, allowed = _ARRAY_FUNCTIONS[name]
-        if not count <= len(node.args) <= count + bool(allowed):
-            _count(name, count, len(node.args))
+        if not count <= len(node.args) <= count + bool(allowed) + (name == "norm"):
+            _count(name, count + (name in ("reshape", "pad")), len(node.args))
         options: dict[str, Any] = {}
         for key, value in [*zip(allowed, node.args[count:]), *((str(k.arg), k.value) for k in node.keywords)]:
             if key not in allowed or key in options:
                 raise ValueError(f"{name} takes no {'second ' * (key in options)}{key}=")
-            options[key] = _axis(value) if key == "axis" else _flag(value)
-        return function(self.written, *(self.array(operand) for operand in node.args[:count]), **options)
+            options[key] = self.wholes(value) if key in ("shape", "pad_width") else _option(key, value)
+        if name in ("reshape", "pad") and not options:
+            _count(name, 2, 1)
+        read = self._listed if name in ("concatenate", "stack") else self.array
+        return function(self.written, *map(read, node.args[:count]), **options)
 
-    def _size(self, node: ast.expr) -> sp.Expr:
-        if isinstance(node, ast.Name):
-            if not any(Size(node.id) in shape for shape in self.written.shapes.values()):
-                raise ValueError(f"{node.id} is not a size of any input")
-            return Size(node.id)
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "len":
-            return self.array(node).body
-        return sp.Integer(checked_size("a size", _whole(node, "a size is a number, a name from a shape, or len(x)")))
+    def _listed(self, node: ast.expr) -> list[Tensor]:
+        if not (isinstance(node, ast.List | ast.Tuple) and 0 < len(node.elts) <= MOST_ARGUMENTS):
+            raise ValueError(f"the arrays go in one list, as in concatenate([u, v]), of at most {MOST_ARGUMENTS}")
+        return [self.array(operand) for operand in node.elts]
 
-    def _place(self, node: ast.expr) -> int | Index | slice | None:
-        match node:
-            case ast.Constant(None):
-                return None
-            case ast.Slice(None, None, None):
-                return slice(None)
-            case ast.Name(name) if isinstance(index := self.values.get(name), Index):
-                return index
-        return _whole(node, "an index is a whole number, a bare : or None")
+
+def is_elementwise(node: ast.expr) -> bool:
+    match node:
+        case ast.Call(ast.Name("max" | "min"), arguments):
+            return len(arguments) > 1
+        case ast.Call(ast.Name(name)):
+            return name in (*formulas.FUNCTIONS, *_ELEMENTWISE, *ACTIVATIONS) and name not in _ARRAY_FUNCTIONS
+        case ast.BinOp(op=op):
+            return not isinstance(op, ast.MatMult)
+    return isinstance(node, ast.UnaryOp | ast.Compare | ast.IfExp)
 
 
 def _numeric(tensor: Tensor) -> Tensor:
@@ -251,14 +286,17 @@ def _whole(node: ast.expr, complaint: str) -> int:
     raise ValueError(complaint)
 
 
-def _axis(node: ast.expr) -> operations.Axis:
-    complaint = "axis is a whole number, several of them in brackets, or None"
-    if isinstance(node, ast.Tuple):
-        return tuple(_whole(number, complaint) for number in node.elts)
-    return None if isinstance(node, ast.Constant) and node.value is None else _whole(node, complaint)
-
-
-def _flag(node: ast.expr) -> bool:
-    if not (isinstance(node, ast.Constant) and isinstance(node.value, bool)):
+def _option(key: str, node: ast.expr) -> object:
+    given = node.value if isinstance(node, ast.Constant) else node
+    if key == "keepdims" and not isinstance(given, bool):
         raise ValueError("keepdims is True or False")
-    return node.value
+    if key == "ddof":
+        return _whole(node, "ddof is a whole number")
+    if key == "keepdims" or given is None or (key == "ord" and isinstance(given, str)):
+        return given
+    if key == "ord":
+        return _whole(node, "ord is 1, 2 or 'fro'")
+    complaint = f"{key} is a whole number, several of them in brackets, or None"
+    if isinstance(node, ast.Tuple | ast.List):
+        return tuple(_whole(number, complaint) for number in node.elts)
+    return _whole(node, complaint)

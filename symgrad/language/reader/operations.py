@@ -8,9 +8,8 @@ from itertools import pairwise
 
 import sympy as sp
 
-from symgrad.ir.equations import Index, Term
+from symgrad.ir.equations import Index, Term, free_indices
 from symgrad.language.reader.tensors import (
-    MOST_AXES,
     Mismatch,
     Reduce,
     StepList,
@@ -37,13 +36,9 @@ def scale(tensor: Tensor, factor: sp.Expr) -> Tensor:
 
 def is_coefficient(factor: Tensor, tensor: Tensor) -> bool:
     """Whether a scalar can move inside a tensor's sums without being copied."""
-    if factor.axes or not factor.is_plain or tensor.is_plain:
+    if factor.axes or not factor.is_plain or tensor.is_plain or free_indices(factor.body):
         return False
     return factor.body.is_number or len(tensor.terms) == 1
-
-
-def transpose(tensor: Tensor) -> Tensor:
-    return Tensor(tensor.axes[::-1], tensor.terms)
 
 
 def contract(written: StepList, operands: Sequence[tuple[Tensor, Sequence[sp.Expr]]], axes: Sequence[Index]) -> Tensor:
@@ -231,29 +226,3 @@ def solve(written: StepList, matrix: Tensor, right: Tensor) -> Tensor:
     if len(right.axes) not in (1, 2) or right.shape[0] != square("solve", matrix):
         raise Mismatch(f"solve cannot match shapes {describe(matrix.shape)} and {describe(right.shape)}")
     return written.call("solve", [matrix, right], right.shape)
-
-
-def subscript(tensor: Tensor, places: Sequence[int | Index | slice | None]) -> Tensor:
-    """`tensor[places]`, where a slice is a whole axis and None is a new one."""
-    given = sum(place is not None for place in places)
-    if given > len(tensor.axes):
-        raise Mismatch(f"too many indices for shape {describe(tensor.shape)}")
-    sizes = iter(tensor.shape)
-    axes: list[Index] = []
-    indices: list[sp.Expr] = []
-    for place in [*places, *[slice(None)] * (len(tensor.axes) - given)]:
-        size = sp.S.One if place is None else next(sizes)
-        if place is None or isinstance(place, slice):
-            axes += axes_for([size])
-            indices += axes[-1:] * (place is not None)
-        elif isinstance(place, Index):
-            if place.size != size:
-                raise Mismatch(f"{place} runs over {place.size}, not {size}, in shape {describe(tensor.shape)}")
-            indices.append(place)
-        elif size.is_number and not -size <= place < size:
-            raise Mismatch(f"index {place} is outside shape {describe(tensor.shape)}")
-        else:
-            indices.append(size + place if place < 0 else sp.Integer(place))
-    if len(axes) > MOST_AXES:
-        raise ValueError(f"an array has at most {MOST_AXES} axes")
-    return gathered(axes, summed(tensor.at(indices)))

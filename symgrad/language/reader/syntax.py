@@ -14,7 +14,7 @@ _TOKEN = re.compile(
     r"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
       | (?P<name>[^\W\d]\w*['′]*)
       | (?P<text>'[A-Za-z,.>\ -]*'|"[A-Za-z,.>\ -]*")
-      | (?P<sign>\*\*|//|[<>=!]=|[-+*/^@<>=()\[\],.:&|−·×≤≥])
+      | (?P<sign>\*\*|//|\.\.\.|[<>=!]=|[-+*/^@<>=()\[\],.:&|−·×≤≥])
       | (?P<other>\S)""",
     re.VERBOSE,
 )
@@ -22,7 +22,7 @@ _SIGNS = {"^": "**", "−": "-", "·": "*", "×": "*", "≤": "<=", "≥": ">="}
 _KEYWORDS = {"if", "else", "and", "or", "not", "True", "False", "None"}
 _NODES = (
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call, ast.keyword),
-    *(ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Slice, ast.Tuple, ast.List),
+    *(ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Slice, ast.Tuple, ast.List, ast.GeneratorExp),
 )
 
 
@@ -66,7 +66,7 @@ def _as_python(text: str) -> tuple[str, list[int], dict[str, str]]:
     pieces: list[str] = []
     places: list[int] = []
     names: dict[str, str] = {}
-    brackets = 0
+    brackets, after_value = 0, False
     for token in _TOKEN.finditer(text):
         word = token.group()
         brackets += (word in "([") - (word in ")]")
@@ -74,9 +74,12 @@ def _as_python(text: str) -> tuple[str, list[int], dict[str, str]]:
         if problem:
             raise marked(problem, text, *token.span())
         piece = _SIGNS.get(word, word)
-        if token.lastgroup == "name" and word not in _KEYWORDS:
+        # `for` and `in` are names too, wherever a value is expected.
+        is_name = token.lastgroup == "name" and word not in _KEYWORDS and not (after_value and word in ("for", "in"))
+        if is_name:
             piece = f"_{len(names)}"
             names[piece] = word.replace("′", "'")
+        after_value = is_name or token.lastgroup == "number" or word in (")", "]")
         pieces.append(piece)
         places += [token.start()] * len(piece) + [token.end()]
     return " ".join(pieces), places, names
@@ -98,6 +101,10 @@ def _restore_and_check(tree: ast.expr, text: str, places: list[int], names: dict
     waiting: list[tuple[ast.AST, int, int]] = [(tree, 1, 1)]
     while waiting:
         node, depth, nesting = waiting.pop()
+        if isinstance(node, ast.comprehension):
+            if not isinstance(node.target, ast.Name):
+                raise marked("a for binds one name", text, places[node.target.col_offset])
+            waiting += [(child, depth, nesting) for child in ast.iter_child_nodes(node)]
         if not isinstance(node, ast.expr | ast.keyword):
             continue
         node.col_offset, node.end_col_offset = places[node.col_offset], places[node.end_col_offset or 0]

@@ -2,18 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import ast
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import chain, count
 
 import sympy as sp
 
 from symgrad.calculus.primitives import Log1p
-from symgrad.ir.equations import Call, Equation, Index, Reduce, Shape, Step, Term, entry, free_indices
+from symgrad.ir.equations import (
+    Call,
+    Equation,
+    Index,
+    Reduce,
+    Shape,
+    Size,
+    Step,
+    Term,
+    entries,
+    entry,
+    free_indices,
+    parts,
+)
 from symgrad.ir.indices import collapsed
-from symgrad.ir.ranges import Within
+from symgrad.ir.ranges import Within, never_negative
+from symgrad.ir.rewriting import substituted
+from symgrad.language.reader import sizes
+from symgrad.language.reader.scopes import Scope
 
-MOST_AXES = 4
+MOST_AXES = 6
 MOST_STEPS = 5000
 # A derivative grows with the square of its body, so a larger body is cut into steps.
 LARGEST_BODY = 60
@@ -31,6 +51,20 @@ def describe(shape: Shape) -> str:
 def axes_for(shape: Iterable[sp.Expr]) -> tuple[Index, ...]:
     """Indices that are distinct from all others."""
     return tuple(Index(f"#{next(_serial)}", size) for size in shape)
+
+
+def index_called(letter: str, size: sp.Expr) -> Index:
+    """An index that is distinct from all others, and keeps the user's letter in the equations if it can."""
+    return Index(f"{letter}#{next(_serial)}", size)
+
+
+def spelt(place: sp.Expr) -> str:
+    """A subscript in the user's letters."""
+    return str(place.xreplace({i: sp.Symbol(i.name.partition("#")[0] or ":") for i in free_indices(place)}))
+
+
+def _letter(index: Index) -> str:
+    return index.name.partition("#")[0] if "#" in index.name else ""
 
 
 _serial = count()
@@ -62,6 +96,14 @@ class Tensor:
         return len(self.terms) == 1 and not self.terms[0].over
 
     @property
+    def is_zero(self) -> bool:
+        return self.is_plain and self.body == 0
+
+    @property
+    def is_entry(self) -> bool:
+        return self.is_plain and isinstance(self.body, sp.Indexed)
+
+    @property
     def body(self) -> sp.Expr:
         (term,) = self.terms
         return term.body
@@ -70,14 +112,21 @@ class Tensor:
         """The terms of one entry, with new bound indices, so that it can be multiplied by anything."""
         terms = []
         for term in self.terms:
-            over = axes_for(index.size for index in term.over)
-            terms.append(Term(term.body.xreplace(dict(zip(self.axes + term.over, (*indices, *over)))), over))
+            over = tuple(index_called(_letter(index), index.size) for index in term.over)
+            body = term.body.xreplace(dict(zip(self.axes + term.over, (*indices, *over))))
+            terms.append(Term(_expanded(body) if any(not index.is_Atom for index in indices) else body, over))
         return tuple(terms)
 
     def spread(self, axes: Sequence[Index]) -> tuple[Term, ...]:
         """The terms after broadcasting to `axes`."""
         trailing = axes[len(axes) - len(self.axes) :]
         return self.at([axis if axis.size == size else sp.S.Zero for axis, size in zip(trailing, self.shape)])
+
+
+def _expanded(body: sp.Expr) -> sp.Expr:
+    """With its subscripts multiplied out, as E·(i + 1) is not."""
+    places = {place for node in entries(body) for place in parts(node)[1] if place.is_Add or place.is_Mul}
+    return body.xreplace({place: flat for place in places if (flat := sp.expand(place)) != place})
 
 
 def summed(terms: Iterable[Term], over: Sequence[Index] = ()) -> list[Term]:
@@ -113,9 +162,11 @@ def broadcast(shapes: Sequence[Shape]) -> Shape:
 class StepList:
     """The steps written so far, and the shape of every name.
 
-    `outer` are indices that stand for one fixed entry, as in a formula for w[k, j]. A step that depends on any
-    of them has them as its first axes. `longest_product` is the most arrays that are multiplied in one term.
+    The `scope`'s indices, at first `outer`, stand for one fixed entry, as in a formula for w[k, j]. A step that depends
+    on any of them has them as its first axes. `demands` are what the named sizes must satisfy. Only `inputs`, by
+    default all of `shapes`, can be looked up with. `longest_product` is the most arrays that one term multiplies.
     If `literal`, each log and root is a step, so that sqrt(x)**2 keeps its domain and does not become x.
+    If `lenient`, a subscript with an index in it may leave its array, and then reads 0.
     """
 
     def __init__(
@@ -126,33 +177,125 @@ class StepList:
         outer: Sequence[Index] = (),
         longest_product: int = 5,
         literal: bool = False,
+        lenient: bool = False,
+        inputs: Iterable[str] | None = None,
     ) -> None:
         self.shapes = dict(shapes)
         self.steps: list[Step] = []
         self.hidden: set[str] = set()
-        self.outer = tuple(outer)
-        self.longest_product, self.literal = longest_product, literal
-        taken = {*shapes, *taken}
-        self._names = (name for n in count(1) if (name := f"t{n}") not in taken)
+        self.inputs = set(shapes if inputs is None else inputs)
+        self.sizes = sp.Tuple(*(size for shape in shapes.values() for size in shape)).atoms(Size)
+        self.scope = Scope(tuple(outer))
+        self.demands: tuple[sp.Basic, ...] = ()
+        # What a name means where it is not the whole array of that name, as in a loop.
+        self.meanings: dict[str, Callable[[StepList], Tensor]] = {}
+        # The arrays that the present loop fills, each as a way to read one row.
+        self.rows: dict[str, Callable[[StepList, sp.Expr], Tensor]] = {}
+        self.wholes: dict[str, sp.Expr] = {}  # from lines such as n = len(x)
+        self.settled: dict[ast.Name, sp.Expr] = {}  # the size of each index, by the place that binds it
+        self.tried: dict[ast.expr, Shape | ValueError] = {}
+        self.longest_product, self.literal, self.lenient = longest_product, literal, lenient
+        self.taken = {*shapes, *taken}
+        self._count, self._demanding = 0, True
         self._known: dict[Step, str] = {}
+        self._equal: dict[sp.Expr, sp.Expr] = {}
 
-    def define(self, name: str, tensor: Tensor) -> None:
-        """Write `name = tensor`, a line of the user's own."""
+    @contextmanager
+    def within(self, scope: Scope) -> Iterator[None]:
+        outside, self.scope = self.scope, scope
+        try:
+            yield
+        finally:
+            self.scope = outside
+
+    @contextmanager
+    def undemanding(self) -> Iterator[None]:
+        """For reading with indices whose sizes are not yet known."""
+        before, self._demanding = self._demanding, False
+        try:
+            yield
+        finally:
+            self._demanding = before
+
+    def trial(self) -> StepList:
+        """A copy to throw away, for finding a shape."""
+        other = copy(self)
+        other.shapes, other.steps, other.hidden = dict(self.shapes), [], set(self.hidden)
+        other.settled, other._known, other._equal, other._demanding = {}, {}, dict(self._equal), False
+        return other
+
+    def demand(self, room: sp.Expr, complaint: str = "these sizes cannot fit") -> None:
+        """`room` must never be negative. That is refused now if no sizes, or only the very smallest, would do."""
+        if not self._demanding or never_negative(least := self.scope.least(sp.expand(room))):
+            return
+        if never_negative(-least):
+            raise Mismatch(complaint)
+        if (condition := sizes.at_least_zero(least)) != sp.true:
+            self._demand(condition)
+
+    def demand_equal(self, old: sp.Expr, new: sp.Expr, complaint: str) -> None:
+        if never_negative(old - new - 1) or never_negative(new - old - 1):
+            raise Mismatch(complaint)
+        if old != new:
+            short, long = sorted([old, new], key=lambda size: (sp.count_ops(size), str(size)))
+            self._demand(sp.Eq(short, long, evaluate=False))
+            if long.has(sp.floor):
+                self._equal[long] = short
+
+    def simplest(self, size: sp.Expr) -> sp.Expr:
+        """D for 4·(D // 4), once they are demanded to be equal."""
+        for long, short in self._equal.items():
+            if sp.denom(rest := sp.cancel(size / long)) == 1:
+                size = sp.expand(rest * short)
+        return size
+
+    def _demand(self, condition: sp.Basic) -> None:
+        self.demands += (condition,) * (condition not in self.demands)
+
+    def named(self, name: str) -> Tensor:
+        return self.meanings[name](self) if name in self.meanings else Tensor.named(name, self.shapes[name])
+
+    def new_input(self, name: str, shape: Shape) -> Tensor:
+        """An input such as noise, which has this shape for each turn of a loop and each value of the bound indices."""
+        axes = axes_for(shape)
+        self.shapes[name] = tuple(index.size for index in self.scope.indices + axes)
+        if len(self.shapes[name]) > MOST_AXES:
+            raise ValueError(f"shape {describe(self.shapes[name])} has more than {MOST_AXES} axes")
+        return Tensor.of(entry(name, *self.scope.indices, *axes), axes)
+
+    def outer_of(self, tensor: Tensor) -> tuple[Index, ...]:
+        """The bound indices that it depends on."""
+        return tuple(i for i in self.scope.indices if any(i in free_indices(term.body) for term in tensor.terms))
+
+    def define(self, name: str, tensor: Tensor, final: bool = True) -> None:
+        """Write `name = tensor`, a line of the user's own. A `final` one is never part of a cycle."""
         equation = self._equation(name, tensor)
         last = self.steps[-1] if self.steps else None
-        if last and last.name in self.hidden and equation.terms == (Term(entry(last.name, *equation.indices)),):
+        copied = last and equation.terms == (Term(entry(last.name, *equation.indices)),) and last.shape == tensor.shape
+        if last and copied and last.name in self.hidden and not (final and last.name in last.reads):
             # The line is nothing but its last hidden step, as in C = inv(A).
             self.hidden.remove(last.name)
-            del self.shapes[last.name], self.steps[-1], self._known[replace(last, name="")]
+            del self.shapes[last.name], self.steps[-1]
+            self._known.pop(replace(last, name=""), None)
+            if isinstance(last, Equation):
+                last = substituted(last, [last.name], lambda _, at: entry(name, *at))
             self._write(replace(last, name=name))
         else:
             self._write(equation)
 
     def step(self, tensor: Tensor, reduce: Reduce = "sum") -> Tensor:
         """The same array, as the entries of a hidden step."""
-        outer = tuple(index for index in self.outer if any(term.body.has(index) for term in tensor.terms))
+        outer = self.outer_of(tensor)
         name = self._hide(self._equation("", Tensor(outer + tensor.axes, tensor.terms), reduce))
         return Tensor.of(entry(name, *outer, *tensor.axes), tensor.axes)
+
+    def running_total(self, tensor: Tensor, along: Index) -> Tensor:
+        """The cumulative sum, as a recurrence whose turn is `along`."""
+        name, others = self._new_name(), (*self.outer_of(tensor), *(axis for axis in tensor.axes if axis != along))
+        total = gathered((along, *others), (Term(entry(name, along - 1, *others)), *tensor.terms))
+        self._write(self._equation(name, total))
+        self.hidden.add(name)
+        return Tensor.of(entry(name, along, *others), tensor.axes)
 
     def plain(self, tensor: Tensor) -> Tensor:
         """The same array, fit to be an operand of element-wise work."""
@@ -161,14 +304,17 @@ class StepList:
 
     def entries(self, tensor: Tensor) -> Tensor:
         """The same array, with a body that is a single entry."""
-        return tensor if tensor.is_plain and isinstance(tensor.body, sp.Indexed) else self.step(tensor)
+        return tensor if tensor.is_entry else self.step(tensor)
 
     def call(self, function: str, operands: Sequence[Tensor], shape: Shape) -> Tensor:
         reads = []
         for tensor in operands:
-            if any(term.body.has(index) for term in tensor.terms for index in self.outer):
+            if self.scope.turn in self.outer_of(tensor):
+                raise ValueError(f"{function} cannot take a matrix or vector that changes from turn to turn of a loop")
+            if self.outer_of(tensor):
                 raise ValueError(f"{function} needs a whole matrix, with no free index in it")
-            whole = tensor.is_plain and isinstance(tensor.body, sp.Indexed) and tensor.body.indices == tensor.axes
+            whole = tensor.is_entry and tensor.body.indices == tensor.axes
+            whole = whole and self.shapes[tensor.body.base.name] == tensor.shape
             reads.append((tensor if whole else self.step(tensor)).body.base.name)
         return Tensor.named(self._hide(Call("", shape, function, tuple(reads))), shape)
 
@@ -181,10 +327,14 @@ class StepList:
     def _hide(self, unnamed: Step) -> str:
         """Equal hidden steps are one. A user's own name never stands in for one, as its bar would gain a path."""
         if unnamed not in self._known or self.literal:
-            name = self._known[unnamed] = next(self._names)
+            name = self._known[unnamed] = self._new_name()
             self._write(replace(unnamed, name=name))
             self.hidden.add(name)
         return self._known[unnamed]
+
+    def _new_name(self) -> str:
+        self._count = next(n for n in count(self._count + 1) if f"t{n}" not in self.taken)
+        return f"t{self._count}"
 
     def _write(self, step: Step) -> None:
         if len(self.steps) >= MOST_STEPS:
@@ -196,7 +346,8 @@ class StepList:
 
     def _equation(self, name: str, tensor: Tensor, reduce: Reduce = "sum") -> Equation:
         """An equation with readable indices, chosen so that equal arrays give equal equations."""
-        free = _lettered(tensor.axes, ())
+        own = {_letter(index) for term in tensor.terms for index in term.over}
+        free = _lettered(tensor.axes, (), own)
         terms = []
         for term in tensor.terms:
             bound = _lettered(term.over, free)
@@ -210,14 +361,16 @@ def has_domain(body: sp.Basic) -> bool:
     return any(not node.args[0].is_nonnegative for node in (*body.atoms(sp.log, Log1p), *roots) if not node.is_number)
 
 
-def _lettered(indices: Sequence[Index], others: Sequence[Index]) -> tuple[Index, ...]:
-    """The indices renamed: each after its size where that has a name (k runs over K), or else i, j, k and so on."""
-    used = {index.name for index in others}
+def _lettered(indices: Sequence[Index], others: Sequence[Index], kept: Iterable[str] = ()) -> tuple[Index, ...]:
+    """The indices with the user's letters, or each after its size (k runs over K), or else i, j, k and so on."""
+    used, kept = {index.name for index in others}, {*kept, *map(_letter, indices)}
     named = []
     for index in indices:
-        own = str(index.size)[0].lower()
+        given = [letter] if re.fullmatch("[a-z]", letter := _letter(index)) else []
+        own = str(index.size)[0].lower() if isinstance(index.size, Size) else ""
         letters = [own] * (own.isalpha() and own != str(index.size)) + list("ijklmnpqrs")
-        name = next(n for n in (*letters, *(f"i{n}" for n in range(len(used) + 1))) if n not in used)
+        spare = (n for n in (*letters, *(f"i{n}" for n in range(len(used | kept) + 1))) if n not in kept)
+        name = next(n for n in chain(given, spare) if n not in used)
         used.add(name)
         named.append(Index(name, index.size))
     return tuple(named)

@@ -1,0 +1,158 @@
+"""Parsing a declaration's equations into lines, and finding its inputs from the text alone."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass
+
+import sympy as sp
+
+from symgrad.ir.equations import Shape, Size
+from symgrad.language.checks import checked_name
+from symgrad.language.reader import names, syntax
+from symgrad.language.reader.text import INDENT, LOOP
+
+_LEFT = re.compile(r"([^\W\d]\w*) ?(\[[^=]*\])? ?([-+*/]?)=(?!=)(?=.*\S)")
+_UPDATES = {"+": ast.Add, "-": ast.Sub, "*": ast.Mult, "/": ast.Div}
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    """`for name in tree:`."""
+
+    name: str
+    text: str
+    tree: ast.expr
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """`name[row, *indices] = tree` as the user wrote it. The places in the trees count characters of `text`.
+
+    There is a `row` where the line sets only one, as H[t] = h does in a loop.
+    """
+
+    name: str
+    text: str
+    tree: ast.expr
+    indices: tuple[ast.Name, ...] = ()
+    row: ast.expr | None = None
+    loop: Loop | None = None
+
+    @property
+    def reads(self) -> list[ast.Name]:
+        """The names of arrays that the line may read, from left to right."""
+        return [node for node, role in self.uses() if role in ("array", "look-up")]
+
+    def uses(self, sizes: Container[str] = ()) -> list[tuple[ast.Name, names.Role]]:
+        turn = frozenset([self.loop.name] if self.loop else [])
+        found = list(names.uses(self.tree, turn | {index.id for index in self.indices}, sizes))
+        found += [(index, "index") for index in self.indices]
+        found += names.uses(self.row, turn, sizes, "size") if self.row else ()
+        return sorted(found, key=lambda use: use[0].col_offset)
+
+
+def parse(equations: str) -> list[Line]:
+    """The lines of equations in their standard form. Those of one loop share their `loop`."""
+    lines, loop = [], None
+    for text in equations.split("\n"):
+        if header := LOOP.fullmatch(text):
+            start = header.end(1) + len(" in ")
+            loop = Loop(checked_name(header[1]), text, syntax.parse(" " * start + text[start:-1]))
+        else:
+            loop = loop if text.startswith(INDENT) else None
+            lines.append(_line(text.strip(), loop))
+    return lines
+
+
+def _line(text: str, loop: Loop | None) -> Line:
+    left = _LEFT.match(text)
+    if not left:
+        example = "a loop such as `for t in range(T):`" if text.startswith("for ") else "c = sum(x**2)"
+        raise syntax.marked(f"expected an equation, such as {example}", text, 0, len(text))
+    try:
+        target = syntax.parse(text[: left.start(3)]) if left[2] or left[3] else None
+        tree = syntax.parse(" " * left.end() + text[left.end() :])
+    except ValueError as error:
+        raise ValueError(f"in the equation for {left[1][:40]}: {error}") from None
+    if target and left[3]:
+        tree = ast.BinOp(target, _UPDATES[left[3]](), tree, col_offset=0, end_col_offset=len(text))
+    if left[2] and not (isinstance(target, ast.Subscript) and isinstance(target.value, ast.Name)):
+        raise syntax.marked("a left side has one pair of brackets, as in Y[i, j]", text, 0, left.end(2))
+    places = list(names.places_of(target)) if isinstance(target, ast.Subscript) else []
+    while places and isinstance(places[-1], ast.Slice) and not any(ast.iter_child_nodes(places[-1])):
+        places.pop()
+
+    def is_index(place: ast.expr) -> bool:
+        return isinstance(place, ast.Name) and not (loop and place.id == loop.name)
+
+    row = places.pop(0) if places and not is_index(places[0]) else None
+    for place in places:
+        if not is_index(place):
+            raise syntax.refusal("a left side takes indices, as in Y[i, j], or a loop's turn first", text, place)
+    return Line(checked_name(left[1]), text, tree, tuple(places), row, loop)  # type: ignore[arg-type]
+
+
+def inputs(lines: Sequence[Line], shapes: Mapping[str, Shape]) -> dict[str, Shape]:
+    """The names that are read but never defined, in order of appearance, with their shapes."""
+    assigned, again = {line.name for line in lines}, {line.name for line in lines if line.loop}
+    named = sp.Tuple(*(size for shape in shapes.values() for size in shape)).atoms(Size)
+    sizes = {size.name for size in named if not shapes.get(size.name)}
+    found: dict[str, Shape] = {}
+    defined: set[str] = set()
+    bound: list[tuple[str, str, int]] = []  # each index, with its line and its place there
+    for line in lines:
+        if line.name in defined and line.name not in again:
+            raise syntax.marked(f"{line.name} is defined twice; give each value its own name", line.text, 0)
+        if line.row and line.name not in again:
+            raise syntax.refusal("a left side takes indices, as in Y[i, j], or a loop's turn", line.text, line.row)
+        uses = [(node, role, line.text) for node, role in line.uses(sizes)]
+        if line.loop:
+            header = names.uses(line.loop.tree, role="size")
+            uses[:0] = [(node, role, line.loop.text) for node, role in header]
+            uses.append((ast.Name(line.loop.name, col_offset=4, end_col_offset=5), "index", line.loop.text))
+        for node, role, text in uses:
+            if role == "index":
+                bound.append((node.id, text, node.col_offset))
+                if node.id in defined or node.id in sizes or (line.loop and node.id == line.name == line.loop.name):
+                    raise _clash(*bound[-1], "a size" if node.id in sizes else "an array")
+            elif role != "size" and node.id not in defined:
+                _check_input(node, role, line, text, assigned, shapes)
+                found[checked_name(node.id)] = shapes.get(node.id, ())
+        _check_rivals(line, found.keys() - shapes.keys())
+        defined.add(line.name)
+    for index in bound:
+        if index[0] in found or (index[0] in shapes and index[0] not in assigned):
+            raise _clash(*index, "an input")
+    spare = {name.lower(): name for name in shapes if name not in found and name not in defined}
+    for name in found:
+        if name not in shapes and name.lower() in spare:
+            raise ValueError(f"{spare[name.lower()]} has a shape and is never used, and {name} is used and has none")
+    return found
+
+
+def _clash(index: str, text: str, start: int, other: str) -> ValueError:
+    return syntax.marked(f"{index} is an index here, so it cannot also name {other}", text, start, start + len(index))
+
+
+def _check_input(
+    node: ast.Name, role: str, line: Line, text: str, assigned: Container[str], shapes: Container[str]
+) -> None:
+    if node.id in assigned:
+        advice = "; give it a start before the loop" * bool(line.loop)
+        raise syntax.refusal(f"{node.id} is used before it is defined{advice}", text, node)
+    if role == "look-up" and node.id not in shapes and (line.indices or line.row):
+        advice = f"write sum(..., {node.id}), or give {node.id} a shape if it is an input to look up with"
+        raise syntax.refusal(f"the index {node.id} is not on the left side or summed over; {advice}", text, node)
+
+
+def _check_rivals(line: Line, shapeless: Container[str]) -> None:
+    """max(x[i], i) would be the larger of an entry and its place, which nobody means."""
+    for node in ast.walk(line.tree):
+        match node:
+            case ast.Call(ast.Name("max" | "min" as how), [first, *_, ast.Name(name)]) if name in shapeless:
+                if any(use.id == name and role != "array" for use, role in names.uses(first)):
+                    advice = f"write {how}(... for {name} in range(...))"
+                    raise syntax.refusal(f"{how} of two arguments is entry by entry; {advice}", line.text, node)
