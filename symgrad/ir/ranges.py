@@ -65,7 +65,7 @@ def never_negative(size: sp.Expr, least: Least | None = None) -> bool:
         return bool(size >= 0)
     lowest = {name: (least or {}).get(name, 1) + sp.Dummy(nonnegative=True) for name in size.atoms(Size)}
     # ⌊u⌋ lies between u − 1 + 1/q and u, where q is u's denominator.
-    for down in size.atoms(sp.floor):
+    for down in sorted(size.atoms(sp.floor), key=sp.count_ops, reverse=True):
         u, weight = down.args[0], sp.expand(size).coeff(down)
         if weight.is_number and weight:
             size = sp.expand(size).xreplace({down: u if weight < 0 else u - 1 + 1 / sp.denom(sp.together(u))})

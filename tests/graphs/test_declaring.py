@@ -77,8 +77,8 @@ def test_a_mismatch_shows_its_equation_and_both_shapes(text, shapes):
         ("c = logdeet(S)", "did you mean 'logdet'"),
         ("c = np.sum(x)", "write sum(...)"),
         ("c = x.shape", "no meaning"),
-        ("c = x[1:]", "an index is"),
-        ("c = x[i]", "an index is"),
+        ("c = x[1.5]", "whole numbers"),
+        ("c = x[tanh(w)]", "an index is"),
         ("c = sum(x, dim=0)", "no dim="),
         ("c = sum(A, axis=(0, -2))", "twice"),
         ("c = trace(S, S)", "takes 1 argument"),
@@ -89,7 +89,7 @@ def test_a_mismatch_shows_its_equation_and_both_shapes(text, shapes):
         ("c = sum(x) / 0", "finite"),
         ("c = x // 2", "operator"),
         ("c = dropout(x, 0.5)", "unknown function"),
-        ("c = x[None, None, None, None]", "at most 4 axes"),
+        ("c = x[None, None, None, None, None, None]", "at most 6 axes"),
     ],
 )
 def test_bad_equations_are_refused(text, message):
@@ -100,7 +100,7 @@ def test_bad_equations_are_refused(text, message):
 @pytest.mark.parametrize(
     "options",
     [
-        *({"shapes": {"x": shape}} for shape in ["0", "-1", "N,,M", "N+1", 2.5, (True,), "a,b,c,d,e", None]),
+        *({"shapes": {"x": shape}} for shape in ["0", "-1", "N,,M", "N/2", 2.5, (True,), "a,b,c,d,e,f,g", None]),
         *({"wrt": wrt} for wrt in [[], ["z"], ["c"], [1], 5]),
         {"shapes": ["x"]},
         {"shapes": {3: "N"}},

@@ -109,7 +109,8 @@ def read(
     if last == "softmax" and written.shapes["f"] == (1,):
         raise ValueError("softmax over one unit is always 1; use sigmoid, or a unit for each class")
     inputs = {name: written.shapes[name] for name in ("x", *parameters, *(mask.name for mask in masks))}
-    return Prediction(Program(inputs, tuple(written.steps), parameters, frozenset(written.hidden)), tuple(masks), last)
+    program = Program(inputs, tuple(written.steps), parameters, frozenset(written.hidden), demands=written.demands)
+    return Prediction(program, tuple(masks), last)
 
 
 def _check_names(parsed: list[lines.Line], given: dict[str, Shape], parameters: tuple[str, ...]) -> None:
