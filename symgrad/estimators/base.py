@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from symgrad.estimators import parameters
 from symgrad.estimators.arguments import checked_weights, dense, own_validation, plain
 from symgrad.language.network import Network
-from symgrad.models import targets, versions
+from symgrad.models import targets
 from symgrad.models.model import FitRecord, Model
 from symgrad.models.scaling import Scaling
 from symgrad.models.stacks import stack
@@ -203,10 +203,6 @@ class NetEstimator(Settings, BaseEstimator):
         """The fitted model with this estimator's parameters, as `symgrad.save` writes it."""
         check_is_fitted(self)
         settings = self.get_params(deep=False) | {"dtype": self.model_.dtype}
-        # An earlier symgrad can open a file that does not name them.
-        settings = {
-            name: value for name, value in settings.items() if not (name in versions.LATER_OPTIONS and value is None)
-        }
         return replace(self.model_, estimator={"parameters": parameters.to_json(settings)})
 
     @classmethod

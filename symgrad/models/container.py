@@ -17,10 +17,10 @@ VERSION = 2
 Path = str | os.PathLike[str]
 
 
-def write(path: Path, metadata: Mapping[str, str], arrays: Mapping[str, np.ndarray], version: int = VERSION) -> None:
+def write(path: Path, metadata: Mapping[str, str], arrays: Mapping[str, np.ndarray]) -> None:
     # safetensors writes an array's memory as it lies, whatever its strides.
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    metadata = {**metadata, "format": FORMAT, "version": str(version)}
+    metadata = {**metadata, "format": FORMAT, "version": str(VERSION)}
     contents = safetensors.numpy.save(arrays, {**metadata, "sha256": checksum(metadata, arrays)})
     with replacing(path) as draft:
         draft.write_bytes(contents)

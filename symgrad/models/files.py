@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from symgrad.language import sources
-from symgrad.models import container, labels, versions
+from symgrad.models import container, labels
 from symgrad.models.container import Path
 from symgrad.models.model import FitRecord, Model
 from symgrad.models.scaling import Scaling
@@ -43,7 +43,7 @@ def save(model: Any, path: Path, *, fit: Any = None) -> None:
     }
     arrays = {f"{group}.{name}": array for group, members in groups.items() for name, array in members.items()}
     metadata = {"network": json.dumps(model.network.to_dict()), "model": json.dumps(description)}
-    container.write(path, metadata, {"theta": model.trained.theta, **arrays}, versions.least(model))
+    container.write(path, metadata, {"theta": model.trained.theta, **arrays})
 
 
 def load_model(path: Path) -> Model:

@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 import symgrad as sg
 from symgrad.cli import main
 from symgrad.estimators import NetClassifier, NetRegressor
-from symgrad.models import container, versions
+from symgrad.models import container
 from symgrad.models.files import load_model
 from symgrad.models.stacks import bound, stack
 
@@ -130,7 +130,7 @@ def test_any_damage_is_noticed(saved, random, damage):
 def test_newer_foreign_and_missing_files_are_told_apart(saved, tmp_path, monkeypatch):
     model = sg.load(saved)
     with monkeypatch.context() as patch:
-        patch.setattr(versions, "least", lambda model: 3)
+        patch.setattr(container, "VERSION", 3)
         sg.save(model, tmp_path / "newer")
     safetensors.numpy.save_file({"weight": X}, tmp_path / "foreign")
     with pytest.raises(ValueError, match=r"format version 3.*newer symgrad"):

@@ -83,6 +83,8 @@ def _declared(problem: Problem, options: NetworkOptions, hidden: list[int]) -> A
 def fit(problem: Problem, options: FitOptions = FitOptions(), model: str | None = None) -> dict[str, Any]:
     """JSON data for `training.train`. Options outrank a TOML file's `[training]`, which outranks the defaults."""
     chosen, earlier = given(options, model), problem.description.fit
+    if chosen.get("optimizer", "adamw") != "adamw":
+        earlier = {name: value for name, value in earlier.items() if name != "weight_decay"}
     return earlier | chosen if earlier else defaults.fit(len(problem.X), chosen)
 
 
