@@ -232,7 +232,7 @@ def _from_best(fit: FitRecord) -> FitRecord:
 
 
 def _outline(network: Network) -> tuple[Any, ...]:
-    return network.loss, [(layer.units, layer.activation) for layer in network.layers]
+    return network.loss, network.layer_shapes, [layer.last for layer in network.layers]
 
 
 def _in_scaled_units(augment: Callable[..., Any], model: Model) -> Callable[..., Any]:

@@ -86,9 +86,8 @@ class Sums:
         if len(factors) == 1:
             slid = windows.pooled(self.scalars, "sum", factors[0], over)
         elif len(factors) == 2:
-            slid = windows.convolved(self.scalars, *factors, over) or windows.convolved(
-                self.scalars, *factors[::-1], over
-            )
+            a, b = factors
+            slid = windows.convolved(self.scalars, a, b, over) or windows.convolved(self.scalars, b, a, over)
         if slid:
             return self.tensors.reduced("ReduceSum", slid, over)
         values = [self.scalars.value(factor) for factor in factors] or [self.tensors.number(1)]
@@ -108,7 +107,8 @@ def _solved(delta: sp.KroneckerDelta, indices: Axes | list[Index]) -> tuple[Inde
 
 def _conditions(body: sp.Expr) -> tuple[list[sp.Expr], list[Boolean]]:
     """A product's factors, and the tests of its indices without which it is 0."""
-    factors, tests = [], []
+    factors: list[sp.Expr] = []
+    tests: list[Boolean] = []
     for factor in sp.Mul.make_args(body):
         if isinstance(factor, Within):
             tests += sp.And.make_args(factor.condition)

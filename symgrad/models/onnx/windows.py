@@ -1,7 +1,7 @@
 """Sums and maxima over a sliding window, X[s·i + d·a], as Conv and the pools, which never copy out the windows."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sympy as sp
 
@@ -27,7 +27,8 @@ def _windows(node: sp.Expr, over: Collection[Index], scalars: Scalars) -> tuple[
     if not isinstance(node, sp.Indexed):
         return node, []
     name, given = parts(node)
-    places, found, turn = list(given), [], scalars.tensors.turn
+    places, turn = list(given), scalars.tensors.turn
+    found: list[Window] = []
     for n, place in enumerate(given):
         moving = sorted(free_indices(place), key=lambda index: index in over)
         alone = not any(other.has(*moving) for other in given[:n] + given[n + 1 :])
@@ -47,10 +48,10 @@ def _slid(
     windows: Sequence[Window],
     groups: Sequence[Axes],
     *rest: str,
-    **more: int,
+    **more: Any,
 ) -> Tensor:
     _, positions, offsets, strides, dilations = zip(*windows)
-    shape = {"kernel_shape": [int(offset.size) for offset in offsets], "strides": list(strides)}
+    shape: dict[str, Any] = {"kernel_shape": [int(offset.size) for offset in offsets], "strides": list(strides)}
     if operator != "AveragePool":
         shape["dilations"] = list(map(abs, dilations))
     name = scalars.tensors.nodes.add(operator, image, *rest, **shape, **more)
