@@ -61,7 +61,7 @@ class Sizes:
         """An index without a letter is that of an axis of length 1."""
         place = sp.S(place)
         indices = [index for index in letters if index in free_indices(place)]
-        pieces = [(step_of(place, index), letters[index]) for index in indices]
+        pieces = [(sp.S(step_of(place, index)), letters[index]) for index in indices]
         offset = sp.expand(place.xreplace(dict.fromkeys(free_indices(place), sp.S.Zero)))
         if not pieces:
             return self.value(offset)

@@ -10,7 +10,7 @@ from symgrad.runtime.kernels.tiles import PANEL
 from symgrad.runtime.simd.arrays import Array, Span, any_lane, is_one, lanes_between, own_part, singly, total
 from symgrad.runtime.simd.control import Variable, steps, when
 from symgrad.runtime.simd.pointers import Pointer
-from symgrad.runtime.simd.staging import Value, stage, where
+from symgrad.runtime.simd.staging import Value, maximum, stage, where
 
 FEW_ROWS = 3  # too few to repay transposing a matrix
 
@@ -107,11 +107,23 @@ def product(
     plain = len(pairs) == 1 and not sums[0][1]
 
     span, columns = PANEL * stage.lanes, spans[column]
-    for outer in places([c for c in out[:-1] if c not in row_run], spans):
-        a, b = (
-            matrix(each, runs, spans, outer)
-            for each, runs in zip(pairs[0], [(row_run, sums[0][0]), (sums[0][0], column)])
-        )
+    # Short rows of B that follow one another in memory are taken several at once, to fill the vectors.
+    own_columns = [c for c in out if all(c in b[0] and c not in a[0] for a, b in pairs) and c not in ranged]
+    along = all(is_one(array.strides[word.index(column)]) for word, array in operands[1::2])
+    beside = merged(own_columns, operands[1::2], ranged)[-2:-1] if along and column not in ranged else ""
+    together = maximum(span // maximum(columns.length, 1), 1) if beside else 1
+
+    def blocks() -> Iterator[tuple[dict[str, Any], Any]]:
+        for outer in places([c for c in out[:-1] if c not in row_run + beside], spans):
+            for start, count in pieces(spans[beside].length, together) if beside else [(0, 1)]:
+                yield outer | dict.fromkeys(beside, start), count
+
+    def right(operand: Operand, run: str, at: Mapping[str, Any], count: Any) -> Array:
+        b = matrix(operand, (run, column), spans, at)
+        return replace(b, shape=(b.shape[0], b.shape[1] * count)) if beside else b
+
+    for outer, count in blocks():
+        a, b = matrix(pairs[0][0], (row_run, sums[0][0]), spans, outer), right(pairs[0][1], sums[0][0], outer, count)
         length, terms = a.shape
         first, last = own_part(length, where(length > span, stage.lanes, 1)) if shared else (0, length)
         # With one term, each row of the product is a multiple of B.
@@ -121,29 +133,31 @@ def product(
         height = where(terms <= SHORT_SUM, 24, CAPACITY) if is_one(b.strides[1]) else CAPACITY
         for offset, rows in pieces(last - first, height):
             top = first + offset
-            for left, width in pieces(columns.length, where(single, columns.length, span)):
+            for left, width in pieces(b.shape[1], where(single, b.shape[1], span)):
                 c = Array(stage.scratch, (rows, width), ((width + (stage.lanes - 1)) // stage.lanes * stage.lanes, 1))
                 results, fresh = None if into is None else into.rows(top, rows), Variable(True)
                 for _ in when(single ^ True):
                     for (left_operand, right_operand), (run, apart) in zip(pairs, sums):
                         for at in (outer | inner for inner in places(apart, spans)):
                             each = matrix(left_operand, (row_run, run), spans, at).rows(top, rows)
-                            other = matrix(right_operand, (run, column), spans, at)
+                            other = right(right_operand, run, at, count)
                             given = left, plain or fresh.value, few, length > span
                             if stage.shared_products:
-                                blocks = map(generic, (c, each, other))
+                                matrices = map(generic, (c, each, other))
                                 shared_panel(
-                                    *blocks, *given, stage.longest_skipped, zeros=zeros * plain, thin=is_one(length)
+                                    *matrices, *given, stage.longest_skipped, zeros=zeros * plain, thin=is_one(length)
                                 )
                             else:
                                 panel(c, each, other, *given, zeros=zeros * plain, into=results)
                             fresh.value = fresh.value & (each.shape[1] == 0)
-                for i in steps(0, rows):
-                    row = Pointer(where(single, b.start.address, c.at(i, -left).address), stage.real)
+                for i, g in singly(rows, count):
+                    row = (
+                        Pointer(where(single, b.start.address, c.at(i, -left).address), stage.real) + g * columns.length
+                    )
                     multiple = 1.0 if single is False else where(single, a[top + i, 0], 1.0)
-                    at = outer | digits(top + i, row_run, spans)
+                    at = outer | digits(top + i, row_run, spans) | {c: outer[c] + g for c in beside}
                     start = columns.start + left
-                    for j in lanes_between(start, start + width, columns.stop):
+                    for j in lanes_between(start, start + where(count > 1, columns.length, width), columns.stop):
                         dot = multiple * (row + (j.first - columns.start)).load()
                         at[column] = j
                         yield *(at[letter] for letter in out), mended(dot, pairs, spans, at) if absorbing else dot

@@ -24,7 +24,7 @@ PREDICTED, UNSUITABLE, NO_MEMORY = range(3)
 BLOCK = 128  # rows
 
 
-def open_prediction(table: Pointer, theta: Pointer, memory: Pointer, rows: Value) -> tuple[Any, Any, Any]:
+def open_prediction(table: Pointer, theta: Pointer, memory: Pointer, rows: Any) -> tuple[Any, Any, Any]:
     layout = staged_layout(table)
     rows = layout.capacity if declared().across else rows
     stage.scratch, stage.longest_skipped = memory + layout.work, layout.longest
