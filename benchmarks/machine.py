@@ -13,10 +13,10 @@ def blas_rate():
 
 def peak_rate():
     """GFLOP/s of one core that does nothing but independent float32 multiply-adds."""
-    from symgrad.runtime.simd.arrays import first_lane
     from symgrad.runtime.simd.compiling import vector_registers
     from symgrad.runtime.simd.control import Variable, steps
     from symgrad.runtime.simd.exporting import exported
+    from symgrad.runtime.simd.loops import first_lane
     from symgrad.runtime.simd.staging import real
 
     chains, turns = 12, 10_000_000

@@ -5,8 +5,9 @@ import pytest
 import scipy.special
 
 from symgrad.runtime.simd import elementary
-from symgrad.runtime.simd.arrays import Array, lanes
+from symgrad.runtime.simd.arrays import Array
 from symgrad.runtime.simd.exporting import exported
+from symgrad.runtime.simd.loops import lanes
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.staging import stage
 

@@ -8,7 +8,8 @@ from types import CodeType, SimpleNamespace
 from typing import Any
 
 from symgrad.runtime.graphs.declaration import Declaration, Shape, Sweep
-from symgrad.runtime.simd.arrays import Array, Span, nesting, strides_of
+from symgrad.runtime.simd.arrays import Array, nesting, strides_of
+from symgrad.runtime.simd.loops import Span
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.routines import compiled
 from symgrad.runtime.simd.staging import DOUBLE, INT64, Value, maximum, stage, where

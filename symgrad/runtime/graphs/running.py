@@ -11,8 +11,9 @@ from typing import Any
 
 from symgrad.runtime.graphs.loops import FRAME, MOST_OPERANDS
 from symgrad.runtime.graphs.schedule import HEADER, OWN, PLACE, SHARED, TASK, TURN
-from symgrad.runtime.simd.arrays import Array, Span, lanes
+from symgrad.runtime.simd.arrays import Array
 from symgrad.runtime.simd.control import Variable, repeat, steps, when
+from symgrad.runtime.simd.loops import Span, lanes
 from symgrad.runtime.simd.objects import array_fields, finite, tuple_items
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.processor import wait_for

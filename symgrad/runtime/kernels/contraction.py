@@ -7,8 +7,9 @@ from typing import Any
 
 from symgrad.runtime.kernels.products import CAPACITY, SHORT_SUM, generic, panel, pieces, shared_panel
 from symgrad.runtime.kernels.tiles import PANEL
-from symgrad.runtime.simd.arrays import Array, Span, any_lane, is_one, lanes_between, own_part, singly, total
-from symgrad.runtime.simd.control import Variable, steps, when
+from symgrad.runtime.simd.arrays import Array
+from symgrad.runtime.simd.control import Variable, when
+from symgrad.runtime.simd.loops import Span, any_lane, is_one, lanes_between, own_part, singly, total
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.staging import Value, maximum, stage, where
 

@@ -13,8 +13,9 @@ from llvmlite import binding, ir
 from numba.extending import get_cython_function_address
 
 from symgrad.runtime.kernels.products import generic
-from symgrad.runtime.simd.arrays import Array, singly
+from symgrad.runtime.simd.arrays import Array
 from symgrad.runtime.simd.control import Variable, steps, when
+from symgrad.runtime.simd.loops import singly
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.routines import common
 from symgrad.runtime.simd.staging import DOUBLE, INT32, INT64, Value, call, convert, llvm, minimum, stage, where

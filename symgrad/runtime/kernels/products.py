@@ -16,8 +16,9 @@ from symgrad.runtime.kernels.tiles import (
     tile_vectors,
     transpose_block,
 )
-from symgrad.runtime.simd.arrays import Array, is_one
+from symgrad.runtime.simd.arrays import Array
 from symgrad.runtime.simd.control import Variable, repeat, steps, when
+from symgrad.runtime.simd.loops import is_one
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.routines import common
 from symgrad.runtime.simd.staging import DOUBLE, INT64, Value, convert, llvm, minimum, stage, where

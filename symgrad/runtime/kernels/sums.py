@@ -12,8 +12,9 @@ from typing import Any
 
 from symgrad.runtime.kernels.contraction import places
 from symgrad.runtime.kernels.tiles import lane_sums
-from symgrad.runtime.simd.arrays import Span, Uniform, across_lanes, any_lane, singly, total
+from symgrad.runtime.simd.arrays import Uniform
 from symgrad.runtime.simd.control import Variable, steps, when
+from symgrad.runtime.simd.loops import Span, across_lanes, any_lane, singly, total
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.staging import Value, llvm, minimum, real, stage, where, wide
 

@@ -9,8 +9,8 @@ from typing import Any, cast
 
 from llvmlite import ir
 
-from symgrad.runtime.simd.arrays import first_lanes, is_one
 from symgrad.runtime.simd.control import Variable, repeat, steps, when
+from symgrad.runtime.simd.loops import first_lanes, is_one
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.routines import common
 from symgrad.runtime.simd.staging import (

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from symgrad.runtime.simd.arrays import any_lane
 from symgrad.runtime.simd.control import Variable, when
+from symgrad.runtime.simd.loops import any_lane
 from symgrad.runtime.simd.routines import elementary
 from symgrad.runtime.simd.staging import (
     DOUBLE,

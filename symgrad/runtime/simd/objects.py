@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from symgrad.runtime.simd.arrays import Array, any_lane, lanes, total
+from symgrad.runtime.simd.arrays import Array
 from symgrad.runtime.simd.control import Variable, steps
+from symgrad.runtime.simd.loops import any_lane, lanes, total
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.staging import INT64, Value, real, stage
 

@@ -4,8 +4,9 @@ import operator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from symgrad.runtime.simd.arrays import Array, Location, across_lanes, first_lane
+from symgrad.runtime.simd.arrays import Array, Location
 from symgrad.runtime.simd.control import Variable, steps, when
+from symgrad.runtime.simd.loops import across_lanes, first_lane
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.staging import DOUBLE, INT64, Value, convert, is_wide, real, stage, where, wide
 from symgrad.runtime.training.declaration import declared

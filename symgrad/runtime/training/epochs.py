@@ -8,8 +8,8 @@ import math
 from typing import Any
 
 from symgrad.runtime.kernels.products import CAPACITY
-from symgrad.runtime.simd.arrays import loop
 from symgrad.runtime.simd.control import Variable, repeat, steps, when
+from symgrad.runtime.simd.loops import loop
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.processor import exchange_mode, wait_for
 from symgrad.runtime.simd.routines import call_at, common

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from symgrad.runtime.kernels.tiles import transposed
-from symgrad.runtime.simd.arrays import Array, Lanes, lanes, loop
+from symgrad.runtime.simd.arrays import Array
 from symgrad.runtime.simd.control import when
+from symgrad.runtime.simd.loops import Lanes, lanes, loop
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.staging import INT64, Value, convert, minimum, real, stage, where
 from symgrad.runtime.training.declaration import declared

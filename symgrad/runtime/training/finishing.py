@@ -4,8 +4,8 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
-from symgrad.runtime.simd.arrays import across_lanes, first_lane, loop, own_part
 from symgrad.runtime.simd.control import Variable, steps
+from symgrad.runtime.simd.loops import across_lanes, first_lane, loop, own_part
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.routines import routine
 from symgrad.runtime.simd.staging import DOUBLE, Value, convert, llvm, minimum, real, stage, wide

@@ -9,9 +9,10 @@ import numpy as np
 from llvmlite import ir
 
 from symgrad.runtime.kernels.products import pieces
-from symgrad.runtime.simd.arrays import Array, Lanes, any_lane, lanes, loop
+from symgrad.runtime.simd.arrays import Array
 from symgrad.runtime.simd.control import Variable, when
 from symgrad.runtime.simd.exporting import exported
+from symgrad.runtime.simd.loops import Lanes, any_lane, lanes, loop
 from symgrad.runtime.simd.objects import array_fields, finite
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.staging import DOUBLE, INT64, Value, call, convert, real, stage, where

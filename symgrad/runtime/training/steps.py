@@ -7,8 +7,9 @@ from typing import Any
 
 from symgrad.runtime.kernels.contraction import FEW_ROWS
 from symgrad.runtime.kernels.products import pieces
-from symgrad.runtime.simd.arrays import Array, examples, first_lane, loop, own_part
+from symgrad.runtime.simd.arrays import Array
 from symgrad.runtime.simd.control import Variable, when
+from symgrad.runtime.simd.loops import examples, first_lane, loop, own_part
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.routines import address
 from symgrad.runtime.simd.staging import DOUBLE, INT32, INT64, Value, stage, where
