@@ -11,10 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+import symgrad as sg
 from symgrad.calculus.learner import Learner
 from symgrad.calculus.primitives import Where
 from symgrad.ir.equations import Equation, Index, Program, Term, entry
 from symgrad.ir.ranges import Within
+from symgrad.language import translate
 from symgrad.models.onnx.nodes import Nodes
 from symgrad.models.onnx.steps import forward
 from symgrad.proof.arithmetic import Floats
@@ -101,6 +103,7 @@ n, o = Index("n", 2), Index("o", 4)
         ("Reshape", {"x": (4, 3)}, step("f", [m], delta(m, 4 * j + i) * x(i, j), i, j)),
         ("Reshape", {"x": (12,)}, step("f", (j, i), x(3 * i + j))),
         ("ScatterElements", {"x": (4,), "W": (3,)}, step("f", [t], delta(t, 2 * i + a - 1) * x(i) * W(a), i, a)),
+        ("ScatterElements", {"x": (4,)}, step("f", [t], Where(sp.Eq(2 * i + a, t) & (a > 0), x(i) * a, 0), i, a)),
         ("MatMul", {"x": (4, 5)}, step("f", (o, k), Where(i <= o, x(o, 0) * x(i, k), 0), i)),
     ],
 )
@@ -154,3 +157,45 @@ def test_a_loops_file_does_not_grow_with_its_length():
         return exported({"x": (turns, 3), "W": (5, 3), "U": (5, 5)}, *steps)[0].ByteSize()
 
     assert size(100_000) - size(10) < 10
+
+
+WRITTEN = [
+    "f = stack([x[0], x[1], W[0]], axis=1)",
+    "f = reshape(x*W, (2,2,3))",
+    "f = reshape(transpose(reshape(x,(2,2,3)),(2,0,1)),(6,2))",
+    "f = cumsum(x, axis=1) + flip(cumsum(flip(W*x,axis=0),axis=0),axis=0)",
+    "f = concatenate([x, W, x**2], axis=0)",
+    "f = pad(x, ((1,2),(0,3)))[::2, ::-1]",
+    "f = var(x,axis=0) + std(x) + norm(x) + prod(x,axis=0) + min(x) + max(x*W,axis=0) + clip(x[1],-1,0.5)",
+    "f[i,j] = x[i,j] * sin(i / 10**(j/3)) + (1 if i == j else 0) + (W[i-1,j] if i >= 1 else 2)",
+    "f[i] = logsumexp(x[i,j] for j in range(4) if j <= i)",
+    "f[i] = mean(x[i,j]*W[i,j] for j in range(4) if j != i)",
+    "f = log(softmax(x @ W.T, axis=0))",
+    "f = arange(4) * x",
+    "h = W[0]\ng = ones(4)\nfor t in range(3):\n  g = g * sigmoid(h) + t\n"
+    "  h = softmax(h * x[t]) + max(g) + log(sum(exp(g)))\n  h = h - mean(h)\n  H[t] = h\nf = H + g",
+    "h = zeros(4)\nfor t in range(3):\n  h = tanh(h + x[2 - t] * W[t])\nf = h",
+    "h = zeros(4)\nfor t in range(1, 3):\n  h = tanh(h + x[t] - x[t-1])\nf = h",
+    "h = zeros(4)\nfor t in range(3):\n  p = pad(h, 1)\n  a[i] = sum(p[i+u] * W[u,0], u)\n  h = tanh(a + x[t])\nf = h",
+    "h = x\nfor t in range(3):\n  a = softmax(h @ W.T, axis=1)\n  h = reshape(reshape(a @ x, (-1,)), (3,4)) + h\nf = h",
+    "s = 0\nfor t in range(3):\n  s = s / 2 + x[t] @ W[t]\nf = s * W",
+    "f[i,j] = max(x[i,j+a]*W[i,a] for a in range(2))",
+    "f[i,j] = max(x[i,j+a-1] for a in range(3) if 0 <= j+a-1 < 4) * W[i,j]",
+    "f[m,j] = sum(x[i,j]*W[a,0] for i in range(3) for a in range(3) if 2*i+a == m)*W[m,j]",
+    "f = diag(x[0]) + eye(4) + outer(x[1],W[1]) + trace(x.T@W)",
+    "f = reshape(x,(2,2,3)) @ reshape(W,(2,3,2))",
+]
+LOOKING_UP = [
+    "f[v] = sum(W[0,t] for t in range(4) if x[0,t] == v) * W[v,0]",
+    "f = W[x]",
+    "f[t] = W[x[0, x[1,t]], t]",
+    "f = softmax(W*x,axis=-1)[0][x[1]]",
+    "h = W[0]\nfor t in range(4):\n  h = tanh(h * W[x[0,t]] + h[x[1,t]] + h[t])\nf = h",
+]
+
+
+@pytest.mark.parametrize("text", WRITTEN + LOOKING_UP)
+def test_what_the_reader_writes(text):
+    shapes = {name: (3, 4) for name in "xW" if name in text}
+    program = translate.program(sg.Graph(text, shapes, list(shapes)[-1:]))
+    check(shapes, *program.steps, whole=3 * (text in LOOKING_UP))

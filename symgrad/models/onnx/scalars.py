@@ -24,7 +24,6 @@ OPERATORS = {
     sp.cosh: "Cosh",
     sp.tanh: "Tanh",
     sp.erf: "Erf",
-    sp.floor: "Floor",
     sp.Lt: "Less",
     sp.Le: "LessOrEqual",
     sp.Gt: "Greater",
@@ -121,8 +120,6 @@ def _definition(node: sp.Basic) -> sp.Expr:
             return primitives.Where(sp.Eq(i, j), 1, 0)
         case Within(), _:
             return primitives.Where(node.condition, 1, 0)
-        case sp.Mod(), (a, b):
-            return a - b * sp.floor(a / b)
         case primitives.Log1p(), (z,):
             # Near 0, where 1 + z would round z away, the series is good to float32.
             series = z * (1 + z * (z * (z * (z / 5 - sp.Rational(1, 4)) + sp.Rational(1, 3)) - sp.S.Half))

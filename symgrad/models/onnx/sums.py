@@ -26,7 +26,8 @@ class Sums:
     def body(self, term: Term, how: str, free: Axes) -> sp.Expr:
         """The term with no bound index left."""
         if how == "sum":
-            return sp.Add(*(self._sum(each, free) if each.over else each.body for each in collapsed(term)))
+            terms = collapsed(Term(_with_deltas(term.body), term.over)) if term.over else [term]
+            return sp.Add(*(self._sum(each, free) if each.over else each.body for each in terms))
         value = windows.pooled(self.scalars, how, term.body, term.over) or self.scalars.value(term.body)
         value = self.tensors.filled(value, term.over if how == "prod" else ())
         return self.scalars.symbol(self.tensors.reduced(_REDUCTIONS[how], value, term.over))
@@ -50,8 +51,9 @@ class Sums:
         for delta in [factor for factor in factors if isinstance(factor, sp.KroneckerDelta)]:
             moved = tuple(index for index in term.over if delta.has(index))
             rest = [factor for factor in factors if factor is not delta]
-            # With m in another factor too, the table over m is part of the work.
-            alone = [index for index in free if not sp.Mul(*rest).has(index) and index not in used]
+            # With m in another factor of the sum too, the table over m is part of the work.
+            summed = sp.Tuple(*(factor for factor in rest if factor.has(*term.over)))
+            alone = [index for index in free if not summed.has(index) and index not in used]
             if moved and used.isdisjoint(free_indices(delta)) and (solved := _solved(delta, alone)):
                 found.append((*solved, moved))
                 factors, used = rest, used | free_indices(delta)
@@ -103,6 +105,22 @@ def _solved(delta: sp.KroneckerDelta, indices: Axes | list[Index]) -> tuple[Inde
     gap = delta.args[0] - delta.args[1]
     steps = ((index, step_of(gap, index)) for index in indices if not entries(gap))
     return next(((index, sp.expand(index - gap * step)) for index, step in steps if step in (1, -1)), None)
+
+
+def _with_deltas(body: sp.Expr) -> sp.Expr:
+    """A range's condition 2i + a = m as a delta, which needs no table."""
+    factors, tests = _conditions(body)
+
+    def is_delta(test: Boolean) -> bool:
+        if not isinstance(test, sp.Eq) or entries(test):
+            return False
+        gap = test.lhs - test.rhs
+        return bool(gap.is_integer) and all(gap.diff(index).is_Integer for index in free_indices(gap))
+
+    if not (body.has(Where) and any(map(is_delta, tests))):
+        return body
+    deltas, others = sp.sift(tests, is_delta, binary=True)
+    return sp.Mul(*(sp.KroneckerDelta(*test.args) for test in deltas), Where(sp.And(*others), sp.Mul(*factors), 0))
 
 
 def _conditions(body: sp.Expr) -> tuple[list[sp.Expr], list[Boolean]]:
