@@ -31,12 +31,13 @@ class Wording(NamedTuple):
     parameters: tuple[str, ...]
     masks: tuple[tuple[str, str, str], ...] = ()
     functions: tuple[str, ...] = ()
+    own_cost: bool = False
 
 
 class Trainable:
     """All that the rest of symgrad needs of a network, however it was declared."""
 
-    loss: str
+    loss: str | None  # None where the equations end in a cost of their own
     reduction: Literal["mean", "sum"]
 
     @property
@@ -62,7 +63,7 @@ class Trainable:
 
     @property
     def facts(self) -> Loss:
-        return facts(self.loss)
+        return facts(self.loss or "c")
 
     @property
     def last(self) -> str:
@@ -124,16 +125,16 @@ class Graph(_Declaration):
 
 @dataclass(frozen=True, eq=False)
 class EquationNetwork(_Declaration, Trainable):
-    """Equations that take one example from the vector x to the prediction f, which is the last of them.
+    """Equations that take one example from x to the prediction f. With no `loss`, they go on to its cost c.
 
-    `ridge` and `lasso` are one value for every matrix among the `parameters`, or a dict of values by name.
+    `ridge` and `lasso` are one value for all the `parameters` of two or more axes, or a dict of values by name.
     """
 
     equations: str
     _: KW_ONLY
     shapes: Shapes
     parameters: Sequence[str]
-    loss: str
+    loss: str | None = None
     reduction: Literal["mean", "sum"] = "mean"
     ridge: Penalty = 0
     lasso: Penalty = 0
@@ -148,18 +149,19 @@ class EquationNetwork(_Declaration, Trainable):
             parameters=_checked_names("parameters", self.parameters),
         )
         settle(self, ridge=self._by_parameter("ridge", self.ridge), lasso=self._by_parameter("lasso", self.lasso))
-        settle(self, loss=checked_loss(self.loss, self.last, self.output_shape))
+        if self.loss is not None:
+            settle(self, loss=checked_loss(self.loss, self.last, self.output_shape))
         for name in set(self.named_sizes) & set(self.named_settings):
             raise ValueError(f"{name} cannot name both a size and a rate or penalty")
 
     @property
     def wording(self) -> Wording:
-        return Wording(self.equations, tuple(self.shapes.items()), tuple(self.parameters))
+        return Wording(self.equations, tuple(self.shapes.items()), tuple(self.parameters), own_cost=self.loss is None)
 
     @property
     def named_sizes(self) -> tuple[str, ...]:
         sizes = (size for shape in self.prediction.program.inputs.values() for size in shape)
-        return tuple(dict.fromkeys(size.name for size in sizes if not size.is_number))
+        return tuple(dict.fromkeys(name for size in sizes for name in sorted(map(str, size.free_symbols))))
 
     @property
     def named_settings(self) -> tuple[str, ...]:
@@ -176,16 +178,21 @@ class EquationNetwork(_Declaration, Trainable):
     def up_to_logits(self) -> Self:
         from symgrad.language.reader import lines
 
-        *earlier, line = lines.parse(self.equations)
-        given = line.tree.args[0]  # type: ignore[attr-defined]
-        # The factor lets the logits be a dropout, which f itself may not be.
-        logits = f"f = 1 * ({line.text[given.col_offset : given.end_col_offset]})"
-        return replace(self, equations="\n".join([*(each.text for each in earlier), logits]), loss=default_loss())
+        equations = self.equations
+        if self.last != "identity":
+            (line,) = (line for line in lines.parse(equations) if line.name == "f")
+            left, given = line.text.partition("=")[0].strip(), line.tree.args[0]  # type: ignore[attr-defined]
+            # The factor lets the logits be a dropout, which f itself may not be.
+            logits = f"{left} = 1 * ({line.text[given.col_offset : given.end_col_offset]})"
+            texts = equations.split("\n")
+            equations = "\n".join(t.replace(line.text, logits) if t.strip() == line.text else t for t in texts)
+        # An own cost stays, though it is now meaningless, since it may have parameters to itself.
+        return replace(self, equations=equations, loss=self.loss and default_loss())
 
     def _by_parameter(self, what: str, penalty: Penalty) -> dict[str, float | str]:
         if not isinstance(penalty, Mapping):
             value = checked_penalty(what, penalty)
-            penalty = {name: value for name in self.parameters if len(self.shapes.get(name, ())) == 2}
+            penalty = {name: value for name in self.parameters if len(self.shapes.get(name, ())) >= 2}
         for name in penalty:
             if name not in self.parameters:
                 raise ValueError(f"{what} is given for {name!r}, which is not a parameter")

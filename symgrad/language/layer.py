@@ -18,7 +18,7 @@ from symgrad.language.sizes import Shape
 class Place(NamedTuple):
     """Layer `k` of a network takes the array `below`, of this `shape`, to the array `out`.
 
-    `g` is its name for any function, and `taken` are the names of the network's sizes and settings.
+    `g` is its name for any function, and `taken` are the names of the network's sizes.
     """
 
     k: int

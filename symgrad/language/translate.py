@@ -32,19 +32,20 @@ def program(graph: Graph, literal: bool = False) -> Program:
 @lru_cache(maxsize=128)
 def learner(network: Trainable) -> Learner:
     prediction = network.prediction
-    forward, kind = prediction.program, target(network.loss, network.last)
-    y, cost = _cost(network.loss, forward.shapes["f"], set(map(str, named_values(forward))))
-    row = replace(
-        forward,
-        inputs={**forward.inputs, "y": y},
-        steps=(*forward.steps, replace(cost, name=unused("cost", forward.shapes) if "c" in forward.shapes else "c")),
-        sums_to_one=frozenset({"y"} if kind == "classes" else ()),
-    )
+    row, kind = prediction.program, "real" if network.loss is None else target(network.loss, network.last)
+    if network.loss is not None:
+        y, cost = _cost(network.loss, row.shapes["f"], set(map(str, named_values(row))))
+        row = replace(
+            row,
+            inputs={**row.inputs, "y": y},
+            steps=(*row.steps, replace(cost, name=unused("cost", row.shapes) if "c" in row.shapes else "c")),
+            sums_to_one=frozenset({"y"} if kind == "classes" else ()),
+        )
     parameters = tuple(
         Parameter(name, *first_weights.start(name, prediction), *map(_setting, network.penalties(name)))
-        for name in forward.wrt
+        for name in row.wrt
     )
-    return Learner(row, parameters, prediction.masks, kind, network.reduction)
+    return Learner(row, parameters, prediction.masks, kind, network.reduction, prediction.noises)
 
 
 def _cost(loss: str, shape: Shape, taken: set[str]) -> tuple[Shape, Equation]:

@@ -107,6 +107,8 @@ class Reader(IndexReader):
     def call(self, name: str, node: ast.Call) -> Tensor:
         if len(node.args) > MOST_ARGUMENTS:
             raise ValueError(f"a function takes at most {MOST_ARGUMENTS} arguments")
+        if name in self.written.calls:
+            return self.written.calls[name](self, node)
         if name not in FUNCTIONS and name not in self.functions:
             raise unknown("function", name, FUNCTIONS)
         if names.summed_over(node) or any(isinstance(argument, ast.GeneratorExp) for argument in node.args):

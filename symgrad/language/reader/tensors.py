@@ -191,6 +191,7 @@ class StepList:
         self.meanings: dict[str, Callable[[StepList], Tensor]] = {}
         # The arrays that the present loop fills, each as a way to read one row.
         self.rows: dict[str, Callable[[StepList, sp.Expr], Tensor]] = {}
+        self.calls: dict[str, Callable[..., Tensor]] = {}  # further functions, each of a reader and a call's node
         self.wholes: dict[str, sp.Expr] = {}  # from lines such as n = len(x)
         self.settled: dict[ast.Name, sp.Expr] = {}  # the size of each index, by the place that binds it
         self.tried: dict[ast.expr, Shape | ValueError] = {}
