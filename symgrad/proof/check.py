@@ -5,7 +5,6 @@ from itertools import islice
 from typing import Any
 
 from symgrad.ir.equations import Step, needed
-from symgrad.ir.ranges import demands
 from symgrad.language.reader.tensors import Mismatch, axes_for, has_domain
 from symgrad.language.sources import resolve
 from symgrad.proof import slips
@@ -37,10 +36,14 @@ def check(model: Any, wrt: str, formula: str) -> Verdict:
 def _judged(question: Question) -> Verdict:
     try:
         answer = question.read(question.tree)
+        steps = (*question.steps(answer), *answer)
+        sampler = Sampler(question.domain, question.learner, steps)
+        needs = sampler.sizes.adopt(question.program(question.tree).demands)
     except Mismatch as error:
         return _misshapen(question, error)
-    steps = (*question.steps(answer), *answer)
-    sampler = Sampler(question.domain, question.learner, steps)
+    remarks = [f"It needs {' and '.join(map(str, needs))}, which the model does not."] * bool(needs) + _remarks(
+        question
+    )
     numbers = sampler.arithmetic()
     # A proof knows nothing of domains: to it, sqrt(x)**2 is x.
     partial = [step for step in answer if any(has_domain(term.body) for term in getattr(step, "terms", ()))]
@@ -52,28 +55,27 @@ def _judged(question: Question) -> Verdict:
     while not failed and (partial or not proved) and (trial := next(remaining, None)):
         failed, told = trial if trial.wrong.any() else None, told + trial.telling
     if failed:
-        return _refuted(question, failed, first)
+        return _refuted(question, failed, first, remarks)
     if proved:
-        return Verdict((_check(question, True, "Proved symbolically."),), "proved")
+        return Verdict((_check(question, True, "\n".join(["Proved symbolically.", *remarks])),), "proved")
     if told < FIRST_POINTS:
         raise ValueError("cannot judge this formula: too few points were found where both it and the cost are defined")
     detail = f"Tested numerically at {told} random points, working to {numbers.digits} digits."
     detail += " One side of a choice was never reached, and may not exist." * bool(sampler.branches.unreached)
-    return Verdict((_check(question, True, detail),), "numerical")
+    return Verdict((_check(question, True, "\n".join([detail, *remarks])),), "numerical")
 
 
 def _proved(question: Question, answer: tuple[Step, ...]) -> bool:
     """Names are written out only as far as need be: first none that the answer uses, then the bars, then all."""
     context = question.context
     program = replace(context, steps=(*context.steps, *answer), sums_to_one=question.forward.sums_to_one)
-    program = replace(program, demands=tuple(demands(question.forward)))
     used = {name for step in answer for name in step.reads} & context.shapes.keys()
     forward = {step.name for step in question.forward.steps}
     named = forward - context.hidden
     at = axes_for(context.shapes[TRUTH])
     present = needed(program.steps, [TRUTH, ANSWER]) - context.inputs.keys()
     for opaque in dict.fromkeys(frozenset(names & present) for names in (used | named, named, used & named, set())):
-        prover = Prover(program, opaque)
+        prover = Prover(program, opaque, question.forward)
         try:
             if prover.equal(prover.value(TRUTH, *at), prover.value(ANSWER, *at)):
                 return True
@@ -82,10 +84,10 @@ def _proved(question: Question, answer: tuple[Step, ...]) -> bool:
     return False
 
 
-def _refuted(question: Question, failed: Trial, first: list[Trial]) -> Verdict:
+def _refuted(question: Question, failed: Trial, first: list[Trial], remarks: list[str]) -> Verdict:
     slip = slips.likely(question, [failed, *(trial for trial in first if trial is not failed)])
     example = counterexample(question, failed)
-    detail = "\n".join([*_advice(slip), "Tested numerically. A counterexample:", example])
+    detail = "\n".join([*_advice(slip), *remarks, "Tested numerically. A counterexample:", example])
     return Verdict((_check(question, False, detail),), "numerical", slip.kind if slip else None, example)
 
 
@@ -99,6 +101,13 @@ def _misshapen(question: Question, error: Mismatch) -> Verdict:
     return Verdict((_check(question, False, detail),), "shape", slip.kind if slip else "wrong shape")
 
 
+def _remarks(question: Question) -> list[str]:
+    """How the formula was read, where there was a choice."""
+    if question.target.exists(question.context.shapes[question.name]) != 1:
+        return [f"Judged wherever {question.target.written} exists. Any other entry outside its array counts as 0."]
+    return ["An entry outside its array counts as 0."] * question.reads_outside()
+
+
 def _advice(slip: slips.Slip | None) -> list[str]:
     return [f"Likely slip: {slip.kind}; {slip.advice}"] if slip else []
 
@@ -106,4 +115,4 @@ def _advice(slip: slips.Slip | None) -> list[str]:
 def _check(question: Question, passed: bool, detail: str) -> Check:
     last = question.forward.steps[-2]
     cost = "c" if last.shape else question.shown(last.name)
-    return Check(f"∂{cost}/∂{question.wrt.strip()} = {' '.join(question.text.split())}", passed, detail)
+    return Check(f"∂{cost}/∂{question.target.written} = {' '.join(question.text.split())}", passed, detail)

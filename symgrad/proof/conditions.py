@@ -4,19 +4,19 @@ import sympy as sp
 
 from symgrad.calculus.primitives import Step, Where
 from symgrad.ir.equations import Index, Program, entries, parts
-from symgrad.ir.ranges import bounds, look_ups, never_negative
+from symgrad.ir.ranges import bounds, demands, look_ups, never_negative
 from symgrad.proof.grid import is_whole
 
 
 class Conditions:
-    """Knows each index's range, the program's own `demands`, and that its look-ups are in range."""
+    """Knows each index's range, what the `model` demands of its sizes, and that its look-ups are in range."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, model: Program) -> None:
         self._shapes = program.shapes
-        self._rooms = [sp.S.Zero, *(test.gts - test.lts for test in program.demands if isinstance(test, sp.Ge | sp.Le))]
+        self._rooms = [sp.S.Zero, *(test.gts - test.lts for test in demands(model) if isinstance(test, sp.Ge | sp.Le))]
         self._looked_up = {
             (look_up.name, look_up.size)
-            for look_up in look_ups(program)
+            for look_up in look_ups(model)
             if look_up.slices == tuple((0, size, 1) for size in self._shapes[look_up.name])
         }
         self._known: dict[sp.Expr, sp.Expr] = {}

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any
@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symgrad.ir.equations import Index, Scalar, Size, Term, free_indices, parts
+from symgrad.calculus.primitives import Where
+from symgrad.ir.equations import Index, Scalar, Size, Term, entries, free_indices, parts
+from symgrad.ir.ranges import Within
 from symgrad.proof.arithmetic import Array
 
 Symbols = Mapping[sp.Symbol, float]
@@ -60,21 +62,46 @@ def is_whole(node: sp.Basic) -> bool:
     return isinstance(node, sp.Add | sp.Mul | sp.Mod) and all(map(is_whole, node.args))
 
 
+def is_selector(factor: sp.Basic) -> bool:
+    """Whether it is 1 or 0 by where an entry lies, so that its 0 hides a NaN."""
+    on_places = isinstance(factor, Where) and factor.args[1:] == (1, 0) and not entries(factor.args[0])
+    return on_places or isinstance(factor, sp.KroneckerDelta | Within)
+
+
 @lru_cache(maxsize=1 << 14)
-def scattered(term: Term, free: tuple[Index, ...]) -> tuple[dict[Index, sp.Expr], sp.Expr]:
-    """For Σ δ(m, 2i + a)·u, the place 2i + a that each u is added at along m, and u."""
+def scattered(term: Term, free: tuple[Index, ...]) -> tuple[dict[Index, sp.Expr], tuple[sp.Expr, ...]]:
+    """For Σ δ(m, 2i + a)·u·v, the place 2i + a that each product is added at along m, and the factors u and v."""
     places: dict[Index, sp.Expr] = {}
     rest = []
-    for factor in sp.Mul.make_args(term.body):
-        for side, place in (factor.args, factor.args[::-1]) if isinstance(factor, sp.KroneckerDelta) else ():
-            moves = free_indices(place)
-            tangled = side in places or not moves.isdisjoint({side, *places}) or sp.Tuple(*places.values()).has(side)
-            if side in free and not tangled and not moves.isdisjoint(term.over):
-                places[side] = place
+    for factor in _factors(term.body):
+        gap = factor.args[0] - factor.args[1] if isinstance(factor, sp.KroneckerDelta) else sp.S.Zero
+        for index in (index for index in free if gap.coeff(index) in (1, -1)):
+            place = sp.expand(index - gap * gap.coeff(index))
+            moves, taken = free_indices(place), free_indices(sp.Tuple(*places, *places.values()))
+            if index not in taken and moves.isdisjoint({index, *places}) and not moves.isdisjoint(term.over):
+                places[index] = place
                 break
         else:
             rest.append(factor)
-    return places, sp.Mul(*rest).xreplace(places) if places else term.body
+    return places, tuple(factor.xreplace(places) for factor in rest or [sp.S.One])
+
+
+def _factors(body: sp.Expr) -> Iterator[sp.Expr]:
+    """A range's conditions come out as factors of their own, so that no table is made of all that they guard."""
+    for factor in sp.Mul.make_args(body):
+        tests = sp.And.make_args(factor.args[0]) if isinstance(factor, Where) and factor.args[2] == 0 else ()
+        selectors = [_selector(test) for test in tests]
+        if selectors and all(map(is_selector, selectors)):
+            yield from (*selectors, *_factors(factor.args[1]))
+        else:
+            yield factor
+
+
+def _selector(test: sp.Basic) -> sp.Expr:
+    for one, other in (test.args, test.args[::-1]) if isinstance(test, sp.Eq) else ():
+        if (is_whole(one) and is_whole(other)) or (isinstance(one, Index) and isinstance(other, sp.Indexed | Scalar)):
+            return sp.KroneckerDelta(one, other)
+    return Where(test, 1, 0)
 
 
 class Grid:

@@ -17,7 +17,7 @@ from symgrad.ir.equations import Call, Equation, Scalar, Step, Term, entries, fr
 from symgrad.ir.loops import Recurrence, in_order
 from symgrad.ir.ranges import Within
 from symgrad.proof.arithmetic import Array, Floats
-from symgrad.proof.grid import Grid, Symbols, is_whole, lengths, scattered
+from symgrad.proof.grid import Grid, Symbols, is_selector, is_whole, lengths, scattered
 from symgrad.proof.sums import summing
 
 Later = Callable[[int], Array]  # a table that reads a loop's cycle, and so waits for its turn
@@ -32,7 +32,6 @@ _COMPARISONS = {
     "!=": operator.ne,
 }
 _LOGIC: dict[type, Any] = {sp.And: np.minimum, sp.Or: np.maximum}
-_SELECTORS = (sp.KroneckerDelta, Within)
 
 
 class Interpreter:
@@ -102,10 +101,9 @@ class Interpreter:
         if step.reduce != "sum":
             table = self._body(term.body, rounds=step.reduce not in ("max", "min"))
             return _applied(partial(self._reduced, step.reduce, space, free), [table])
-        places, body = scattered(term, step.indices[waits:])
+        places, factors = scattered(term, step.indices[waits:])
         moving = frozenset().union(*map(free_indices, places.values()))
         kept = tuple(axis for axis, index in enumerate(self._grid.axes) if axis < free or index in moving)
-        factors = sp.Mul.make_args(body)
         selects = tuple(map(self._selects, factors))
 
         def summed(*tables: Array) -> Array:
@@ -134,7 +132,7 @@ class Interpreter:
         return top[..., 0] + self.numbers.apply("log", self.numbers.apply("exp", table - top).sum(-1))
 
     def _selects(self, factor: sp.Basic) -> bool:
-        return self._absorbing or isinstance(factor, _SELECTORS)
+        return self._absorbing or is_selector(factor)
 
     def _body(self, node: sp.Basic, rounds: bool = True) -> Table:
         """Its table on the grid. A maximum and a test of equality are not shaken, as both must find one number."""
@@ -158,7 +156,7 @@ class Interpreter:
         if node.is_Atom:
             number, loose = numbers.number(node), rounds and self.decimals and _is_rounded(node)
             return self._shaken(number, max(1e-17, numbers.epsilon)) if loose else number
-        if isinstance(node, _SELECTORS):
+        if isinstance(node, sp.KroneckerDelta | Within):
             a, b = map(place, node.args)
             return numbers.array(np.asarray((a >= 0) & (a < b) if isinstance(node, Within) else a == b, float))
         if isinstance(node, primitives.Defined):

@@ -14,6 +14,7 @@ from symgrad.language import custom
 from symgrad.language.catalogue import ACTIVATIONS
 from symgrad.language.network import Network
 from symgrad.language.reader import formulas
+from symgrad.language.reader.names import places_of
 
 Function = Callable[[sp.Expr], sp.Expr]
 
@@ -31,10 +32,6 @@ def subscripted(value: ast.expr, places: list[ast.expr]) -> ast.expr:
 def in_place_of(node: ast.expr, new: ast.expr) -> ast.expr:
     """`new`, at the place in the text where `node` stands, so that errors mark what was typed."""
     return ast.copy_location(copy.copy(new), node)
-
-
-def places_of(node: ast.Subscript) -> list[ast.expr]:
-    return list(node.slice.elts) if isinstance(node.slice, ast.Tuple) else [node.slice]
 
 
 def children(node: ast.expr) -> Iterator[ast.expr]:
@@ -114,7 +111,8 @@ def functions(model: Any, wanted: Collection[str]) -> dict[str, Function]:
     texts = {name: f"{name}(z)" for name in formulas.FUNCTIONS if name not in ("max", "min")} | ACTIVATIONS
     layers = {}
     if isinstance(model, Network):
-        layers = {f"g{n}": layer.activation for n, layer in enumerate(model.layers, 1) if layer.activation != "softmax"}
+        layers = {f"g{n}": getattr(layer, "activation", "softmax") for n, layer in enumerate(model.layers, 1)}
+        layers = {name: text for name, text in layers.items() if text != "softmax"}
         curved = {name: text for name, text in layers.items() if text != "identity"}
         if len(set(curved.values())) == 1 and (len(curved) == 1 or "g" not in curved.values()):
             layers["g"] = next(iter(curved.values()))

@@ -26,14 +26,17 @@ class TooLong(Exception):
 
 
 class Prover:
-    """Writes out arrays in terms of a program's inputs, and of the steps named in `opaque`."""
+    """Writes out arrays in terms of a program's inputs, and of the steps named in `opaque`.
 
-    def __init__(self, program: Program, opaque: Collection[str] = ()) -> None:
+    It may assume what the `model`, which is the start of the program, demands of sizes and look-ups.
+    """
+
+    def __init__(self, program: Program, opaque: Collection[str] = (), model: Program | None = None) -> None:
         self._steps = {step.name: step for step in program.steps}
         self._shapes = program.shapes
         self._sums_to_one = program.sums_to_one
         self._opaque = set(opaque)
-        self._conditions = Conditions(program)
+        self._conditions = Conditions(program, model or program)
         self._values: dict[str, tuple[tuple[Index, ...], sp.Expr]] = {}
         self._names: dict[tuple, str] = {}
         self._sums: dict[str, tuple[sp.Expr, tuple[Index, ...], tuple[Index, ...]]] = {}

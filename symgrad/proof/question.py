@@ -9,14 +9,15 @@ import sympy as sp
 
 from symgrad.calculus.grad import grad
 from symgrad.ir.equations import Equation, Program, Step, Term, bar, entry, needed
+from symgrad.ir.ranges import look_ups
 from symgrad.language import translate
-from symgrad.language.catalogue import unknown
 from symgrad.language.graph import Graph
 from symgrad.language.reader import syntax
 from symgrad.language.reader.tensors import Mismatch, axes_for, describe
 from symgrad.proof import notation
 from symgrad.proof.derived import with_scalar_cost
 from symgrad.proof.reading import Reading
+from symgrad.proof.target import sides, target
 
 TRUTH, ANSWER = "_truth", "_answer"
 _OFFERED = re.compile("; (choose from|did you mean) .*")
@@ -32,25 +33,28 @@ class Question:
         self.forward = with_scalar_cost(program)
         # As it was typed, exp(log(x)) is not defined wherever x is.
         self.domain = self.forward if self.learner else with_scalar_cost(translate.program(model, literal=True))
-        self.name, places = _target(wrt, model, program)
-        self._free = [place.id for place in places if isinstance(place, ast.Name)]
-        self.text = _right_side(formula)
+        left, self.text = sides(formula)
         self.tree = syntax.parse(self.text)
+        self.target = target(wrt, left, self.tree, model, program)
+        self.name, self.indices = self.target.name, self.target.indices
+        self._whole = {look_up.name for look_up in look_ups(program)}
+        if self.name in self._whole:
+            raise ValueError(f"{self.name} holds whole numbers, so it has no gradient")
+        if self.target.is_assumed_by(self._standard(self.tree)):
+            raise ValueError(f"the formula uses the very gradient that it is meant to give, that of {wrt.strip()}")
 
         names = {node.id for node in ast.walk(self._standard(self.tree)) if isinstance(node, ast.Name)}
-        if bar(self.name) in names:
-            raise ValueError(f"the formula uses the very gradient that it is meant to give, that of {wrt.strip()}")
-        self.context, self.backward = _with_bars(program, [self.name, *(n for n in program.shapes if bar(n) in names)])
+        barred = (name for name in program.shapes if bar(name) in names and name not in self._whole)
+        self.context, self.backward = _with_bars(program, [self.name, *barred])
         if "pi" in names - program.shapes.keys():
             self.context = replace(self.context, steps=(*self.context.steps, Equation("pi", (), (Term(sp.pi),))))
-        reading = Reading(self.context, wrt, {})
-        truth = notation.subscripted(ast.Name(bar(self.name)), places)
+        reading = Reading(self.context, self.target.written, {}, self.indices, self._whole)
         try:
-            self.indices = reading.free_indices(truth)
-            self.context = reading.define(TRUTH, truth)
+            self.context = reading.define(TRUTH, self.target.tree)
             self.context = replace(self.context, hidden=self.context.hidden | {TRUTH})
         except Mismatch:
-            raise ValueError(f"{wrt.strip()} does not fit the shape {describe(program.shapes[self.name])}") from None
+            shape = describe(program.shapes[self.name])
+            raise ValueError(f"{self.target.written} does not fit the shape {shape}") from None
 
     @property
     def shape(self) -> tuple:
@@ -59,15 +63,7 @@ class Question:
 
     def read(self, tree: ast.expr) -> tuple[Step, ...]:
         """Raises `Mismatch` if shapes do not fit, inside the formula or between it and the gradient."""
-        standard = self._standard(tree)
-        called = {ast.unparse(node.func) for node in ast.walk(standard) if isinstance(node, ast.Call)}
-        reading = Reading(self.context, self.text, notation.functions(self.model, called), self.indices)
-        try:
-            program = reading.define("_given", standard)
-        except ValueError as error:
-            # The names that an error offers are those of the equations.
-            error.args = (_OFFERED.sub(lambda offer: re.sub(r"\w+", lambda n: self.shown(n[0]), offer[0]), str(error)),)
-            raise
+        program = self.program(tree)
         given = program.shapes["_given"][len(self.indices) :]
         # A network's one output may be treated as a scalar, so its axis may come or go.
         lenient = self.learner and not (len(given) == len(self.shape) == 2)
@@ -78,7 +74,30 @@ class Question:
         axes = axes_for(self.shape)
         long = (axis for axis in axes if axis.size != 1)
         body = entry("_given", *self.indices, *(0 if size == 1 else next(long) for size in given))
+        body *= self.target.exists(self.context.shapes[self.name])
         return (*program.steps[len(self.context.steps) :], Equation(ANSWER, (*self.indices, *axes), (Term(body),)))
+
+    def program(self, tree: ast.expr, *, lenient: bool = True) -> Program:
+        """The context, and then the formula as it stands."""
+        standard = self._standard(tree)
+        called = {ast.unparse(node.func) for node in ast.walk(standard) if isinstance(node, ast.Call)}
+        reading = Reading(self.context, self.text, notation.functions(self.model, called), self.indices, self._whole)
+        try:
+            program = reading.define("_given", standard, lenient=lenient)
+        except ValueError as error:
+            # The names that an error offers are those of the equations.
+            error.args = (_OFFERED.sub(lambda offer: re.sub(r"\w+", lambda n: self.shown(n[0]), offer[0]), str(error)),)
+            raise
+        if others := {look_up.name for look_up in look_ups(program)} - self._whole:
+            raise ValueError(f"{min(others)} cannot be an index: the model does not take it as whole numbers")
+        return program
+
+    def reads_outside(self) -> bool:
+        """Whether the formula has a shifted entry that may lie outside its array, with no condition to guard it."""
+        try:
+            return not set(self.program(self.tree, lenient=False).demands) <= set(self.program(self.tree).demands)
+        except ValueError:
+            return True
 
     def steps(self, answer: tuple[Step, ...] = ()) -> tuple[Step, ...]:
         """The steps of the context that the gradient and the answer need."""
@@ -93,30 +112,7 @@ class Question:
         return {ours: theirs for theirs, ours in notation.LECTURE.items()}.get(stem, stem) + name[len(stem) :]
 
     def _standard(self, tree: ast.expr) -> ast.expr:
-        return notation.standard(tree, self.model, self._free)
-
-
-def _target(wrt: str, model: Any, program: Program) -> tuple[str, list[ast.expr]]:
-    if not isinstance(wrt, str) or not wrt.strip():
-        raise ValueError(f"wrt must be a name such as W1, or an entry such as W1[k,j], not {wrt!r}")
-    match tree := notation.standard(syntax.parse(wrt), model):
-        case ast.Name(name):
-            places = []
-        case ast.Subscript(ast.Name(name)):
-            places = notation.places_of(tree)
-        case _:
-            raise ValueError(f"wrt must be a name such as W1, or an entry such as W1[k,j], not {wrt!r}")
-    known = tuple(name for name in program.shapes if name not in program.hidden)
-    if name.removesuffix("_bar") not in known:
-        lecture = tuple(notation.LECTURE) if getattr(model, "notation", None) == "islr" else ()
-        raise unknown("name", name, (*lecture, *known))
-    return name.removesuffix("_bar"), places
-
-
-def _right_side(formula: str) -> str:
-    """The formula, with a leading `W_bar =` blanked out so that errors still mark the right place."""
-    left = re.match(r"\s*\w+(\[[\w\s,]*\])?\s*=(?!=)", formula) if isinstance(formula, str) else None
-    return " " * left.end() + formula[left.end() :] if left else formula
+        return notation.standard(tree, self.model, [index.name for index in self.indices])
 
 
 def _with_bars(program: Program, names: list[str]) -> tuple[Program, tuple[Step, ...]]:

@@ -53,10 +53,10 @@ class Sampler:
         self._bodies = [term.body for step in self._equations() for term in step.terms]
         penalties = [value for p in learner.parameters for value in (p.ridge, p.lasso)] if learner else []
         everything = sp.Tuple(*self._bodies, *penalties)
-        self._sizes = Sizes(program, others, everything.atoms(Size))
+        self.sizes = Sizes(program, others, everything.atoms(Size))
         self._settings = sorted(everything.atoms(Setting), key=str)
         shapes = program.shapes | {step.name: step.shape for step in others}
-        factors = [part for _, body in self._terms() for part in sp.Mul.make_args(body)]
+        factors = [factor for _, factors in self._terms() for factor in factors]
         self._tables = [*program.inputs.values(), *(step.shape for step in self._steps)]
         self._tables += [
             tuple(i.size for i in free_indices(part))
@@ -152,7 +152,7 @@ class Sampler:
 
     def symbols(self, *, smallest: bool = False) -> dict[sp.Symbol, float]:
         """A value for each named size and setting."""
-        sizes = self._sizes.draw(None if smallest else self.rng)
+        sizes = self.sizes.draw(None if smallest else self.rng)
         return sizes | {setting: 0.5 if smallest else self.rng.uniform(0.1, 0.4) for setting in self._settings}
 
     def signed(self, shape: tuple[int, ...], name: str = "") -> Array:
@@ -213,12 +213,12 @@ class Sampler:
     def _equations(self) -> list[Equation]:
         return [step for step in self._steps if isinstance(step, Equation)]
 
-    def _terms(self) -> Iterator[tuple[list[Index], sp.Expr]]:
-        """The indices that each term is worked out over, and its body. A scatter has no table over its own axis."""
+    def _terms(self) -> Iterator[tuple[list[Index], tuple[sp.Expr, ...]]]:
+        """The indices that each term is worked out over, and its factors. A scatter has no table over its own axis."""
         for step in self._equations():
             for term in step.terms:
-                places, body = scattered(term, step.indices)
-                yield [index for index in (*step.indices, *term.over) if index not in places], body
+                places, factors = scattered(term, step.indices)
+                yield [index for index in (*step.indices, *term.over) if index not in places], factors
 
     def _near_constants(self, shape: tuple[int, ...]) -> Array:
         centres = self.rng.choice([1.0, *self.constants], shape) * self.rng.choice([-1, 1], shape)

@@ -8,9 +8,11 @@ import sympy as sp
 
 from symgrad.ir.equations import Equation, Program, Size, Step, entries, free_indices, parts
 from symgrad.ir.ranges import Within, demands
+from symgrad.language.reader.tensors import Mismatch
 from symgrad.proof.grid import exactly, is_whole
 
 _VALUES = (*range(2, 130), *range(130, 1100, 7), *(2**power + 1 for power in range(11, 21)))
+_DRAWS = 30  # of sizes at which a formula's own demands are tested
 _ROUNDS = 40  # of changing one size
 _LARGEST_SHIFT = 60  # that a size is made to exceed
 
@@ -29,6 +31,23 @@ class Sizes:
         # Along an axis of length 1 nothing can be turned round, and along a short one a shift may reach nothing.
         wishes = {size - 2 for size in self.lengths} | {room for step in equations for room in _rooms(step)}
         self.wishes = [sp.Ge(room, 0, evaluate=False) for room in sorted(wishes, key=str) if room.free_symbols]
+
+    def adopt(self, further: Iterable[sp.Basic]) -> list[sp.Basic]:
+        """Meet a formula's own demands too. Gives those that are new, each of which is a least value for one size.
+
+        Any other, such as that N is even, must follow from the program's: if not, the formula's shapes do not fit.
+        """
+        new = [demand for demand in further if demand not in self.needs]
+        rng = np.random.default_rng(0)
+        tried = [self.draw(rng) for _ in range(_DRAWS)] if new else []
+        large = dict.fromkeys(self.names, 10**6)
+        least = [d for d in new if isinstance(d, sp.Ge) and len(d.free_symbols) == 1 and exactly(d, large)]
+        for demand in (demand for demand in new if demand not in least):
+            if failing := next((sizes for sizes in tried if not exactly(demand, sizes)), None):
+                given = " and ".join(f"{name} = {failing[name]}" for name in sorted(demand.free_symbols, key=str))
+                raise Mismatch(f"the formula does not fit where {given}")
+        self.needs += least
+        return [demand for demand in least if not all(exactly(demand, sizes) for sizes in tried)]
 
     def draw(self, rng: np.random.Generator | None) -> dict[sp.Symbol, float]:
         """Where the program allows, they differ from each other and from the sizes that are numbers.

@@ -12,9 +12,10 @@ import sympy as sp
 
 from symgrad.calculus.primitives import Primitive
 from symgrad.ir.equations import Equation, Scalar, Size, Term, entries, parts
+from symgrad.language.reader.names import places_of
 from symgrad.proof.arithmetic import Array
 from symgrad.proof.derived import COST
-from symgrad.proof.notation import children, places_of, rebuilt, subscripted
+from symgrad.proof.notation import children, rebuilt, subscripted
 from symgrad.proof.question import ANSWER, TRUTH, Question
 from symgrad.proof.trials import Trial
 

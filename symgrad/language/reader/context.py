@@ -22,6 +22,7 @@ def expression(
     inputs: Mapping[str, Shape] | None = None,
     indices: Sequence[Index] = (),
     functions: Mapping[str, Callable[[sp.Expr], sp.Expr]] | None = None,
+    lenient: bool = True,
 ) -> Program:
     """`context`, with further steps that end in `name = text`.
 
@@ -29,11 +30,13 @@ def expression(
     (such as bars), and the further element-wise `functions` (such as g and g'). It may subscript with `indices`,
     which become the first axes of the result. Shapes that do not fit raise `tensors.Mismatch`, a ValueError.
     A rewritten `tree` is read in place of the text, which errors still mark. It is read as a line of a
-    backward pass, so zeros absorb, and a shifted index that leaves its array reads 0.
+    backward pass, so zeros absorb, and if `lenient` a shifted index that leaves its array reads 0.
     """
     given = {**context.inputs, **{key: shape for key, shape in (inputs or {}).items() if key not in context.shapes}}
     visible = {key: shape for key, shape in {**context.shapes, **given}.items() if key not in context.hidden}
-    written = StepList(visible, taken=[*context.hidden, name], outer=indices, literal=True, lenient=True, inputs=given)
+    written = StepList(
+        visible, taken=[*context.hidden, name], outer=indices, literal=True, lenient=lenient, inputs=given
+    )
     symbols = named_values(replace(context, inputs=given))
     try:
         values = {str(symbol): symbol for symbol in (*symbols, *indices)}

@@ -35,6 +35,7 @@ class _Unknown:
     declared: sp.Expr | None
     axes: list[sp.Expr] = field(default_factory=list)
     shifted: bool = False
+    own: list[sp.Expr] = field(default_factory=list)  # the rooms of subscripts that have no other index
 
 
 def settle(reader: PlaceReader, names: Sequence[ast.Name], body: ast.expr, declared: Shape = ()) -> list[Index]:
@@ -103,11 +104,13 @@ class _Inference:
                 if (unknown := self.unknowns.get(index.size)) and unknown.index == index:
                     unknown.axes += [size] * (place == index)
                     unknown.shifted |= place != index
+                    unknown.own += map(self.written.scope.least, rooms * (free_indices(sp.Tuple(*rooms)) == {index}))
 
     def solved(self) -> dict[ast.Name, sp.Expr]:
         found = {size: self._axis(each) for size, each in self.unknowns.items() if each.axes and not each.shifted}
         if self.written.lenient:
-            found = {size: each.axes[0] for size, each in self.unknowns.items() if each.axes} | found
+            reach = {size: each.axes or _limits(size, each.own) for size, each in self.unknowns.items()}
+            found = {size: ends[0] for size, ends in reach.items() if ends} | found
         while waiting := [size for size in self.unknowns if size not in found]:
             rooms = [sp.expand(room.xreplace(found)) for room in self.rooms]
             alone = [(room, room.atoms(Size).intersection(waiting)) for room in rooms]
