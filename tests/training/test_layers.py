@@ -93,10 +93,14 @@ def refused(call, message):
     assert len(str(error.value)) < 200
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64])
-@pytest.mark.parametrize("bad", [11, -1, 2**31, 2**32 + 1, -(2**40), 2.5, -0.5, 1e30, np.nan, np.inf])
+@pytest.mark.parametrize(
+    ("bad", "dtype"),
+    [(bad, dtype) for bad in (11, -1, 2**31, 2**32 + 1, -(2**40)) for dtype in (np.int64, np.float64)]
+    + [(bad, np.float32) for bad in (11, -1, 2.5, -0.5, 1e30, np.nan, np.inf)]
+    + [(2 + 1e-9, np.float64)],
+)
 def test_an_index_must_be_whole_and_in_range(bad, dtype):
-    module, X, y = compiled(WORDS), np.ones((20, 5), dtype if isinstance(bad, int) else np.float32), np.ones(20)
+    module, X, y = compiled(WORDS, dtype="float32"), np.ones((20, 5), dtype), np.ones(20)
     good = X.copy()
     module.forward(module.init(0), good)  # the next call takes the quick way
     X[13, 4] = bad
