@@ -146,7 +146,7 @@ def test_ready_made_augmentations_of_shaped_rows():
 
 def test_a_cost_of_its_own_needs_no_targets():
     equations, shapes = "f = W @ tanh(reshape(x, (-1,))); c = sum((f - 1)**2)", {"x": (3, 3, 1), "W": (2, 9)}
-    module = compiled(sg.Network.from_equations(equations, shapes=shapes, parameters=["W"], loss=None))
+    module = sg.compile(sg.Network.from_equations(equations, shapes=shapes, parameters=["W"], loss=None))
     X = np.random.default_rng(0).normal(1, 1, (40, 3, 3, 1))
 
     def halved(X, y, rng):
