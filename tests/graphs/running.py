@@ -3,11 +3,29 @@
 import numpy as np
 
 import symgrad as sg
+from symgrad.calculus.grad import grad
+from symgrad.ir.equations import Size
+from symgrad.ir.ranges import demands
 from symgrad.language.translate import program
+from symgrad.proof.arithmetic import Floats
+from symgrad.proof.interpret import Interpreter
 
 
 def compiled(graph, dtype="float64"):
     return sg.compile(graph, dtype=dtype).value_and_grad
+
+
+def interpreted(graph, sizes):
+    """The same as `compiled`, from the derived steps as they stand."""
+    gradient, symbols = grad(program(graph)), {Size(name): size for name, size in sizes.items()}
+    assert all(demand.subs(symbols) for demand in demands(gradient))
+
+    def value_and_grad(**inputs):
+        arrays = {name: np.asarray(values, float) for name, values in inputs.items()}
+        found = Interpreter(Floats(), symbols).run(gradient.steps, arrays)
+        return found[gradient.cost], {name: found[gradient.bars[name]] for name in graph.wrt}
+
+    return value_and_grad
 
 
 def with_bar(graph, inputs, value):
