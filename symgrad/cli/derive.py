@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from symgrad.cli.model import Activation, Equations, Loss, Model, Shapes, Wrt, chosen
+from symgrad.cli.model import Activation, Equations, File, Loss, Model, Shapes, Wrt, chosen
 from symgrad.files import check_outputs, write_text
 
 
@@ -36,6 +36,7 @@ _SUFFIXES = {".tex": Format.latex, ".md": Format.markdown, ".html": Format.html,
 def derive(
     model: Model = None,
     equations: Equations = None,
+    file: File = None,
     shapes: Shapes = None,
     wrt: Wrt = None,
     loss: Loss = None,
@@ -49,10 +50,10 @@ def derive(
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")] = None,
 ) -> None:
     """Print a model's gradient formulas; those of islr by default."""
-    check_outputs([output], [model])
+    check_outputs([output], [model, file])
     from symgrad import derivation
 
-    declared = chosen(model, equations, shapes, wrt, loss, activation, default="islr")
+    declared = chosen(model, equations, shapes, wrt, loss, activation, file=file, default="islr")
     format = format or _SUFFIXES.get(output.suffix.lower() if output else "", Format.text)
     write = getattr(derivation.derive(declared), format.value)
     text = write(form and form.value, counts=counts, optimizer=optimizer.value)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from symgrad.cli.model import Activation, Equations, Loss, Model, Shapes, Wrt, chosen
+from symgrad.cli.model import Activation, Equations, File, Loss, Model, Shapes, Wrt, chosen
 from symgrad.files import check_outputs, write_text
 
 
@@ -15,16 +15,17 @@ def generate(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The file to write, such as net.py.")] = None,
     dtype: Annotated[str | None, typer.Option(help="float32 (the default for networks) or float64.")] = None,
     equations: Equations = None,
+    file: File = None,
     shapes: Shapes = None,
     wrt: Wrt = None,
     loss: Loss = None,
     activation: Activation = None,
 ) -> None:
     """Write a model's Numba module, which runs without symgrad."""
-    check_outputs([output], [model])
+    check_outputs([output], [model, file])
     from symgrad.cache import source
 
-    text = source(chosen(model, equations, shapes, wrt, loss, activation), dtype)
+    text = source(chosen(model, equations, shapes, wrt, loss, activation, file=file), dtype)
     if output is None:
         sys.stdout.write(text)
     else:

@@ -1,5 +1,6 @@
 """The options by which a command is told its model."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -15,6 +16,9 @@ Model = Annotated[
 Equations = Annotated[
     str | None,
     typer.Option("--equations", "-e", metavar="TEXT", help='Equations in place of MODEL, such as "Z = X @ Y".'),
+]
+File = Annotated[
+    Path | None, typer.Option("--file", "-f", metavar="FILE", help="As -e, with the equations read from this file.")
 ]
 Shapes = Annotated[
     list[str] | None,
@@ -42,25 +46,44 @@ def chosen(
     loss: str | None = None,
     activation: str | None = None,
     *,
+    file: Path | None = None,
     default: str | None = None,
 ) -> Any:
     """The declaration that the options name. `default` is the model to use when they name none."""
+    if file is not None:
+        if equations is not None:
+            raise ValueError("give -e or -f, not both")
+        equations = _read(file)
+    option = "-e" if file is None else "-f"
     if equations is None:
         if shapes or wrt:
-            raise ValueError(f"{'--shape' if shapes else '--wrt'} goes with equations, given by -e")
+            raise ValueError(f"{'--shape' if shapes else '--wrt'} goes with equations, given by -e or -f")
         if (source := default if model is None else model) is None:
-            raise ValueError("name a model, or give equations with -e")
+            raise ValueError("name a model, or give equations with -e or -f")
         from symgrad.language.sources import resolve
 
         return resolve(source, loss=loss, activation=activation)
     if model is not None:
-        raise ValueError("give a model or -e, not both")
+        raise ValueError(f"give a model or {option}, not both")
     if loss is not None or activation is not None:
-        raise ValueError("--loss and --activation go with a network, not with -e")
+        raise ValueError(f"--loss and --activation go with a network, not with {option}")
     from symgrad.language.graph import Graph
 
     names = [name.strip() for listed in wrt or () for name in listed.split(",")]
     return Graph(equations, shapes=_shapes(shapes or []), wrt=names or None)
+
+
+def _read(file: Path) -> str:
+    from symgrad.language.reader.text import MAX_CHARACTERS
+
+    try:
+        with file.open(encoding="utf-8-sig") as stream:
+            text = stream.read(MAX_CHARACTERS + 1)
+    except UnicodeDecodeError:
+        raise ValueError(f"{file} is not text in UTF-8") from None
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"{file}: the equations may have at most {MAX_CHARACTERS:,} characters")
+    return text
 
 
 def _shapes(options: list[str]) -> dict[str, str]:

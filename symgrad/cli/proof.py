@@ -4,12 +4,13 @@ from typing import Annotated
 
 import typer
 
-from symgrad.cli.model import Activation, Equations, Loss, Model, Shapes, Wrt, chosen
+from symgrad.cli.model import Activation, Equations, File, Loss, Model, Shapes, Wrt, chosen
 
 
 def verify(
     model: Model = None,
     equations: Equations = None,
+    file: File = None,
     shape: Shapes = None,
     wrt: Wrt = None,
     loss: Loss = None,
@@ -20,8 +21,8 @@ def verify(
     from symgrad.proof.verify import verify
 
     options = (model, equations, shape, wrt, loss, activation)
-    named = any(option is not None for option in options)
-    _conclude(verify(chosen(*options, default="islr") if named else None, compiled=compiled))
+    named = any(option is not None for option in (*options, file))
+    _conclude(verify(chosen(*options, file=file, default="islr") if named else None, compiled=compiled))
 
 
 def check(
@@ -29,6 +30,7 @@ def check(
     formula: Annotated[str, typer.Option(metavar="TEXT", help='Your gradient, such as "-R @ X.T".')],
     model: Model = None,
     equations: Equations = None,
+    file: File = None,
     shape: Shapes = None,
     loss: Loss = None,
     activation: Activation = None,
@@ -36,7 +38,7 @@ def check(
     """Judge your own formula for a gradient. The model is islr by default."""
     from symgrad.proof.check import check
 
-    _conclude(check(chosen(model, equations, shape, None, loss, activation, default="islr"), wrt, formula))
+    _conclude(check(chosen(model, equations, shape, None, loss, activation, file=file, default="islr"), wrt, formula))
 
 
 def _conclude(report: object) -> None:

@@ -69,7 +69,7 @@ def never_negative(size: sp.Expr, least: Least | None = None) -> bool:
         u, weight = down.args[0], sp.expand(size).coeff(down)
         if weight.is_number and weight:
             size = sp.expand(size).xreplace({down: u if weight < 0 else u - 1 + 1 / sp.denom(sp.together(u))})
-    return bool(sp.expand(size.xreplace(lowest)).is_nonnegative)
+    return bool(sp.expand(size.xreplace(lowest) + 1).is_positive)  # a whole number above −1
 
 
 @lru_cache(maxsize=1 << 16)

@@ -14,7 +14,17 @@ SIZES = {"M": 3, "N": 8, "F": 3, "T": 5, "K": 2, "V": 6}
 SHAPES = {
     **{"x": "N", "z": "N", "k": "F", "u": "M", "one": "1", "g": "4*K", "e": "N+1", "h0": "K", "full": "N+F-1"},
     **{"A": "N,N", "X": "M,N", "Q": "F,F", "S": "T,M", "W": "K,M", "U": "K,K", "G": "4*K,K", "E": "V,K", "P": "T,V"},
-    **{"B": "M,N,K", "C": "K,F,F,K", "Im": "N,N,K", "w": "T", "v": "V", "ws": "M,T", "o": "", "D": "K,M,K,1,K,M"},
+    **{
+        "B": "M,N,K",
+        "C": "K,F,F,K",
+        "Im": "N,N,K",
+        "w": "T",
+        "v": "V",
+        "ws": "M,T",
+        "o": "",
+        "s": "",
+        "D": "K,M,K,1,K,M",
+    },
 }
 WHOLE = {"w": "V", "v": "T", "ws": "V", "o": "K"}  # each look-up, and the size that it stays below
 
@@ -110,12 +120,13 @@ c = concatenate([X, A])
 c = concatenate([X, X[:, :1], u[:, None]], axis=-1)
 c = concatenate([X, k], axis=None)
 c = concatenate([one, x]) @ e
-c = concatenate([A @ x, s[None]]) | c = concatenate([A @ x, [s]])
+c = concatenate([A @ x, [s]])
 c = stack([x, z, x * z])
 c = stack([X, 2 * X], axis=1)
 c = stack((x, A @ x), axis=-1)
 c = stack([s, 1, x[0]])
 c = stack([x])
+c = U[:2, :2] @ [s, 1] + [[1, 2], [3, s]]
 c = cumsum(x)
 c = cumsum(X)
 c = cumsum(X, axis=1) * cumsum(X, 0)
@@ -185,7 +196,7 @@ c[i] = sum(x[i + 2 * a] * k[a], a) | c = correlate(x, [k[0], 0, k[1], 0, k[2]])
 c[i] = sum(tanh(A @ x)[i + a] * k[a], a) + x[i] | c = correlate(tanh(A @ x), k) + x[: N - F + 1]
 c[i] = x[i : i + F] @ k | c = correlate(x, k)
 c[i, j] = sum(A[i + a, j + b] * Q[a, b], a, b) | c = einsum('ijab,ab', windows(A, (F, F)), Q)
-c[i, j, m] = sum(Im[2*i+a, 2*j+b, n] * C[m,a,b,n], a, b, n) | c = tensordot(windows(Im, (F, F, K))[::2, ::2, 0], C, ([2, 3, 4], [1, 2, 3]))
+c[i,j,m] = sum(Im[2*i+a,2*j+b,n]*C[m,a,b,n], a, b, n) | c = einsum("ijnab,mabn", windows(Im, (F,F), (0,1))[::2,::2], C)
 c[i] = max(x[2 * i + a] for a in range(2)) | c = max(reshape(x, (-1, 2)), axis=1)
 c[i] = mean(x[3 * i + a] for a in range(3)) | c = mean(reshape(x[:6], (-1, 3)), axis=1)
 c[i] = max(x[i + a] * k[a] for a in range(F)) | c = max(windows(x, F) * k, axis=1)
@@ -371,6 +382,15 @@ NUMPY = {
 }
 
 
+def as_python(equations, sizes):
+    def peer(_, **inputs):
+        names = {**NUMPY, **sizes, **{name: np.array(values)[()] for name, values in inputs.items()}}
+        exec(equations, names)
+        return np.asarray(names["c"], float)
+
+    return peer
+
+
 def declared(case, named=True, sizes=SIZES):
     """A case's graph, with named sizes or with numbers; the same as a function of NumPy; and random inputs."""
     equations, _, python = (part.strip() for part in case.partition("|"))
@@ -383,13 +403,9 @@ def declared(case, named=True, sizes=SIZES):
         graph = sg.Graph(text, numbers)
     rng = np.random.default_rng(0)
     inputs = {
-        name: rng.integers(sizes[WHOLE[name]], size=numbers[name]) if name in WHOLE else rng.normal(size=numbers.get(name, ()))
+        name: rng.integers(sizes[WHOLE[name]], size=numbers[name])
+        if name in WHOLE
+        else rng.normal(size=numbers.get(name, ()))
         for name in program(graph).inputs
     }
-
-    def peer(_, **inputs):
-        names = {**NUMPY, **sizes, **{name: np.array(values)[()] for name, values in inputs.items()}}
-        exec(python or equations, names)
-        return np.asarray(names["c"], float)
-
-    return graph, peer, inputs
+    return graph, as_python(python or equations, sizes), inputs

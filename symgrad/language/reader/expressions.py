@@ -9,64 +9,16 @@ from typing import Any
 
 import sympy as sp
 
-from symgrad.calculus import primitives
 from symgrad.ir.equations import Shape, Term
 from symgrad.language.catalogue import ACTIVATIONS, unknown
-from symgrad.language.reader import formulas, layout, names, operations, reductions
+from symgrad.language.reader import formulas, layout, names, operations
+from symgrad.language.reader.functions import ARRAY_FUNCTIONS, ELEMENTWISE, FUNCTIONS, check_count, option
+from symgrad.language.reader.functions import MATRIX_FUNCTIONS as MATRIX_FUNCTIONS
 from symgrad.language.reader.indexing import IndexReader
 from symgrad.language.reader.places import is_length
 from symgrad.language.reader.tensors import MOST_AXES, Tensor, axes_for, gathered
 
 MOST_ARGUMENTS = 20
-MATRIX_FUNCTIONS = ("inv", "det", "logdet", "cholesky", "tril", "cofactor")
-
-_REDUCING = ("axis", "keepdims")
-# Each takes the steps so far and this many arrays, and then these options.
-_ARRAY_FUNCTIONS: dict[str, tuple[Callable[..., Tensor], int, tuple[str, ...]]] = {
-    **{how: (partial(operations.reduced, how=how), 1, _REDUCING) for how in ("sum", "max", "min", "prod")},
-    "mean": (operations.mean, 1, _REDUCING),
-    "logsumexp": (operations.logsumexp, 1, _REDUCING),
-    "var": (reductions.var, 1, (*_REDUCING, "ddof")),
-    "std": (reductions.std, 1, (*_REDUCING, "ddof")),
-    "norm": (reductions.norm, 1, ("ord", *_REDUCING)),
-    "softmax": (operations.softmax, 1, ("axis",)),
-    "trace": (operations.trace, 1, ()),
-    "diag": (operations.diag, 1, ()),
-    "outer": (operations.outer, 2, ()),
-    "solve": (operations.solve, 2, ()),
-    **{name: (partial(operations.matrix_function, function=name), 1, ()) for name in MATRIX_FUNCTIONS},
-    "reshape": (layout.reshape, 1, ("shape",)),
-    "pad": (layout.pad, 1, ("pad_width",)),
-    "transpose": (layout.transpose, 1, ("axes",)),
-    **{name: (getattr(layout, name), 1, ("axis",)) for name in ("flip", "cumsum", "concatenate", "stack")},
-}
-# With these, whatever a derivation prints can be read back.
-_ELEMENTWISE: dict[str, tuple[Callable[..., sp.Expr], int]] = {
-    "maximum": (partial(formulas.call, "max"), 2),
-    "minimum": (partial(formulas.call, "min"), 2),
-    "clip": (lambda x, low, high: formulas.call("min", formulas.call("max", x, low), high), 3),
-    "where": (formulas.choose, 3),
-    "logaddexp": (primitives.LogAddExp, 2),
-    **{
-        primitive.label: (primitive, 1)
-        for primitive in (
-            *(primitives.Step, primitives.Sign, primitives.Log1p),
-            *(primitives.Expm1, primitives.LogCosh, primitives.LogSoftplus),
-        )
-    },
-}
-FUNCTIONS = (
-    *_ARRAY_FUNCTIONS,
-    "einsum",
-    "eye",
-    "ones",
-    "zeros",
-    "len",
-    "arange",
-    *formulas.FUNCTIONS,
-    *_ELEMENTWISE,
-    *ACTIVATIONS,
-)
 
 
 class Reader(IndexReader):
@@ -113,7 +65,7 @@ class Reader(IndexReader):
             raise unknown("function", name, FUNCTIONS)
         if names.summed_over(node) or any(isinstance(argument, ast.GeneratorExp) for argument in node.args):
             return self.reduction(name, node)
-        if name in _ARRAY_FUNCTIONS and not (name in ("max", "min") and len(node.args) > 1):
+        if name in ARRAY_FUNCTIONS and not (name in ("max", "min") and len(node.args) > 1):
             return self._array_function(name, node)
         if node.keywords:
             raise ValueError(f"{name} takes no {node.keywords[0].arg}=")
@@ -144,11 +96,11 @@ class Reader(IndexReader):
             function, count = self.functions[name], 1
         elif name in ACTIVATIONS:
             function, count = (lambda z: formulas.scalar(ACTIVATIONS[name], {"z": z})), 1
-        elif name in _ELEMENTWISE:
-            function, count = _ELEMENTWISE[name]
+        elif name in ELEMENTWISE:
+            function, count = ELEMENTWISE[name]
         else:
             raise ValueError(f"{name} takes {'one argument' if name in ('eye', 'len') else 'too many sizes here'}")
-        _count(name, count, len(node.args))
+        check_count(name, count, len(node.args))
         return self.written.mapped(function, [self.array(argument) for argument in node.args])
 
     def condition(self, node: ast.expr) -> Tensor:
@@ -193,6 +145,8 @@ class Reader(IndexReader):
                     with self.written.within(self.written.scope.guarded(self.guards(test, holds))):
                         operands.append(self._read(branch))
                 return self.written.mapped(formulas.choose, operands)
+            case ast.List([_, *_]):
+                return layout.stack(self.written, self._listed(node))
             case ast.Call(ast.Name(name)):
                 return self.call(name, node)
             case ast.Call(ast.Attribute(_, name)):
@@ -231,16 +185,16 @@ class Reader(IndexReader):
         return self.written.mapped(partial(formulas.operate, op), [left, right])
 
     def _array_function(self, name: str, node: ast.Call) -> Tensor:
-        function, count, allowed = _ARRAY_FUNCTIONS[name]
+        function, count, allowed = ARRAY_FUNCTIONS[name]
         if not count <= len(node.args) <= count + bool(allowed) + (name == "norm"):
-            _count(name, count + (name in ("reshape", "pad")), len(node.args))
+            check_count(name, count + (name in ("reshape", "pad")), len(node.args))
         options: dict[str, Any] = {}
         for key, value in [*zip(allowed, node.args[count:]), *((str(k.arg), k.value) for k in node.keywords)]:
             if key not in allowed or key in options:
                 raise ValueError(f"{name} takes no {'second ' * (key in options)}{key}=")
-            options[key] = self.wholes(value) if key in ("shape", "pad_width") else _option(key, value)
+            options[key] = self.wholes(value) if key in ("shape", "pad_width") else option(key, value)
         if name in ("reshape", "pad") and not options:
-            _count(name, 2, 1)
+            check_count(name, 2, 1)
         read = self._listed if name in ("concatenate", "stack") else self.array
         return function(self.written, *map(read, node.args[:count]), **options)
 
@@ -248,17 +202,6 @@ class Reader(IndexReader):
         if not (isinstance(node, ast.List | ast.Tuple) and 0 < len(node.elts) <= MOST_ARGUMENTS):
             raise ValueError(f"the arrays go in one list, as in concatenate([u, v]), of at most {MOST_ARGUMENTS}")
         return [self.array(operand) for operand in node.elts]
-
-
-def is_elementwise(node: ast.expr) -> bool:
-    match node:
-        case ast.Call(ast.Name("max" | "min"), arguments):
-            return len(arguments) > 1
-        case ast.Call(ast.Name(name)):
-            return name in (*formulas.FUNCTIONS, *_ELEMENTWISE, *ACTIVATIONS) and name not in _ARRAY_FUNCTIONS
-        case ast.BinOp(op=op):
-            return not isinstance(op, ast.MatMult)
-    return isinstance(node, ast.UnaryOp | ast.Compare | ast.IfExp)
 
 
 def _numeric(tensor: Tensor) -> Tensor:
@@ -272,33 +215,3 @@ def _factors(node: ast.expr) -> list[ast.expr]:
         factors.append(node.right)
         node = node.left
     return [node, *reversed(factors)]
-
-
-def _count(name: str, wanted: int, given: int) -> None:
-    if given != wanted:
-        raise ValueError(f"{name} takes {wanted} argument{'s' * (wanted > 1)}, not {given}")
-
-
-def _whole(node: ast.expr, complaint: str) -> int:
-    match node:
-        case ast.UnaryOp(ast.USub(), ast.Constant() as size):
-            return -_whole(size, complaint)
-        case ast.Constant(int(number)) if not isinstance(number, bool) and number < 2**31:
-            return number
-    raise ValueError(complaint)
-
-
-def _option(key: str, node: ast.expr) -> object:
-    given = node.value if isinstance(node, ast.Constant) else node
-    if key == "keepdims" and not isinstance(given, bool):
-        raise ValueError("keepdims is True or False")
-    if key == "ddof":
-        return _whole(node, "ddof is a whole number")
-    if key == "keepdims" or given is None or (key == "ord" and isinstance(given, str)):
-        return given
-    if key == "ord":
-        return _whole(node, "ord is 1, 2 or 'fro'")
-    complaint = f"{key} is a whole number, several of them in brackets, or None"
-    if isinstance(node, ast.Tuple | ast.List):
-        return tuple(_whole(number, complaint) for number in node.elts)
-    return _whole(node, complaint)

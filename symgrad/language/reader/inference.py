@@ -16,9 +16,10 @@ import sympy as sp
 from symgrad.ir.equations import Index, Shape, Size, free_indices
 from symgrad.ir.ranges import never_negative
 from symgrad.language.reader import sizes, subscripts
+from symgrad.language.reader.letters import index_called
 from symgrad.language.reader.names import places_of, summed_over
 from symgrad.language.reader.places import PlaceReader, is_length
-from symgrad.language.reader.tensors import Mismatch, Tensor, index_called
+from symgrad.language.reader.tensors import Mismatch, Tensor
 
 MOST_INDICES = 100
 

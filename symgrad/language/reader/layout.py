@@ -62,8 +62,11 @@ def _completed(written: StepList, old: Shape, shape: tuple[Any, ...]) -> Shape:
         return shape
     left, divisors = list(old), []
     for size in known:
-        left.remove(size) if size in left else divisors.append(size)
-    total, divisor = (written.simplest(sp.expand(sp.Mul(*each))) for each in (left, divisors))
+        if size in left:
+            left.remove(size)
+        else:
+            divisors.append(size)
+    total, divisor = (written.simplest(sizes.product(each)) for each in (left, divisors))
     number, named = divisor.as_content_primitive()
     rest = sizes.quotient(total, named)
     if rest is None or (rest := sizes.quotient(rest, number)) == 0:
@@ -72,7 +75,7 @@ def _completed(written: StepList, old: Shape, shape: tuple[Any, ...]) -> Shape:
 
 
 def _entries(axes: Sequence[Index]) -> sp.Expr:
-    return sp.expand(sp.Mul(*(axis.size for axis in axes)))
+    return sizes.product(axis.size for axis in axes)
 
 
 def _position(axes: Sequence[Index]) -> sp.Expr:

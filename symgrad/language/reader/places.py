@@ -11,10 +11,11 @@ import sympy as sp
 from symgrad.ir.equations import Index, Size, free_indices
 from symgrad.ir.ranges import never_negative
 from symgrad.language.reader import sizes, syntax
+from symgrad.language.reader.letters import index_called
 from symgrad.language.reader.names import terms_of
 from symgrad.language.reader.scopes import highest, lowest
 from symgrad.language.reader.subscripts import Place, Slice
-from symgrad.language.reader.tensors import StepList, Tensor, describe, index_called
+from symgrad.language.reader.tensors import StepList, Tensor, describe
 
 _OPPOSITES = {ast.Lt: ast.GtE, ast.LtE: ast.Gt, ast.Gt: ast.LtE, ast.GtE: ast.Lt, ast.Eq: ast.NotEq, ast.NotEq: ast.Eq}
 
@@ -73,9 +74,7 @@ class PlaceReader:
             return self.written.scope.values[name]
         if isinstance(self.values.get(name), Index | Size):
             return self.values[name]
-        if name in self.written.wholes:
-            return self.written.wholes[name]
-        return Size(name) if Size(name) in self.written.sizes else None
+        return Size(name) if Size(name) in self.written.sizes else self.written.wholes.get(name)
 
     def is_whole(self, node: ast.expr) -> bool:
         """Whether a subscript is a formula, and not an array to look up."""
@@ -137,6 +136,8 @@ class PlaceReader:
                 kinds = [type(op) if holds else _OPPOSITES.get(type(op)) for op in ops]
                 gaps = [(kind, b - a) for kind, a, b in zip(kinds, sides, sides[1:]) if None not in (a, b)]
                 return [guard for kind, gap in gaps if free_indices(gap) for guard in _guards(kind, gap)]
+            case ast.Name() if (value := self._side(test)) is not None and free_indices(value):
+                return _guards(ast.NotEq if holds else ast.Eq, value)
         return []
 
     def _side(self, node: ast.expr) -> sp.Expr | None:

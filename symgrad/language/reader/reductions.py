@@ -8,7 +8,7 @@ import sympy as sp
 
 from symgrad.calculus.primitives import Abs, Where
 from symgrad.ir.equations import Index, Term
-from symgrad.language.reader import formulas, operations
+from symgrad.language.reader import formulas, operations, sizes
 from symgrad.language.reader.operations import Axis
 from symgrad.language.reader.tensors import Mismatch, StepList, Tensor, describe
 
@@ -35,7 +35,10 @@ def over_indices(written: StepList, how: str, tensor: Tensor, indices: Sequence[
 
 def var(written: StepList, tensor: Tensor, axis: Axis = None, keepdims: bool = False, ddof: int = 0) -> Tensor:
     count = sp.Mul(*(index.size for index in operations.chosen_axes(tensor, axis)))
-    written.demand(sp.expand(count - ddof - 1), f"ddof={ddof} needs more than {count} entries")
+    if ddof > 0:
+        written.demand(
+            sizes.product(sp.Mul.make_args(count)) - ddof - 1, f"ddof={ddof} needs more entries than {count}"
+        )
     tensor = written.entries(tensor)
     squares = written.mapped(lambda x, mean: (x - mean) ** 2, [tensor, operations.mean(written, tensor, axis, True)])
     return operations.scale(operations.reduced(written, squares, axis, keepdims), 1 / (count - ddof))

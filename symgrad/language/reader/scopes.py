@@ -1,14 +1,21 @@
-"""The indices that are bound at one point of an equation, and what is known of them there."""
+"""The indices that are bound at one point of an equation, and what keeping them in range demands of the sizes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import ast
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import sympy as sp
 
-from symgrad.ir.equations import Index, free_indices
+from symgrad.ir.equations import Index, Shape, Size, free_indices
 from symgrad.ir.ranges import bounds, never_negative
+from symgrad.language.reader import sizes
+
+
+class Mismatch(ValueError):
+    """Shapes that do not fit an operation."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,64 @@ class Scope:
         if any(map(never_negative, lows)):
             return sp.S.Zero
         return next((left for left in spare if not (free_indices(left) or never_negative(-left))), lows[0])
+
+
+class Ranges:
+    """The `sizes` that the inputs name, the present `scope`, and the `demands` that the sizes must satisfy so far."""
+
+    def __init__(self, shapes: Iterable[Shape], outer: Sequence[Index]) -> None:
+        self.sizes = sp.Tuple(*(size for shape in shapes for size in shape)).atoms(Size)
+        self.scope = Scope(tuple(outer))
+        self.demands: tuple[sp.Basic, ...] = ()
+        self.wholes: dict[str, sp.Expr] = {}  # from lines such as n = len(x)
+        self.settled: dict[ast.Name, sp.Expr] = {}  # the size of each index, by the place that binds it
+        self._equal: dict[sp.Expr, sp.Expr] = {}
+        self._demanding = True
+
+    @contextmanager
+    def within(self, scope: Scope) -> Iterator[None]:
+        outside, self.scope = self.scope, scope
+        try:
+            yield
+        finally:
+            self.scope = outside
+
+    @contextmanager
+    def undemanding(self) -> Iterator[None]:
+        """For reading with indices whose sizes are not yet known."""
+        before, self._demanding = self._demanding, False
+        try:
+            yield
+        finally:
+            self._demanding = before
+
+    def demand(self, room: sp.Expr, complaint: str = "these sizes cannot fit") -> None:
+        """`room` must never be negative. That is refused now if no sizes, or only the very smallest, would do."""
+        if not self._demanding or never_negative(least := self.scope.least(sp.expand(room))):
+            return
+        if never_negative(-least):
+            raise Mismatch(complaint)
+        if (condition := sizes.at_least_zero(least)) != sp.true:
+            self._demand(condition)
+
+    def demand_equal(self, old: sp.Expr, new: sp.Expr, complaint: str) -> None:
+        if never_negative(old - new - 1) or never_negative(new - old - 1):
+            raise Mismatch(complaint)
+        if old != new:
+            short, long = sorted([old, new], key=lambda size: (sp.count_ops(size), str(size)))
+            self._demand(sp.Eq(short, long, evaluate=False))
+            if long.has(sp.floor):
+                self._equal[long] = short
+
+    def simplest(self, size: sp.Expr) -> sp.Expr:
+        """D for 4·(D // 4), once they are demanded to be equal."""
+        for long, short in self._equal.items():
+            if sp.denom(rest := sp.cancel(size / long)) == 1:
+                size = sp.expand(rest * short)
+        return size
+
+    def _demand(self, condition: sp.Basic) -> None:
+        self.demands += (condition,) * (condition not in self.demands)
 
 
 def lowest(place: sp.Expr) -> sp.Expr:

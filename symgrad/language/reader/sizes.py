@@ -1,8 +1,8 @@
 """Whole-number formulas: sizes such as 4*K or (H - 1) // 2, and subscripts such as 2*i + a."""
 
 import ast
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import lru_cache, reduce
 
 import sympy as sp
 
@@ -11,7 +11,8 @@ from symgrad.ir.ranges import never_negative
 from symgrad.language.checks import checked_size
 from symgrad.language.reader import syntax
 
-MOST_OPERATIONS = 100
+MOST_TERMS = 40
+MOST_OPERATIONS = 400
 LARGEST_POWER = 6
 LARGEST_NUMBER = 2**31
 
@@ -47,18 +48,15 @@ def formula(node: ast.expr, leaf: Leaf) -> sp.Expr:
     """A sum of whole multiples of indices and sizes, expanded. `leaf` reads all but numbers and arithmetic."""
     match node:
         case ast.Constant(int(number)) if not isinstance(number, bool):
-            return _bounded(sp.Integer(number))
+            return bounded(sp.Integer(number))
         case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
             return formula(operand, leaf) * (-1 if isinstance(sign, ast.USub) else 1)
         case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right):
-            return _bounded(formula(left, leaf) + formula(right, leaf) * (-1 if isinstance(sign, ast.Sub) else 1))
+            return bounded(formula(left, leaf) + formula(right, leaf) * (-1 if isinstance(sign, ast.Sub) else 1))
         case ast.BinOp(left, ast.Mult(), right):
-            return _product(formula(left, leaf), formula(right, leaf))
+            return _times(formula(left, leaf), formula(right, leaf))
         case ast.BinOp(left, ast.Pow(), ast.Constant(int(power))) if 0 < power <= LARGEST_POWER:
-            result = base = formula(left, leaf)
-            for _ in range(power - 1):
-                result = _product(result, base)
-            return result
+            return product([formula(left, leaf)] * power)
         case ast.BinOp(left, ast.FloorDiv(), right):
             return _divided(formula(left, leaf), formula(right, leaf))
         case ast.BinOp(op=ast.Div()):
@@ -74,8 +72,18 @@ def quotient(size: sp.Expr, divisor: sp.Expr | int) -> sp.Expr | None:
     if not divisor.is_number:
         exact = sp.expand(sp.cancel(size / divisor))
         return exact if sp.denom(sp.together(exact)) == 1 else None
+    if divisor == 1:
+        return size
+    # (H // 2) // 2 is H // 4.
+    if len(floors := _floors(size)) == 1:
+        share, size = sp.expand(size - floors[0] + floors[0].args[0]).as_content_primitive()
+        size, divisor = sp.expand(size * share.p), divisor * share.q
     constant, rest = size.as_coeff_Add()
     return sp.expand(constant // divisor + sp.floor(sp.expand((rest + constant % divisor) / divisor)))
+
+
+def product(sizes: Iterable[sp.Expr]) -> sp.Expr:
+    return reduce(_times, sizes, sp.S.One)
 
 
 def count(start: sp.Expr, stop: sp.Expr, step: int) -> sp.Expr:
@@ -85,7 +93,7 @@ def count(start: sp.Expr, stop: sp.Expr, step: int) -> sp.Expr:
 
 def at_least_zero(room: sp.Expr) -> sp.Basic:
     """The condition in plain terms: H ≥ F, and not ⌊H/2 − F/2⌋ ≥ 0."""
-    while len(floors := [term for term in sp.Add.make_args(room) if isinstance(term, sp.floor)]) == 1:
+    while len(floors := _floors(room)) == 1:
         room = sp.expand(room - floors[0] + floors[0].args[0]).as_content_primitive()[1]
     more = sp.Add(*(term for term in sp.Add.make_args(room) if term.free_symbols and term.as_coeff_Mul()[0] > 0))
     if never_negative(room):
@@ -93,35 +101,42 @@ def at_least_zero(room: sp.Expr) -> sp.Basic:
     return sp.Ge(more, more - room, evaluate=False) if more else sp.Ge(room, 0, evaluate=False)
 
 
+def _floors(size: sp.Expr) -> list[sp.Expr]:
+    return [term for term in sp.Add.make_args(size) if isinstance(term, sp.floor)]
+
+
 def _fraction(node: ast.expr, leaf: Leaf) -> tuple[sp.Expr, sp.Expr]:
     """The top and bottom of what SymPy prints inside floor(...), such as H/2 + 1/2."""
     match node:
         case ast.BinOp(left, ast.Div(), right):
             top, bottom = _fraction(left, leaf)
-            return top, _product(bottom, formula(right, leaf))
+            return top, _times(bottom, formula(right, leaf))
         case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right):
             (a, b), (c, d) = _fraction(left, leaf), _fraction(right, leaf)
-            return _product(a, d) + _product(c, b) * (-1 if isinstance(sign, ast.Sub) else 1), _product(b, d)
+            return _times(a, d) + _times(c, b) * (-1 if isinstance(sign, ast.Sub) else 1), _times(b, d)
     return formula(node, leaf), sp.S.One
 
 
 def _divided(size: sp.Expr, divisor: sp.Expr) -> sp.Expr:
     if free_indices(size) or not (divisor.is_number and divisor > 0):
         raise ValueError("the operator // divides a size, with no index in it, by a whole number above 0")
-    return _bounded(quotient(size, divisor))
+    return bounded(quotient(size, divisor))
 
 
-def _product(left: sp.Expr, right: sp.Expr) -> sp.Expr:
+def _times(left: sp.Expr, right: sp.Expr) -> sp.Expr:
     if free_indices(left) and free_indices(right):
         raise ValueError("a subscript cannot multiply two indices")
-    return _bounded(sp.expand(left * right))
+    return bounded(sp.expand(left * right))
 
 
-def _bounded(size: sp.Expr) -> sp.Expr:
-    if any(abs(number) >= LARGEST_NUMBER for number in size.atoms(sp.Integer)):
+def bounded(size: sp.Expr) -> sp.Expr:
+    """The formula, unless it is so large that working with it could take for ever."""
+    if any(max(abs(number.p), number.q) >= LARGEST_NUMBER for number in size.atoms(sp.Rational)):
         raise ValueError("this number is too large for a size or a subscript")
     if not size.is_Atom and (
-        sp.count_ops(size) > MOST_OPERATIONS or any(power.exp > LARGEST_POWER for power in size.atoms(sp.Pow))
+        len(size.args) > MOST_TERMS
+        or sp.count_ops(size) > MOST_OPERATIONS
+        or any(power.exp > LARGEST_POWER for power in size.atoms(sp.Pow))
     ):
         raise ValueError("this formula is too long for a size or a subscript")
     return size

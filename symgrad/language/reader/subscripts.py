@@ -11,6 +11,7 @@ import sympy as sp
 from symgrad.ir.equations import Index, Shape, entries, free_indices, parts
 from symgrad.ir.ranges import is_inside, never_negative
 from symgrad.language.reader import sizes
+from symgrad.language.reader.letters import spelt
 from symgrad.language.reader.scopes import highest, lowest
 from symgrad.language.reader.tensors import (
     MOST_AXES,
@@ -21,7 +22,6 @@ from symgrad.language.reader.tensors import (
     broadcast,
     describe,
     gathered,
-    spelt,
     summed,
 )
 

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import ast
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from itertools import chain, count
+from itertools import count
 
 import sympy as sp
 
@@ -19,7 +17,6 @@ from symgrad.ir.equations import (
     Index,
     Reduce,
     Shape,
-    Size,
     Step,
     Term,
     entries,
@@ -28,10 +25,11 @@ from symgrad.ir.equations import (
     parts,
 )
 from symgrad.ir.indices import collapsed
-from symgrad.ir.ranges import Within, never_negative
+from symgrad.ir.ranges import Within
 from symgrad.ir.rewriting import substituted
 from symgrad.language.reader import sizes
-from symgrad.language.reader.scopes import Scope
+from symgrad.language.reader.letters import axes_for, index_called, letter_of, lettered
+from symgrad.language.reader.scopes import Mismatch, Ranges
 
 MOST_AXES = 6
 MOST_STEPS = 5000
@@ -39,35 +37,9 @@ MOST_STEPS = 5000
 LARGEST_BODY = 60
 
 
-class Mismatch(ValueError):
-    """Shapes that do not fit an operation."""
-
-
 def describe(shape: Shape) -> str:
     """A shape as NumPy writes it."""
     return f"({', '.join(map(str, shape))}{',' * (len(shape) == 1)})"
-
-
-def axes_for(shape: Iterable[sp.Expr]) -> tuple[Index, ...]:
-    """Indices that are distinct from all others."""
-    return tuple(Index(f"#{next(_serial)}", size) for size in shape)
-
-
-def index_called(letter: str, size: sp.Expr) -> Index:
-    """An index that is distinct from all others, and keeps the user's letter in the equations if it can."""
-    return Index(f"{letter}#{next(_serial)}", size)
-
-
-def spelt(place: sp.Expr) -> str:
-    """A subscript in the user's letters."""
-    return str(place.xreplace({i: sp.Symbol(i.name.partition("#")[0] or ":") for i in free_indices(place)}))
-
-
-def _letter(index: Index) -> str:
-    return index.name.partition("#")[0] if "#" in index.name else ""
-
-
-_serial = count()
 
 
 @dataclass(frozen=True)
@@ -112,7 +84,7 @@ class Tensor:
         """The terms of one entry, with new bound indices, so that it can be multiplied by anything."""
         terms = []
         for term in self.terms:
-            over = tuple(index_called(_letter(index), index.size) for index in term.over)
+            over = tuple(index_called(letter_of(index), index.size) for index in term.over)
             body = term.body.xreplace(dict(zip(self.axes + term.over, (*indices, *over))))
             terms.append(Term(_expanded(body) if any(not index.is_Atom for index in indices) else body, over))
         return tuple(terms)
@@ -159,12 +131,12 @@ def broadcast(shapes: Sequence[Shape]) -> Shape:
     return result
 
 
-class StepList:
+class StepList(Ranges):
     """The steps written so far, and the shape of every name.
 
     The `scope`'s indices, at first `outer`, stand for one fixed entry, as in a formula for w[k, j]. A step that depends
-    on any of them has them as its first axes. `demands` are what the named sizes must satisfy. Only `inputs`, by
-    default all of `shapes`, can be looked up with. `longest_product` is the most arrays that one term multiplies.
+    on any of them has them as its first axes. Only `inputs`, by default all of `shapes`, can serve as look-ups.
+    `longest_product` is the most arrays that are multiplied in one term.
     If `literal`, each log and root is a step, so that sqrt(x)**2 keeps its domain and does not become x.
     If `lenient`, a subscript with an index in it may leave its array, and then reads 0.
     """
@@ -180,43 +152,21 @@ class StepList:
         lenient: bool = False,
         inputs: Iterable[str] | None = None,
     ) -> None:
+        super().__init__(shapes.values(), outer)
         self.shapes = dict(shapes)
         self.steps: list[Step] = []
         self.hidden: set[str] = set()
         self.inputs = set(shapes if inputs is None else inputs)
-        self.sizes = sp.Tuple(*(size for shape in shapes.values() for size in shape)).atoms(Size)
-        self.scope = Scope(tuple(outer))
-        self.demands: tuple[sp.Basic, ...] = ()
         # What a name means where it is not the whole array of that name, as in a loop.
         self.meanings: dict[str, Callable[[StepList], Tensor]] = {}
         # The arrays that the present loop fills, each as a way to read one row.
         self.rows: dict[str, Callable[[StepList, sp.Expr], Tensor]] = {}
         self.calls: dict[str, Callable[..., Tensor]] = {}  # further functions, each of a reader and a call's node
-        self.wholes: dict[str, sp.Expr] = {}  # from lines such as n = len(x)
-        self.settled: dict[ast.Name, sp.Expr] = {}  # the size of each index, by the place that binds it
         self.tried: dict[ast.expr, Shape | ValueError] = {}
         self.longest_product, self.literal, self.lenient = longest_product, literal, lenient
         self.taken = {*shapes, *taken}
-        self._count, self._demanding = 0, True
+        self._count = 0
         self._known: dict[Step, str] = {}
-        self._equal: dict[sp.Expr, sp.Expr] = {}
-
-    @contextmanager
-    def within(self, scope: Scope) -> Iterator[None]:
-        outside, self.scope = self.scope, scope
-        try:
-            yield
-        finally:
-            self.scope = outside
-
-    @contextmanager
-    def undemanding(self) -> Iterator[None]:
-        """For reading with indices whose sizes are not yet known."""
-        before, self._demanding = self._demanding, False
-        try:
-            yield
-        finally:
-            self._demanding = before
 
     def trial(self) -> StepList:
         """A copy to throw away, for finding a shape."""
@@ -224,34 +174,6 @@ class StepList:
         other.shapes, other.steps, other.hidden = dict(self.shapes), [], set(self.hidden)
         other.settled, other._known, other._equal, other._demanding = {}, {}, dict(self._equal), False
         return other
-
-    def demand(self, room: sp.Expr, complaint: str = "these sizes cannot fit") -> None:
-        """`room` must never be negative. That is refused now if no sizes, or only the very smallest, would do."""
-        if not self._demanding or never_negative(least := self.scope.least(sp.expand(room))):
-            return
-        if never_negative(-least):
-            raise Mismatch(complaint)
-        if (condition := sizes.at_least_zero(least)) != sp.true:
-            self._demand(condition)
-
-    def demand_equal(self, old: sp.Expr, new: sp.Expr, complaint: str) -> None:
-        if never_negative(old - new - 1) or never_negative(new - old - 1):
-            raise Mismatch(complaint)
-        if old != new:
-            short, long = sorted([old, new], key=lambda size: (sp.count_ops(size), str(size)))
-            self._demand(sp.Eq(short, long, evaluate=False))
-            if long.has(sp.floor):
-                self._equal[long] = short
-
-    def simplest(self, size: sp.Expr) -> sp.Expr:
-        """D for 4·(D // 4), once they are demanded to be equal."""
-        for long, short in self._equal.items():
-            if sp.denom(rest := sp.cancel(size / long)) == 1:
-                size = sp.expand(rest * short)
-        return size
-
-    def _demand(self, condition: sp.Basic) -> None:
-        self.demands += (condition,) * (condition not in self.demands)
 
     def named(self, name: str) -> Tensor:
         return self.meanings[name](self) if name in self.meanings else Tensor.named(name, self.shapes[name])
@@ -342,16 +264,18 @@ class StepList:
             raise ValueError(f"the equations take more than {MOST_STEPS} steps")
         if len(step.shape) > MOST_AXES:
             raise ValueError(f"shape {describe(step.shape)} has more than {MOST_AXES} axes")
+        for size in step.shape:
+            sizes.bounded(size)
         self.steps.append(step)
         self.shapes[step.name] = step.shape
 
     def _equation(self, name: str, tensor: Tensor, reduce: Reduce = "sum") -> Equation:
         """An equation with readable indices, chosen so that equal arrays give equal equations."""
-        own = {_letter(index) for term in tensor.terms for index in term.over}
-        free = _lettered(tensor.axes, (), own)
+        own = {letter_of(index) for term in tensor.terms for index in term.over}
+        free = lettered(tensor.axes, (), own)
         terms = []
         for term in tensor.terms:
-            bound = _lettered(term.over, free)
+            bound = lettered(term.over, free)
             terms.append(Term(term.body.xreplace(dict(zip(tensor.axes + term.over, free + bound))), bound))
         return Equation(name, free, tuple(terms), reduce)
 
@@ -360,21 +284,6 @@ def has_domain(body: sp.Basic) -> bool:
     """Whether a log or a root in it can be undefined."""
     roots = (power for power in body.atoms(sp.Pow) if not power.exp.is_Integer)
     return any(not node.args[0].is_nonnegative for node in (*body.atoms(sp.log, Log1p), *roots) if not node.is_number)
-
-
-def _lettered(indices: Sequence[Index], others: Sequence[Index], kept: Iterable[str] = ()) -> tuple[Index, ...]:
-    """The indices with the user's letters, or each after its size (k runs over K), or else i, j, k and so on."""
-    used, kept = {index.name for index in others}, {*kept, *map(_letter, indices)}
-    named = []
-    for index in indices:
-        given = [letter] if re.fullmatch("[a-z]", letter := _letter(index)) else []
-        own = str(index.size)[0].lower() if isinstance(index.size, Size) else ""
-        letters = [own] * (own.isalpha() and own != str(index.size)) + list("ijklmnpqrs")
-        spare = (n for n in (*letters, *(f"i{n}" for n in range(len(used | kept) + 1))) if n not in kept)
-        name = next(n for n in chain(given, spare) if n not in used)
-        used.add(name)
-        named.append(Index(name, index.size))
-    return tuple(named)
 
 
 def _nodes(body: sp.Basic) -> int:

@@ -13,7 +13,8 @@ from symgrad.calculus.primitives import Where
 from symgrad.ir.equations import Index, Shape, entry
 from symgrad.ir.indices import delta
 from symgrad.language.reader import subscripts
-from symgrad.language.reader.expressions import Reader, is_elementwise
+from symgrad.language.reader.expressions import Reader
+from symgrad.language.reader.functions import is_elementwise
 from symgrad.language.reader.statements import Line
 from symgrad.language.reader.tensors import Mismatch, StepList, Tensor, axes_for, broadcast, describe
 

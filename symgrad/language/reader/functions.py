@@ -1,0 +1,105 @@
+"""The functions that an equation may call, and their options."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from functools import partial
+
+import sympy as sp
+
+from symgrad.calculus import primitives
+from symgrad.language.catalogue import ACTIVATIONS
+from symgrad.language.reader import formulas, layout, operations, reductions
+from symgrad.language.reader.tensors import Tensor
+
+MATRIX_FUNCTIONS = ("inv", "det", "logdet", "cholesky", "tril", "cofactor")
+
+_REDUCING = ("axis", "keepdims")
+# Each takes the steps so far and this many arrays, and then these options.
+ARRAY_FUNCTIONS: dict[str, tuple[Callable[..., Tensor], int, tuple[str, ...]]] = {
+    **{how: (partial(operations.reduced, how=how), 1, _REDUCING) for how in ("sum", "max", "min", "prod")},
+    "mean": (operations.mean, 1, _REDUCING),
+    "logsumexp": (operations.logsumexp, 1, _REDUCING),
+    "var": (reductions.var, 1, (*_REDUCING, "ddof")),
+    "std": (reductions.std, 1, (*_REDUCING, "ddof")),
+    "norm": (reductions.norm, 1, ("ord", *_REDUCING)),
+    "softmax": (operations.softmax, 1, ("axis",)),
+    "trace": (operations.trace, 1, ()),
+    "diag": (operations.diag, 1, ()),
+    "outer": (operations.outer, 2, ()),
+    "solve": (operations.solve, 2, ()),
+    **{name: (partial(operations.matrix_function, function=name), 1, ()) for name in MATRIX_FUNCTIONS},
+    "reshape": (layout.reshape, 1, ("shape",)),
+    "pad": (layout.pad, 1, ("pad_width",)),
+    "transpose": (layout.transpose, 1, ("axes",)),
+    **{name: (getattr(layout, name), 1, ("axis",)) for name in ("flip", "cumsum", "concatenate", "stack")},
+}
+# With these, whatever a derivation prints can be read back.
+ELEMENTWISE: dict[str, tuple[Callable[..., sp.Expr], int]] = {
+    "maximum": (partial(formulas.call, "max"), 2),
+    "minimum": (partial(formulas.call, "min"), 2),
+    "clip": (lambda x, low, high: formulas.call("min", formulas.call("max", x, low), high), 3),
+    "where": (formulas.choose, 3),
+    "logaddexp": (primitives.LogAddExp, 2),
+    **{
+        primitive.label: (primitive, 1)
+        for primitive in (
+            *(primitives.Step, primitives.Sign, primitives.Log1p),
+            *(primitives.Expm1, primitives.LogCosh, primitives.LogSoftplus),
+        )
+    },
+}
+FUNCTIONS = (
+    *ARRAY_FUNCTIONS,
+    "einsum",
+    "eye",
+    "ones",
+    "zeros",
+    "len",
+    "arange",
+    *formulas.FUNCTIONS,
+    *ELEMENTWISE,
+    *ACTIVATIONS,
+)
+
+
+def is_elementwise(node: ast.expr) -> bool:
+    match node:
+        case ast.Call(ast.Name("max" | "min"), arguments):
+            return len(arguments) > 1
+        case ast.Call(ast.Name(name)):
+            return name in (*formulas.FUNCTIONS, *ELEMENTWISE, *ACTIVATIONS) and name not in ARRAY_FUNCTIONS
+        case ast.BinOp(op=op):
+            return not isinstance(op, ast.MatMult)
+    return isinstance(node, ast.UnaryOp | ast.Compare | ast.IfExp)
+
+
+def check_count(name: str, wanted: int, given: int) -> None:
+    if given != wanted:
+        raise ValueError(f"{name} takes {wanted} argument{'s' * (wanted > 1)}, not {given}")
+
+
+def _whole(node: ast.expr, complaint: str) -> int:
+    match node:
+        case ast.UnaryOp(ast.USub(), ast.Constant() as size):
+            return -_whole(size, complaint)
+        case ast.Constant(int(number)) if not isinstance(number, bool) and number < 2**31:
+            return number
+    raise ValueError(complaint)
+
+
+def option(key: str, node: ast.expr) -> object:
+    given = node.value if isinstance(node, ast.Constant) else node
+    if key == "keepdims" and not isinstance(given, bool):
+        raise ValueError("keepdims is True or False")
+    if key == "ddof":
+        return _whole(node, "ddof is a whole number")
+    if key == "keepdims" or given is None or (key == "ord" and isinstance(given, str)):
+        return given
+    if key == "ord":
+        return _whole(node, "ord is 1, 2 or 'fro'")
+    complaint = f"{key} is a whole number, several of them in brackets, or None"
+    if isinstance(node, ast.Tuple | ast.List):
+        return tuple(_whole(number, complaint) for number in node.elts)
+    return _whole(node, complaint)
