@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from symgrad.calculus.primitives import Abstract
-from symgrad.ir.equations import Equation, Step, Term, named_values
+from symgrad.ir.equations import Equation, Index, Step, Term, entry, named_values
 from symgrad.language.reader import syntax
 from symgrad.language.reader.expressions import Reader
-from symgrad.language.reader.tensors import StepList
+from symgrad.language.reader.tensors import StepList, Tensor
 from symgrad.show.formats import source
+from symgrad.show.loops import Loop
 from symgrad.show.notation import sides, tree
 from symgrad.show.notation.folding import Definition
+from symgrad.show.notation.guards import is_ordinary
 from symgrad.show.notation.tree import Node
 from symgrad.show.passes import Passes
 
@@ -28,13 +30,17 @@ class Printed:
 
 
 def read_back(passes: Passes) -> Printed:
-    """The lines' first sides; their last sides; and the answers."""
+    """The lines' first sides; their last sides; the answers; and the index form, where it has ranges to state."""
     reading = _Reading(passes)
-    first = {line.name: reading.steps(line) for line in passes.backward}
+    first: dict[str, tuple[Step, ...]] = {}
+    for each in passes.in_order(passes.backward, "matrix"):
+        first |= reading.loop(each) if isinstance(each, Loop) else {each.name: reading.steps(each)}
     last = first | {name: reading.steps(line) for name, line in passes.shortcuts.items() if name in first}
     answers = [reading.steps(line) for line in passes.answers.values()]
-    others = [_joined(last.values())] * (last != first) + [_joined(answers)]
-    return Printed(_joined(first.values()), tuple(others))
+    unusual = [line for line in passes.backward if not is_ordinary(line.value, passes.shapes)]
+    indexed = first | {line.name: reading.steps(line, "index") for line in unusual}
+    others = [_joined(form.values()) for form in (last, indexed) if form != first]
+    return Printed(_joined(first.values()), (*others, _joined(answers)))
 
 
 def _joined(runs: Iterable[Iterable[Step]]) -> tuple[Step, ...]:
@@ -43,21 +49,42 @@ def _joined(runs: Iterable[Iterable[Step]]) -> tuple[Step, ...]:
 
 class _Reading:
     def __init__(self, passes: Passes) -> None:
-        self.arrays, self.shapes = passes.shapes, dict(passes.shapes)
+        self.arrays, self.program, self.taken = passes.shapes, passes.program, set(passes.shapes)
         # An array may have the name of a size or a rate, so those go by other names here.
         self.values = {f"_{symbol.name}": symbol for symbol in named_values(passes.program)}
 
-    def steps(self, line: Definition) -> tuple[Step, ...]:
-        written = StepList(self.shapes)
+    def loop(self, loop: Loop) -> dict[str, tuple[Step, ...]]:
+        """As it is printed: a line for the turn t − 1 is worked out at the end of turn t, and handed on."""
+        starts, before = {line.name: line for line in loop.first}, {}
+        for line in (line for line in loop.lines if line.name in starts):
+            t, *rest = line.indices
+            start = entry(f"_first_{line.name}", *rest) * sp.KroneckerDelta(t, t.size - 1)
+            whole = Equation(line.name, line.indices, (Term(start), Term(entry(f"_next_{line.name}", t + 1, *rest))))
+            before[line.name] = (
+                *self.steps(starts[line.name], name=f"_first_{line.name}"),
+                replace(whole, absorbing=True),
+            )
+        names = (f"_next_{line.name}" if line.name in starts else line.name for line in loop.lines)
+        return before | {name: self.steps(line, name=name) for name, line in zip(names, loop.lines)}
+
+    def steps(self, line: Definition, form: str = "matrix", name: str = "") -> tuple[Step, ...]:
         functions = {node.label: node.func for node in line.value.atoms(Abstract)}
         terms = sp.Add.make_args(line.value)
+        steps: list[Step] = []
         total: list[Term] = []
         for start in range(0, len(terms), _TERMS_AT_ONCE):
             part = replace(line, value=sp.Add(*terms[start : start + _TERMS_AT_ONCE]))
-            text = source.write(self._apart(sides.whole(part, self.arrays)))
-            total += Reader(written, text, self.values, functions).array(syntax.parse(text)).at(line.indices)
-        self.shapes = {**self.shapes, **{step.name: step.shape for step in written.steps}}  # no name is given twice
-        steps = (*written.steps, Equation(line.name, line.indices, tuple(total)))
+            left, right = sides.typed(part, self.arrays) if form == "matrix" else sides.of(part, self.arrays, form)
+            shown = left.label if left.args else ()
+            letters = sides.lettered(part, self.arrays, len(shown)).letters
+            own = [Index(letters[index], index.size) for index in shown]
+            written = StepList(self.arrays, taken=self.taken, outer=own, lenient=True, inputs=self.program.inputs)
+            text, values = source.write(self._apart(right)), self.values | {index.name: index for index in own}
+            array = Reader(written, text, values, functions).array(syntax.parse(text))
+            total += Tensor((*own, *array.axes), array.terms).at(line.indices)
+            steps += written.steps
+            self.taken.update(step.name for step in written.steps)
+        steps.append(Equation(name or line.name, line.indices, tuple(total)))
         return tuple(replace(step, absorbing=True) if isinstance(step, Equation) else step for step in steps)
 
     def _apart(self, node: Node) -> Node:

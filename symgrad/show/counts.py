@@ -1,13 +1,18 @@
 """How many operations a step takes. An addition, a multiplication and a function's value each count as one."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from itertools import permutations
 
 import sympy as sp
 
-from symgrad.ir.equations import Call, Equation, Index, Shape, Step, free_indices
+from symgrad.ir.equations import Call, Equation, Index, Shape, Step, Term, entries, entry, free_indices, unused
+from symgrad.ir.ranges import Within, may_leave, never_negative, step_of
 from symgrad.ir.rewriting import Names
 from symgrad.plan.contract import Contraction
 from symgrad.plan.memory import Memory
+from symgrad.show.notation.arrays import Arrays
+from symgrad.show.notation.guards import is_ordinary
 
 # Leading terms, in units of N³, of the usual factorisations.
 _CUBIC = {
@@ -26,10 +31,50 @@ def operations(step: Step, shapes: Mapping[str, Shape]) -> sp.Expr:
         side = shapes[step.reads[0]][0]
         substitutions = 2 * side * sp.Mul(*step.shape) if step.function == "solve" else 0
         return _CUBIC.get(step.function, 0) * side**3 + substitutions
-    # The planner splits the step into the operations that compute it.
+    arrays = Arrays(shapes)
+    if all(is_ordinary(term.body, arrays) for term in step.terms):
+        return _planned(step, shapes)
+    # Subscripts cost nothing, so each term is counted as if it read plain arrays, over the places that it fills.
+    terms = [_plain(term, step, arrays) for term in step.terms]
+    filled = [_entries(frozenset(term.indices)) for term in terms]
+    additions = sp.expand(sp.Add(*filled) - sp.Mul(*step.shape)) if len(terms) > 1 else 0
+    return sp.Add(*(_planned(term, arrays) for term in terms), additions if never_negative(additions) else 0)
+
+
+def _planned(step: Equation, shapes: Mapping[str, Shape]) -> sp.Expr:
+    """The planner splits the step into the operations that compute it."""
     contraction = Contraction(Memory(dict(shapes)), Names(shapes), literal=True)
     contraction.add(step)
     return sp.Add(*(_counted(each) for each in contraction.operations if isinstance(each, Equation)))
+
+
+def _plain(term: Term, step: Equation, arrays: Arrays) -> Equation:
+    """An equation that takes as much work as this term. Its stand-in arrays are added to `arrays`."""
+    body, indices, over = term.body, list(step.indices), list(term.over)
+    for test in (factor for factor in sp.Mul.make_args(body) if isinstance(factor, sp.KroneckerDelta)):
+        # Each term of a scatter goes to one place. Only a reshape adds nothing up there.
+        for index, place in permutations(test.args):
+            if index in indices and index not in free_indices(place):
+                body = body.xreplace({test: sp.S.One}).xreplace({index: place})
+                indices.remove(index)
+                if not entries(place) and sp.expand(_entries(free_indices(place)) - index.size) == 0:
+                    indices += [own for own in over if own in free_indices(place)]
+                    over = [own for own in over if own not in indices]
+                break
+    tests = {*body.atoms(Within), *(t for f in sp.Mul.make_args(body) if f.is_Indexed for t in may_leave(f, arrays))}
+    shorter = {}
+    for place, size in sorted((test.args for test in tests), key=str):
+        # Of i + a = m, either i or m may be summed over. The shorter is the one that counts.
+        moving = [index for index in indices if step_of(place, index) in (1, -1) and never_negative(index.size - size)]
+        shorter.update({index: Index(index.name, size) for index in moving[:1]})
+    body = body.xreplace(dict.fromkeys(body.atoms(Within), sp.S.One))
+    stand_ins = {}
+    for node in entries(body):
+        at = [shorter.get(index, index) for index in (*indices, *over) if index in free_indices(node)]
+        arrays[name := unused("read", arrays)] = tuple(index.size for index in at)
+        stand_ins[node] = entry(name, *at)
+    body = body.xreplace(stand_ins | shorter)
+    return replace(step, indices=tuple(shorter.get(i, i) for i in indices), terms=(Term(body, tuple(over)),))
 
 
 def _counted(operation: Equation) -> sp.Expr:
@@ -50,7 +95,7 @@ def _entries(indices: frozenset[Index]) -> sp.Expr:
 
 def _entrywise(expr: sp.Basic) -> sp.Expr:
     """Each part is worked out once for each value of its own indices. A sign and a constant are free."""
-    if isinstance(expr, sp.Indexed | sp.KroneckerDelta) or not expr.args or expr.is_number:
+    if isinstance(expr, sp.Indexed | sp.KroneckerDelta | sp.floor) or not expr.args or expr.is_number:
         return sp.S.Zero
     args = [arg for arg in expr.args if arg != -1]
     own = len(args) - 1 if expr.is_Add or expr.is_Mul else int(isinstance(expr, sp.Expr))

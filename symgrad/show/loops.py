@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from symgrad.ir.equations import Index, Step, entries, free_indices, needed, parts
+from symgrad.ir.equations import Index, Program, Step, entries, free_indices, named_values, needed, parts, unused
 from symgrad.ir.loops import Recurrence, in_order
-from symgrad.show.notation.arrays import Arrays, Start
+from symgrad.show.notation.arrays import Arrays, Start, Turn
 from symgrad.show.notation.folding import Definition, axes
 from symgrad.show.notation.guards import Understood, provided, with_starts
 
@@ -23,6 +23,17 @@ class Loop:
     @property
     def turn(self) -> Index:
         return self.lines[0].indices[0]
+
+
+def turns(program: Program, arrays: Arrays) -> dict[str, Turn]:
+    """The turn of each array of a loop. Its letter is the author's, or else t."""
+    found: dict[str, Turn] = {}
+    for loop in (each for each in in_order(program.steps) if isinstance(each, Recurrence)):
+        own = [step.indices[0].name for step in loop.steps if step.indices[0].name in arrays.letters]
+        taken = {*arrays, *arrays.letters, *map(str, named_values(program))}
+        letter = next(iter(own + [c for c in "tsur" if c not in taken]), unused("t", taken))
+        found |= {step.name: Turn(letter, loop.backward) for step in loop.steps}
+    return found
 
 
 def cut_points(steps: Sequence[Step], hidden: Collection[str]) -> set[str]:

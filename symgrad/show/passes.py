@@ -11,7 +11,6 @@ from symgrad.calculus.grad import grad
 from symgrad.calculus.learner import Learner
 from symgrad.calculus.primitives import Group
 from symgrad.ir.equations import Call, Gradient, Program, Step, bar, entries, entry, named_values, parts
-from symgrad.ir.loops import Recurrence, in_order
 from symgrad.ir.ranges import demands
 from symgrad.language import translate
 from symgrad.language.graph import Graph, Trainable
@@ -46,8 +45,7 @@ class Passes:
         self.steps = derived.steps
         self.given = {line.name: line for line in given}
         self.shapes = Arrays(derived.shapes, demands(derived), _index_letters(equations, derived))
-        for loop in (each for each in in_order(self.steps) if isinstance(each, Recurrence)):
-            self.shapes.loops |= {step.name: -1 if loop.backward else 1 for step in loop.steps}
+        self.shapes.loops = loops.turns(derived, self.shapes)
         hidden = derived.hidden | set(map(bar, self.program.bypassed))
         if self.shapes.loops:
             states = loops.cut_points(self.program.steps, hidden)

@@ -1,16 +1,19 @@
 """The sections of a derivation in the second lecture's bar notation."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
 
 import sympy as sp
 
 from symgrad.ir.equations import bar
-from symgrad.show import counts
+from symgrad.show import counts, loops
 from symgrad.show.chain import Chain
-from symgrad.show.formats.document import Line, Prose, Section, prose
+from symgrad.show.formats.document import EQUALS, Line, Prose, Section, prose
 from symgrad.show.notation import sides, tree
-from symgrad.show.notation.boxes import Atom, Box, Fence, Script, joined, row
+from symgrad.show.notation.boxes import COMMA, Atom, Box, Fence, Script, joined, row
 from symgrad.show.notation.folding import Definition
+from symgrad.show.notation.index_form import IndexForm
 from symgrad.show.notation.tree import Node
 from symgrad.show.notation.typeset import SIGNS, Typesetter
 from symgrad.show.passes import Passes
@@ -26,6 +29,28 @@ _LEGEND: dict[str, tuple[Box, str]] = {
     "step": (Atom("step", "word"), " is 1 above zero and otherwise 0"),
     "tril": (Atom("tril", "word"), " keeps the lower triangle"),
     "delta": (Atom("δ"), " is 1 where its two indices are equal and otherwise 0"),
+    "holds": (
+        Fence(Atom("·", "mark"), "[", "]"),
+        " is 1 where it holds and otherwise 0, so entries that tie share a bar equally",
+    ),
+    "part": (
+        Script(Atom("x"), Atom("t")),
+        " beside whole arrays is the array at that place of the first axis, with a row taken as a column",
+    ),
+    "slice": (
+        Script(Atom("x"), row(Atom("a"), Atom(":", "mark"), Atom("b"))),
+        " is the slice from a up to but not including b, counted from 0",
+    ),
+    "join": (
+        Fence(row(Atom("u"), Atom(";", "mark"), Atom("v")), "[", "]"),
+        " puts one above the other, and a comma side by side",
+    ),
+    "pad": (Atom("pad", "word"), " adds that many zeros before and after, along each axis"),
+    "flip": (Atom("flip", "word"), " reverses the order"),
+    "reshape": (
+        row(Atom("flatten", "word"), Atom(" and ", "prose"), Atom("reshape", "word")),
+        " keep the entries in order, with the last index changing fastest",
+    ),
 }
 
 
@@ -45,7 +70,7 @@ class SectionWriter:
     def line(self, left: Node, rights: Iterable[Node], notes: Iterable[Box] = ()) -> Line:
         """The line, without a side that only repeats another."""
         rights = list(rights)
-        self._signs.update(sign for right in rights for node in right.walk() for sign in _signs(node))
+        self._signs.update(sign for side in (left, *rights) for node in side.walk() for sign in _signs(node))
         return Line(self.type.box(left), tuple(dict.fromkeys(map(self.type.box, rights))), tuple(notes))
 
     def shape(self, name: str) -> Box:
@@ -57,7 +82,7 @@ class SectionWriter:
 
     def _count(self, count: sp.Expr) -> Box:
         terms = sorted(sp.Add.make_args(sp.expand(count)), key=lambda term: (-counts.degree(term), str(term)))
-        return joined(map(self.type.scalar, terms), Atom("+", "binary"))
+        return self.type.box(Node("add", tuple(map(IndexForm().node, terms))))
 
     def _notes(self, name: str) -> list[Box]:
         if not self.counted:
@@ -71,16 +96,46 @@ class SectionWriter:
             part for name in passes.program.inputs for part in (", ", self.name(name), "\u00a0(", self.shape(name), ")")
         ]
         blocks: list[Line | Prose] = [prose("Given: ", *given[1:], ".")] if given else []
-        found = [self._with_shortcut(line) for line in passes.forward]
-        return Section("Forward pass", (*blocks, *found, *[_TWO_SIDES] * any(len(line.rights) > 1 for line in found)))
+        blocks += self._blocks(passes.forward)
+        two_sided = any(isinstance(block, Line) and len(block.rights) > 1 for block in blocks)
+        return Section("Forward pass", (*blocks, *[_TWO_SIDES] * two_sided))
 
-    def _with_shortcut(self, line: Definition, working: Iterable[Node] = ()) -> Line:
+    def _blocks(self, lines: Iterable[Definition], chain: Chain | None = None) -> Iterator[Line | Prose]:
+        run = self.passes.in_order(lines, self.form)
+        for each, following in zip(run, [*run[1:], None]):
+            if isinstance(each, Definition):
+                yield from self._with_shortcut(each, chain)
+                continue
+            for line in (*loops.starts(each, self._shown, self.passes.shapes), *each.first):
+                left, right = self.sides(line)
+                yield self.line(left, [right])
+            turn = Atom(self.passes.shapes.loops[each.lines[0].name].letter)
+            ends = [Atom("0", "number"), Atom("…", "mark"), self.type.size(each.turn.size - 1)]
+            yield prose("For ", row(turn, EQUALS, joined(ends[::-1] if each.backward else ends, COMMA)), ":")
+            for line in each.lines:
+                late = [row(Atom("if ", "prose"), turn, Atom("≥", "relation"), Atom("1", "number"))] * bool(line.turn)
+                for block in self._with_shortcut(line, chain):
+                    yield replace(block, notes=(*block.notes, *late), in_loop=True)
+            if following:
+                yield prose("After the loop:")
+
+    @cached_property
+    def _shown(self) -> list[Definition]:
+        """Every right side that the passes print."""
+        run = self.passes.in_order(self.passes.lines.values(), self.form)
+        lines = [line for each in run for line in ([each] if isinstance(each, Definition) else each.lines)]
+        return [*lines, *self.passes.shortcuts.values(), *self.passes.answers.values()]
+
+    def _with_shortcut(self, line: Definition, chain: Chain | None) -> list[Line]:
         """Both sides are in index form if either has no other."""
         forms = [line, *([self.passes.shortcuts[line.name]] if line.name in self.passes.shortcuts else [])]
-        pairs = list(map(self.sides, forms))
-        if pairs[0][0] != pairs[-1][0]:
+        pairs, notes = list(map(self.sides, forms)), self._notes(line.name)
+        if pairs[0][0].args != pairs[-1][0].args:
             pairs = [sides.of(form, self.passes.shapes, "index") for form in forms]
-        return self.line(pairs[0][0], [*working, *(right for _, right in pairs)], self._notes(line.name))
+        elif len(pairs) == 1 and tree.is_bar(pairs[0][0]) and len(parts := sides.in_parts(*pairs[0])) > 1:
+            return [self.line(left, [right], () if n else notes) for n, (left, right) in enumerate(parts)]
+        working = chain.working(line, sides.lettered(line, self.passes.shapes)) if chain else []
+        return [self.line(pairs[0][0], [*working, *(right for _, right in pairs)], notes)]
 
     def backward(self) -> Section:
         passes, cost = self.passes, self.passes.cost
@@ -103,9 +158,7 @@ class SectionWriter:
                     " is local: it follows one line of the forward pass, with the rest held fixed.",
                 )
             )
-        for line in passes.backward:
-            working = chain.working(line, sides.lettered(line, passes.shapes)) if chain else []
-            blocks.append(self._with_shortcut(line, working))
+        blocks += self._blocks(passes.backward, chain)
         blocks += [_SHORTCUT] * any(line.name in passes.shortcuts for line in passes.backward)
         if passes.uses("cofactor"):
             blocks.append(
@@ -115,9 +168,11 @@ class SectionWriter:
 
     def partial(self, cost: str, array: Node) -> Node:
         """∂cost/∂array, where `array` is the left side of its bar's line."""
-        whole = array.args[0] if array.op == "entry" else array
+        whole = array.args[0] if array.args else array
         plain = tree.symbol(whole.label.removesuffix(bar("")))
-        return Node("partial", (tree.symbol(cost), Node("entry", (plain, *array.args[1:])) if array.args else plain))
+        return Node(
+            "partial", (tree.symbol(cost), replace(array, args=(plain, *array.args[1:])) if array.args else plain)
+        )
 
     def gradients(self) -> list[Section]:
         """The answers with the bars between written out, where that is short. Nothing, if it changes none of them."""
@@ -167,7 +222,11 @@ def _signs(node: Node) -> set[str]:
     signs = {node.label if node.op in ("call", "function") else node.op} - {"times"}
     if node.op == "norm" and node.label == 1:
         signs.add("sizes")
-    if node.rank and node.op in ("call", "power", "cases"):
+    if node.op == "slice" and not node.args:
+        signs.remove("slice")
+    if node.op == "part" and node.args[1].op == "slice":
+        signs.remove("part")
+    if node.rank and node.op in ("call", "power", "cases") and node.label != "guard":
         signs.add("divided" if tree.is_reciprocal(node) else "entrywise")
     if node.op == "times" and sum(bool(arg.rank) and not tree.is_reciprocal(arg) for arg in node.args) > 1:
         signs.add("times")

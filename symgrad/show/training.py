@@ -24,7 +24,9 @@ _TITLES = {"sgd": "gradient descent", "momentum": "momentum", "rmsprop": "RMSpro
 
 
 def sections(learner: Learner, writer: SectionWriter, optimizer: str) -> list[Section]:
-    forward = replace(writer.forward(), heading="Forward pass for one row").ending(*_dropout(learner, writer))
+    forward = replace(writer.forward(), heading="Forward pass for one row").ending(
+        *_dropout(learner, writer), *_noise(learner, writer)
+    )
     objective = _free_name("JEQ", learner)
     gradient = row(Script(Atom("∇", "mark"), Atom("θ")), SPACE, writer.name(objective))
     lasso = any(parameter.lasso != 0 for parameter in learner.parameters)
@@ -42,6 +44,12 @@ def _dropout(learner: Learner, writer: SectionWriter) -> list[Prose]:
         parts += [", ", writer.type.scalar(mask.rate), " in ", writer.name(mask.name)]
     opening = "Dropout: a mask is drawn afresh for each row and update. Each entry is 1, or else 0 with probability "
     return [prose(opening, *parts[1:], ". Prediction leaves out the masks and their scaling.")] if parts else []
+
+
+def _noise(learner: Learner, writer: SectionWriter) -> list[Prose]:
+    names = [part for name in learner.noises for part in (", ", writer.name(name))][1:]
+    closing = " is standard normal, and is drawn afresh for each row and update. In prediction it is 0."
+    return [prose("Noise: each entry of ", *names, closing)] if names else []
 
 
 def _objective(learner: Learner, writer: SectionWriter, name: str) -> Section:
@@ -79,7 +87,8 @@ def _objective(learner: Learner, writer: SectionWriter, name: str) -> Section:
         line = (passes.lines | passes.shortcuts)[bar(parameter.name)]
         left, right = writer.sides(line)
         own = [Definition(line.name, line.indices, term.at(line.indices)) for term in extra.get(line.name, ())]
-        form = "index" if left.op == "entry" else writer.form
+        form = "index" if left.args and own else writer.form
+        left, right = sides.of(line, passes.shapes, form) if left.op == "part" else (left, right)
         slopes = [sides.of(term, passes.shapes, form)[1] for term in own]
         blocks.append(added(writer.partial(name, left), [over_rows(right), *slopes], [writer.shape(line.name)]))
     if not penalty:

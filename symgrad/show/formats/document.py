@@ -16,6 +16,7 @@ class Line:
     rights: tuple[Box, ...]
     notes: tuple[Box, ...] = ()
     relation: Atom = EQUALS
+    in_loop: bool = False
 
     @property
     def parts(self) -> list[Box]:

@@ -38,6 +38,7 @@ class Drawing:
     cards: tuple[Card, ...]
     forward: tuple[str, ...]
     backward: tuple[str, ...]
+    has_loop: bool
 
 
 def draw(inputs: Mapping[str, Vertex], steps: Mapping[str, Vertex]) -> Drawing:
@@ -66,14 +67,15 @@ def draw(inputs: Mapping[str, Vertex], steps: Mapping[str, Vertex]) -> Drawing:
             elif place[name] - place[read] == 1:
                 there, back = (_across(start, end, shift) for shift in (-_APART, _APART))
             else:
-                depth = min(24 + 12 * (place[name] - place[read]), 130)
+                depth = min(24 + 12 * abs(place[name] - place[read]), 130) + 12 * (place[read] >= place[name])
                 there, back = (_under(start, end, depth, shift) for shift in (-_APART, _APART))
                 lowest = max(lowest, _STEP_ROW + _HEIGHT // 2 + depth)
             forward.append(_path(there))
             if start.vertex.has_bar and step.has_bar:
                 backward.append(_path(back[::-1]))
     width = max(free_above, free_below - _GAP + 8)
-    return Drawing(width, lowest + 8, tuple(cards.values()), tuple(forward), tuple(backward))
+    has_loop = any(place.get(read, -1) >= place[name] for name, step in steps.items() for read in step.reads)
+    return Drawing(width, lowest + 8, tuple(cards.values()), tuple(forward), tuple(backward), has_loop)
 
 
 Curve = list[tuple[int, int]]
@@ -100,8 +102,11 @@ def _across(start: Card, end: Card, shift: int) -> Curve:
 
 
 def _under(start: Card, end: Card, depth: int, shift: int) -> Curve:
-    y, left, right = start.y + _HEIGHT // 2, start.x + 14 - shift, end.x - 14 + shift
-    return [(left, y), (left, y + depth + shift), (right, y + depth + shift), (right, y)]
+    """A loop's arrow runs back to an earlier card, or to its own."""
+    y, aside = start.y + _HEIGHT // 2, (14 - shift) * (-1 if start.x > end.x else 1)
+    aside, depth = (aside, depth + shift) if start is not end else (14 + shift, depth + shift)
+    first, last = start.x + aside, end.x - aside
+    return [(first, y), (first, y + depth), (last, y + depth), (last, y)]
 
 
 def _path(curve: Curve) -> str:

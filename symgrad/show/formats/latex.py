@@ -121,7 +121,7 @@ def _notes(line: Line) -> str:
 
 
 def _formula(line: Line) -> str:
-    left = render(line.left)
+    left = r"\quad " * line.in_loop + render(line.left)
     formulas = [
         (rf"\hphantom{{{left}}}" if place else left) + render(part, breakable=True)
         for place, part in enumerate(line.parts)

@@ -90,7 +90,12 @@ def _math(box: Box, display: bool = True) -> Markup:
 def _block(block: Any) -> dict[str, Any]:
     if isinstance(block, Line):
         notes = [_math(note, display=False) for note in block.notes]
-        return {"left": _math(block.left), "parts": list(map(_math, block.parts)), "notes": notes}
+        return {
+            "left": _math(block.left),
+            "parts": list(map(_math, block.parts)),
+            "notes": notes,
+            "in_loop": block.in_loop,
+        }
     return {"prose": [part if isinstance(part, str) else _math(part, display=False) for part in block.parts]}
 
 

@@ -6,25 +6,30 @@ from symgrad.calculus import primitives
 from symgrad.ir.equations import Index
 from symgrad.show.notation import sides
 from symgrad.show.notation.arrays import Arrays
-from symgrad.show.notation.folding import Applied, Array, Binder, Definition, LogSumExp, Summed
+from symgrad.show.notation.folding import REDUCTIONS, Applied, Array, Binder, Definition, LogSumExp, Product, Summed
+from symgrad.show.notation.guards import NEUTRAL, Among, Conditional, Provided, Range, Started, guarded
 from symgrad.show.notation.index_form import IndexForm
 
 
 def expression(definition: Definition, shapes: Arrays) -> sp.Expr:
     """The entry at i, j, ..., which are integer symbols. Sums run from 0."""
-    return _plain(definition.value, sides.lettered(definition, shapes))
+    return _plain(guarded(definition.value, shapes), sides.lettered(definition, shapes))
 
 
 def _plain(expr: sp.Basic, form: IndexForm) -> sp.Basic:
     if isinstance(expr, Index):
         return sp.Symbol(form.letters[expr], integer=True)
-    if isinstance(expr, Summed | LogSumExp):
-        inner = form.within(expr.over)
-        body, limits = _plain(expr.body, inner), [(_plain(index, inner), 0, index.size - 1) for index in expr.over]
-        return sp.Sum(body, *limits) if isinstance(expr, Summed) else sp.log(sp.Sum(sp.exp(body), *limits))
+    if isinstance(expr, Binder):
+        return _reduced(expr, form.within(expr.over))
     if isinstance(expr, Applied):
         return _applied(expr, form)
-    assert not isinstance(expr, Binder)
+    if isinstance(expr, Provided):
+        return _chosen(expr, sp.S.Zero, form)
+    if isinstance(expr, Started):
+        return primitives.Where(*(_plain(expr.args[place], form) for place in (2, 0, 1)))
+    if isinstance(expr, Range):
+        place, low, high = (_plain(arg, form) for arg in expr.args)
+        return sp.And(low <= place, place < high)
     if not expr.args or isinstance(expr, sp.IndexedBase):
         return expr
     if isinstance(expr, sp.Indexed):
@@ -48,6 +53,24 @@ _IN_SYMPY = {
     primitives.Log1p: lambda z: sp.log(1 + z),
     primitives.Expm1: lambda z: sp.exp(z) - 1,
 }
+
+
+def _chosen(expr: Conditional, otherwise: sp.Expr, form: IndexForm) -> sp.Expr:
+    return primitives.Where(
+        sp.And(*(_plain(test, form) for test in expr.conditions)), _plain(expr.body, form), otherwise
+    )
+
+
+def _reduced(expr: Binder, form: IndexForm) -> sp.Expr:
+    body = _chosen(expr.body, NEUTRAL[type(expr)], form) if isinstance(expr.body, Among) else _plain(expr.body, form)
+    limits = [(_plain(index, form), 0, index.size - 1) for index in expr.over]
+    if isinstance(expr, LogSumExp):
+        return sp.log(sp.Sum(sp.exp(body), *limits))
+    if isinstance(expr, Summed | Product):
+        return (sp.Sum if isinstance(expr, Summed) else sp.Product)(body, *limits)
+    # SymPy has no maximum over a range, so this is a function of the term and of the lengths.
+    term = sp.Lambda(tuple(index for index, *_ in limits), body)
+    return sp.Function(f"{REDUCTIONS[type(expr)]}_over", real=True)(term, *(index.size for index in expr.over))
 
 
 def _applied(expr: Applied, form: IndexForm) -> sp.Expr:

@@ -88,7 +88,7 @@ def _table(formulas: list[Line]) -> str:
     """Formulas under one another, with their notes in columns."""
     rows: list[list[str]] = []
     for formula in formulas:
-        left = render(formula.left)
+        left = "  " * formula.in_loop + render(formula.left)
         rows += [[""]] * (len(formula.parts) > 1 and rows[-1:] not in ([], [[""]]))
         rows += [[(" " * _columns(left) if place else left) + render(part)] for place, part in enumerate(formula.parts)]
         rows[-1] += map(render, formula.notes)

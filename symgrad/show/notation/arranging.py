@@ -14,6 +14,8 @@ def collected(node: Node) -> Node:
     """Ax + Aᵀx as (A + Aᵀ)x: a sum, with what several of its terms share taken out."""
     if node.op == "times":
         return tree.times(*map(collected, node.args))
+    if node.op == "join":
+        return replace(node, args=tuple(map(collected, node.args)))
     if node.op != "add" or not node.rank:
         return node
     for side in ("right", "left", "scale"):

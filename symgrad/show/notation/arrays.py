@@ -11,6 +11,11 @@ from symgrad.ir.equations import Index, Shape, entries
 from symgrad.ir.ranges import bounds, never_negative
 
 
+class Turn(NamedTuple):
+    letter: str
+    backward: bool
+
+
 class Start(NamedTuple):
     """A loop's array before its first turn."""
 
@@ -23,7 +28,7 @@ class Arrays(dict[str, Shape]):
 
     - `demands`, which the sizes are known to meet;
     - `letters`, which the author used as indices;
-    - `loops`, which gives the way that each array of a loop is filled: 1, or −1 for backward;
+    - `loops`, which gives the turn of each array of a loop;
     - `starts`, for those of them that do not start from 0.
     """
 
@@ -33,7 +38,7 @@ class Arrays(dict[str, Shape]):
         super().__init__(shapes or {})
         self.facts = tuple(fact for demand in demands for fact in facts(demand))
         self.letters = letters
-        self.loops: dict[str, int] = {}
+        self.loops: dict[str, Turn] = {}
         self.starts: dict[str, Start] = {}
 
     def at_least_zero(self, room: sp.Expr, known: Iterable[sp.Expr] = ()) -> bool:
@@ -47,7 +52,7 @@ class Arrays(dict[str, Shape]):
             return 0
         shift, turn = places[0].as_coeff_Add()
         is_turn = isinstance(turn, Index) and turn.size == self[name][0]
-        return max(0, -int(shift) * self.loops[name]) if is_turn else 0
+        return max(0, int(shift if self.loops[name].backward else -shift)) if is_turn else 0
 
 
 def facts(condition: sp.Basic) -> list[sp.Expr]:

@@ -11,10 +11,10 @@ from symgrad.calculus.primitives import Where
 from symgrad.ir.equations import Index, entries, free_indices, parts
 from symgrad.ir.ranges import Within, is_plain
 from symgrad.show.notation.arrays import Arrays, facts
-from symgrad.show.notation.folding import Applied, Array, Binder, Largest, Product, Smallest, Summed
+from symgrad.show.notation.folding import Applied, Array, Binder, Largest, LogSumExp, Product, Smallest, Summed
 
 Known = tuple[sp.Expr, ...]  # each is at least 0
-_NEUTRAL = {Summed: sp.S.Zero, Product: sp.S.One, Largest: -sp.oo, Smallest: sp.oo}
+NEUTRAL = {Summed: sp.S.Zero, Product: sp.S.One, Largest: -sp.oo, LogSumExp: -sp.oo, Smallest: sp.oo}
 
 
 class Range(sp.Basic):
@@ -157,7 +157,7 @@ class _Guard:
 
     def _reduced(self, expr: Binder, known: Known) -> sp.Expr:
         if not isinstance(expr, Summed):
-            body, tests = _selection(expr.body, _NEUTRAL.get(type(expr), -sp.oo)) or (expr.body, [])
+            body, tests = _selection(expr.body, NEUTRAL[type(expr)]) or (expr.body, [])
             body = self.guarded(body, known + _facts(tests))
             return expr.func(Among(body, *_in_ranges(tests)) if tests else body, *expr.over)
         # δ(m, 2i + a) chooses the terms, and in each of them x[2i + a] is x[m].

@@ -8,12 +8,12 @@ from itertools import chain, count
 import sympy as sp
 
 from symgrad.ir.equations import Index, Size, entries, free_indices, parts
-from symgrad.show.notation import matrix_form, tree
+from symgrad.show.notation import layout, matrix_form, tree
 from symgrad.show.notation.arrays import Arrays
 from symgrad.show.notation.folding import REDUCTIONS, Applied, Binder, Summed, letter
 from symgrad.show.notation.form import Form
 from symgrad.show.notation.guards import Among, Range, Understood
-from symgrad.show.notation.layout import NoMatrixForm, along_an_axis
+from symgrad.show.notation.layout import NoMatrixForm
 from symgrad.show.notation.tree import Node
 
 
@@ -82,7 +82,7 @@ class IndexForm(Form):
 
     def reduced(self, expr: Binder, indices: Sequence[Index], body: Node, conditions: Iterable[sp.Basic]) -> Node:
         """The reduction over some of its indices. One that runs along no axis is shown with its range."""
-        short = [index for index in indices if not along_an_axis(index, expr.body, self.shapes)]
+        short = [index for index in indices if not layout.along_an_axis(index, expr.body, self.shapes)]
         tests = [
             Node("unsaid", (self.condition(c),)) if isinstance(c, Understood) else self.condition(c) for c in conditions
         ]
@@ -96,6 +96,25 @@ class IndexForm(Form):
         coefficient, rest = tree.factors(body) if kind == "sum" else (1, [body])
         named = (Node("bounded" if i in short else "index", (self.place(i.size),), self.letters[i]) for i in indices)
         return tree.times(tree.number(coefficient), Node("over", (tree.times(*rest), *named, *tests), kind, body.shape))
+
+    def node(self, expr: sp.Basic) -> Node:
+        return (expr.is_Add and self._in_turn(expr)) or super().node(expr)
+
+    def _in_turn(self, total: sp.Expr) -> Node | None:
+        """Terms that share out an axis between them, as one choice."""
+        ranged = (test.args[0] for term in total.args for test in term.as_coeff_Mul()[1].args if type(test) is Range)
+        if not isinstance(axis := next(ranged, None), Index):
+            return None
+        try:
+            filled = layout.by_window(total, (axis,), self.shapes)
+        except NoMatrixForm:
+            return None
+        run = () not in filled and layout.end_to_end([window for (window,) in filled], self.shapes)
+        if not run or len(run) != len(filled):
+            return None
+        tests = (self.condition(Range(axis, window.low or -sp.oo, window.high)) for window in run)
+        branches = [part for window, test in zip(run, tests) for part in (self.node(filled[window,]), test)]
+        return tree.entrywise("cases", branches[:-1])
 
     def leaf(self, expr: sp.Expr) -> Node:
         if isinstance(expr, Index):

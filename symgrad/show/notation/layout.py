@@ -17,7 +17,7 @@ from symgrad.ir.equations import Index, entries, free_indices, parts
 from symgrad.ir.ranges import step_of
 from symgrad.show.notation.arrays import Arrays
 from symgrad.show.notation.folding import Applied, Binder
-from symgrad.show.notation.guards import Range, is_ordinary
+from symgrad.show.notation.guards import Provided, Range, is_ordinary, provided
 from symgrad.show.notation.tree import Node
 
 Axes = tuple[Index, ...]
@@ -178,6 +178,18 @@ def windows(conditions: Sequence[sp.Basic], axes: Axes, arrays: Arrays) -> list[
     if not all(arrays.at_least_zero(window.index.size - 1) for window in found.values()):
         raise NoMatrixForm
     return list(found.values())
+
+
+def by_window(expr: sp.Expr, axes: Axes, arrays: Arrays) -> dict[tuple[Window, ...], sp.Expr]:
+    """The terms of a sum, under the windows of these axes that they fill."""
+    filled: dict[tuple[Window, ...], sp.Expr] = {}
+    for term in sp.Add.make_args(expr):
+        weight, core = term.as_coeff_Mul()
+        body, *tests = core.args if isinstance(core, Provided) else [core]
+        rest = [test for test in tests if free_indices(test).isdisjoint(axes)]
+        found = tuple(windows([test for test in tests if test not in rest], axes, arrays))
+        filled[found] = filled.get(found, 0) + weight * provided(body, rest)
+    return filled
 
 
 def inside(expr: sp.Expr, found: Sequence[Window]) -> sp.Expr:

@@ -80,13 +80,7 @@ class MatrixForm(Form):
 
     def _joined(self, expr: sp.Expr, axes: Axes) -> Node | None:
         """Terms that each fill a window of the axes, as one array: concatenated, or padded with zeros."""
-        filled: dict[tuple[Window, ...], sp.Expr] = {}
-        for term in sp.Add.make_args(expr):
-            weight, core = term.as_coeff_Mul()
-            body, *tests = core.args if isinstance(core, Provided) else [core]
-            found = tuple(layout.windows([test for test in tests if self.axes(test)], axes, self.shapes))
-            rest = [test for test in tests if not self.axes(test)]
-            filled[found] = filled.get(found, 0) + weight * (Provided(body, *rest) if rest else body)
+        filled = layout.by_window(expr, axes, self.shapes)
         others = filled.pop((), None)
         if not filled:
             return None

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import accumulate, pairwise
 
 import sympy as sp
 
@@ -43,7 +44,10 @@ def lettered(definition: Definition, shapes: Arrays, count: int | None = None) -
     named.update(*(size.free_symbols for shape in shapes.values() for size in shape))
     named.update(*(index.size.free_symbols for index in definition.indices))
     form = IndexForm(shapes, taken={symbol.name for symbol in named})
-    form.name(definition.indices[:count], after_sizes=not definition.name.endswith(bar("")))
+    indices = definition.indices[:count]
+    if indices and definition.name in shapes.loops and not definition.fixed:
+        form.letters[indices[0]], indices = shapes.loops[definition.name].letter, indices[1:]
+    form.name(indices, after_sizes=not definition.name.endswith(bar("")))
     return form
 
 
@@ -63,6 +67,17 @@ def typed(definition: Definition, shapes: Arrays) -> tuple[Node, Node]:
         with suppress(NoMatrixForm):
             return _left(definition, shapes, 0), whole(definition, shapes)
     return of(definition, shapes, "matrix")
+
+
+def in_parts(left: Node, right: Node) -> list[tuple[Node, Node]]:
+    """A vector that is made of several parts, such as the bar of an LSTM's four gates, as a line for each."""
+    if right.op != "join" or right.rank > 1 or any(part.op == "zeros" for part in right.args):
+        return [(left, right)]
+    ends = [
+        IndexForm().place(sp.expand(end)) for end in accumulate((p.shape[0] for p in right.args), initial=sp.S.Zero)
+    ]
+    lefts = (Node("part", (*(left.args or [left]), Node("slice", pair))) for pair in pairwise(ends))
+    return list(zip(lefts, right.args))
 
 
 def _subscripts(definition: Definition, shapes: Arrays) -> list[int]:
