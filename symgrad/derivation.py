@@ -102,7 +102,7 @@ class Derivation:
 
     @cached_property
     def _folded_whole(self) -> Passes:
-        return Passes(*self._printed.both, longest=LARGEST_FORMULA)
+        return Passes(*self._printed.both, longest=LARGEST_FORMULA, letters=self._printed.shapes.letters)
 
     def _gradient(self, name: str, without_bars: bool) -> tuple[Passes, Definition]:
         plain = name.removesuffix(bar("")) if isinstance(name, str) else repr(name)
@@ -113,7 +113,11 @@ class Derivation:
             if plain not in program.shapes or plain in program.hidden or plain == program.steps[-1].name:
                 known = (line.name.removesuffix(bar("")) for line in choices[0].backward)
                 raise unknown("gradient", plain, tuple(known))
-            passes = Passes(grad(replace(program, wrt=(plain,)), shortcuts=False), longest=LARGEST_FORMULA)
+            passes = Passes(
+                grad(replace(program, wrt=(plain,)), shortcuts=False),
+                longest=LARGEST_FORMULA,
+                letters=self._printed.shapes.letters,
+            )
         found = passes.written_out((), LARGEST_EXPRESSION) if without_bars else passes.lines | passes.shortcuts
         line = found.get(bar(plain))
         if line is None or set(reads(line.value)) & (passes.program.hidden | passes.derived.hidden):
@@ -127,7 +131,9 @@ class Derivation:
         if self._is_lecture:
             return Typesetter(lecture.SYMBOLS)
         settings = {*getattr(self.model, "named_settings", ()), *map(str, named_values(self._declared))}
-        return naming.typesetter([*self._printed.program.inputs, *self._printed.lines], settings)
+        return naming.typesetter(
+            [*self._printed.program.inputs, *self._printed.lines], settings, self._printed.shapes.loops
+        )
 
     def _writer(self, form: str, counts: bool) -> SectionWriter:
         return SectionWriter(self._passes, form, counts, self._typesetter)

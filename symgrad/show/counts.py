@@ -6,13 +6,14 @@ from itertools import permutations
 
 import sympy as sp
 
+from symgrad.calculus.primitives import Group, Where, expanded
 from symgrad.ir.equations import Call, Equation, Index, Shape, Step, Term, entries, entry, free_indices, unused
 from symgrad.ir.ranges import Within, may_leave, never_negative, step_of
 from symgrad.ir.rewriting import Names
 from symgrad.plan.contract import Contraction
 from symgrad.plan.memory import Memory
 from symgrad.show.notation.arrays import Arrays
-from symgrad.show.notation.guards import is_ordinary
+from symgrad.show.notation.guards import NEUTRAL, is_ordinary, selection
 
 # Leading terms, in units of N³, of the usual factorisations.
 _CUBIC = {
@@ -36,9 +37,15 @@ def operations(step: Step, shapes: Mapping[str, Shape]) -> sp.Expr:
         return _planned(step, shapes)
     # Subscripts cost nothing, so each term is counted as if it read plain arrays, over the places that it fills.
     terms = [_plain(term, step, arrays) for term in step.terms]
-    filled = [_entries(frozenset(term.indices)) for term in terms]
-    additions = sp.expand(sp.Add(*filled) - sp.Mul(*step.shape)) if len(terms) > 1 else 0
-    return sp.Add(*(_planned(term, arrays) for term in terms), additions if never_negative(additions) else 0)
+    filled = sp.Add(*(_entries(frozenset(term.indices)) for term in terms))
+    # Whatever fills a place that is filled already is added to it.
+    additions = filled - _entries(frozenset(step.indices))
+    spare = sp.expand(expanded(additions))
+    if spare != 0 and any(set(term.indices) & set(own.over) for term, own in zip(terms, step.terms)):
+        additions = filled
+    elif spare == 0 or not never_negative(spare):
+        additions = sp.S.Zero
+    return sp.Add(*(_planned(term, arrays) for term in terms), additions)
 
 
 def _planned(step: Equation, shapes: Mapping[str, Shape]) -> sp.Expr:
@@ -51,15 +58,17 @@ def _planned(step: Equation, shapes: Mapping[str, Shape]) -> sp.Expr:
 def _plain(term: Term, step: Equation, arrays: Arrays) -> Equation:
     """An equation that takes as much work as this term. Its stand-in arrays are added to `arrays`."""
     body, indices, over = term.body, list(step.indices), list(term.over)
+    for choice in body.atoms(Where):
+        if chosen := next(filter(None, (selection(choice, neutral) for neutral in NEUTRAL.values())), None):
+            body = body.xreplace({choice: chosen[0]})
     for test in (factor for factor in sp.Mul.make_args(body) if isinstance(factor, sp.KroneckerDelta)):
-        # Each term of a scatter goes to one place. Only a reshape adds nothing up there.
+        # Each term of a scatter goes to one place.
         for index, place in permutations(test.args):
             if index in indices and index not in free_indices(place):
                 body = body.xreplace({test: sp.S.One}).xreplace({index: place})
                 indices.remove(index)
-                if not entries(place) and sp.expand(_entries(free_indices(place)) - index.size) == 0:
-                    indices += [own for own in over if own in free_indices(place)]
-                    over = [own for own in over if own not in indices]
+                indices += [own for own in over if own in free_indices(place)]
+                over = [own for own in over if own not in indices]
                 break
     tests = {*body.atoms(Within), *(t for f in sp.Mul.make_args(body) if f.is_Indexed for t in may_leave(f, arrays))}
     shorter = {}
@@ -85,12 +94,14 @@ def _counted(operation: Equation) -> sp.Expr:
 
 def ratio(backward: sp.Expr, forward: sp.Expr) -> float | None:
     """backward / forward. Sizes that are names are taken to be equal and large."""
+    backward, forward = expanded(backward), expanded(forward)
     large = dict.fromkeys((backward + forward).free_symbols, sp.Integer(10**9))
     return float(backward.xreplace(large) / forward.xreplace(large)) if forward != 0 else None
 
 
 def _entries(indices: frozenset[Index]) -> sp.Expr:
-    return sp.Mul(*(index.size for index in indices))
+    """A size such as H − F + 1 stays in one piece."""
+    return sp.Mul(*(Group(index.size) if index.size.is_Add else index.size for index in indices))
 
 
 def _entrywise(expr: sp.Basic) -> sp.Expr:

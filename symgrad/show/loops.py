@@ -5,11 +5,27 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from symgrad.ir.equations import Index, Program, Step, entries, free_indices, named_values, needed, parts, unused
+from symgrad.calculus.primitives import Where
+from symgrad.ir.equations import (
+    Equation,
+    Index,
+    Program,
+    Step,
+    Term,
+    entries,
+    entry,
+    free_indices,
+    named_values,
+    needed,
+    parts,
+    unused,
+)
 from symgrad.ir.loops import Recurrence, in_order
 from symgrad.show.notation.arrays import Arrays, Start, Turn
 from symgrad.show.notation.folding import Definition, axes
 from symgrad.show.notation.guards import Understood, provided, with_starts
+
+HISTORY = "_turns"  # ends the name of a loop's array, where its author's name is for the last turn alone
 
 
 @dataclass(frozen=True)
@@ -23,6 +39,29 @@ class Loop:
     @property
     def turn(self) -> Index:
         return self.lines[0].indices[0]
+
+
+def with_totals_as_sums(program: Program) -> Program:
+    """Each s[t] = s[t − 1] + g[t] that has no name of its author's, such as a cumsum, as s[t] = Σ g[j] over j ≤ t."""
+    alone = (each.steps for each in in_order(program.steps) if isinstance(each, Recurrence) and len(each.steps) == 1)
+    unnamed = (step for (step,) in alone if step.name in program.hidden or step.name.endswith(HISTORY))
+    sums = {step.name: total for step in unnamed if (total := _as_sum(step))}
+    if not sums:
+        return program
+    steps = tuple(sums.get(step.name, step) for step in program.steps)
+    return replace(program, steps=steps, hidden=program.hidden | sums.keys())
+
+
+def _as_sum(step: Equation) -> Equation | None:
+    t, *rest = step.indices
+    before, terms = entry(step.name, t - 1, *rest), []
+    pieces = [Term(body, term.over) for term in step.terms for body in sp.Add.make_args(term.body)]
+    if [piece for piece in pieces if step.name in Equation("", (), (piece,)).reads] != [Term(before)]:
+        return None
+    for piece in (piece for piece in pieces if piece != Term(before)):
+        j = Index(f"{t.name}'", t.size)
+        terms.append(Term(Where(j <= t, piece.body.xreplace({t: j}), 0), (j, *piece.over)))
+    return replace(step, terms=tuple(terms))
 
 
 def turns(program: Program, arrays: Arrays) -> dict[str, Turn]:

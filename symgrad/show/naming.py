@@ -1,11 +1,13 @@
 """Keeping different things from printing alike."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from symgrad.ir.equations import bar
 from symgrad.show.formats.text import render
+from symgrad.show.loops import HISTORY
 from symgrad.show.notation import symbols
 from symgrad.show.notation.boxes import Atom, Bar, Box, Fence, script
 from symgrad.show.notation.typeset import SIGNS, Typesetter
@@ -19,9 +21,9 @@ _SPELT_OUT: dict[str, Box] = {
 }
 
 
-def typesetter(arrays: Iterable[str], settings: Collection[str]) -> Typesetter:
+def typesetter(arrays: Iterable[str], settings: Collection[str], looped: Collection[str] = ()) -> Typesetter:
     """One that tells these arrays, these sizes and rates, and symgrad's own signs apart."""
-    names = {name: symbols.name(name) for name in arrays}
+    names = {name: _in_a_loop(name) if name in looped else symbols.name(name) for name in arrays}
     values = {name: symbols.name(name, lowered=True) for name in settings}
     # beta beside β stays as it was typed.
     for group in _alike(names, values):
@@ -40,6 +42,17 @@ def typesetter(arrays: Iterable[str], settings: Collection[str]) -> Typesetter:
     stems = {text.partition("_")[0] for text in taken}
     signs = {sign: box for sign, box in _SPELT_OUT.items() if _looks(SIGNS[sign]) in stems}
     return Typesetter(names, values, signs)
+
+
+def _in_a_loop(name: str) -> Box:
+    """The names that a loop makes up must leave room for the turn's subscript: c_turns is c′, and h_1 is h⁽¹⁾."""
+    stem = name.removesuffix(bar(""))
+    barred = name.removeprefix(stem)
+    if stem.endswith(HISTORY):
+        return script(symbols.name(stem.removesuffix(HISTORY) + barred), above=Atom("′", "mark"))
+    if numbered := re.fullmatch(r"(.+)_([0-9]+)", stem):
+        return script(symbols.name(numbered[1] + barred), above=Fence(Atom(numbered[2], "number")))
+    return symbols.name(name)
 
 
 def _looks(box: Box) -> str:

@@ -1,7 +1,7 @@
 """The forward and backward passes as the lines that a reader sees: one for each array that has a name of its own."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -27,7 +27,8 @@ _SHORT = 14
 class Passes:
     """`derived` follows the equations as they were declared, and `stable` is the derivation that is compiled.
 
-    `given` says how some of the inputs are to be written, and `equations` is the text that was declared.
+    `given` says how some of the inputs are to be written, and `equations` is the text that was declared. Its
+    `letters` for indices are kept.
     """
 
     def __init__(
@@ -38,13 +39,19 @@ class Passes:
         longest: int = LONGEST,
         given: Iterable[Definition] = (),
         equations: str = "",
+        letters: Sequence[str] = (),
     ) -> None:
-        self.derived, self.both = derived, (derived, stable or derived)
+        self.both = derived, stable or derived
+        # A running total is shown as a sum, but counted as the loop that it is.
+        self._counted = {step.name: step for step in derived.steps}
+        if (summed := loops.with_totals_as_sums(derived.forward)) is not derived.forward:
+            derived = grad(summed, shortcuts=False)
+        self.derived = derived
         self.program = derived.forward
         self.cost = self.program.steps[-1].name
         self.steps = derived.steps
         self.given = {line.name: line for line in given}
-        self.shapes = Arrays(derived.shapes, demands(derived), _index_letters(equations, derived))
+        self.shapes = Arrays(derived.shapes, demands(derived), letters or _index_letters(equations, derived))
         self.shapes.loops = loops.turns(derived, self.shapes)
         hidden = derived.hidden | set(map(bar, self.program.bypassed))
         if self.shapes.loops:
@@ -65,8 +72,12 @@ class Passes:
         self.forward = [line for name, line in self.lines.items() if name in forward]
         self.backward = [line for name, line in self.lines.items() if name not in forward]
         loops.find_starts(self.forward, self.shapes)
-        same = stable is None or stable.steps == self.steps
-        self.stable = None if same else Passes(stable, longest=longest, given=self.given.values(), equations=equations)  # type: ignore[arg-type]
+        same = stable is None or stable.steps == self.both[0].steps
+        self.stable = (
+            None
+            if same
+            else Passes(stable, longest=longest, given=self.given.values(), equations=equations, letters=letters)
+        )  # type: ignore[arg-type]
 
     def _alike(self, lines: Mapping[str, Definition]) -> dict[str, Definition]:
         """Those of the stable derivation's lines in which each name means what it does here."""
@@ -156,7 +167,7 @@ class Passes:
             steps = [unclaimed.pop(name)]
             for step in steps:
                 steps += [unclaimed.pop(read) for read in step.reads if read in unclaimed and read not in self.lines]
-            return steps
+            return [self._counted.get(step.name, step) for step in steps]
 
         return {name: claim(name) for name in self.lines}
 
@@ -187,9 +198,10 @@ class Passes:
         return lines
 
 
-def _index_letters(equations: str, program: Program) -> set[str]:
+def _index_letters(equations: str, program: Program) -> list[str]:
     subscripts = " ".join(re.findall(r"(?<=\w\[)[^]]*|(?<=\bfor )\w+", equations))
-    return set(re.findall(r"[^\W\d]\w*", subscripts)) - program.shapes.keys() - set(map(str, named_values(program)))
+    names = {*program.shapes, *map(str, named_values(program))}
+    return [word for word in dict.fromkeys(re.findall(r"[^\W\d]\w*", subscripts)) if word not in names]
 
 
 def reads(value: sp.Expr) -> list[str]:

@@ -46,6 +46,7 @@ _LEGEND: dict[str, tuple[Box, str]] = {
         " puts one above the other, and a comma side by side",
     ),
     "pad": (Atom("pad", "word"), " adds that many zeros before and after, along each axis"),
+    "cumsum": (Atom("cumsum", "word"), " gives the running totals"),
     "flip": (Atom("flip", "word"), " reverses the order"),
     "reshape": (
         row(Atom("flatten", "word"), Atom(" and ", "prose"), Atom("reshape", "word")),
@@ -127,15 +128,12 @@ class SectionWriter:
         return [*lines, *self.passes.shortcuts.values(), *self.passes.answers.values()]
 
     def _with_shortcut(self, line: Definition, chain: Chain | None) -> list[Line]:
-        """Both sides are in index form if either has no other."""
         forms = [line, *([self.passes.shortcuts[line.name]] if line.name in self.passes.shortcuts else [])]
-        pairs, notes = list(map(self.sides, forms)), self._notes(line.name)
-        if pairs[0][0].args != pairs[-1][0].args:
-            pairs = [sides.of(form, self.passes.shapes, "index") for form in forms]
-        elif len(pairs) == 1 and tree.is_bar(pairs[0][0]) and len(parts := sides.in_parts(*pairs[0])) > 1:
+        (left, rights), notes = sides.alike(forms, self.passes.shapes, self.form), self._notes(line.name)
+        if len(rights) == 1 and tree.is_bar(left) and len(parts := sides.in_parts(left, *rights)) > 1:
             return [self.line(left, [right], () if n else notes) for n, (left, right) in enumerate(parts)]
         working = chain.working(line, sides.lettered(line, self.passes.shapes)) if chain else []
-        return [self.line(pairs[0][0], [*working, *(right for _, right in pairs)], notes)]
+        return [self.line(left, [*working, *rights], notes)]
 
     def backward(self) -> Section:
         passes, cost = self.passes, self.passes.cost

@@ -85,11 +85,8 @@ def _objective(learner: Learner, writer: SectionWriter, name: str) -> Section:
             blocks.append(writer.line(left, [right], [writer.shape(line.name)]))
     for parameter in learner.parameters:
         line = (passes.lines | passes.shortcuts)[bar(parameter.name)]
-        left, right = writer.sides(line)
         own = [Definition(line.name, line.indices, term.at(line.indices)) for term in extra.get(line.name, ())]
-        form = "index" if left.args and own else writer.form
-        left, right = sides.of(line, passes.shapes, form) if left.op == "part" else (left, right)
-        slopes = [sides.of(term, passes.shapes, form)[1] for term in own]
+        left, (right, *slopes) = sides.alike([line, *own], passes.shapes, writer.form)
         blocks.append(added(writer.partial(name, left), [over_rows(right), *slopes], [writer.shape(line.name)]))
     if not penalty:
         blocks.append(prose("With one row in each batch, ", writer.name(name), " is ", writer.name(passes.cost), "."))

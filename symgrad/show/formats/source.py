@@ -58,7 +58,7 @@ def _written(node: Node) -> Written:
         case "unit":
             return f"eye({_sizes(node.shape[:1])})[{_place(label, node.shape[0], args[0])}]", ATOM
         case "floor":
-            return f"({write(args[0], PRODUCT)} // {write(args[1], ATOM)})", ATOM
+            return f"{write(args[0], PRODUCT)} // {write(args[1], ATOM)}", PRODUCT
         case "entry" if args[0].op == "delta":
             return f"1 if {write(args[1])} == {write(args[2])} else 0", CHOICE
         case "entry" | "part":
@@ -73,8 +73,8 @@ def _written(node: Node) -> Written:
             raise ValueError("a matrix function's operand has no formula of its own here; give it a name")
         case "join":
             return _call("concatenate", f"[{', '.join(map(write, args))}]", *[f"axis={label}"] * (node.rank > 1))
-        case "flip":
-            return _call("flip", *args, *[f"axis={label}"] * (node.rank > 1))
+        case "flip" | "cumsum":
+            return _call(node.op, *args, *[f"axis={label}"] * (node.rank > 1))
         case "pad":
             return _call("pad", *args, f"({', '.join(map(_sizes, label))}{',' * (len(label) == 1)})")
         case "reshape":
@@ -120,7 +120,7 @@ def _written(node: Node) -> Written:
         case "infix" if label == "not":
             return f"not {write(args[0], ATOM)}", TEST
         case "infix":
-            return f" {label} ".join(write(arg, SUM) for arg in args), TEST
+            return f" {label} ".join(map(_test if label in ("and", "or") else lambda arg: write(arg, SUM), args)), TEST
         case "cases" if label == "guard" and args[1].label == "not":
             return f"{write(args[2], TEST)} if {write(args[1].args[0], TEST)} else {write(args[0])}", CHOICE
         case "cases":
@@ -199,8 +199,13 @@ def _reduction(node: Node) -> Written:
     body, *rest = node.args
     named = [arg for arg in rest if arg.op in ("index", "bounded")]
     ranges = "".join(f" for {index.label} in range({write(index.args[0])})" for index in named)
-    tests = " and ".join(write(test, SUM if test.label == "or" else TEST) for test in rest[len(named) :])
+    tests = " and ".join(map(_test, rest[len(named) :]))
     return _call(node.label, write(body, TEST) + ranges + (tests and f" if {tests}"))
+
+
+def _test(node: Node) -> str:
+    """One of several that are joined by `and` or `or`."""
+    return write(node, SUM if node.label in ("and", "or") else TEST)
 
 
 def _sizes(shape: Shape) -> str:

@@ -38,7 +38,7 @@ def render(box: Box) -> str:
         case Script(base, below, above):
             low, high = _lowered(below), _raised(above)
             # The layer in W⁽¹⁾_ij belongs to the name, and the power in x_i² to the entry.
-            return render(base) + (high + low if high.startswith("⁽") else low + high)
+            return render(base) + (high + low if high.startswith(("⁽", "′")) else low + high)
     raise TypeError(box)
 
 
@@ -46,7 +46,8 @@ def _lowered(box: Box | None) -> str:
     text = render(box) if box else ""
     if isinstance(box, Atom) and box.kind == "label":
         return "".join("₀₁₂₃₄₅₆₇₈₉"[int(digit)] for digit in text)
-    return text and (f"_{text}" if text.isalnum() else f"_{{{text}}}")
+    is_one = isinstance(box, Row) and len(box.items) == 1
+    return text and (f"_{text}" if text.isalnum() and not is_one else f"_{{{text}}}")
 
 
 def _raised(box: Box | None) -> str:

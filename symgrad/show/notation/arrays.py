@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import sympy as sp
@@ -27,13 +27,13 @@ class Arrays(dict[str, Shape]):
     """Their shapes, by name, and also:
 
     - `demands`, which the sizes are known to meet;
-    - `letters`, which the author used as indices;
+    - `letters`, which the author used as indices, in the order that they came;
     - `loops`, which gives the turn of each array of a loop;
     - `starts`, for those of them that do not start from 0.
     """
 
     def __init__(
-        self, shapes: Mapping[str, Shape] | None = None, demands: Iterable[sp.Basic] = (), letters: Collection[str] = ()
+        self, shapes: Mapping[str, Shape] | None = None, demands: Iterable[sp.Basic] = (), letters: Sequence[str] = ()
     ) -> None:
         super().__init__(shapes or {})
         self.facts = tuple(fact for demand in demands for fact in facts(demand))

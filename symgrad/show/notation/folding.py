@@ -178,7 +178,7 @@ def gathered(terms: Iterable[sp.Expr]) -> sp.Expr:
 def _softmax(power: sp.Expr) -> sp.Expr:
     """exp(a − logsumexp(a)) under its usual name."""
     for term in sp.Add.make_args(power.exp):
-        if isinstance(total := -term, LogSumExp):
+        if isinstance(total := -term, LogSumExp) and not total.has(-sp.oo):
             logit = power.exp - term
             read = {place for node in entries(logit) for place in parts(node)[1]}
             places = free_indices(logit) | {place for place in read if free_indices(place) <= free_indices(logit)}

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import sympy as sp
 
-from symgrad.calculus.primitives import Where
+from symgrad.calculus.primitives import Tied, Where
 from symgrad.ir.equations import Index, entries, free_indices, parts
 from symgrad.ir.ranges import Within, is_plain
 from symgrad.show.notation.arrays import Arrays, facts
@@ -87,7 +87,18 @@ def guarded(value: sp.Expr, arrays: Arrays) -> sp.Expr:
     """The same value, in which nothing is read outside its array but under a condition that says so."""
     if is_ordinary(value, arrays):
         return value
-    return _Guard(arrays).guarded(with_starts(value, arrays), ())
+    return _Guard(arrays).guarded(with_starts(_without_infinities(value), arrays), ())
+
+
+def _without_infinities(value: sp.Expr) -> sp.Expr:
+    """A term that a reduction passes over is infinite. It ties with nothing, and its exponential is 0."""
+    for node in (*value.atoms(Tied), *value.atoms(sp.exp)) if value.has(sp.oo, -sp.oo) else ():
+        terms = node.args[:1] if isinstance(node, Tied) else sp.Add.make_args(node.exp)
+        ends = [-sp.oo, sp.oo] if isinstance(node, Tied) else [-sp.oo]
+        if choice := next((term for term in terms if isinstance(term, Where) and term.args[2] in ends), None):
+            finite = node.func(node.args[0] - choice + choice.args[1], *node.args[1:])
+            return _without_infinities(value.xreplace({node: Where(choice.args[0], finite, 0)}))
+    return value
 
 
 def with_starts(value: sp.Expr, arrays: Arrays) -> sp.Expr:
@@ -103,7 +114,7 @@ def with_starts(value: sp.Expr, arrays: Arrays) -> sp.Expr:
     return value.xreplace(found)
 
 
-def _selection(expr: sp.Basic, otherwise: sp.Expr) -> tuple[sp.Expr, list[sp.Basic]] | None:
+def selection(expr: sp.Basic, otherwise: sp.Expr) -> tuple[sp.Expr, list[sp.Basic]] | None:
     """The body and the conditions, if this chooses by its indices between a body and `otherwise`."""
     if not (isinstance(expr, Where) and otherwise in expr.args[1:]):
         return None
@@ -122,11 +133,11 @@ class _Guard:
         if not expr.args or not isinstance(expr, sp.Expr):
             return expr.func(*(self.guarded(arg, known) for arg in expr.args)) if expr.args else expr
         conditions: list[sp.Basic] = []
-        while chosen := next(((f, s) for f in sp.Mul.make_args(expr) if (s := _selection(f, sp.S.Zero))), None):
+        while chosen := next(((f, s) for f in sp.Mul.make_args(expr) if (s := selection(f, sp.S.Zero))), None):
             factor, (body, tests) = chosen
             expr = sp.Mul(*(body if other is factor else other for other in sp.Mul.make_args(expr)))
             conditions += tests
-        known += _facts(conditions)
+        outside, known = known, known + _facts(conditions)
         for (place, size), understood in self._tests(expr).items():
             if any(self.arrays.at_least_zero(beyond) for beyond in (-1 - place, place - size)):
                 return sp.S.Zero
@@ -135,14 +146,31 @@ class _Guard:
             if low.is_finite or high != sp.oo:
                 conditions.append(_range(Understood if understood else Range, place, low, high))
                 known += _facts(conditions[-1:])
-        return provided(self._inside(expr, known), _in_ranges(conditions))
+        return provided(self._inside(expr, known), self._needed(conditions, outside))
+
+    def _implied(self, condition: sp.Basic, known: Known) -> bool:
+        rooms = () if isinstance(condition, sp.And) else _facts([condition])
+        return bool(rooms) and all(self.arrays.at_least_zero(room, known) for room in rooms)
+
+    def _needed(self, conditions: Sequence[sp.Basic], known: Known) -> list[sp.Basic]:
+        """Without any that the others imply."""
+        kept = list(dict.fromkeys(conditions))
+        for condition in sorted(kept, key=lambda each: isinstance(each, Understood)):
+            if self._implied(condition, known + _facts(other for other in kept if other != condition)):
+                kept.remove(condition)
+        return _in_ranges(kept)
 
     def _inside(self, expr: sp.Expr, known: Known) -> sp.Expr:
         """Once all its own tests are passed."""
         if isinstance(expr, Within):
             return sp.S.One
+        if isinstance(expr, sp.KroneckerDelta) and not entries(expr):
+            gaps = (a - b - 1 for a, b in (expr.args, expr.args[::-1]))
+            return sp.S.Zero if any(self.arrays.at_least_zero(gap, known) for gap in gaps) else expr
         if isinstance(expr, sp.Indexed | sp.KroneckerDelta) or not expr.args:
             return expr
+        if isinstance(expr, Started) and self._implied(expr.args[2], known):
+            return expr.args[0]
         if isinstance(expr, Started):
             return Started(expr.args[0], self.guarded(expr.args[1], known), expr.args[2])
         if isinstance(expr, Provided):
@@ -157,19 +185,23 @@ class _Guard:
 
     def _reduced(self, expr: Binder, known: Known) -> sp.Expr:
         if not isinstance(expr, Summed):
-            body, tests = _selection(expr.body, NEUTRAL[type(expr)]) or (expr.body, [])
-            body = self.guarded(body, known + _facts(tests))
-            return expr.func(Among(body, *_in_ranges(tests)) if tests else body, *expr.over)
+            body, tests = selection(expr.body, NEUTRAL[type(expr)]) or (expr.body, [])
+            body, tests = self.guarded(body, known + _facts(tests)), self._needed(tests, known)
+            return expr.func(Among(body, *tests) if tests else body, *expr.over)
         # δ(m, 2i + a) chooses the terms, and in each of them x[2i + a] is x[m].
         factors = sp.Mul.make_args(expr.body)
         deltas = [factor for factor in factors if isinstance(factor, sp.KroneckerDelta) and factor.has(*expr.over)]
         equal = [sorted(delta.args, key=lambda side: (not side.has(*expr.over), not side.args)) for delta in deltas]
-        same = {long: short for long, short in equal if long.is_Add and isinstance(short, Index)}
+        same = {long: short for long, short in equal if long.args and not entries(long) and isinstance(short, Index)}
         body = sp.Mul(*(factor for factor in factors if factor not in deltas)).xreplace(same)
         weight, body = self.guarded(body, known).as_coeff_Mul()
+        if weight == 0:
+            return weight
         body, tests = (body.body, list(body.conditions)) if isinstance(body, Provided) else (body, [])
         tests = [*(sp.Eq(*sides, evaluate=False) for sides in equal), *tests]
-        return weight * Summed(Among(body, *tests) if tests else body, *expr.over)
+        constant = [f for f in sp.Mul.make_args(body) if same and free_indices(f).isdisjoint(expr.over)]
+        body = sp.Mul(*(factor for factor in sp.Mul.make_args(body) if factor not in constant))
+        return sp.Mul(weight, *constant, Summed(Among(body, *tests) if tests else body, *expr.over))
 
     def _tests(self, expr: sp.Basic) -> dict[tuple[sp.Expr, sp.Expr], bool]:
         """Each place, with its axis's size, outside which `expr` is 0; and whether a loop's start says as much."""

@@ -57,9 +57,11 @@ class IndexForm(Form):
     def place(self, expr: sp.Expr) -> Node:
         """A subscript or a size, in the usual order: 2i + a − 1, iW + j, N − i − 1."""
 
+        letters = [*self.shapes.letters, *self.letters.values()]
+
         def order(term: sp.Expr) -> tuple[object, ...]:
             step = sp.S(term.xreplace(dict.fromkeys(free_indices(term), 1) | dict.fromkeys(term.atoms(Size), 99)))
-            rank = min(map(list(self.letters).index, free_indices(term)), default=len(self.letters))
+            rank = min((letters.index(self.letters[index]) for index in free_indices(term)), default=0)
             return term.is_number, bool(step < 0), not free_indices(term), -abs(step), rank, str(term)
 
         def written(term: sp.Expr) -> Node:

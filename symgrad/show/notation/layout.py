@@ -8,14 +8,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cmp_to_key
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import sympy as sp
 
 from symgrad.ir.equations import Index, entries, free_indices, parts
 from symgrad.ir.ranges import step_of
-from symgrad.show.notation.arrays import Arrays
+from symgrad.show.notation.arrays import Arrays, facts
 from symgrad.show.notation.folding import Applied, Binder
 from symgrad.show.notation.guards import Provided, Range, is_ordinary, provided
 from symgrad.show.notation.tree import Node
@@ -111,6 +111,21 @@ def as_merge(body: sp.Expr, tests: Sequence[sp.Basic], over: Axes, axes: Axes) -
         groups[axis] = group
     found = tuple(index for axis in axes for index in groups.get(axis, [axis]))
     return found if len(groups) == len(tests) and Counter(i for i in found if i not in axes) == Counter(over) else None
+
+
+def as_running(body: sp.Expr, tests: Sequence[sp.Basic], over: Axes, axes: Axes) -> tuple[Index, bool] | None:
+    """If a sum is over j ≤ i, or j ≥ i, and so is cumulative: the axis i, and whether it runs from the far end."""
+    rooms = facts(tests[0]) if len(tests) == len(over) == 1 else []
+    for axis, way in product(axes, (1, -1)):
+        if rooms == [way * axis - way * over[0]] and axis.size == over[0].size and axis not in free_indices(body):
+            return axis, way < 0
+    return None
+
+
+def cumulative(array: Node, axis: int, backward: bool) -> Node:
+    for op in ("flip", "cumsum", "flip") if backward else ("cumsum",):
+        array = Node(op, (array,), axis, array.shape)
+    return array
 
 
 def slides(body: sp.Expr, over: Axes, arrays: Arrays) -> bool:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from symgrad.show.notation.index_form import IndexForm
 
 # What can be said of an array with any number of axes.
-_ANY_RANK = (*tree.ENTRYWISE, "symbol", "part", "reshape", "pad", "flip", "join", "zeros")
+_ANY_RANK = (*tree.ENTRYWISE, "symbol", "part", "reshape", "pad", "flip", "cumsum", "join", "zeros")
 
 
 def exists(node: Node) -> bool:
@@ -132,6 +132,9 @@ class MatrixForm(Form):
         body, *tests = expr.body.args if isinstance(expr.body, Among) else [expr.body]
         if isinstance(expr, Summed) and (merge := layout.as_merge(body, tests, expr.over, axes)):
             return layout.reshaped(self.whole(body, merge), axes)
+        if isinstance(expr, Summed) and (running := layout.as_running(body, tests, expr.over, axes)):
+            array = self.whole(body, tuple(expr.over[0] if axis == running[0] else axis for axis in axes))
+            return layout.cumulative(array, axes.index(running[0]), running[1])
         shown = [index for index in expr.over if index in layout.subscripted(expr.body, self.shapes)]
         over = tuple(index for index in expr.over if index not in shown)
         inner = MatrixForm(self.named.within(shown), (*axes, *over))
@@ -161,7 +164,7 @@ class MatrixForm(Form):
         axes = tuple(axis for place in at for axis in self.axes(place))
         whole = [place in axes and place.size == size for place, size in zip(at, array.shape)]
         fixed = all(full or not (free_indices(place) or entries(place)) for place, full in zip(at, whole))
-        if not fixed or (array.label in self.shapes.loops and not whole[0]):
+        if not fixed or (self.shapes.loops and not whole[0]):
             array = layout.part(array, at, self.scope, self.named.place)
         elif len(axes) < len(at):
             places = tuple(None if full else place for place, full in zip(at, whole))

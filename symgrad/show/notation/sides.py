@@ -1,5 +1,6 @@
 """One definition as a formula tree, in either form."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate, pairwise
@@ -47,18 +48,29 @@ def lettered(definition: Definition, shapes: Arrays, count: int | None = None) -
     indices = definition.indices[:count]
     if indices and definition.name in shapes.loops and not definition.fixed:
         form.letters[indices[0]], indices = shapes.loops[definition.name].letter, indices[1:]
-    form.name(indices, after_sizes=not definition.name.endswith(bar("")))
+    form.name(indices, after_sizes=bool(shapes.letters) or not definition.name.endswith(bar("")))
     return form
 
 
-def of(definition: Definition, shapes: Arrays, form: str) -> tuple[Node, Node]:
-    """The left and right of the line. It is in index form where there is no matrix form."""
+def of(definition: Definition, shapes: Arrays, form: str, subscripts: int = 0) -> tuple[Node, Node]:
+    """The left and right of the line, with at least that many `subscripts`. With no matrix form, it is in index form."""
     for count in _subscripts(definition, shapes) if checked(form) == "matrix" else ():
+        count = max(count, subscripts)
         with suppress(NoMatrixForm):
             if matrix_form.exists(node := whole(definition, shapes, count)):
                 return _left(definition, shapes, count), node
     right = lettered(definition, shapes).node(guarded(definition.value, shapes))
     return _left(definition, shapes, len(definition.indices)), as_written(right, definition.words)
+
+
+def alike(definitions: Sequence[Definition], shapes: Arrays, form: str) -> tuple[Node, list[Node]]:
+    """One left side, and the right sides of definitions that have the same indices."""
+    pairs = [of(each, shapes, form) for each in definitions]
+    for again in (form, "index"):
+        if len({left for left, _ in pairs}) > 1:
+            most = max(len(left.label) if left.args else 0 for left, _ in pairs)
+            pairs = [of(each, shapes, again, most) for each in definitions]
+    return pairs[0][0], [right for _, right in pairs]
 
 
 def typed(definition: Definition, shapes: Arrays) -> tuple[Node, Node]:

@@ -5,7 +5,8 @@ The operations:
   `ones`, `zeros`, `identity`, `unit` (a column of the identity);
 - entry by entry, on arrays of one shape and scalars: `add`, `times`, `power`, `call`, `cases`, `infix`,
   `between` (low ≤ place < high) and `holds` (1 or 0, by a condition);
-- layout: `part` (an array, and a place or a `slice` for each of its first axes), `flip`, `reshape`, `pad` and `join`;
+- layout: `part` (an array, and a place or a `slice` for each of its first axes), `flip`, `cumsum`, `reshape`, `pad`
+  and `join`;
 - linear algebra: `product`, `transpose`, `inverse`, `diag`, `diagonal`, `trace`, `norm`, `pick`, `reduce`, `softmax`,
   `function`, and `einsum` for what none of these can say;
 - index form: `entry`, `over` (a sum or another reduction: its body, an `index` or a `bounded` one for each named

@@ -57,6 +57,7 @@ SIGNS: dict[str, Box] = {
 _COLON = Atom(":", "mark")
 _CLOSE_COMMA = Atom(",", "mark")
 _WIDEST_LIMIT = 14  # characters under a Σ, beyond which each condition has a line of its own
+_CALLED = ("call", "function", "softmax", "reshape", "flip", "cumsum", "pad")
 _BIG = {"sum": Atom("Σ", "big"), "prod": Atom("Π", "big")}
 
 
@@ -96,7 +97,7 @@ class Typesetter:
                 return self.settings.get(label) or name(label, lowered=True), ATOM
             case "number":
                 return number(label)
-            case "index":
+            case "index" | "bounded":
                 return Atom(label), ATOM
             case "word":
                 return Atom(label, "word"), ATOM
@@ -104,8 +105,6 @@ class Typesetter:
                 return self.signs.get(str(label)) or Atom(str(label), "word"), ATOM
             case "delta" | "identity" | "ones":
                 return self.signs[node.op], ATOM
-            case "bounded":
-                return row(Atom(label), Atom("<", "relation"), self.box(args[0])), CONDITION
             case "zeros":
                 return Atom("0", "number" if node.shape == (1,) else "bold"), ATOM
             case "unit":
@@ -121,7 +120,7 @@ class Typesetter:
                 return row(low, Atom("≤", "relation"), place, Atom("<", "relation"), high), CONDITION
             case "slice":
                 return joined(map(self.box, args), _COLON) if args else _COLON, ATOM
-            case "join" | "pad" | "reshape" | "flip":
+            case "join" | "pad" | "reshape" | "flip" | "cumsum":
                 return self._laid_out(node)
             case "add":
                 return self._sum(args), SUM
@@ -187,8 +186,21 @@ class Typesetter:
     def _limits(self, args: Sequence[Node]) -> Box:
         """The indices of a reduction, and its conditions."""
         named = [arg for arg in args if arg.op in ("index", "bounded", "word")]
-        indices = joined((tight(self.box(arg)) for arg in named), _CLOSE_COMMA)
+        indices = joined(map(self.box, named), _CLOSE_COMMA)
         tests = [tight(self.box(arg)) for arg in args[len(named) :] if arg.op != "unsaid"]
+        short = [arg for arg in named if arg.op == "bounded"]
+        ranges = [
+            row(
+                joined((self.box(a) for a in short if a.args == end), _CLOSE_COMMA),
+                Atom("<", "mark"),
+                tight(self.box(*end)),
+            )
+            for end in dict.fromkeys(arg.args for arg in short)
+        ]
+        if len(short) == len(named):
+            indices = joined(ranges, COMMA)
+        else:
+            tests += ranges
         if not tests:
             return indices
         flat = row(indices, _COLON, SPACE, joined(tests, COMMA))
@@ -212,6 +224,7 @@ class Typesetter:
         short = all(isinstance(index, Atom) and len(index.text) == 1 for index in at)
         numbers = sum(isinstance(index, Atom) and index.kind == "number" for index in at)
         below = row(*at) if short and numbers < 2 and _COLON not in at else joined(map(tight, at), _CLOSE_COMMA)
+        below = Row((below,)) if len(at) == 1 and isinstance(below, Row) else below  # x_{2i} is no x_2i
         return script(self.box(array, POWER if array.op in ("function", "softmax") else ATOM), below)
 
     def _picked(self, node: Node) -> Placed:
@@ -231,7 +244,7 @@ class Typesetter:
             assert isinstance(marked, Script)
             above = marked.above.items[0] if isinstance(marked.above, Row) else None
             return Script(marked.base, marked.below, above) if marked.below or above else marked.base
-        return script(self.box(node, POWER if node.op in ("call", "function", "softmax") else ATOM), above=TRANSPOSE)
+        return script(self.box(node, POWER if node.op in _CALLED else ATOM), above=TRANSPOSE)
 
     def _sum(self, terms: Sequence[Node]) -> Box:
         items = [self.box(terms[0], SUM)]
