@@ -97,10 +97,10 @@ class Chain:
             partial = Node("partial", (inner.entry(tree.symbol(user), local.out), below))
             if user == self.passes.cost and not local.out:
                 rule.append(partial)
-                filled.append(inner.node(guarded(sp.Add(*local.value((), line.indices)), form.shapes)))
+                filled.append(inner.node(guarded(sp.Add(*local.value((), line.indices)), form.shapes, deltas=True)))
                 continue
             carried = inner.node(entry(bar(user), *local.out))
-            slope = inner.node(guarded(sp.Add(*local.value(local.out, line.indices)), form.shapes))
+            slope = inner.node(guarded(sp.Add(*local.value(local.out, line.indices)), form.shapes, deltas=True))
             rule.append(inner.over("sum", local.out, tree.times(carried, partial)))
             filled.append(inner.over("sum", local.out, tree.times(carried, slope)))
         known = all(local.terms for local in users.values())

@@ -12,7 +12,7 @@ from sympy.core.symbol import Str
 
 from symgrad.calculus.primitives import Abs, Sign
 from symgrad.ir.equations import Call, Equation, Index, Shape, Step, Term, entries, entry, free_indices, parts
-from symgrad.ir.ranges import may_leave
+from symgrad.ir.ranges import is_inside, may_leave
 from symgrad.show.notation.arrays import Arrays
 
 
@@ -148,7 +148,7 @@ def summed(body: sp.Expr, over: Sequence[Index]) -> sp.Expr:
     for delta in factors:
         if isinstance(delta, sp.KroneckerDelta):
             for index, other in permutations(delta.args):
-                if index in over and (not free_indices(other) or getattr(other, "size", None) == index.size):
+                if index in over and not other.has(index) and (not free_indices(other) or is_inside(other, index.size)):
                     return summed(body.xreplace({index: other}), [kept for kept in over if kept != index])
     inside = [factor for factor in factors if not free_indices(factor).isdisjoint(over)]
     outside = [factor for factor in factors if factor not in inside]

@@ -83,11 +83,14 @@ def _speaks_of_indices(expr: sp.Basic) -> bool:
     return isinstance(expr, Index | Within) or any(map(_speaks_of_indices, inside))
 
 
-def guarded(value: sp.Expr, arrays: Arrays) -> sp.Expr:
-    """The same value, in which nothing is read outside its array but under a condition that says so."""
+def guarded(value: sp.Expr, arrays: Arrays, *, deltas: bool = False) -> sp.Expr:
+    """The same value, in which nothing is read outside its array but under a condition that says so.
+
+    A delta in a sum becomes a condition too, unless the `deltas` are to be seen.
+    """
     if is_ordinary(value, arrays):
         return value
-    return _Guard(arrays).guarded(with_starts(_without_infinities(value), arrays), ())
+    return _Guard(arrays, deltas).guarded(with_starts(_without_infinities(value), arrays), ())
 
 
 def _without_infinities(value: sp.Expr) -> sp.Expr:
@@ -126,8 +129,8 @@ def selection(expr: sp.Basic, otherwise: sp.Expr) -> tuple[sp.Expr, list[sp.Basi
 
 
 class _Guard:
-    def __init__(self, arrays: Arrays) -> None:
-        self.arrays = arrays
+    def __init__(self, arrays: Arrays, deltas: bool) -> None:
+        self.arrays, self.deltas = arrays, deltas
 
     def guarded(self, expr: sp.Basic, known: Known) -> sp.Basic:
         if not expr.args or not isinstance(expr, sp.Expr):
@@ -190,7 +193,7 @@ class _Guard:
             return expr.func(Among(body, *tests) if tests else body, *expr.over)
         # δ(m, 2i + a) chooses the terms, and in each of them x[2i + a] is x[m].
         factors = sp.Mul.make_args(expr.body)
-        deltas = [factor for factor in factors if isinstance(factor, sp.KroneckerDelta) and factor.has(*expr.over)]
+        deltas = [f for f in factors if isinstance(f, sp.KroneckerDelta) and f.has(*expr.over) and not self.deltas]
         equal = [sorted(delta.args, key=lambda side: (not side.has(*expr.over), not side.args)) for delta in deltas]
         same = {long: short for long, short in equal if long.args and not entries(long) and isinstance(short, Index)}
         body = sp.Mul(*(factor for factor in factors if factor not in deltas)).xreplace(same)
@@ -199,7 +202,8 @@ class _Guard:
             return weight
         body, tests = (body.body, list(body.conditions)) if isinstance(body, Provided) else (body, [])
         tests = [*(sp.Eq(*sides, evaluate=False) for sides in equal), *tests]
-        constant = [f for f in sp.Mul.make_args(body) if same and free_indices(f).isdisjoint(expr.over)]
+        varies = bool(same) and not free_indices(body).isdisjoint(expr.over)
+        constant = [f for f in sp.Mul.make_args(body) if varies and free_indices(f).isdisjoint(expr.over)]
         body = sp.Mul(*(factor for factor in sp.Mul.make_args(body) if factor not in constant))
         return sp.Mul(weight, *constant, Summed(Among(body, *tests) if tests else body, *expr.over))
 

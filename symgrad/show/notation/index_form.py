@@ -34,6 +34,7 @@ class IndexForm(Form):
             own = [index.size.name.lower()] if after_sizes and isinstance(index.size, Size) else []
             pool = chain(
                 (c for c in (letter(index), index.name) if c in authors),
+                "s" * any(letter(index) == turn.letter for turn in self.shapes.loops.values()),
                 (c for c in own if len(c) == 1 and c in "dijklmnpqrstuv"),
                 spare,
                 (c for c in "ijklmnpqrst" if c not in authors),
@@ -57,7 +58,7 @@ class IndexForm(Form):
     def place(self, expr: sp.Expr) -> Node:
         """A subscript or a size, in the usual order: 2i + a − 1, iW + j, N − i − 1."""
 
-        letters = [*self.shapes.letters, *self.letters.values()]
+        letters = [*(c for c in self.letters.values() if c not in self.shapes.letters), *self.shapes.letters]
 
         def order(term: sp.Expr) -> tuple[object, ...]:
             step = sp.S(term.xreplace(dict.fromkeys(free_indices(term), 1) | dict.fromkeys(term.atoms(Size), 99)))
@@ -73,6 +74,12 @@ class IndexForm(Form):
         return Node("add", terms) if len(terms) > 1 else terms[0]
 
     def condition(self, test: sp.Basic) -> Node:
+        if isinstance(test, Range) and test.args[1:] == (0, sp.oo):
+            test = sp.Ge(test.args[0], 0, evaluate=False)
+        if isinstance(test, sp.Ge | sp.Le) and test.lts == 0 and len(free_indices(test)) > 1:
+            # a ≤ m, and not 0 ≤ m − a
+            less = -sp.Add(*(term for term in sp.Add.make_args(test.gts) if term.could_extract_minus_sign()))
+            test = sp.Le(less, test.gts + less, evaluate=False)
         if test.is_Relational and not entries(test):
             return Node("infix", tuple(map(self.place, test.args)), test.rel_op)
         if not isinstance(test, Range):

@@ -215,13 +215,13 @@ class Typesetter:
         elif node.op == "pad":
             boxes += [Fence(joined(map(self.size, pair), COMMA)) for pair in node.label]
         elif node.rank > 1:
-            axis = row(Atom("axis ", "prose"), Atom(str(node.label), "number"))
+            axis = row(Atom("axis", "word"), Atom("=", "mark"), Atom(str(node.label), "number"))
             boxes.append(self.shape(node.shape) if node.op == "reshape" else axis)
         word = {"join": "concatenate", "reshape": "reshape" if node.rank > 1 else "flatten"}.get(node.op, node.op)
         return row(Atom(word, "word"), Fence(joined(boxes, COMMA))), POWER
 
     def _entry(self, array: Node, at: Sequence[Box]) -> Box:
-        short = all(isinstance(index, Atom) and len(index.text) == 1 for index in at)
+        short = all(isinstance(index, Atom) and len(index.text) == 1 and not index.text.isupper() for index in at)
         numbers = sum(isinstance(index, Atom) and index.kind == "number" for index in at)
         below = row(*at) if short and numbers < 2 and _COLON not in at else joined(map(tight, at), _CLOSE_COMMA)
         below = Row((below,)) if len(at) == 1 and isinstance(below, Row) else below  # x_{2i} is no x_2i
