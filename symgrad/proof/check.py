@@ -36,11 +36,14 @@ def check(model: Any, wrt: str, formula: str) -> Verdict:
 def _judged(question: Question) -> Verdict:
     try:
         answer = question.read(question.tree)
-        steps = (*question.steps(answer), *answer)
-        sampler = Sampler(question.domain, question.learner, steps)
-        needs = sampler.sizes.adopt(question.program(question.tree).demands)
     except Mismatch as error:
         return _misshapen(question, error)
+    steps = (*question.steps(answer), *answer)
+    sampler = Sampler(question.domain, question.learner, steps)
+    try:
+        needs = sampler.sizes.adopt(question.program(question.tree).demands)
+    except Mismatch as error:
+        return Verdict((_check(question, False, f"Wrong shape: {error}"),), "shape", "wrong shape")
     remarks = [f"It needs {' and '.join(map(str, needs))}, which the model does not."] * bool(needs) + _remarks(
         question
     )

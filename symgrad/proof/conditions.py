@@ -3,7 +3,7 @@
 import sympy as sp
 
 from symgrad.calculus.primitives import Step, Where
-from symgrad.ir.equations import Index, Program, entries, parts
+from symgrad.ir.equations import Index, Program, entries, free_indices, parts
 from symgrad.ir.ranges import bounds, demands, look_ups, never_negative
 from symgrad.proof.grid import is_whole
 
@@ -49,6 +49,11 @@ class Conditions:
 
     def settled(self, product: sp.Expr) -> sp.Expr:
         """Without the tests that always hold, or that fail only where another factor lies outside its array."""
+        for delta in (factor for factor in sp.Mul.make_args(product) if isinstance(factor, sp.KroneckerDelta)):
+            for index, place in (delta.args, delta.args[::-1]):
+                # δ(t, T − 1)·h[t] = δ(t, T − 1)·h[T − 1]
+                if isinstance(index, Index) and not free_indices(place) and delta in sp.Mul.make_args(product):
+                    product = delta * (product / delta).xreplace({index: place})
         if not product.has(Step):
             return product
         factors, implied = sp.Mul.make_args(product), set()

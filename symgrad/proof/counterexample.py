@@ -1,5 +1,6 @@
 """A case in which a formula fails, small and round enough to work by hand."""
 
+import ast
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ import sympy as sp
 from symgrad.calculus.primitives import Abstract
 from symgrad.ir.equations import Equation, Step, needed
 from symgrad.language.network import Network
+from symgrad.language.reader.names import places_of
 from symgrad.proof.arithmetic import Array
 from symgrad.proof.interpret import has_abstract
 from symgrad.proof.question import Question
@@ -33,12 +35,18 @@ def _smaller(question: Question) -> Question | None:
         return None
     sizes = sorted({int(n) for shape in question.forward.shapes.values() for n in shape if n.is_Integer and n > 1})
     small: dict[Any, int] = {size: min(size, 2 + place) for place, size in enumerate(sizes)}
+    if _counts_in_numbers(question.tree):
+        return None
+
+    def shrunk(size: Any) -> Any:
+        return tuple(map(shrunk, size)) if isinstance(size, tuple) else small.get(size, size)
+
     changes: dict[str, Any]
     if isinstance(model, Network):
-        layers = [replace(layer, units=small.get(layer.units, layer.units)) for layer in model.layers]
-        changes = {"inputs": small.get(model.inputs, model.inputs), "layers": layers}
+        layers = [replace(layer, **{key: shrunk(getattr(layer, key)) for key in layer.sized}) for layer in model.layers]
+        changes = {"inputs": shrunk(model.inputs), "layers": layers}
     else:
-        changes = {"shapes": {name: [small.get(n, n) for n in shape] for name, shape in model.shapes.items()}}
+        changes = {"shapes": {name: shrunk(tuple(shape)) for name, shape in model.shapes.items()}}
     # A formula that mentions a size, as the gradient of a mean does, means something else in a smaller model.
     numbers = {float(n) for n in (*sizes, *(sp.Mul(*s) for s in question.forward.shapes.values())) if sp.S(n).is_number}
     constants = Sampler(question.forward).constants
@@ -50,6 +58,20 @@ def _smaller(question: Question) -> Question | None:
     except ValueError:
         return None
     return smaller
+
+
+def _counts_in_numbers(tree: ast.expr) -> bool:
+    """Whether a range, a shift or a condition has a number in it that may be one of the model's sizes."""
+    ranges = [node for node in ast.walk(tree) if isinstance(node, ast.comprehension | ast.Compare | ast.Slice)]
+    ranges += [
+        place
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Subscript)
+        for place in places_of(node)
+        if isinstance(place, ast.BinOp)
+    ]
+    numbers = (node.value for part in ranges for node in ast.walk(part) if isinstance(node, ast.Constant))
+    return any(isinstance(number, int) and number > 1 for number in numbers)
 
 
 def _count(question: Question, point: Point) -> int:

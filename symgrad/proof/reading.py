@@ -3,6 +3,7 @@
 import ast
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import count
 
 from symgrad.ir.equations import Index, Program, named_values
 from symgrad.language.reader.context import expression
@@ -41,6 +42,7 @@ class Reading:
         whole: Collection[str],
     ) -> None:
         self.context, self.text, self.functions, self.free = context, text, functions, free
+        self._serial = count()
         self._values = {*whole, *map(str, named_values(context))}
 
     def define(self, name: str, tree: ast.expr, *, lenient: bool = True) -> Program:
@@ -104,7 +106,7 @@ class Reading:
         return not direct and all(self._always_summed(child, letter) for child in children(node))
 
     def _plain(self, node: ast.expr) -> ast.expr:
-        """With each delta as a condition."""
+        """With each delta as a condition, and each quotient in a subscript too."""
         for letter in summed_over(node):
             if letter.id not in self._letters(next(children(node))) and letter.id not in self._values:
                 raise Mismatch(f"the sum over {letter.id} has no {letter.id} in it")
@@ -112,9 +114,26 @@ class Reading:
             same = ast.Compare(pair[0], [ast.Eq()], pair[1:])
             return in_place_of(node, ast.IfExp(in_place_of(node, same), ast.Constant(1), ast.Constant(0)))
         node = rebuilt(node, self._plain)
+        if isinstance(node, ast.Subscript):
+            return self._without_quotients(node)
         return (
             rebuilt(node, self._flattened) if isinstance(node, ast.Call) and ast.unparse(node.func) == "outer" else node
         )
+
+    def _without_quotients(self, node: ast.Subscript) -> ast.expr:
+        """u[n // 2] is the sum of u[q] over the one q, if any, with 0 ≤ n − 2q < 2."""
+        places, ranges = list(places_of(node)), []
+        for axis, place in enumerate(places):
+            if not (isinstance(place, ast.BinOp) and isinstance(place.op, ast.FloorDiv)):
+                continue
+            if set(_names(place)) - self._values and not any(map(_is_no_place, places[:axis])):
+                top, by, places[axis] = place.left, place.right, ast.Name(f"_q{next(self._serial)}")
+                rest = ast.BinOp(top, ast.Sub(), ast.BinOp(by, ast.Mult(), places[axis]))
+                size = ast.Subscript(ast.Attribute(node.value, "shape"), ast.Constant(axis))
+                test = ast.Compare(ast.Constant(0), [ast.LtE(), ast.Lt()], [rest, by])
+                ranges.append(ast.comprehension(places[axis], ast.Call(ast.Name("range"), [size], []), [test], 0))
+        terms = ast.GeneratorExp(in_place_of(node, subscripted(node.value, places)), ranges)
+        return in_place_of(node, ast.Call(ast.Name("sum"), [terms], [])) if ranges else node
 
     def _flattened(self, node: ast.expr) -> ast.expr:
         """NumPy's outer takes a row or a column as a vector, and the weights of one output are a row."""
@@ -126,6 +145,10 @@ class Reading:
             return node
         places: list[ast.expr] = [ast.Constant(0), ast.Slice()]
         return subscripted(node, places if shape[0] == 1 else places[::-1])
+
+
+def _is_no_place(place: ast.expr) -> bool:
+    return isinstance(place, ast.Constant) and place.value in (None, ...)
 
 
 def _names(place: ast.expr) -> Iterator[str]:

@@ -1,25 +1,27 @@
 """The likely mistake behind a wrong formula: the small change that makes it agree with the gradient."""
 
 import ast
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import chain, islice, permutations
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from symgrad.calculus.primitives import Primitive
-from symgrad.ir.equations import Equation, Scalar, Size, Term, entries, parts
-from symgrad.language.reader.names import places_of
+from symgrad.calculus.primitives import Primitive, Tied
+from symgrad.ir.equations import Equation, Scalar, Size, Step, Term, entries, free_indices, parts, reached
+from symgrad.ir.loops import in_turns
+from symgrad.ir.ranges import Within, is_plain
+from symgrad.proof import edits
 from symgrad.proof.arithmetic import Array
 from symgrad.proof.derived import COST
-from symgrad.proof.notation import children, rebuilt, subscripted
+from symgrad.proof.grid import is_selector
 from symgrad.proof.question import ANSWER, TRUTH, Question
 from symgrad.proof.trials import Trial
 
-MOST_NODES = 150  # of a formula in which edits are tried
 MOST_TRIES = 120  # of each family of changes
 
 
@@ -37,7 +39,7 @@ def likely(question: Question, trials: Sequence[Trial]) -> Slip | None:
     with np.errstate(all="ignore"):
         if ANSWER not in trials[0].values:
             return next(_edits(question, trials), None)
-        families = (_scalings, _edits, _omissions, _symmetries)
+        families = (_scalings, _flips, _edits, _turns, _ties, _omissions, _symmetries, _edges)
         return next(chain.from_iterable(family(question, trials) for family in families), None)
 
 
@@ -93,102 +95,120 @@ def _scalings(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
 
 def _edits(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
     """Changes to the formula as it was written."""
-    nodes = list(islice(_nodes(question.tree), MOST_NODES + 1))
-    if len(nodes) > MOST_NODES:
-        return
-    families = (_reordered, _transposed, _other_edits)
-    edits = ((kind, node, new) for family in families for node in nodes for kind, new in family(node))
-    for kind, node, new in islice(edits, MOST_TRIES):
-        tree = _replaced(question.tree, {node: new})
+    families = [edits.of_indices] * _has_shifts(question) + [edits.of_products]
+    for kind, tree, remark in chain.from_iterable(islice(family(question.tree), MOST_TRIES) for family in families):
         try:
             steps = question.read(tree)
         except ValueError:
             continue
         if all(_same(trial.interpreter.run(steps, trial.values)[ANSWER], trial.truth, trial) for trial in trials):
-            turned = ", which is its transpose" * (kind.startswith("order") and ast.unparse(new).startswith("outer("))
-            yield Slip(kind, f"try {ast.unparse(tree)}{turned}")
+            yield Slip(kind, f"try {_text(tree)}{remark}")
 
 
-def _nodes(node: ast.expr) -> Iterator[ast.expr]:
-    """Each node before its operands. A name that is subscripted or transposed is one with what it carries."""
-    yield node
-    if isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.value, ast.Name):
-        return
-    for child in children(node):
-        yield from _nodes(child)
+def _text(tree: ast.expr) -> str:
+    """Without the second brackets that Python puts round a for."""
+    text = ast.unparse(tree)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.GeneratorExp):
+            text = text.replace(f"({ast.unparse(node)})", ast.unparse(node))
+    return text
 
 
-def _replaced(tree: ast.expr, changes: Mapping[ast.expr, ast.expr]) -> ast.expr:
-    return changes[tree] if tree in changes else rebuilt(tree, lambda child: _replaced(child, changes))
+def _reads(question: Question) -> Iterator[sp.Expr]:
+    equations = (step for step in question.forward.steps if isinstance(step, Equation))
+    return (node for step in equations for term in step.terms for node in entries(term.body))
 
 
-def _chain(node: ast.expr) -> list[ast.expr]:
-    """The factors of a matrix product, without their signs."""
-    match node:
-        case ast.BinOp(op=ast.MatMult()) | ast.UnaryOp():
-            return [factor for child in children(node) for factor in _chain(child)]
-        case ast.BinOp(ast.Constant() | ast.UnaryOp(operand=ast.Constant()), ast.Mult(), right):
-            return _chain(right)
-    return [node]
+def _has_shifts(question: Question) -> bool:
+    return not all(is_plain(node, question.forward.shapes) for node in _reads(question))
 
 
-def _reordered(node: ast.expr) -> Iterator[tuple[str, ast.expr]]:
-    match node:
-        case ast.Call(ast.Name("outer"), [left, right]):
-            yield "order of a product", ast.Call(node.func, [right, left], [])
-        case ast.BinOp(op=ast.MatMult()):
-            factors = _chain(node)
-            orders = permutations(factors) if len(factors) < 5 else [factors, factors[::-1]]
-            for order in islice(orders, 1, None):
-                yield "order of a product", _replaced(node, dict(zip(factors, order)))
+def _flips(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
+    """The answer may be right but for a filter that is the wrong way round, or a gradient that is."""
+    for name, axes in _filters(question):
+        shown, along = question.shown(name), f"axis={axes[0] if len(axes) == 1 else axes}"
+        along = f", {along}" * (len(axes) < len(question.forward.shapes[name]))
+        if _mended(question, trials, name, partial(np.flip, axis=axes)):
+            yield Slip("flip", f"the filter is the wrong way round: put flip({shown}{along}) for {shown}")
+        whole = name == question.name and trials[0].truth.shape == trials[0].values[name].shape
+        if whole and all(_same(np.flip(trial.answer, axes), trial.truth, trial) for trial in trials):
+            yield Slip("flip", f"your formula gives flip({shown}_bar{along})")
 
 
-def _turned(node: ast.expr) -> ast.expr:
-    return node.value if isinstance(node, ast.Attribute) else ast.Attribute(node, "T")
+def _turns(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
+    """The answer may read a loop's array at this turn, where it should at the last or the next."""
+    read = {name for step in question.read(question.tree) for name in step.reads}
+    for name in sorted(read & in_turns(question.context.steps)):
+        for by, sign in ((1, "-"), (-1, "+")):
+            if _mended(question, trials, name, partial(_delayed, by)):
+                yield Slip("off by one", f"where your formula has {name}[t], the gradient has {name}[t {sign} 1]")
 
 
-def _transposed(node: ast.expr) -> Iterator[tuple[str, ast.expr]]:
-    match node:
-        case ast.Subscript(value) if len(places := places_of(node)) == 2:
-            yield "transpose", subscripted(value, places[::-1])
-        case ast.Constant():
-            pass
-        case _:
-            yield "transpose", _turned(node)
-    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult):
-        factors = _chain(node)
-        for some in (factors, [factors[0], factors[-1]]):
-            yield "transpose", _replaced(node, {factor: _turned(factor) for factor in some})
+def _delayed(by: int, values: Array) -> Array:
+    return np.concatenate([0 * values[:1], values[:-1]] if by > 0 else [values[1:], 0 * values[:1]])
 
 
-def _other_edits(node: ast.expr) -> Iterator[tuple[str, ast.expr]]:
-    match node:
-        case ast.BinOp(left, ast.Add() | ast.Sub() as op, right):
-            yield "sign", ast.BinOp(left, ast.Sub() if isinstance(op, ast.Add) else ast.Add(), right)
-            yield "sign", ast.BinOp(ast.UnaryOp(ast.USub(), left), op, right)
-        case ast.BinOp(left, ast.Mult(), right):
-            yield "kind of product", ast.BinOp(left, ast.MatMult(), right)
-            yield "kind of product", ast.Call(ast.Name("outer"), [left, right], [])
-            for kept, dropped in ((left, right), (right, left)):
-                yield "constant factor" if isinstance(dropped, ast.Constant) else "extra factor", kept
-        case ast.BinOp(left, ast.MatMult(), right):
-            yield "kind of product", ast.BinOp(left, ast.Mult(), right)
-            yield "kind of product", ast.Call(ast.Name("outer"), [left, _turned(right)], [])
-        case ast.Call(ast.Name(name), [_] as arguments):
-            yield "prime", ast.Call(ast.Name(name[:-1] if name.endswith("'") else f"{name}'"), arguments, [])
+def _mended(question: Question, trials: Sequence[Trial], name: str, change: Callable[[Array], Array]) -> bool:
+    """Whether the answer is right once it reads one array changed."""
+    answer = question.read(question.tree)
+    runs = (trial.interpreter.run(answer, trial.values | {name: change(trial.values[name])}) for trial in trials)
+    return name in trials[0].values and all(_same(run[ANSWER], trial.truth, trial) for run, trial in zip(runs, trials))
+
+
+def _filters(question: Question) -> list[tuple[str, tuple[int, ...]]]:
+    """Each array that slides along another, and its axes that do."""
+    found = []
+    for term in (term for step in question.forward.steps for term in getattr(step, "terms", ())):
+        reads = [parts(node) for node in entries(term.body)]
+        mixed = (free_indices(place) for _, places in reads for place in places if len(free_indices(place)) > 1)
+        offsets = frozenset().union(*mixed).intersection(term.over)
+        for name, places in reads:
+            axes = tuple(n for n, place in enumerate(places) if len(own := free_indices(place)) == 1 and own <= offsets)
+            found += [(name, axes)] * (bool(axes) and name not in question.context.hidden)
+    return list(dict.fromkeys(found))
+
+
+def _with_step(question: Question, changed: Sequence[Equation]) -> list[Step]:
+    """The steps that give the gradient once these are changed."""
+    new, steps = {step.name: step for step in changed}, question.steps()
+    again = reached(steps, new)
+    return [new.get(step.name, step) for step in steps if step.name in again]
+
+
+def _ties(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
+    terms = ((step, step.terms[0]) for step in question.backward if isinstance(step, Equation))
+    counts = [
+        replace(step, terms=(Term(sp.S.One),))
+        for step, term in terms
+        if step.name in question.context.hidden and isinstance(term.body, Tied)
+    ]
+    steps = _with_step(question, counts)
+    if counts and all(
+        _same(trial.answer, trial.interpreter.run(steps, trial.values)[TRUTH], trial) for trial in trials
+    ):
+        yield Slip("ties", "your formula holds only where nothing ties; entries that tie share the bar equally")
+
+
+def _edges(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
+    """The answer may be wrong only in the first or the last place along one axis."""
+    for axis in range(trials[0].truth.ndim) if _has_shifts(question) else ():
+        wrong = [np.moveaxis(trial.wrong, axis, 0) for trial in trials]
+        where = question.indices[axis].name if axis < len(question.indices) else f"place along axis {axis}"
+        for end, rest in (("first", slice(1, None)), ("last", slice(-1))):
+            if max(map(len, wrong)) > 2 and not any(each[rest].any() for each in wrong):
+                yield Slip("edge", f"your formula is right except at the {end} {where}")
 
 
 def _omissions(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
     """Changes to the derivation: the answer may be what it gives with a piece left out."""
     trials, backward = _moving(trials), {step.name for step in question.backward}
-    steps = [step for step in question.steps() if step.name in backward or step.name == TRUTH]
     changes = (
-        (slip, [changed, *steps[n + 1 :]])
-        for n, step in enumerate(steps)
-        if isinstance(step, Equation) and step.name != TRUTH
+        (slip, _with_step(question, [changed]))
+        for step in question.steps()
+        if isinstance(step, Equation) and step.name in backward
         for slip, changed in _without_a_piece(step, question)
     )
-    for slip, changed in islice(changes, MOST_TRIES):
+    for slip, changed in sorted(islice(changes, MOST_TRIES), key=lambda change: change[0].kind != "missing term"):
         ratios = []
         for trial in trials:
             ratios.append(_ratio(trial.answer, trial.interpreter.run(changed, trial.values)[TRUTH], trial))
@@ -202,13 +222,15 @@ def _without_a_piece(step: Equation, question: Question) -> Iterator[tuple[Slip,
     gradient = question.shown(step.name)
     for n, term in enumerate(step.terms):
         before, after = step.terms[:n], step.terms[n + 1 :]
-        factors = [factor for factor in sp.Mul.make_args(term.body) if not factor.is_number]
+        factors = [factor for factor in sp.Mul.make_args(term.body) if not (factor.is_number or is_selector(factor))]
         local = [f for f in factors if not any(parts(node)[0].endswith("_bar") for node in entries(f))]
         for piece in dict.fromkeys([sp.Mul(*local), *local, *factors]):
             if piece != 1:
                 slip = Slip("missing factor", f"your formula lacks {_written(piece, question)}")
                 yield slip, replace(step, terms=(*before, Term(term.body / piece, term.over), *after))
         slip = Slip("missing term", f"{gradient} adds a term for each use of {gradient.removesuffix('_bar')}")
+        if step.name in in_turns(question.backward):
+            slip = replace(slip, advice=f"{slip.advice}: in its own turn, in the next, and after the loop")
         for piece in sp.Add.make_args(term.body):
             if before or after or piece != term.body:
                 yield slip, replace(step, terms=(*before, Term(term.body - piece, term.over), *after))
@@ -216,7 +238,10 @@ def _without_a_piece(step: Equation, question: Question) -> Iterator[tuple[Slip,
 
 def _written(factor: sp.Expr, question: Question) -> str:
     """A factor in a formula's own spelling, without indices."""
-    if any(parts(node)[0] in question.context.hidden for node in entries(factor)):
+    on_places = factor.has(sp.KroneckerDelta, Within, Tied) or not all(
+        is_plain(node, question.context.shapes) for node in entries(factor)
+    )
+    if on_places or any(parts(node)[0] in question.context.hidden for node in entries(factor)):
         return "one factor of the chain rule"
     plain = factor.xreplace({node: Scalar(question.shown(parts(node)[0])) for node in entries(factor)})
     named = plain.replace(lambda node: isinstance(node, Primitive), lambda node: sp.Function(node.label)(*node.args))
