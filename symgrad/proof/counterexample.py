@@ -92,7 +92,9 @@ def _roundest(question: Question, failed: Trial | None = None) -> Trial | None:
             # Whole numbers often make a matrix singular or a divisor 0, which is not what is wrong.
             if trial.wrong.any() and (trial.telling or (failed and not failed.telling)):
                 sizes = [abs(value) for value in (*trial.truth.flat, *trial.answer.flat) if value != 0]
-                if np.any(trial.truth != 0) and all(1e-3 < size < 1e4 for size in sizes):
+                # Round numbers tie more often than others, and there the gradient is only a convention.
+                tied = any(np.any(trial.values.get(step.name, 1) > 1) for step in question.tie_counts)
+                if np.any(trial.truth != 0) and not tied and all(1e-3 < size < 1e4 for size in sizes):
                     return trial
                 best = best or trial
                 break

@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 
 from symgrad.calculus.grad import grad
+from symgrad.calculus.primitives import Tied
 from symgrad.ir.equations import Equation, Program, Step, Term, bar, entry, needed
 from symgrad.ir.ranges import look_ups
 from symgrad.language import translate
@@ -60,6 +61,12 @@ class Question:
     def shape(self) -> tuple:
         """Of the gradient as it was asked for: one entry has no axes."""
         return self.context.shapes[TRUTH][len(self.indices) :]
+
+    @property
+    def tie_counts(self) -> list[Equation]:
+        """The steps that count how many entries share a maximum or a minimum."""
+        helpers = (step for step in self.backward if isinstance(step, Equation) and step.name in self.context.hidden)
+        return [step for step in helpers if isinstance(step.terms[0].body, Tied) and bar("") not in step.name]
 
     def read(self, tree: ast.expr) -> tuple[Step, ...]:
         """Raises `Mismatch` if shapes do not fit, inside the formula or between it and the gradient."""

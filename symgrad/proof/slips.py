@@ -138,7 +138,7 @@ def _flips(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
 def _turns(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
     """The answer may read a loop's array at this turn, where it should at the last or the next."""
     read = {name for step in question.read(question.tree) for name in step.reads}
-    for name in sorted(read & in_turns(question.context.steps)):
+    for name in sorted(read & in_turns(question.context.steps), key=lambda name: (name.endswith("_bar"), name)):
         for by, sign in ((1, "-"), (-1, "+")):
             if _mended(question, trials, name, partial(_delayed, by)):
                 yield Slip("off by one", f"where your formula has {name}[t], the gradient has {name}[t {sign} 1]")
@@ -176,12 +176,7 @@ def _with_step(question: Question, changed: Sequence[Equation]) -> list[Step]:
 
 
 def _ties(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
-    terms = ((step, step.terms[0]) for step in question.backward if isinstance(step, Equation))
-    counts = [
-        replace(step, terms=(Term(sp.S.One),))
-        for step, term in terms
-        if step.name in question.context.hidden and isinstance(term.body, Tied)
-    ]
+    counts = [replace(step, terms=(Term(sp.S.One),)) for step in question.tie_counts]
     steps = _with_step(question, counts)
     if counts and all(
         _same(trial.answer, trial.interpreter.run(steps, trial.values)[TRUTH], trial) for trial in trials
@@ -229,7 +224,9 @@ def _without_a_piece(step: Equation, question: Question) -> Iterator[tuple[Slip,
                 slip = Slip("missing factor", f"your formula lacks {_written(piece, question)}")
                 yield slip, replace(step, terms=(*before, Term(term.body / piece, term.over), *after))
         slip = Slip("missing term", f"{gradient} adds a term for each use of {gradient.removesuffix('_bar')}")
-        if step.name in in_turns(question.backward):
+        if step.name in question.context.hidden:
+            slip = replace(slip, advice="the chain rule adds a term for each path to the cost")
+        elif step.name in in_turns(question.backward):
             slip = replace(slip, advice=f"{slip.advice}: in its own turn, in the next, and after the loop")
         for piece in sp.Add.make_args(term.body):
             if before or after or piece != term.body:
