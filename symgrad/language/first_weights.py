@@ -3,7 +3,7 @@
 import sympy as sp
 
 from symgrad.calculus.primitives import Abstract, Maximum, Relu, Softplus, Where
-from symgrad.ir.equations import Equation, Term, entries, free_indices, needed, parts
+from symgrad.ir.equations import Equation, Term, entries, free_indices, needed, parts, reached
 from symgrad.ir.loops import Recurrence, in_order
 from symgrad.language import custom
 from symgrad.language.reader.prediction import Prediction
@@ -34,11 +34,17 @@ def start(name: str, prediction: Prediction) -> tuple[sp.Expr, sp.Expr]:
             if width := _state_width(step, steps):
                 # PyTorch's, but smaller where the input is wider than the state, which would otherwise saturate.
                 return 1 / sp.sqrt(3 * (fan_in if fan_in == width else Maximum(fan_in, width))), sp.S.Zero
-            return _spread(_activation(step, steps, prediction), fan_in, sp.Mul(*shape) / fan_in), sp.S.Zero
-    shifts = all(_is_shift(node, term.body) for _, term, node in uses)
-    if len(shape) == 2:
-        return _spread(custom.z, shape[1], shape[0]), sp.S.Zero
-    return sp.S.Zero, sp.S.Zero if shifts else sp.S.One
+            kept = [size for place, size in zip(parts(node)[1], shape) if free_indices(place).isdisjoint(term.over)]
+            return _spread(_activation(step, steps, prediction), fan_in, sp.Mul(*kept)), sp.S.Zero
+    if len(shape) > 1 and not all(_meets_data(node, step, reached(steps, ["x"])) for step, _, node in uses):
+        return _spread(custom.z, sp.Mul(*shape[1:]), shape[0]), sp.S.Zero
+    return sp.S.Zero, sp.S.Zero if all(_is_shift(node, term.body) for _, term, node in uses) else sp.S.One
+
+
+def _meets_data(node: sp.Expr, step: Equation, data: set[str]) -> bool:
+    """Whether each entry has data of its own beside it, as a bias or a gain has. Equal entries then soon differ."""
+    others = (other for term in step.terms for other in entries(term.body) if parts(other)[0] in data)
+    return any(free_indices(node) <= free_indices(other) for other in others)
 
 
 def _fan_in(node: sp.Expr, term: Term) -> sp.Expr:

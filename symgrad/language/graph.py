@@ -180,12 +180,14 @@ class EquationNetwork(_Declaration, Trainable):
 
         equations = self.equations
         if self.last != "identity":
-            (line,) = (line for line in lines.parse(equations) if line.name == "f")
+            *_, line = (line for line in lines.parse(equations) if line.name == "f")
             left, given = line.text.partition("=")[0].strip(), line.tree.args[0]  # type: ignore[attr-defined]
             # The factor lets the logits be a dropout, which f itself may not be.
             logits = f"{left} = 1 * ({line.text[given.col_offset : given.end_col_offset]})"
             texts = equations.split("\n")
-            equations = "\n".join(t.replace(line.text, logits) if t.strip() == line.text else t for t in texts)
+            place = max(n for n, text in enumerate(texts) if text.strip() == line.text)
+            texts[place] = texts[place].replace(line.text, logits)
+            equations = "\n".join(texts)
         # An own cost stays, though it is now meaningless, since it may have parameters to itself.
         return replace(self, equations=equations, loss=self.loss and default_loss())
 

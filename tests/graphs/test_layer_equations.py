@@ -182,6 +182,10 @@ def test_first_weights():
     }
     assert set(variances(declared(RNN.format("x[t]"), **RECURRENT))) == {"W", "U", "w"}
     assert set(variances(declared(**VAE))) == {"A", "B"}
+    shapes = dict.fromkeys("xGB", (2, 3, 4)) | {"W": (5, 2, 3, 4)}
+    equations = "h = G * x + B; V = W / 2; f = einsum('kabc,abc->k', V, h)"
+    scaled = declared(equations, shapes=shapes, parameters="G B W", loss="squared")
+    assert variances(scaled) == {"G": (0, 1), "W": (2 * over[28], 0)}
 
 
 @pytest.mark.parametrize(
@@ -239,6 +243,8 @@ def test_f_may_come_from_a_loop():
     logits = drawn(each.up_to_logits())[1](inputs)["f"]
     np.testing.assert_allclose(run(inputs)["f"], expit(logits))
     assert drawn(total)[1](inputs | {"y": np.zeros(1)})["f"] == pytest.approx(logits.sum())
+    squashed = declared(total.equations + "\nf = sigmoid(f)", **RECURRENT | {"loss": "binary_cross_entropy"})
+    assert drawn(squashed.up_to_logits())[1](inputs | {"y": np.zeros(1)})["f"] == pytest.approx(logits.sum())
     assert np.isfinite(run(inputs | {"w": 1e6 * inputs["w"]})["c"])
 
 

@@ -137,16 +137,16 @@ def read(
     inputs |= {name: written.shapes[name] for name in (*(mask.name for mask in reader.masks), *reader.noises)}
     steps = tuple(step for step in written.steps if step.name not in reader.noises)
     program = Program(inputs, steps, parameters, frozenset(written.hidden), demands=written.demands)
-    last = last_activation(parsed)
+    last = _last_activation(parsed)
     _check_program(program, last, own_cost)
     return Prediction(program, tuple(reader.masks), last, tuple(reader.noises))
 
 
-def last_activation(parsed: Sequence[lines.Line]) -> str:
+def _last_activation(parsed: Sequence[lines.Line]) -> str:
     *others, line = (line for line in parsed if line.name == "f")
     outermost = getattr(getattr(line.tree, "func", None), "id", "")
-    # An f that a loop carries is more than its last activation's value.
-    return outermost if outermost in (*ACTIVATIONS, "softmax") and not others else "identity"
+    partly = others and (line.loop or line.row)  # other rows or turns may end in something else, or read this one
+    return outermost if outermost in (*ACTIVATIONS, "softmax") and not partly else "identity"
 
 
 def _check_names(
