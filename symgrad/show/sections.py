@@ -35,7 +35,7 @@ _LEGEND: dict[str, tuple[Box, str]] = {
     ),
     "part": (
         Script(Atom("x"), Atom("t")),
-        " beside whole arrays is the array at that place of the first axis, with a row taken as a column",
+        " among whole arrays is that row, taken as a column, or that matrix of a stack",
     ),
     "slice": (
         Script(Atom("x"), row(Atom("a"), Atom(":", "mark"), Atom("b"))),
@@ -71,7 +71,13 @@ class SectionWriter:
     def line(self, left: Node, rights: Iterable[Node], notes: Iterable[Box] = ()) -> Line:
         """The line, without a side that only repeats another."""
         rights = list(rights)
-        self._signs.update(sign for side in (left, *rights) for node in side.walk() for sign in _signs(node))
+        self._signs.update(
+            sign
+            for side in (left, *rights)
+            if tree.factors(side)[0] != 0
+            for node in side.walk()
+            for sign in _signs(node)
+        )
         return Line(self.type.box(left), tuple(dict.fromkeys(map(self.type.box, rights))), tuple(notes))
 
     def shape(self, name: str) -> Box:

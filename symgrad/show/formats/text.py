@@ -1,5 +1,6 @@
 """Unicode text."""
 
+import re
 import unicodedata
 from collections.abc import Mapping
 from itertools import groupby
@@ -38,7 +39,8 @@ def render(box: Box) -> str:
         case Script(base, below, above):
             low, high = _lowered(below), _raised(above)
             # The layer in W⁽¹⁾_ij belongs to the name, and the power in x_i² to the entry.
-            return render(base) + (high + low if high.startswith(("⁽", "′")) else low + high)
+            name = re.match("(⁽.*?⁾)?′*", high)[0]  # type: ignore[index]
+            return render(base) + name + low + high.removeprefix(name)
     raise TypeError(box)
 
 

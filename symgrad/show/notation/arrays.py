@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import sympy as sp
@@ -43,8 +44,11 @@ class Arrays(dict[str, Shape]):
 
     def at_least_zero(self, room: sp.Expr, known: Iterable[sp.Expr] = ()) -> bool:
         """Whether that can be shown for every value of its indices, where those in `known` are at least 0."""
-        rests = (sp.expand(room - one - other) for one in (0, *known) for other in (0, *self.facts))
-        return any((span := bounds(rest)) and never_negative(span[0]) for rest in rests)
+        return any(_at_least_zero(sp.S(room) - fact, self.facts) for fact in (0, *known))
+
+    def same(self, one: sp.Expr, other: sp.Expr) -> bool:
+        """Whether two sizes are equal, as D and 2⌊D/2⌋ are where that is demanded."""
+        return one == other or (self.at_least_zero(one - other) and self.at_least_zero(other - one))
 
     def lag(self, name: str, places: tuple[sp.Expr, ...]) -> int:
         """How many turns back an entry of a loop's array lies: 1 for h[t − 1], and for ā[t + 1] going backward."""
@@ -53,6 +57,18 @@ class Arrays(dict[str, Shape]):
         shift, turn = places[0].as_coeff_Add()
         is_turn = isinstance(turn, Index) and turn.size == self[name][0]
         return max(0, int(shift if self.loops[name].backward else -shift)) if is_turn else 0
+
+
+@lru_cache(maxsize=1 << 14)
+def _at_least_zero(room: sp.Expr, given: tuple[sp.Expr, ...]) -> bool:
+    if (span := bounds(sp.expand(room))) is None:
+        return False
+    least = span[0]
+    rests = (least - fact for fact in (sp.S.Zero, *given) if fact == 0 or least.free_symbols & fact.free_symbols)
+    # A proof is slow, and one value refutes most.
+    return any(
+        rest.xreplace(dict.fromkeys(rest.free_symbols, sp.S.One)) >= 0 and never_negative(rest) for rest in rests
+    )
 
 
 def facts(condition: sp.Basic) -> list[sp.Expr]:

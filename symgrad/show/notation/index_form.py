@@ -70,6 +70,9 @@ class IndexForm(Form):
 
         if entries(expr) or not expr.args or expr.is_infinite:
             return self.node(expr)
+        shift, rest = expr.as_coeff_Add()
+        if isinstance(rest, sp.floor) and shift < 0:
+            return self.node(sp.floor(rest.args[0] + shift, evaluate=False))
         terms = tuple(map(written, sorted(sp.Add.make_args(expr), key=order)))
         return Node("add", terms) if len(terms) > 1 else terms[0]
 

@@ -5,11 +5,10 @@ Each function gives None, or raises `NoMatrixForm`, where its operation does not
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cmp_to_key
 from itertools import pairwise, product
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import sympy as sp
 
@@ -19,6 +18,9 @@ from symgrad.show.notation.arrays import Arrays, facts
 from symgrad.show.notation.folding import Applied, Binder
 from symgrad.show.notation.guards import Provided, Range, is_ordinary, provided
 from symgrad.show.notation.tree import Node
+
+if TYPE_CHECKING:
+    from symgrad.show.notation.index_form import IndexForm
 
 Axes = tuple[Index, ...]
 
@@ -100,17 +102,17 @@ def as_split(expr: sp.Expr, axes: Axes) -> tuple[sp.Expr, Axes] | None:
     return moved(expr, {**dict.fromkeys(group, sp.S.Zero), group[-1]: merged(group)}), group
 
 
-def as_merge(body: sp.Expr, tests: Sequence[sp.Basic], over: Axes, axes: Axes) -> Axes | None:
-    """If the conditions are all like iW + j = m, and so make a sum a reshape: the axes of what is reshaped."""
+def merges(body: sp.Expr, tests: Sequence[sp.Basic], over: Axes, axes: Axes, arrays: Arrays) -> dict[Index, Axes]:
+    """If the conditions are all like iW + j = m, and so make a sum a reshape: the indices that each axis merges."""
     groups = {}
     for test in tests:
         place, axis = test.args if isinstance(test, sp.Eq) else (None, None)
         group = axis in axes and axis not in free_indices(body) and in_c_order(place, over)
-        if not group or place != flat_place(group) or merged(group).size != axis.size:
-            return None
+        if not group or place != flat_place(group) or not arrays.same(merged(group).size, axis.size):
+            return {}
         groups[axis] = group
-    found = tuple(index for axis in axes for index in groups.get(axis, [axis]))
-    return found if len(groups) == len(tests) and Counter(i for i in found if i not in axes) == Counter(over) else None
+    used = [index for group in groups.values() for index in group]
+    return groups if len(groups) == len(tests) and len(set(used)) == len(used) else {}
 
 
 def as_running(body: sp.Expr, tests: Sequence[sp.Basic], over: Axes, axes: Axes) -> tuple[Index, bool] | None:
@@ -139,24 +141,24 @@ def reshaped(array: Node, axes: Axes) -> Node:
     return array if array.shape == shape else Node("reshape", (array,), shape=shape)
 
 
-def part(array: Node, at: Sequence[sp.Expr], scope: Axes, written: Callable[[sp.Expr], Node]) -> Node:
+def part(array: Node, at: Sequence[sp.Expr], scope: Axes, named: IndexForm) -> Node:
     """`array[at]`, where each place is a scalar or moves by 1 with one index of the scope."""
     subscripts, shape, flipped = [], [], []
     for place, size in zip(at, array.shape):
         if not (moving := [index for index in scope if index in free_indices(place)]):
-            subscripts.append(written(place))
+            subscripts.append(named.place(place))
             continue
         index, step = moving[0], step_of(place, moving[0])
         if len(moving) > 1 or step not in (1, -1) or size == sp.oo:
             raise NoMatrixForm
         start = sp.expand(place.xreplace({index: sp.S.Zero if step == 1 else index.size - 1}))
-        ends = () if (start, index.size) == (0, size) else (start, sp.expand(start + index.size))
-        subscripts.append(Node("slice", tuple(map(written, ends))))
+        ends = () if start == 0 and named.shapes.same(index.size, size) else (start, sp.expand(start + index.size))
+        subscripts.append(Node("slice", tuple(map(named.place, ends))))
         flipped += [len(shape)] * (step == -1)
         shape.append(index.size)
-    if all(each.op != "slice" or not each.args for each in subscripts):
-        while subscripts[-1:] == [Node("slice")]:
-            subscripts.pop()
+    given = [each for each in subscripts if each.op != "slice"]
+    if subscripts == given + [Node("slice")] * len(shape):
+        subscripts = given
     if subscripts:
         array = Node("part" if shape else "entry", (array, *subscripts), shape=tuple(shape))
     for axis in flipped:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import sympy as sp
@@ -130,8 +130,8 @@ class MatrixForm(Form):
 
     def _reduced(self, expr: Binder, axes: Axes) -> Node:
         body, *tests = expr.body.args if isinstance(expr.body, Among) else [expr.body]
-        if isinstance(expr, Summed) and (merge := layout.as_merge(body, tests, expr.over, axes)):
-            return layout.reshaped(self.whole(body, merge), axes)
+        if isinstance(expr, Summed) and (groups := layout.merges(body, tests, expr.over, axes, self.shapes)):
+            return self._merged(expr, groups, axes)
         if isinstance(expr, Summed) and (running := layout.as_running(body, tests, expr.over, axes)):
             array = self.whole(body, tuple(expr.over[0] if axis == running[0] else axis for axis in axes))
             return layout.cumulative(array, axes.index(running[0]), running[1])
@@ -155,6 +155,22 @@ class MatrixForm(Form):
             node = _along_axes("reduce", REDUCTIONS[type(expr)], inner.whole(body, inner.scope), len(axes))
         return inner.named.reduced(expr, shown, node, outer)
 
+    def _merged(self, expr: Summed, groups: Mapping[Index, Axes], axes: Axes) -> Node:
+        body, *tests = expr.body.args
+        used = [index for group in groups.values() for index in group]
+        if others := [index for index in expr.over if index not in used]:
+            # The reshape is a factor of a sum over the other indices.
+            own = [factor for factor in sp.Mul.make_args(body) if factor.has(*used)]
+            rest = (factor for factor in sp.Mul.make_args(body) if factor not in own)
+            return self.node(Summed(sp.Mul(*rest, Summed(Among(sp.Mul(*own), *tests), *used)), *others))
+
+        def in_order(order: Axes) -> Node:
+            array = self.whole(body, tuple(index for axis in order for index in groups.get(axis, [axis])))
+            return Piece(layout.reshaped(array, order), order).along(axes)
+
+        node = in_order(axes)
+        return in_order(axes[::-1]) if len(axes) == 2 and not exists(node) else node
+
     def applied(self, expr: Applied) -> Node:
         """The whole array of which `expr` is an entry."""
         return function(expr.function, [self.whole(array.body, array.over) for array in expr.operands], expr.lengths)
@@ -165,7 +181,7 @@ class MatrixForm(Form):
         whole = [place in axes and place.size == size for place, size in zip(at, array.shape)]
         fixed = all(full or not (free_indices(place) or entries(place)) for place, full in zip(at, whole))
         if not fixed or (self.shapes.loops and not whole[0]):
-            array = layout.part(array, at, self.scope, self.named.place)
+            array = layout.part(array, at, self.scope, self.named)
         elif len(axes) < len(at):
             places = tuple(None if full else place for place, full in zip(at, whole))
             array = Node("pick", (array,), places, tuple(axis.size for axis in axes))

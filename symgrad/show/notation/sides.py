@@ -53,7 +53,7 @@ def lettered(definition: Definition, shapes: Arrays, count: int | None = None) -
 
 
 def of(definition: Definition, shapes: Arrays, form: str, subscripts: int = 0) -> tuple[Node, Node]:
-    """The left and right of the line, with at least that many `subscripts`. With no matrix form, it is in index form."""
+    """The left and right of the line, with at least these `subscripts`. With no matrix form, it is in index form."""
     for count in _subscripts(definition, shapes) if checked(form) == "matrix" else ():
         count = max(count, subscripts)
         with suppress(NoMatrixForm):
@@ -69,6 +69,7 @@ def alike(definitions: Sequence[Definition], shapes: Arrays, form: str) -> tuple
     for again in (form, "index"):
         if len({left for left, _ in pairs}) > 1:
             most = max(len(left.label) if left.args else 0 for left, _ in pairs)
+            again = "index" if most == len(definitions[0].indices) else again
             pairs = [of(each, shapes, again, most) for each in definitions]
     return pairs[0][0], [right for _, right in pairs]
 

@@ -1,0 +1,83 @@
+"""Runs a printed formula as Python with NumPy. It shares nothing with the reader, and no subscript may leave its array."""
+
+import ast
+import builtins
+import math
+import types
+
+import numpy as np
+from scipy import special
+
+from symgrad.show.formats import source
+
+
+def at(array, places):
+    places = places if isinstance(places, tuple) else (places,)
+    sizes = iter(np.shape(array))
+    for place in (place for place in places if place is not None):
+        size = next(sizes)
+        if isinstance(place, slice):
+            assert place == slice(None) or 0 <= place.start < place.stop <= size, (place, size)
+        else:
+            assert 0 <= place < size, (place, size)
+    return array[tuple(place if place is None or isinstance(place, slice) else int(place) for place in places)]
+
+
+def choose(test, first, second):
+    return np.where(test, first(), second()) if np.ndim(test) else first() if test else second()
+
+
+def reduction(whole, entrywise=None):
+    def reduced(array, *others, **options):
+        if others:
+            return entrywise(array, *others)
+        if isinstance(array, types.GeneratorType):
+            terms = list(array)
+            return whole(np.array(np.broadcast_arrays(*terms)), axis=0) if terms else whole(np.zeros(0))
+        return whole(array, **options)
+
+    return reduced
+
+
+FUNCTIONS = {
+    **{
+        name: getattr(np, name) for name in "exp log sqrt tanh sin cos abs sign outer eye ones zeros diag trace".split()
+    },
+    **{name: getattr(np, name) for name in "einsum reshape concatenate pad flip cumsum".split()},
+    "sum": reduction(np.sum),
+    "prod": reduction(np.prod),
+    "max": reduction(np.max, np.maximum),
+    "min": reduction(np.min, np.minimum),
+    "logsumexp": reduction(special.logsumexp),
+    "softmax": special.softmax,
+    "sigmoid": special.expit,
+    "softplus": lambda z: np.logaddexp(z, 0),
+    "relu": lambda z: np.maximum(z, 0),
+    "step": lambda z: 1.0 * (z > 0),
+    "range": builtins.range,
+    "inf": math.inf,
+    "_at": at,
+    "_choose": choose,
+    "_s": np.s_,
+}
+
+
+class _Strict(ast.NodeTransformer):
+    def visit_Subscript(self, node):
+        self.generic_visit(node)
+        if isinstance(node.slice, ast.UnaryOp) and isinstance(node.slice.operand, ast.Constant):
+            return node  # x[-1]
+        return ast.parse(f"_at({ast.unparse(node.value)}, _s[{ast.unparse(node.slice)}])", mode="eval").body
+
+    def visit_IfExp(self, node):
+        self.generic_visit(node)
+        test, first, second = map(ast.unparse, (node.test, node.body, node.orelse))
+        return ast.parse(f"_choose({test}, lambda: {first}, lambda: {second})", mode="eval").body
+
+
+def compiled(node):
+    return compile(ast.unparse(_Strict().visit(ast.parse(source.write(node), mode="eval"))), "formula", "eval")
+
+
+def value(code, names):
+    return eval(code, {"__builtins__": {}, **FUNCTIONS, **names})
