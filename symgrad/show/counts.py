@@ -1,6 +1,7 @@
 """How many operations a step takes. An addition, a multiplication and a function's value each count as one."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from itertools import permutations
 
@@ -32,7 +33,7 @@ def operations(step: Step, shapes: Mapping[str, Shape]) -> sp.Expr:
         side = shapes[step.reads[0]][0]
         substitutions = 2 * side * sp.Mul(*step.shape) if step.function == "solve" else 0
         return _CUBIC.get(step.function, 0) * side**3 + substitutions
-    arrays = Arrays(shapes)
+    arrays = copy(shapes) if isinstance(shapes, Arrays) else Arrays(shapes)
     if all(is_ordinary(term.body, arrays) for term in step.terms):
         return _planned(step, shapes)
     # Subscripts cost nothing, so each term is counted as if it read plain arrays, over the places that it fills.
@@ -40,7 +41,7 @@ def operations(step: Step, shapes: Mapping[str, Shape]) -> sp.Expr:
     filled = sp.Add(*(_entries(frozenset(term.indices)) for term in terms))
     # Whatever fills a place that is filled already is added to it.
     additions = filled - _entries(frozenset(step.indices))
-    spare = sp.expand(expanded(additions))
+    spare = sp.S.Zero if arrays.same(expanded(additions), sp.S.Zero) else sp.expand(expanded(additions))
     if spare != 0 and any(set(term.indices) & set(own.over) for term, own in zip(terms, step.terms)):
         additions = filled
     elif spare == 0 or not never_negative(spare):

@@ -41,7 +41,8 @@ def reduction(whole, entrywise=None):
 
 FUNCTIONS = {
     **{
-        name: getattr(np, name) for name in "exp log sqrt tanh sin cos abs sign outer eye ones zeros diag trace".split()
+        name: getattr(np, name)
+        for name in "exp log sqrt tanh cosh sin cos abs sign outer eye ones zeros diag trace".split()
     },
     **{name: getattr(np, name) for name in "einsum reshape concatenate pad flip cumsum".split()},
     "sum": reduction(np.sum),
@@ -67,7 +68,7 @@ class _Strict(ast.NodeTransformer):
         self.generic_visit(node)
         if isinstance(node.slice, ast.UnaryOp) and isinstance(node.slice.operand, ast.Constant):
             return node  # x[-1]
-        return ast.parse(f"_at({ast.unparse(node.value)}, _s[{ast.unparse(node.slice)}])", mode="eval").body
+        return ast.Call(ast.Name("_at"), [node.value, ast.Subscript(ast.Name("_s"), node.slice)], [])
 
     def visit_IfExp(self, node):
         self.generic_visit(node)

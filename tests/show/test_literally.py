@@ -32,7 +32,7 @@ def assert_true(model, seed=0):
     inputs = {n: rng.integers(1, 5, list(map(length, shape))) / 4 for n, shape in passes.derived.inputs.items()}
     inputs |= {
         each.name: 1.0 * rng.integers(0, length(each.size), np.shape(inputs[each.name]))
-        for each in look_ups(passes.program)
+        for each in sorted(look_ups(passes.program), key=lambda each: -length(each.size))
     }
     if "y" in passes.program.sums_to_one:
         inputs["y"] /= inputs["y"].sum()

@@ -80,7 +80,7 @@ def _written(node: Node) -> Written:
         case "reshape":
             return _call("reshape", *args, _sizes(node.shape) if node.rank > 1 else "(-1,)")
         case "holds":
-            return f"1 if {write(args[0], TEST)} else 0", CHOICE
+            return f"1 if {_tie(*args[0].args)} else 0", CHOICE
         case "between":
             return "{} <= {} < {}".format(*(write(arg, SUM) for arg in args)), TEST
         case "unsaid":
@@ -201,6 +201,19 @@ def _reduction(node: Node) -> Written:
     ranges = "".join(f" for {index.label} in range({write(index.args[0])})" for index in named)
     tests = " and ".join(map(_test, rest[len(named) :]))
     return _call(node.label, write(body, TEST) + ranges + (tests and f" if {tests}"))
+
+
+def _tie(value: Node, best: Node) -> str:
+    """A value that is worked out again may be rounded otherwise than when it was found to be the best."""
+    if not _is_arithmetic(value):
+        return f"{write(value, SUM)} == {write(best, SUM)}"
+    return f"abs({write(value, SUM)} - {write(best, PRODUCT)}) <= 1e-13 * abs({write(best)})"
+
+
+def _is_arithmetic(node: Node) -> bool:
+    if node.op in ("entry", "part"):
+        return _is_arithmetic(node.args[0])
+    return node.op not in ("symbol", "call", "transpose", "reshape", "flip") or any(map(_is_arithmetic, node.args))
 
 
 def _test(node: Node) -> str:

@@ -64,11 +64,14 @@ def _at_least_zero(room: sp.Expr, given: tuple[sp.Expr, ...]) -> bool:
     if (span := bounds(sp.expand(room))) is None:
         return False
     least = span[0]
-    rests = (least - fact for fact in (sp.S.Zero, *given) if fact == 0 or least.free_symbols & fact.free_symbols)
-    # A proof is slow, and one value refutes most.
-    return any(
-        rest.xreplace(dict.fromkeys(rest.free_symbols, sp.S.One)) >= 0 and never_negative(rest) for rest in rests
-    )
+    bearing = (fact for fact in given if least.free_symbols & fact.free_symbols)
+    return any(_survives(rest) and never_negative(rest) for rest in (least, *(least - fact for fact in bearing)))
+
+
+def _survives(room: sp.Expr) -> bool:
+    """A proof is slow, and a few values refute most."""
+    small = dict.fromkeys(room.free_symbols, sp.S.One)
+    return all(room.xreplace(small | large) >= 0 for large in ({}, *({size: sp.Integer(999)} for size in small)))
 
 
 def facts(condition: sp.Basic) -> list[sp.Expr]:

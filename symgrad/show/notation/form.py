@@ -50,7 +50,8 @@ class Form:
             if tests := [self.condition(test) for test in conditions if isinstance(test, Understood) == understood]:
                 test = tests[0] if len(tests) == 1 else Node("infix", tuple(tests), "and")
                 coefficient, rest = tree.factors(value)
-                value, zero = tree.times(*rest), tree.number(0)
+                value = tree.times(*rest)
+                zero = Node("zeros", shape=value.shape) if value.rank else tree.number(0)
                 value = tree.unsaid(test, value, zero) if understood else tree.entrywise("cases", [value, test, zero])
                 value = tree.times(tree.number(coefficient), value)
         return value

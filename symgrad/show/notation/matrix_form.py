@@ -12,7 +12,7 @@ from symgrad.ir.ranges import is_inside
 from symgrad.show.notation import layout, tree
 from symgrad.show.notation.folding import REDUCTIONS, Applied, Binder, Summed
 from symgrad.show.notation.form import Form
-from symgrad.show.notation.guards import Among, Provided
+from symgrad.show.notation.guards import Among, Provided, Started
 from symgrad.show.notation.layout import Axes, NoMatrixForm, Window
 from symgrad.show.notation.pieces import Piece, combined, contracted, einsum
 from symgrad.show.notation.tree import Node
@@ -53,7 +53,8 @@ class MatrixForm(Form):
 
     def operands(self, expr: sp.Basic, args: Iterable[sp.Basic]) -> list[Node]:
         pieces = map(self.piece, args)
-        return [piece.along(self.axes(expr)) if piece.axes else piece.node for piece in pieces]
+        spread = isinstance(expr, Started)
+        return [piece.along(self.axes(expr)) if piece.axes or spread else piece.node for piece in pieces]
 
     def multiplied(self, expr: sp.Expr) -> Node:
         axes = self.axes(expr)
