@@ -65,7 +65,11 @@ def are_placed(network: Any) -> bool:
     from symgrad.ir.ranges import look_ups
 
     program = network.prediction.program
-    return len(network.input_shape) > 1 or bool(look_ups(program)) or _last_axis(program) != "whole"
+    return (
+        len(network.input_shape) > 1
+        or any(each.name == "x" for each in look_ups(program))
+        or _last_axis(program) != "whole"
+    )
 
 
 @lru_cache(maxsize=64)
