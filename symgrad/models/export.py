@@ -17,7 +17,7 @@ from symgrad.models.scaling import Scaling
 
 OPSET = 18
 ROWS = "rows"
-REFUSAL = "a row has no class: X holds NaN, infinity or a look-up out of range, or overflows the network"
+REFUSAL = "a row has no class: X holds NaN or infinity, has a look-up out of range, or overflows the network"
 MAX_PARAMETERS = 500_000_000  # an ONNX file holds at most 2 GiB
 
 

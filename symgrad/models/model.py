@@ -141,7 +141,12 @@ class Model:
     def outputs(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
         """The network's f, in scaled units. With `scaled`, X has been through `inputs.apply` already."""
         theta = self.trained.theta
-        return self.module.forward(theta, X if scaled else self.inputs.apply(self.checked(X), self.dtype))
+        return self.module.forward(theta, X if scaled else self.inputs.apply(self.checked(X), self._given_type))
+
+    @cached_property
+    def _given_type(self) -> str:
+        """A look-up that is not whole must not be rounded before it is checked."""
+        return "float64" if columns.has_look_ups(self.network) else self.dtype
 
     def predict(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
         """Labels, or values in the target's units: one a row, or for several targets an array shaped as f."""

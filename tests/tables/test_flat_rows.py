@@ -148,3 +148,16 @@ def test_the_newer_options_of_fit_reach_it(words, train, run):
     assert (fit.state["weight_decay"], fit.state["clip"]) == (0.1, 2)
     assert (np.diff(fit.history["learning_rate"]) < 0).all()
     train("words.csv", "y", "--resume", "--optimizer", "sgd", "--epochs", 1)
+
+
+@slow
+def test_a_model_from_python_predicts_a_flat_table(words, predict, run):
+    network, X = resolve("3-embedding(9,2)-rnn(2,sequences=true)"), words[["a", "b", "c"]]
+    module = sg.compile(network)
+    fit = module.fit(X, np.zeros((200, 3, 2)), epochs=1)
+    sg.save(network, "model", fit=fit)
+    X.to_csv("rows.csv", index=False)
+    assert_allclose(predict("rows.csv"), module.forward(fit.theta, X).reshape(200, 6), atol=1e-6)
+    assert "it has 4 columns" in run("predict", "model", "words.csv", status=2).err
+    X.assign(b=9).to_csv("rows.csv", index=False)
+    assert "line 2, column 'b'" in run("predict", "model", "rows.csv", status=2).err

@@ -94,6 +94,11 @@ class Scalars:
     def _power(self, base: sp.Expr, exponent: sp.Expr) -> Tensor:
         if exponent == 1:
             return self._value(base)
+        # Pow takes many times as long as these.
+        if exponent == 2:
+            return self.tensors.map("Mul", self._value(base), self._value(base))
+        if exponent in (-1, -sp.S.Half):
+            return self.tensors.map("Div", self.tensors.number(1), self._power(base, -exponent))
         if exponent == sp.S.Half:
             return self.tensors.map("Sqrt", self._value(base))
         return self.tensors.map("Pow", self._value(base), self._value(exponent))
