@@ -141,6 +141,7 @@ def test_an_own_cost_must_read_the_target(cost, y, message, images, run):
     assert message in run("train", "images.csv", "-t", "y", *own_cost("softmax", cost, 2, y), status=2).err
 
 
+@slow
 def test_the_newer_options_of_fit_reach_it(words, train, run):
     options = "--optimizer", "adamw", "--weight-decay", 0.1, "--clip", 2, "--schedule", "linear"
     train("words.csv", "y", "--hidden", 4, *options, "--plot", "run.png")

@@ -78,13 +78,8 @@ class Encoder:
         features = (
             Feature(name, data.formats[name], reach=float(reach[k])) for name, k in zip(data.columns, placed.channels)
         )
-        scales, looked_up = len(set(placed.channels[placed.limits == 0])), np.count_nonzero(placed.limits)
         gaps = [name for name, count in zip(data.columns, counts) if count < len(data)]
-        how = [f"{'one scale' if scales == 1 else 'a scale for each channel'}"] * bool(scales)
-        how += [f"{'all' if not scales else looked_up} looked up, which the linear baseline takes as amounts"] * bool(
-            looked_up
-        )
-        notes = [f"The {len(counts):,} columns are the network's input, in order: {'; '.join(how)}."]
+        notes = [_placed_note(placed)]
         notes += [f"Filled the empty cells of: {listed(gaps)}."] * bool(gaps)
         return cls(tuple(features), scaling, tuple(notes))
 
@@ -135,6 +130,13 @@ class Encoder:
 def far_out_note(columns: Sequence[str], rows: str) -> list[str]:
     note = f"Values far beyond those of training make the predictions for some {rows} unsafe, in: {listed(columns)}."
     return [note] * bool(columns)
+
+
+def _placed_note(placed: Columns) -> str:
+    scales, looked_up = len(set(placed.channels[placed.limits == 0])), np.count_nonzero(placed.limits)
+    scaled = "" if not scales else ", with one scale" if scales == 1 else ", with a scale for each channel"
+    words = f" It looks up {looked_up:,} of them, which the linear baseline takes as amounts." * bool(looked_up)
+    return f"The {len(placed.limits):,} columns are the network's input, in order{scaled}.{words}"
 
 
 def _constant(column: Column) -> bool:
