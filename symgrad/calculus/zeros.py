@@ -13,6 +13,7 @@ from symgrad.calculus.primitives import Tied, Where
 from symgrad.calculus.spellings import wild
 from symgrad.ir.equations import Call, Equation, Step, entries, parts, reached
 from symgrad.ir.loops import in_turns
+from symgrad.ir.ranges import may_leave
 
 
 def absorbed(product: sp.Expr, is_wild: Callable[[sp.Expr], bool] = lambda factor: True) -> sp.Expr:
@@ -38,7 +39,7 @@ def guarded(steps: Sequence[Step]) -> list[Step]:
 
 
 def _guarded(steps: Sequence[Step], unsafe: set[str]) -> list[Step]:
-    ties = {step.name for step in steps if isinstance(step, Equation) and isinstance(step.terms[0].body, Tied)}
+    ties = {s.name: s.shape for s in steps if isinstance(s, Equation) and isinstance(s.terms[0].body, Tied)}
     # A matrix with no inverse is an error, unless it lies in a branch not taken.
     forward = (step for step in steps if isinstance(step, Equation) and not step.absorbing)
     chooses = any(term.body.has(Where) for step in forward for term in step.terms)
@@ -53,7 +54,7 @@ def _guarded(steps: Sequence[Step], unsafe: set[str]) -> list[Step]:
         if any(parts(node)[0] in unsafe for node in entries(body)):
             return True
         tame = [power for power in body.atoms(sp.exp) if is_share(power)]
-        tame += [1 / node for node in entries(body) if parts(node)[0] in ties]
+        tame += [1 / node for node in entries(body) if parts(node)[0] in ties and not may_leave(node, ties)]
         return wild(body.xreplace({part: sp.Dummy(positive=True) for part in tame}))
 
     def within(body: sp.Basic, top: bool = True) -> sp.Basic:

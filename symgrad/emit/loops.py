@@ -69,7 +69,7 @@ class LoopWriter:
         for each in waiting:
             if each in self.plan.formulas and each not in self._explained:
                 step = self.plan.formulas[each]
-                self._explained[each] = line(step)
+                self._explained[each] = line(step, shapes=self.plan.shapes)
                 found.append(self._explained[each] + "  (not stored)" * (each != origin))
                 waiting += [read for read in step.reads if read not in self._computed]
         if not found and origin in self.plan.formulas and origin != self._last:
@@ -79,7 +79,7 @@ class LoopWriter:
     def block(self, loop: Loop | Turns, sweep: Sweep, shared: bool = False) -> Block:
         """A `shared` loop is divided among the threads, unless its order matters or they could add to one entry."""
         self._along = sweep.along
-        serial = isinstance(loop, Turns) or any(isinstance(each, Placed) for each in loop.statements)
+        serial = isinstance(loop, Turns) or not all(getattr(each, "covers", True) for each in loop.statements)
         if shared and serial and not sweep.along:
             return under("for _ in first_thread():", self.block(loop, sweep))
         if isinstance(loop, Turns):

@@ -42,7 +42,9 @@ def step_of(place: sp.Expr, index: Index) -> sp.Expr | None:
     """How far a subscript moves when the index goes up by 1. None for a look-up that the index changes."""
     if place == index or index not in free_indices(place):
         return sp.Integer(place == index)
-    return None if entries(place) else sp.expand(place.diff(index))
+    if any(index in free_indices(node) for node in entries(place)):
+        return None
+    return sp.expand(place.xreplace(dict.fromkeys(entries(place), sp.S.Zero)).diff(index))
 
 
 @lru_cache(maxsize=1 << 14)

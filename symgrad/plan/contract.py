@@ -109,7 +109,7 @@ class Contraction:
         return isinstance(self._step, Equation) and self._step.absorbing and not self.literal
 
     def _placed(self, term: Term, axes: tuple[Index, ...]) -> Placed | None:
-        if (found := placement(term, axes)) is None:
+        if (found := placement(term, axes, -1 if self.memory.is_reversed([a.size for a in axes]) else 1)) is None:
             return None
         place, indices, rest = found
         indices = tuple(sorted(indices, key=lambda index: (index.size != ROWS, not is_turn(index))))

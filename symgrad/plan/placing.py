@@ -37,8 +37,11 @@ class Placed(Equation):
         )
 
 
-def placement(term: Term, axes: Sequence[Index]) -> tuple[Place, tuple[Index, ...], Term] | None:
-    """Where a term goes, the indices of that place in the order of memory, and what is left to sum."""
+def placement(term: Term, axes: Sequence[Index], way: int = 1) -> tuple[Place, tuple[Index, ...], Term] | None:
+    """Where a term goes, the indices of that place and what is left to sum.
+
+    The indices follow the order of memory, which is the other `way` round, −1, for an array that lies as θ does.
+    """
     place: dict[Index, sp.Expr] = {axis: sp.S.Zero if axis.size == 1 else axis for axis in axes}
     factors = list(sp.Mul.make_args(term.body))
     for delta in [factor for factor in factors if isinstance(factor, sp.KroneckerDelta)]:
@@ -50,7 +53,7 @@ def placement(term: Term, axes: Sequence[Index]) -> tuple[Place, tuple[Index, ..
             factors.remove(delta)
     if len(factors) == len(sp.Mul.make_args(term.body)):
         return None
-    indices = tuple(dict.fromkeys(index for each in place.values() for index in _slowest_first(each)))
+    indices = tuple(dict.fromkeys(index for each in place.values() for index in _slowest_first(each)[::way]))
     rest = tuple(index for index in term.over if index not in indices)
     return tuple(place.values()), indices, Term(sp.Mul(*factors).xreplace(place), rest)
 

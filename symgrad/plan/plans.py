@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import cast
 
 import sympy as sp
@@ -36,6 +37,12 @@ class Plan:
     choices: dict[Size, Choice]
     stages: list[tuple[Sweep, list[Loop | Turns | Call]]] = field(default_factory=list)
 
+    @cached_property
+    def shapes(self) -> dict[str, Shape]:
+        """As the formulas know them, without the examples."""
+        own = {name: tuple(size for size in shape if size != ROWS) for name, shape in self.memory.shapes.items()}
+        return own | {name: step.shape for name, step in self.formulas.items()}
+
     @property
     def stored(self) -> set[str]:
         """The arrays that are kept in memory, and not only in registers."""
@@ -48,9 +55,8 @@ def _planned(
     results: Collection[str],
     memory: Memory,
     names: Names,
-    literal: bool = False,
 ) -> Plan:
-    contraction = Contraction(memory, names, results, literal)
+    contraction = Contraction(memory, names, results)
     steps = economised(steps, results, names, memory.shapes | {step.name: step.shape for step in steps})
     memory.shapes.update({step.name: step.shape for step in steps})  # a loop reads ahead
     for step in steps:
@@ -101,8 +107,8 @@ class NetworkPlans:
 
         return [substituted(step, self.drawn, value) for step in steps]
 
-    def inference(self, result: str, literal: bool = False) -> Plan:
-        return self._plan(self._with_draws(self.steps[: self.end], training=False), [result], literal)
+    def inference(self, result: str) -> Plan:
+        return self._plan(self._with_draws(self.steps[: self.end], training=False), [result])
 
     def training(self) -> Plan:
         """The cost and every parameter's bar, for examples whose weights are c̄."""
@@ -113,15 +119,15 @@ class NetworkPlans:
             with_slopes(steps[: self.end], backward, self.masks, own, self.names), [self.learner.cost, *own]
         )
 
-    def _plan(self, steps: list[Equation], results: list[str], literal: bool = False) -> Plan:
+    def _plan(self, steps: list[Equation], results: list[str]) -> Plan:
         gradient, row = self.learner.gradient, self.learner.row
         shapes: dict[str, Shape] = {"y": (), **gradient.inputs, self.weight: ()}
         shapes |= {name: (ROWS, *shapes[name]) for name in self.varying}
-        kind = across.AcrossExamples if across.suits(row, (*self.varying, "f")) and not literal else Memory
+        kind = across.AcrossExamples if across.suits(row, (*self.varying, "f")) else Memory
         memory = kind(shapes, True, self.drawn, least=limits(row)[0])
         bars = {own: name for name, own in gradient.bars.items()}
         plan = _planned(
-            steps, batched(steps, (*self.varying, "f", self.learner.cost), bars), results, memory, self.names, literal
+            steps, batched(steps, (*self.varying, "f", self.learner.cost), bars), results, memory, self.names
         )
         operations = cast("list[Equation]", plan.operations)
         totals = {each.name for each in operations if across.has_examples(each) and each.shape[:1] != (ROWS,)}

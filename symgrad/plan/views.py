@@ -4,17 +4,19 @@ A copy, a transpose, a multiple or a cheap broadcast is read in place. Of a diag
 entries are kept, and only the diagonal is computed of a matrix that is read nowhere else.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import sympy as sp
 
+from symgrad.calculus.primitives import Step as Heaviside
 from symgrad.calculus.primitives import Tied
 from symgrad.ir.equations import Call, Equation, Index, Shape, Step, Term, entries, entry, free_indices, parts
-from symgrad.ir.indices import collapsed, split_deltas
+from symgrad.ir.indices import collapsed, renamed, split_deltas
 from symgrad.ir.ranges import may_leave, without_implied
 from symgrad.ir.rewriting import Names, at, only_needed, substituted
+from symgrad.plan.placing import placement
 from symgrad.plan.turns import is_turn, turn_of
 
 _MOST_INLINED = 4  # entries
@@ -40,7 +42,7 @@ def economised(
             elif step.name not in whole and step.reduce == "sum" and (compact := _compact(step, names)):
                 views[step.name], step = compact[::-1]
         kept.append(step)
-    return _only_diagonals(only_needed(kept, results), whole, names)
+    return _only_diagonals(_into_scatters(only_needed(kept, results), whole), whole, names)
 
 
 def _with_transposed_solves(steps: Sequence[Step]) -> list[Step]:
@@ -72,6 +74,8 @@ def _is_view(step: Equation, exact: bool) -> bool:
     if step.reduce != "sum" or (body := step.elementwise) is None:
         return False
     read = entries(body)
+    if any(entries(node) != [node] for node in read):
+        return False  # a look-up gathers from all over its table
     if body.is_number or body.as_coeff_Mul()[1] in read:
         return True
     spreads = all(len(free_indices(node)) < len(free_indices(body)) for node in read) and len(free_indices(body)) > 1
@@ -102,6 +106,30 @@ def _compact(step: Equation, names: Names) -> tuple[Equation, Equation] | None:
     part = replace(step, name=names.part(step.name, "distinct"), indices=needed, terms=terms)
     own = (0 if index.size == 1 else index for index in needed)
     return part, replace(step, terms=(Term(sp.Mul(*deltas, entry(part.name, *own))),), absorbing=False)
+
+
+def _into_scatters(steps: list[Step], whole: Collection[str]) -> list[Step]:
+    """A factor that only a scatter's result is multiplied by, as a pool's bar is by ReLU's slope, joins its terms."""
+    readers = Counter(name for step in steps for name in step.reads)
+    scatters: dict[str, Equation] = {}
+    found: dict[str, Step] = {}
+    for step in steps:
+        body = step.elementwise if isinstance(step, Equation) and not turn_of(step) else None
+        own = [f for f in sp.Mul.make_args(body or 1) if isinstance(f, sp.Indexed) and parts(f)[0] in scatters]
+        if body is not None and own and isinstance(step, Equation):
+            scatter, rest = scatters[parts(own[0])[0]], body / own[0]
+            cheap = all(isinstance(function, Heaviside) for function in rest.atoms(sp.Function))
+            alone = scatter.name not in (parts(node)[0] for node in entries(rest))
+            if cheap and alone and own[0].indices == step.indices and scatter.shape == step.shape:
+                term = renamed(scatter.terms[0], scatter.indices, step.indices)
+                absorbing = step.absorbing or scatter.absorbing
+                step = replace(step, terms=(Term(rest * term.body, term.over),), absorbing=absorbing)
+                del found[scatter.name]
+        if isinstance(step, Equation) and step.name not in whole and readers[step.name] == len(step.terms) == 1:
+            placed = placement(step.terms[0], step.indices) if step.reduce == "sum" else None
+            scatters |= {step.name: step} if placed and not placed[2].over else {}
+        found[step.name] = step
+    return list(found.values())
 
 
 def _only_diagonals(steps: list[Step], whole: Collection[str], names: Names) -> list[Step]:

@@ -42,9 +42,9 @@ def reduction(whole, entrywise=None):
 FUNCTIONS = {
     **{
         name: getattr(np, name)
-        for name in "exp log sqrt tanh cosh sin cos abs sign outer eye ones zeros diag trace".split()
+        for name in ["exp", "log", "sqrt", "tanh", "cosh", "sin", "cos", "abs", "sign", "outer", "eye", "ones", "zeros", "diag", "trace"]
     },
-    **{name: getattr(np, name) for name in "einsum reshape concatenate pad flip cumsum".split()},
+    **{name: getattr(np, name) for name in ["einsum", "reshape", "concatenate", "pad", "flip", "cumsum"]},
     "sum": reduction(np.sum),
     "prod": reduction(np.prod),
     "max": reduction(np.max, np.maximum),
