@@ -67,7 +67,7 @@ def loop(rng, a, shape, new):
     yield f"{h} = {rng.choice([f'0 * {a}[0]', f'{a}[-1]', f'cos({a}[0] * s)'])}"
     yield f"{H} = {rng.choice([0, 1])} * {a}"
     yield f"for t in {turns}:"
-    mixed = rng.choice([h, f"flip({h})", f"sum({h})", f"reshape(cumsum({h}), (-1,))[-1]", f"max({h}) * {h}"])
+    mixed = rng.choice([h, f"flip({h})", f"mean({h})", f"cumsum({h} / 9)[-1]", f"max({h}) * {h} / 2"])
     yield f"    {h} = sin({mixed} * s + {a}[t - {first}])"
     yield from [f"    {h} = {h} * cos({a}[t])"] * rng.randint(0, 1)
     yield f"    {H}[t] = {h}" + f" + {H}[t - 1] / 2" * first

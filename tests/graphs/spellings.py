@@ -60,6 +60,7 @@ c = E[w[0]] * E[w[-1], 0]
 c = E[w[v]]
 c = E[flip(w)] * E[w]
 r = w[1:]; c = E[r]
+r = w[:4]; q = flip(r); c = E[q[1:]]
 c = E.T[:, w]
 c = E[w, o]
 c = P[arange(T), w]
@@ -208,6 +209,8 @@ c[i] = x[i - 1] if i > 0 else s | c = concatenate([[s], x])
 c[i] = x[i] if i < N else k[i - N] | c = concatenate([x, k])
 c[i, j] = A[i, j] * (i <= j) | c = triu(A)
 c[i, j] = g[i * K + j] * h0[j] | c = reshape(g, (4, K)) * h0
+c = sum(x[i + a] * k[a] * u[i], a, i) | c = correlate(x, k)[:M] @ u
+c[i] = u[i] * sum(x[i + a], a) | c = u * sum(windows(x, N - M + 1), axis=1)
 c = sum(log(P[n, w[n]] ** 2), n) | c = sum(log(P[arange(T), w] ** 2))
 c[t, j] = E[w[t + 1], j] | c = E[w[1:]]
 """
@@ -253,6 +256,12 @@ for t in range(T):
 
 c = x[0]
 for t in range(N): c = max(c, x[t] + t / 10)
+
+c = 0
+for t in range(T):
+    j = T - 1 - t
+    r = w[j]
+    c = sin(c) + S[j] @ u + sum(E[r])
 
 c = h0
 for t in range(4): c = tanh(U @ c)

@@ -54,8 +54,7 @@ class Assignments:
             self._check_shape(line, tensor.shape)
             written.meanings.pop(name, None)
             written.define(name, tensor, final=name in self.results)
-            if not tensor.axes and tensor.is_plain and _is_size(tensor.body):
-                written.wholes[name] = tensor.body
+            self._note_whole(name, tensor)
             return
         visible = tensor.is_entry and tensor.body.base.name not in written.hidden
         if visible or (tensor.is_plain and tensor.body.is_Atom and str(tensor.body) not in written.hidden):
@@ -102,8 +101,10 @@ class Assignments:
                 tensor = self._marked(line, state.fitted, tensor, line is last[line.name])
                 self._marked(line, written.define, own, Tensor((turn, *tensor.axes), tensor.terms), False)
                 state.assigned(written, own, tensor.shape)
+                self._note_whole(line.name, tensor)
         written.rows.clear()
         for name, line in last.items():
+            written.wholes.pop(name, None)
             tensor = kept[name].after()
             # The rows that the loop has not set are 0 only in a step of their own.
             partly = isinstance(state := kept[name], Filled) and state.length != turn.size
@@ -150,6 +151,12 @@ class Assignments:
         chosen = delta(first, place) * body if whole.is_zero else Where(sp.Eq(first, place), body, whole.body)
         return Tensor.of(chosen, whole.axes)
 
+    def _note_whole(self, name: str, tensor: Tensor) -> None:
+        """After n = len(x), or j = T − 1 − t in a loop, the name can be a size or a subscript."""
+        self.written.wholes.pop(name, None)
+        if not tensor.axes and tensor.is_plain and name not in self.written.rows and _is_whole(tensor.body):
+            self.written.wholes[name] = tensor.body
+
     def _check_shape(self, line: Line, shape: Shape) -> None:
         if self.declared.get(line.name, shape) != shape:
             both = f"{describe(shape)}, but is declared as {describe(self.declared[line.name])}"
@@ -170,5 +177,8 @@ class Assignments:
             raise
 
 
-def _is_size(body: sp.Expr) -> bool:
-    return bool(body.is_integer) and all(isinstance(symbol, Size) for symbol in body.free_symbols)
+def _is_whole(body: sp.Expr) -> bool:
+    """Whether it is a sum of whole multiples of sizes and indices. A product of sums could take long to expand."""
+    factors = [sp.Mul.make_args(term) for term in sp.Add.make_args(body)]
+    kinds = Size | Index | sp.Integer | sp.floor
+    return all(isinstance(factor, kinds) for term in factors for factor in term)

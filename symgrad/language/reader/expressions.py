@@ -188,6 +188,8 @@ class Reader(IndexReader):
         function, count, allowed = ARRAY_FUNCTIONS[name]
         if not count <= len(node.args) <= count + bool(allowed) + (name == "norm"):
             check_count(name, count + (name in ("reshape", "pad")), len(node.args))
+        read = self._listed if name in ("concatenate", "stack") else self.array
+        operands = [read(operand) for operand in node.args[:count]]
         options: dict[str, Any] = {}
         for key, value in [*zip(allowed, node.args[count:]), *((str(k.arg), k.value) for k in node.keywords)]:
             if key not in allowed or key in options:
@@ -195,8 +197,7 @@ class Reader(IndexReader):
             options[key] = self.wholes(value) if key in ("shape", "pad_width") else option(key, value)
         if name in ("reshape", "pad") and not options:
             check_count(name, 2, 1)
-        read = self._listed if name in ("concatenate", "stack") else self.array
-        return function(self.written, *map(read, node.args[:count]), **options)
+        return function(self.written, *operands, **options)
 
     def _listed(self, node: ast.expr) -> list[Tensor]:
         if not (isinstance(node, ast.List | ast.Tuple) and 0 < len(node.elts) <= MOST_ARGUMENTS):

@@ -9,9 +9,9 @@ import sympy as sp
 
 from symgrad.ir.equations import Equation, Index, Scalar, entries, parts
 from symgrad.ir.ranges import may_leave
-from symgrad.language.reader import inference, names, reductions, subscripts
+from symgrad.language.reader import inference, names, reductions, sizes, subscripts
 from symgrad.language.reader.places import PlaceReader
-from symgrad.language.reader.scopes import Scope
+from symgrad.language.reader.scopes import Scope, lowest
 from symgrad.language.reader.tensors import Mismatch, Tensor, axes_for, describe
 
 MOST_RANGES = 12
@@ -70,14 +70,19 @@ class IndexReader(PlaceReader):
         if not names.compares_an_index(node, indices):
             return scope
         terms = (term for side in (node.left, *node.comparators) for term in names.terms_of(side))
-        sizes = {term.id: self.whole(term) for term in terms if isinstance(term, ast.Name) and self.is_whole(term)}
-        return replace(scope, values={**scope.values, **sizes})
+        named = {term.id: self.whole(term) for term in terms if isinstance(term, ast.Name) and self.is_whole(term)}
+        return replace(scope, values={**scope.values, **named})
 
     def _test(self, node: ast.expr) -> sp.Basic:
         test = self.condition(node)
         if test.axes:
             raise self.placed(Mismatch(f"a condition is one truth, not shape {describe(test.shape)}"), node)
         return test.body
+
+    def _stays_inside(self, node: sp.Expr) -> bool:
+        """As a slice does, and a padding does not."""
+        rooms = (room for test in may_leave(node, self.written.shapes) for room in subscripts.rooms(*test.args))
+        return all(sizes.at_least_zero(lowest(room)) in (sp.true, *self.written.demands) for room in rooms)
 
     def _look_up(self, node: ast.expr) -> Tensor:
         """An array of subscripts. A name for some of an input's entries, as in v = w[1:], is seen through."""
@@ -91,7 +96,7 @@ class IndexReader(PlaceReader):
             if not isinstance(step, Equation) or (source := step.elementwise) is None or step.reduce != "sum":
                 break
             reads = [tensor.body, *entries(source)]
-            if any(may_leave(read, self.written.shapes) for read in reads) or any(map(entries, at)):
+            if not all(map(self._stays_inside, reads)) or any(map(entries, at)):
                 break
             tensor = Tensor(tensor.axes, Tensor.of(source, step.indices).at(at))
         if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "arange":

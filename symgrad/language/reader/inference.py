@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
 
 import sympy as sp
 
@@ -53,7 +53,8 @@ class _Inference:
     def __init__(self, reader: PlaceReader) -> None:
         self.reader, self.written = reader, reader.written
         self.unknowns: dict[Size, _Unknown] = {}
-        self.rooms: list[sp.Expr] = []  # each must be at least 0
+        # Each room must be at least 0. The sizes beside it give way to it only if nothing else limits them.
+        self.rooms: dict[tuple[sp.Expr, frozenset[Size]], None] = {}
         self.fault: ValueError | None = None
 
     def bind(self, names: Sequence[ast.Name], body: ast.expr, depth: int, declared: Shape = ()) -> None:
@@ -99,13 +100,24 @@ class _Inference:
         places = [self.reader.place(place, lambda _: Tensor.of(sp.S.Zero)) for place in places_of(node)]
         for place, size in subscripts.aligned(places, self.reader.shape(node.value)):
             rooms = subscripts.rooms(place, size)
-            self.rooms += [self.written.scope.least(room) for room in rooms]
+            spared = self._inner(free_indices(sp.Tuple(*rooms)))
+            self.rooms |= {(self.written.scope.least(room), spared): None for room in rooms}
             for index in free_indices(sp.Tuple(*rooms)):
                 # A stated range may have another index's size, as range(i + 1) has.
                 if (unknown := self.unknowns.get(index.size)) and unknown.index == index:
                     unknown.axes += [size] * (place == index)
-                    unknown.shifted |= place != index
+                    guarded = any(index in free_indices(guard) for guard in self.written.scope.guards)
+                    unknown.shifted |= place != index or (guarded and unknown.declared is not None)
                     unknown.own += map(self.written.scope.least, rooms * (free_indices(sp.Tuple(*rooms)) == {index}))
+
+    def _inner(self, indices: frozenset[Index]) -> frozenset[Size]:
+        """The sizes of those among one subscript's indices that are not bound before all the others."""
+        if len(indices) < 2:
+            return frozenset()
+        first = min(indices, key=self.written.scope.indices.index)
+        unknown = [each for each in self.unknowns.values() if each.index in indices]
+        leads = [each.depth for each in unknown].count(unknown[0].depth) == 1 if unknown else False
+        return frozenset(each.index.size for each in unknown if not (leads and each.index == first))
 
     def solved(self) -> dict[ast.Name, sp.Expr]:
         found = {size: self._axis(each) for size, each in self.unknowns.items() if each.axes and not each.shifted}
@@ -113,9 +125,8 @@ class _Inference:
             reach = {size: each.axes or _limits(size, each.own) for size, each in self.unknowns.items()}
             found = {size: ends[0] for size, ends in reach.items() if ends} | found
         while waiting := [size for size in self.unknowns if size not in found]:
-            rooms = [sp.expand(room.xreplace(found)) for room in self.rooms]
-            alone = [(room, room.atoms(Size).intersection(waiting)) for room in rooms]
-            limits = {size: _limits(size, [room for room, own in alone if own == {size}]) for size in waiting}
+            limits = self._limited(waiting, found, sparing=True)
+            limits = limits if any(limits.values()) else self._limited(waiting, found, sparing=False)
             ready = [size for size in waiting if limits[size]]
             ready = ready or [size for size in waiting if self.unknowns[size].declared is not None]
             if not ready:
@@ -126,6 +137,15 @@ class _Inference:
                     found[size] = self._least(self.unknowns[size], limits[size])
         return {unknown.node: found[size] for size, unknown in self.unknowns.items()}
 
+    def _limited(self, waiting: list[Size], found: dict[Size, sp.Expr], sparing: bool) -> dict[Size, list[sp.Expr]]:
+        """The limits on each size from the rooms that depend on no other unknown size."""
+        rooms: dict[Size, list[sp.Expr]] = {size: [] for size in waiting}
+        for room, spared in self.rooms:
+            unknown = room.atoms(Size).intersection(waiting)
+            if len(unknown) == 1 and not (sparing and unknown <= spared):
+                rooms[unknown.pop()].append(sp.expand(room.xreplace(found)))
+        return {size: _limits(size, each) for size, each in rooms.items()}
+
     def _axis(self, unknown: _Unknown) -> sp.Expr:
         first, *others = dict.fromkeys(unknown.axes)
         if others:
@@ -134,7 +154,8 @@ class _Inference:
         return first
 
     def _least(self, unknown: _Unknown, limits: list[sp.Expr]) -> sp.Expr:
-        least = next((a for a in limits if all(never_negative(b - a) for b in limits)), unknown.declared)
+        empty = (limit for limit in limits if never_negative(-limit))
+        least = next(chain(empty, (a for a in limits if all(never_negative(b - a) for b in limits))), unknown.declared)
         if least is None:
             raise self._unclear(unknown, f"the sizes do not tell which is least of {', '.join(map(str, limits))}")
         if never_negative(-least):

@@ -80,7 +80,11 @@ class PlaceReader:
         """Whether a subscript is a formula, and not an array to look up."""
         if isinstance(node, ast.Name):
             index = node.id in self.written.scope.values or isinstance(self.values.get(node.id), Index)
-            return index or (self.known(node.id) is not None and not self.written.shapes.get(node.id))
+            return (
+                index
+                or node.id in self.written.wholes
+                or (self.known(node.id) is not None and not self.written.shapes.get(node.id))
+            )
         if isinstance(node, ast.Call):
             return getattr(node.func, "id", None) in ("len", "floor")
         return not isinstance(node, ast.Subscript | ast.Attribute) or is_length(node)
@@ -91,6 +95,10 @@ class PlaceReader:
                 return literal
             case ast.Slice(start, stop, step):
                 return Slice(start and self.whole(start), stop and self.whole(stop), self._step(step))
+            case ast.Compare() | ast.List():
+                raise ValueError(
+                    "a subscript cannot be a condition or a list; use where(...), or look up with an input"
+                )
         return self.whole(node) if self.is_whole(node) else look_up(node)
 
     def stated(self, name: str, node: ast.expr) -> Stated:
@@ -167,7 +175,9 @@ class PlaceReader:
     def _leaf(self, node: ast.expr) -> sp.Expr:
         match node:
             case ast.Name(name):
-                if (value := self.known(name)) is None:
+                if (value := self.known(name)) is None and name in self.written.shapes:
+                    raise ValueError(f"{name} is no size, and as a look-up it must stand alone, as in E[{name}]")
+                if value is None:
                     raise ValueError(f"{name} is not a size of any input, or an index that a sum or a for binds")
                 return value
             case ast.Call(ast.Name("len"), [operand], []):

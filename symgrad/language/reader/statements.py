@@ -70,8 +70,8 @@ def parse(equations: str) -> list[Line]:
 def _line(text: str, loop: Loop | None) -> Line:
     left = _LEFT.match(text)
     if not left:
-        example = "a loop such as `for t in range(T):`" if text.startswith("for ") else "c = sum(x**2)"
-        raise syntax.marked(f"expected an equation, such as {example}", text, 0, len(text))
+        wanted = "a loop, such as `for t in range(T):`" if text[:4] == "for " else "an equation, such as c = sum(x**2)"
+        raise syntax.marked(f"expected {wanted}", text, 0, len(text))
     try:
         target = syntax.parse(text[: left.start(3)]) if left[2] or left[3] else None
         tree = syntax.parse(" " * left.end() + text[left.end() :])

@@ -112,6 +112,8 @@ def _restore_and_check(tree: ast.expr, text: str, places: list[int], names: dict
             raise refusal(f"a formula may be at most {MAX_DEPTH} operations deep", text, node)
         if nesting > MAX_NESTING:
             raise refusal(f"operations may be nested at most {MAX_NESTING} deep", text, node)
+        if isinstance(node, ast.ListComp):
+            raise refusal("a for takes no square brackets: write sum(x[i] for i in range(N))", text, node)
         if not isinstance(node, _NODES) or (isinstance(node, ast.keyword) and node.arg is None):
             raise refusal("this has no meaning in a formula", text, node)
         for field in ("id", "attr", "arg"):
