@@ -259,7 +259,7 @@ for t in range(N): c = max(c, x[t] + t / 10)
 
 c = 0
 for t in range(T):
-    j = T - 1 - t
+    j = len(S) - 1 - t
     r = w[j]
     c = sin(c) + S[j] @ u + sum(E[r])
 
