@@ -12,7 +12,7 @@ from symgrad.emit import embed
 from symgrad.emit.loops import Block, Identifiers, LoopWriter, attributes
 from symgrad.emit.scalars import definitions, given, python
 from symgrad.emit.sizes import Sizes
-from symgrad.ir.equations import Equation, Setting, Shape, Size, bar, named_values
+from symgrad.ir.equations import Equation, Setting, Shape, Size, bar, entries, named_values, parts
 from symgrad.plan.batch import ROW, ROWS
 from symgrad.plan.fuse import Loop
 from symgrad.plan.plans import Plan
@@ -30,6 +30,14 @@ def _parameter(parameter: Parameter, shape: Shape, sizes: Sizes) -> str:
 
 def _in_update(node: sp.Expr) -> str:
     return f"s.{node.name}" if isinstance(node, Setting) else node.name
+
+
+def _is_table(name: str, operations: list[Equation]) -> bool:
+    """Whether a parameter is only ever read by look-ups of whole rows."""
+    read = (parts(node) for each in operations for term in each.terms for node in entries(term.body))
+    return all(len(at) > 1 and entries(at[0]) for array, at in read if array == name) and any(
+        name in each.reads and ROW in each.indices for each in operations
+    )
 
 
 def _passes(name: str, plan: Plan, arrays: Identifiers, sizes: Sizes) -> Iterator[tuple[str, dict[str, list[Block]]]]:
@@ -85,6 +93,7 @@ def source(learner: Learner, plans: dict[str, Plan], dtype: str) -> str:
         look_ups=sizes.look_ups(learner.row),
         noises={name: sizes.shape(shapes[name]) for name in learner.noises},
         across=across,
+        tables=tuple(name for name in parameters if _is_table(name, operations)),
         settings=tuple(value.name for value in values if isinstance(value, Setting)),
         parameters={name: _parameter(parameter, shapes[name], sizes) for name, parameter in parameters.items()},
         dropouts={m.name: f"{m.site!r}, {sizes.shape(shapes[m.name])}, {given(m.rate)!r}" for m in learner.masks},

@@ -12,6 +12,7 @@ from symgrad.ir.loops import in_turns
 from symgrad.ir.ranges import look_ups
 from symgrad.plan.batch import ROW
 from symgrad.plan.memory import Memory, Pair, split_constant
+from symgrad.plan.placing import Placed
 
 
 def suits(row: Program, per_example: tuple[str, ...]) -> bool:
@@ -31,6 +32,11 @@ class AcrossExamples(Memory):
 
     def is_fixed(self, index: Index) -> bool:
         return index == ROW or super().is_fixed(index)
+
+    def order(self, equation: Equation) -> tuple[Index, ...]:
+        """A table's gradient follows the examples' arrays."""
+        table = isinstance(equation, Placed) and ROW in equation.indices and ROW not in equation.axes
+        return super().order(equation)[:: -1 if table else 1]
 
     def is_tiled(self, equation: Equation) -> bool:
         """A dense layer's gradient sums over one vector of examples alone, so its units go across the lanes."""

@@ -45,6 +45,7 @@ class Declaration:
     look_ups: list[LookUp]
     parameters: dict[str, Parameter]
     dropouts: dict[str, Dropout]
+    tables: tuple[str, ...]  # the parameters whose rows are looked up
     noises: dict[str, Shape]
     arrays: dict[str, Shape]  # kept for each example
     once: dict[str, Shape]  # that are the same for all the examples, and are no parameter's

@@ -8,7 +8,7 @@ from symgrad.runtime.simd.arrays import Array, Location
 from symgrad.runtime.simd.control import Variable, steps, when
 from symgrad.runtime.simd.loops import across_lanes, first_lane
 from symgrad.runtime.simd.pointers import Pointer
-from symgrad.runtime.simd.staging import DOUBLE, INT64, Value, convert, is_wide, real, stage, where, wide
+from symgrad.runtime.simd.staging import DOUBLE, INT64, Value, convert, real, stage, where, wide
 from symgrad.runtime.training.declaration import declared
 from symgrad.runtime.training.layout import FIRST_MOMENT, GRADIENT, SECOND_MOMENT, Layout, Place
 from symgrad.runtime.training.state import ACCUMULATE, REPORT, StagedState
@@ -111,7 +111,7 @@ class Descent:
         if isinstance(value, Added):
             self.add_each(self.stored.locate(key), value.value)
             return
-        if declared().across and not any(map(is_wide, key)):
+        if declared().across:  # every gradient is stored first
             self.stored[key] = value + where(s.fresh != 0, 0.0, self.stored[key])
             return
         theta = self.theta.at(*key)

@@ -56,12 +56,13 @@ class Layout:
             self.in_theta[name] = Place(self.size, lengths, strides, math.prod(lengths))
             self.size = keep(self.size + math.prod(lengths))
 
-        # As in θ, the first axis varies fastest.
+        # As in θ, the first axis varies fastest, except in a table, where each row should lie together.
         self.in_plane: dict[str, Place] = {}
         self.plane = 0
         for name, shape in (shapes | {name: shape or (1,) for name, shape in declared().once.items()}).items():
-            strides, extent = self.padded_strides(shape[::-1])
-            self.in_plane[name] = Place(self.plane, self.lengths(shape), strides[::-1], extent)
+            way = 1 if name in declared().tables else -1
+            strides, extent = self.padded_strides(shape[::way])
+            self.in_plane[name] = Place(self.plane, self.lengths(shape), strides[::way], extent)
             self.plane = keep(self.plane + extent)
         self.plane = keep(whole_lines(self.plane, self.line) + 4 * self.line)
         self.parameters = {name: self.in_plane[name] for name in shapes}
