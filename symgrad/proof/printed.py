@@ -90,4 +90,4 @@ class _Reading:
     def _apart(self, node: Node) -> Node:
         if node.op == "setting":
             return tree.symbol(f"_{node.label}")
-        return replace(node, args=tuple(map(self._apart, node.args)))
+        return source.allowing_for_rounding(replace(node, args=tuple(map(self._apart, node.args))))

@@ -75,7 +75,7 @@ class SectionWriter:
             sign
             for side in (left, *rights)
             if tree.factors(side)[0] != 0
-            for node in side.walk()
+            for node in _seen(side)
             for sign in _signs(node)
         )
         return Line(self.type.box(left), tuple(dict.fromkeys(map(self.type.box, rights))), tuple(notes))
@@ -220,6 +220,12 @@ class SectionWriter:
         parts = parts[1:]
         entrywise = ["Functions, powers and choices act on each entry. "] if "entrywise" in self._signs else []
         return [Section("Notation", (prose(*entrywise, *parts, *["."] * bool(parts)),))] if parts or entrywise else []
+
+
+def _seen(node: Node) -> Iterator[Node]:
+    yield node
+    for arg in node.args[-1:] if node.label == "guard" else node.args:
+        yield from _seen(arg)
 
 
 def _signs(node: Node) -> set[str]:

@@ -1,9 +1,10 @@
-"""Runs a printed formula as Python with NumPy. It shares nothing with the reader, and no subscript may leave its array."""
+"""Runs a printed formula as Python with NumPy. It shares nothing with the reader. No subscript may leave its array."""
 
 import ast
 import builtins
 import math
 import types
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
@@ -40,11 +41,7 @@ def reduction(whole, entrywise=None):
 
 
 FUNCTIONS = {
-    **{
-        name: getattr(np, name)
-        for name in ["exp", "log", "sqrt", "tanh", "cosh", "sin", "cos", "abs", "sign", "outer", "eye", "ones", "zeros", "diag", "trace"]
-    },
-    **{name: getattr(np, name) for name in ["einsum", "reshape", "concatenate", "pad", "flip", "cumsum"]},
+    **vars(np),
     "sum": reduction(np.sum),
     "prod": reduction(np.prod),
     "max": reduction(np.max, np.maximum),
@@ -76,8 +73,12 @@ class _Strict(ast.NodeTransformer):
         return ast.parse(f"_choose({test}, lambda: {first}, lambda: {second})", mode="eval").body
 
 
+def loosened(node):
+    return source.allowing_for_rounding(replace(node, args=tuple(map(loosened, node.args))))
+
+
 def compiled(node):
-    return compile(ast.unparse(_Strict().visit(ast.parse(source.write(node), mode="eval"))), "formula", "eval")
+    return compile(ast.unparse(_Strict().visit(ast.parse(source.write(loosened(node)), mode="eval"))), "formula", "eval")
 
 
 def value(code, names):

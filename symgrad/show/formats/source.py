@@ -36,6 +36,22 @@ def with_sizes_apart(node: Node, shapes: Mapping[str, Shape]) -> Node:
     return replace(node, args=tuple(with_sizes_apart(arg, shapes) for arg in node.args))
 
 
+def allowing_for_rounding(node: Node) -> Node:
+    """A value that is worked out again to find a tie may be rounded otherwise than when it was found to be the best."""
+    if node.op != "holds" or not _is_arithmetic(node.args[0].args[0]):
+        return node
+    value, best = node.args[0].args
+    gap = tree.entrywise("add", [value, tree.times(tree.number(-1), best)])
+    slack = tree.times(tree.number(sp.Rational(1, 10**13)), tree.entrywise("call", [best], "abs"))
+    return replace(node, args=(tree.entrywise("infix", [tree.entrywise("call", [gap], "abs"), slack], "<="),))
+
+
+def _is_arithmetic(node: Node) -> bool:
+    if node.op in ("entry", "part"):
+        return _is_arithmetic(node.args[0])
+    return node.op not in ("symbol", "call", "transpose", "reshape", "flip") or any(map(_is_arithmetic, node.args))
+
+
 def _call(function: str, *args: Node | str) -> Written:
     return f"{function}({', '.join(arg if isinstance(arg, str) else write(arg) for arg in args)})", ATOM
 
@@ -80,7 +96,7 @@ def _written(node: Node) -> Written:
         case "reshape":
             return _call("reshape", *args, _sizes(node.shape) if node.rank > 1 else "(-1,)")
         case "holds":
-            return f"1 if {_tie(*args[0].args)} else 0", CHOICE
+            return f"1 if {write(args[0], TEST)} else 0", CHOICE
         case "between":
             return "{} <= {} < {}".format(*(write(arg, SUM) for arg in args)), TEST
         case "unsaid":
@@ -201,19 +217,6 @@ def _reduction(node: Node) -> Written:
     ranges = "".join(f" for {index.label} in range({write(index.args[0])})" for index in named)
     tests = " and ".join(map(_test, rest[len(named) :]))
     return _call(node.label, write(body, TEST) + ranges + (tests and f" if {tests}"))
-
-
-def _tie(value: Node, best: Node) -> str:
-    """A value that is worked out again may be rounded otherwise than when it was found to be the best."""
-    if not _is_arithmetic(value):
-        return f"{write(value, SUM)} == {write(best, SUM)}"
-    return f"abs({write(value, SUM)} - {write(best, PRODUCT)}) <= 1e-13 * abs({write(best)})"
-
-
-def _is_arithmetic(node: Node) -> bool:
-    if node.op in ("entry", "part"):
-        return _is_arithmetic(node.args[0])
-    return node.op not in ("symbol", "call", "transpose", "reshape", "flip") or any(map(_is_arithmetic, node.args))
 
 
 def _test(node: Node) -> str:

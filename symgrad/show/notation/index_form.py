@@ -74,6 +74,7 @@ class IndexForm(Form):
         if isinstance(rest, sp.floor) and shift < 0:
             return self.node(sp.floor(rest.args[0] + shift, evaluate=False))
         terms = tuple(map(written, sorted(sp.Add.make_args(expr), key=order)))
+        terms = (terms[-1], *terms[:-1]) if shift > 0 and tree.factors(terms[0])[0] < 0 else terms
         return Node("add", terms) if len(terms) > 1 else terms[0]
 
     def condition(self, test: sp.Basic) -> Node:
