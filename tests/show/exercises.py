@@ -43,7 +43,7 @@ _EXERCISES = {
     "pad": ("Z = exp(pad(X, 1))", SHAPES),
     "flip": ("c = x @ flip(y)", SHAPES),
     "cumsum": ("c = sum(cumsum(x)**2)", SHAPES),
-    "named cumsum": ("s = cumsum(X, axis=1)", SHAPES),
+    "named cumsum": ("S = cumsum(X, axis=1); s = cumsum(x); c = sum(S**2) * (s @ y)", SHAPES),
     "extremes": ("m = max(X, axis=1); c = min(m) + max(x)", SHAPES),
     "prod": ("c = prod(x)", SHAPES),
     "weights by place": ("c = sum(x[i] * i, i)", SHAPES),

@@ -78,7 +78,9 @@ def loosened(node):
 
 
 def compiled(node):
-    return compile(ast.unparse(_Strict().visit(ast.parse(source.write(loosened(node)), mode="eval"))), "formula", "eval")
+    return compile(
+        ast.unparse(_Strict().visit(ast.parse(source.write(loosened(node)), mode="eval"))), "formula", "eval"
+    )
 
 
 def value(code, names):

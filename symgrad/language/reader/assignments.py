@@ -53,7 +53,7 @@ class Assignments:
         if not self.left[name]:
             self._check_shape(line, tensor.shape)
             written.meanings.pop(name, None)
-            written.define(name, tensor, final=name in self.results)
+            written.define(name, tensor)
             self._note_whole(name, tensor)
             return
         visible = tensor.is_entry and tensor.body.base.name not in written.hidden
@@ -65,7 +65,7 @@ class Assignments:
     def _start(self, name: str, tensor: Tensor) -> None:
         """A step for a value that a later line replaces."""
         own = self._new(f"{name}_start")
-        self.written.define(own, tensor, final=False)
+        self.written.define(own, tensor)
         self.written.meanings[name] = partial(afresh, Tensor.named(own, tensor.shape))
 
     def _value(self, line: Line) -> Tensor:
@@ -99,7 +99,7 @@ class Assignments:
                 tensor = self._value(line)
                 own = state.own if line is last[line.name] else self._new(f"{line.name}_{seen[line.name]}")
                 tensor = self._marked(line, state.fitted, tensor, line is last[line.name])
-                self._marked(line, written.define, own, Tensor((turn, *tensor.axes), tensor.terms), False)
+                self._marked(line, written.define, own, Tensor((turn, *tensor.axes), tensor.terms))
                 state.assigned(written, own, tensor.shape)
                 self._note_whole(line.name, tensor)
         written.rows.clear()

@@ -26,7 +26,6 @@ from symgrad.ir.equations import (
 )
 from symgrad.ir.indices import collapsed
 from symgrad.ir.ranges import Within
-from symgrad.ir.rewriting import substituted
 from symgrad.language.reader import sizes
 from symgrad.language.reader.letters import axes_for, index_called, letter_of, lettered
 from symgrad.language.reader.scopes import Mismatch, Ranges
@@ -190,18 +189,16 @@ class StepList(Ranges):
         """The bound indices that it depends on."""
         return tuple(i for i in self.scope.indices if any(i in free_indices(term.body) for term in tensor.terms))
 
-    def define(self, name: str, tensor: Tensor, final: bool = True) -> None:
-        """Write `name = tensor`, a line of the user's own. A `final` one is never part of a cycle."""
+    def define(self, name: str, tensor: Tensor) -> None:
+        """Write `name = tensor`, a line of the user's own. A running total stays apart: its bar is not this one."""
         equation = self._equation(name, tensor)
         last = self.steps[-1] if self.steps else None
         copied = last and equation.terms == (Term(entry(last.name, *equation.indices)),) and last.shape == tensor.shape
-        if last and copied and last.name in self.hidden and not (final and last.name in last.reads):
+        if last and copied and last.name in self.hidden and last.name not in last.reads:
             # The line is nothing but its last hidden step, as in C = inv(A).
             self.hidden.remove(last.name)
             del self.shapes[last.name], self.steps[-1]
             self._known.pop(replace(last, name=""), None)
-            if isinstance(last, Equation):
-                last = substituted(last, [last.name], lambda _, at: entry(name, *at))
             self._write(replace(last, name=name))
         else:
             self._write(equation)
