@@ -142,7 +142,8 @@ class PlaceReader:
             case ast.Compare(left, ops, others) if holds or len(ops) == 1:
                 sides = [self._side(side) for side in (left, *others)]
                 kinds = [type(op) if holds else _OPPOSITES.get(type(op)) for op in ops]
-                gaps = [(kind, b - a) for kind, a, b in zip(kinds, sides, sides[1:]) if None not in (a, b)]
+                pairs = zip(kinds, sides, sides[1:])
+                gaps = [(kind, b - a) for kind, a, b in pairs if a is not None and b is not None]
                 return [guard for kind, gap in gaps if free_indices(gap) for guard in _guards(kind, gap)]
             case ast.Name() if (value := self._side(test)) is not None and free_indices(value):
                 return _guards(ast.NotEq if holds else ast.Eq, value)

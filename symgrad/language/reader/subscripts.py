@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from types import EllipsisType
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import sympy as sp
 
@@ -33,7 +33,7 @@ class Slice(NamedTuple):
 
 
 # A whole-number formula, a slice, an array of look-ups, a new axis, or all the other axes.
-Place = sp.Expr | Slice | Tensor | None | EllipsisType
+Place: TypeAlias = sp.Expr | Slice | Tensor | None | EllipsisType
 
 
 def aligned(places: Sequence[Place], shape: Shape) -> list[tuple[Place, sp.Expr]]:
