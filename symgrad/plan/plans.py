@@ -18,6 +18,7 @@ from symgrad.plan.contract import Choice, Contraction
 from symgrad.plan.fuse import Loop, Turns, fused, sparse_arrays
 from symgrad.plan.logsumexp import without_logsumexp
 from symgrad.plan.memory import Memory
+from symgrad.plan.others import with_running_products
 from symgrad.plan.sharing import with_shared_functions
 from symgrad.plan.sizes import limits
 from symgrad.plan.sweeps import Sweep, swept
@@ -69,7 +70,8 @@ def _planned(
 def graph_plan(program: Program) -> Plan:
     gradient = grad(program)
     names = Names(gradient.shapes)
-    steps = without_logsumexp(guarded(with_shared_functions(marked(gradient.steps, names), names)))
+    ordered = marked(with_running_products(gradient.steps, names), names)
+    steps = without_logsumexp(guarded(with_shared_functions(ordered, names)))
     results = [gradient.cost, *(gradient.bars[name] for name in program.wrt)]
     formulas = [*(step for step in steps if step.name not in names.origins), *gradient.steps]
     names.taken.update(step.name for step in steps)
@@ -90,11 +92,12 @@ class NetworkPlans:
 
     def __init__(self, learner: Learner) -> None:
         self.learner, gradient = learner, learner.gradient
-        # A network has no calls.
-        self.steps = cast("Sequence[Equation]", without_logsumexp(marked(guarded(gradient.steps))))
+        self.names = Names([*gradient.shapes, bar(learner.cost)])
+        ordered = marked(with_running_products(gradient.steps, self.names))
+        self.steps = cast("Sequence[Equation]", without_logsumexp(guarded(ordered)))  # a network has no calls
         self.end = 1 + [step.name for step in self.steps].index(learner.cost)
         self.weight, self.masks = bar(learner.cost), {mask.name: mask.rate for mask in learner.masks}
-        self.names = Names([*gradient.shapes, *(step.name for step in self.steps), self.weight])
+        self.names.taken.update(step.name for step in self.steps)
         self.drawn = (*self.masks, *learner.noises)
         self.varying = ("x", "y", self.weight, *self.drawn)
 
