@@ -4,6 +4,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+import sympy as sp
+
 from symgrad.ir.equations import Step, needed
 from symgrad.language.reader.tensors import Mismatch, axes_for, has_domain
 from symgrad.language.sources import resolve
@@ -13,6 +15,7 @@ from symgrad.proof.prover import Prover, TooLong
 from symgrad.proof.question import ANSWER, TRUTH, Question
 from symgrad.proof.report import Check, Verdict
 from symgrad.proof.samples import Sampler
+from symgrad.proof.sizes import is_least, least_sizes
 from symgrad.proof.trials import Trial
 
 FIRST_POINTS = 3  # tried before a proof is, as most wrong formulas fail there
@@ -40,20 +43,21 @@ def _judged(question: Question) -> Verdict:
         return _misshapen(question, error)
     steps = (*question.steps(answer), *answer)
     sampler = Sampler(question.domain, question.learner, steps)
-    try:
-        needs = sampler.sizes.adopt(question.program(question.tree).demands)
-    except Mismatch as error:
-        return Verdict((_check(question, False, f"Wrong shape: {error}"),), "shape", "wrong shape")
-    remarks = [f"It needs {' and '.join(map(str, needs))}, which the model does not."] * bool(needs) + _remarks(
-        question
-    )
+    unmet = sampler.sizes.unmet(question.program(question.tree).demands)
+    if misfit := next((sizes for demand, sizes in unmet.items() if isinstance(demand, sp.Eq)), None):
+        detail = f"Wrong shape: the formula does not fit where {misfit}"
+        return Verdict((_check(question, False, detail),), "shape", "wrong shape")
+    least = list(filter(is_least, unmet))
+    sampler.sizes.wants += least
+    remarks = _remarks(question, least)
     numbers = sampler.arithmetic()
     # A proof knows nothing of domains: to it, sqrt(x)**2 is x.
     partial = [step for step in answer if any(has_domain(term.body) for term in getattr(step, "terms", ()))]
     remaining = (Trial(steps, point, numbers, partial) for point in sampler.points(MIXED_POINTS, steps))
     first = list(islice(remaining, FIRST_POINTS))
     failed = next((trial for trial in first if trial.wrong.any()), None)
-    proved = not failed and _proved(question, answer)
+    # Nor does it know of ranges that are empty for some sizes.
+    proved = not failed and len(least) == len(unmet) and _proved(question, answer)
     told = sum(trial.telling for trial in first)
     while not failed and (partial or not proved) and (trial := next(remaining, None)):
         failed, told = trial if trial.wrong.any() else None, told + trial.telling
@@ -104,11 +108,12 @@ def _misshapen(question: Question, error: Mismatch) -> Verdict:
     return Verdict((_check(question, False, detail),), "shape", slip.kind if slip else "wrong shape")
 
 
-def _remarks(question: Question) -> list[str]:
+def _remarks(question: Question, least: list[sp.Basic]) -> list[str]:
     """How the formula was read, where there was a choice."""
+    remarks = [f"Judged for {name} of at least {size}, as the formula needs." for name, size in least_sizes(least)]
     if question.target.exists(question.context.shapes[question.name]) != 1:
-        return [f"Judged wherever {question.target.written} exists. Any other entry outside its array counts as 0."]
-    return ["An entry outside its array counts as 0."] * question.reads_outside()
+        return [*remarks, f"Judged wherever {question.target.written} exists. An entry outside its array counts as 0."]
+    return remarks + ["An entry outside its array counts as 0."] * question.reads_outside()
 
 
 def _advice(slip: slips.Slip | None) -> list[str]:

@@ -62,7 +62,9 @@ def _smaller(question: Question) -> Question | None:
 
 def _counts_in_numbers(tree: ast.expr) -> bool:
     """Whether a range, a shift or a condition has a number in it that may be one of the model's sizes."""
-    ranges = [node for node in ast.walk(tree) if isinstance(node, ast.comprehension | ast.Compare | ast.Slice)]
+    ranges: list[ast.AST] = [
+        node for node in ast.walk(tree) if isinstance(node, ast.comprehension | ast.Compare | ast.Slice)
+    ]
     ranges += [
         place
         for node in ast.walk(tree)

@@ -41,7 +41,7 @@ def of_indices(tree: ast.expr) -> Iterator[tuple[str, ast.expr, str]]:
             yield "flip", _changed(tree, {n: _other_way(place) for place in some for n in alike(place)}), ""
     for by, places in product((-1, 1), reads):
         moving = [place for place in places if any(isinstance(term, ast.Name) for term in terms_of(place))]
-        shifts = [place for place in moving if isinstance(place, ast.BinOp)]
+        shifts: list[ast.expr] = [place for place in moving if isinstance(place, ast.BinOp)]
         for some in [shifts] * (len(shifts) > 1) + [[place] for place in moving]:
             yield "off by one", _changed(tree, {n: _moved(place, by) for place in some for n in alike(place)}), ""
     for node in nodes:

@@ -133,6 +133,8 @@ class Grid:
         if -1 not in axes and len(set(axes)) == len(axes) and values.shape == tuple(self.lengths[n] for n in axes):
             shape = [size if axis in axes else 1 for axis, size in enumerate(self.lengths)]
             return values.transpose(sorted(range(len(axes)), key=axes.__getitem__)).reshape(shape)
+        if not values.size:
+            return np.asarray(outside)
         places, inside = list(map(self.place, indices)), None
         for axis, size in enumerate(values.shape):
             if not np.all(fits := (places[axis] >= 0) & (places[axis] < size)):

@@ -82,7 +82,7 @@ class Interpreter:
         terms = [self._call(step)] if isinstance(step, Call) else [self._term(step, term) for term in step.terms]
         terms += [np.broadcast_to(nudges[step.name], shape)] if step.name in nudges else []
         known = sum((term for term in terms if not callable(term)), np.broadcast_to(self._zero, shape))
-        total = _applied(_added, [known, *filter(callable, terms)])
+        total = _applied(_added, [known, *(term for term in terms if callable(term))])
         return total if self.shake is None or _only_selects(step) else _applied(self._shaken, [total])
 
     def _shaken(self, values: Array, by: Any = None) -> Array:
@@ -125,6 +125,8 @@ class Interpreter:
         table = np.broadcast_to(table, space).reshape(*space[:free], math.prod(space[free:]))
         if how == "prod":
             return table.prod(-1)
+        if not table.shape[-1]:
+            return self.numbers.array(np.full(space[:free], np.nan))
         top = table.min(-1, keepdims=True) if how == "min" else table.max(-1, keepdims=True)
         if how != "logsumexp":
             # NumPy passes over a NaN among objects.

@@ -94,13 +94,15 @@ class Sampler:
                     yield point
 
     def tied(self) -> Iterator[Point]:
-        """If anything takes a maximum or a minimum, a point where each input has but two values, so that some tie."""
-        if has_ties(self.program.steps) and (point := self.point()):
-            for name in self.program.wrt:
-                if name in point.arrays:
-                    point.arrays[name] = self.rng.choice(point.arrays[name].flat[:2], point.arrays[name].shape)
+        """If anything takes a maximum or a minimum, points at which each input repeats one or two values."""
+        for point in filter(None, (self.point() for _ in range(2 * has_ties(self.program.steps)))):
+            for name in (name for name in self.program.wrt if name in point.arrays):
+                values = point.arrays[name]
+                choices = self.rng.permutation(values.size) % (2 if values.size > 3 else 1)
+                point.arrays[name] = np.reshape(values.flat[choices], values.shape)
+            # A spread of 0, say, may leave a formula undefined.
             if self.inside(point):
-                yield point
+                yield replace(point, ordinary=False)
 
     def _movable(self, start: Point) -> Callable[[str, Array], Array]:
         """Masks, whole numbers and restricted targets stay as they are."""

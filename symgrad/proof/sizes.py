@@ -1,6 +1,8 @@
 """Values for the named sizes that a program admits, and at which a wrong formula would show."""
 
-from collections.abc import Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -8,7 +10,6 @@ import sympy as sp
 
 from symgrad.ir.equations import Equation, Program, Size, Step, entries, free_indices, parts
 from symgrad.ir.ranges import Within, demands
-from symgrad.language.reader.tensors import Mismatch
 from symgrad.proof.grid import exactly, is_whole
 
 _VALUES = (*range(2, 130), *range(130, 1100, 7), *(2**power + 1 for power in range(11, 21)))
@@ -18,36 +19,31 @@ _LARGEST_SHIFT = 60  # that a size is made to exceed
 
 
 class Sizes:
-    """`others` are further steps that will be run, whose own demands are met if they can be."""
+    """`others` are further steps that will be run, for which each size is made large enough."""
 
     def __init__(self, program: Program, others: Sequence[Step], names: Iterable[Size]) -> None:
+        self._program = program
         both = Program(program.inputs, (*program.steps, *others), ())
         equations = [step for step in both.steps if isinstance(step, Equation)]
         self.lengths = {size for shape in both.shapes.values() for size in shape}
         self.lengths |= {index.size for step in equations for term in step.terms for index in term.over}
         self.needs = [demand for demand in demands(program) if demand.free_symbols]
         self.names = sorted({*names, *sp.Tuple(*self.lengths, *self.needs).atoms(Size)}, key=str)
-        self.wants = [demand for demand in demands(both) if demand.free_symbols] if others else []
+        self.wants = list(filter(is_least, demands(both))) if others else []
         # Along an axis of length 1 nothing can be turned round, and along a short one a shift may reach nothing.
         wishes = {size - 2 for size in self.lengths} | {room for step in equations for room in _rooms(step)}
         self.wishes = [sp.Ge(room, 0, evaluate=False) for room in sorted(wishes, key=str) if room.free_symbols]
 
-    def adopt(self, further: Iterable[sp.Basic]) -> list[sp.Basic]:
-        """Meet a formula's own demands too. Gives those that are new, each of which is a least value for one size.
-
-        Any other, such as that N is even, must follow from the program's: if not, the formula's shapes do not fit.
-        """
+    def unmet(self, further: Iterable[sp.Basic]) -> dict[sp.Basic, str]:
+        """Those of a formula's own demands that the program's do not imply, each with sizes at which it fails."""
         new = [demand for demand in further if demand not in self.needs]
-        rng = np.random.default_rng(0)
-        tried = [self.draw(rng) for _ in range(_DRAWS)] if new else []
-        large = dict.fromkeys(self.names, 10**6)
-        least = [d for d in new if isinstance(d, sp.Ge) and len(d.free_symbols) == 1 and exactly(d, large)]
-        for demand in (demand for demand in new if demand not in least):
-            if failing := next((sizes for sizes in tried if not exactly(demand, sizes)), None):
-                given = " and ".join(f"{name} = {failing[name]}" for name in sorted(demand.free_symbols, key=str))
-                raise Mismatch(f"the formula does not fit where {given}")
-        self.needs += least
-        return [demand for demand in least if not all(exactly(demand, sizes) for sizes in tried)]
+        alone, rng = Sizes(self._program, (), self.names), np.random.default_rng(0)
+        return {
+            demand: " and ".join(f"{name} = {sizes[name]}" for name in sorted(demand.free_symbols, key=str))
+            for sizes in [alone.draw(rng) for _ in range(_DRAWS if new else 0)][::-1]
+            for demand in new
+            if not exactly(demand, sizes)
+        }
 
     def draw(self, rng: np.random.Generator | None) -> dict[sp.Symbol, float]:
         """Where the program allows, they differ from each other and from the sizes that are numbers.
@@ -67,6 +63,23 @@ class Sizes:
             if (found := _meeting(self.needs, start, chance, (1, *_VALUES))) is not None:
                 return found
         raise ValueError(f"found no sizes for which {' and '.join(map(str, self.needs))}")
+
+
+def is_least(demand: sp.Basic) -> bool:
+    """Whether it asks only that one size be large enough."""
+    names = demand.free_symbols
+    return isinstance(demand, sp.Ge) and len(names) == 1 and bool(exactly(demand, dict.fromkeys(names, 10**9)))
+
+
+def least_sizes(least: Sequence[sp.Basic]) -> Iterator[tuple[Size, int]]:
+    """The least value of each size that such demands allow."""
+    for name in sorted(sp.Tuple(*least).free_symbols, key=str):
+        own = sp.And(*(demand for demand in least if demand.has(name)), evaluate=False)
+        yield name, bisect_left(range(10**9), True, key=partial(_holds_at, own, name))
+
+
+def _holds_at(demand: sp.Basic, name: Size, size: int) -> bool:
+    return bool(exactly(demand, {name: size}))
 
 
 def _rooms(step: Equation) -> Iterable[sp.Expr]:

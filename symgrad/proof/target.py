@@ -66,7 +66,8 @@ def target(wrt: str, left: str, right: ast.expr, model: Any, program: Program) -
         own, at = _entry(left, model)
         if own == name:
             places, written = at, left.replace(bar(""), "")
-    shape, indices = program.shapes[name], {}
+    shape = program.shapes[name]
+    indices: dict[str, Index] = {}
     values = {*map(str, named_values(program)), *(look_up.name for look_up in look_ups(program))}
     for place, size in zip(places, shape):
         if (letter := _shift(place)[0]) and letter not in values:

@@ -35,7 +35,8 @@ STAGES = [
         {"U#": "K,K"},
     ),
     (
-        "h# = w#\nfor t in range(len({u})):\n  z# = sigmoid(h# @ U#)\n  h# = z# * h# + (1 - z#) * {u}[t]\n{v} = {u} * h#",
+        "h# = w#\nfor t in range(len({u})):\n  z# = sigmoid(h# @ U#)\n"
+        "  h# = z# * h# + (1 - z#) * {u}[t]\n{v} = {u} * h#",
         {"U#": "K,K", "w#": "K"},
     ),
     (

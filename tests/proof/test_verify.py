@@ -13,7 +13,7 @@ import symgrad as sg
 from symgrad import cache
 from symgrad.calculus.grad import grad
 from symgrad.calculus.primitives import Abstract
-from symgrad.ir.equations import Equation, entry
+from symgrad.ir.equations import entry
 from symgrad.language.catalogue import ACTIVATIONS
 
 # Every technique at once, with named values, so that one compilation serves all the tests of the module.
@@ -42,23 +42,6 @@ def without_slope(body):
 
 
 CORRUPTIONS = {"sign": lambda body: -body, "factor": lambda body: body * sp.Rational(1001, 1000)}
-
-
-@pytest.fixture
-def corrupt(monkeypatch):
-    """Makes verification see a derivation in which one bar's terms are changed."""
-
-    def install(name, change):
-        def corrupted(program, **options):
-            derived = grad(program, **options)
-            steps = (s.mapped(change) if s.name == name and isinstance(s, Equation) else s for s in derived.backward)
-            return replace(derived, backward=tuple(steps))
-
-        monkeypatch.setattr("symgrad.proof.verify.grad", corrupted)
-        monkeypatch.setattr("symgrad.proof.lectures.grad", corrupted)
-        monkeypatch.setattr("symgrad.show.passes.grad", corrupted)
-
-    return install
 
 
 def test_every_formula_of_the_lectures_is_proved():
