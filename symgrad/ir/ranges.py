@@ -63,9 +63,14 @@ def bounds(place: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
 
 def never_negative(size: sp.Expr, least: Least | None = None) -> bool:
     """Whether that can be shown, for every value of the named sizes."""
-    if (size := sp.S(size)).is_number:
+    return _never_negative(sp.S(size), tuple((least or {}).items()))
+
+
+@lru_cache(maxsize=1 << 14)
+def _never_negative(size: sp.Expr, least: tuple[tuple[Size, int], ...]) -> bool:
+    if size.is_number:
         return bool(size >= 0)
-    lowest = {name: (least or {}).get(name, 1) + sp.Dummy(nonnegative=True) for name in size.atoms(Size)}
+    lowest = {name: dict(least).get(name, 1) + sp.Dummy(nonnegative=True) for name in size.atoms(Size)}
     # ⌊u⌋ lies between u − 1 + 1/q and u, where q is u's denominator.
     for down in sorted(size.atoms(sp.floor), key=sp.count_ops, reverse=True):
         u, weight = down.args[0], sp.expand(size).coeff(down)
