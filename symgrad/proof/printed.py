@@ -1,12 +1,12 @@
 """What a derivation prints, read back as steps, so that the very formulas on the page can be tested."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import sympy as sp
 
 from symgrad.calculus.primitives import Abstract
-from symgrad.ir.equations import Equation, Index, Step, Term, entry, named_values
+from symgrad.ir.equations import Equation, Index, Step, Term, entry, named_values, unused
 from symgrad.language.reader import syntax
 from symgrad.language.reader.expressions import Reader
 from symgrad.language.reader.tensors import StepList, Tensor
@@ -50,6 +50,9 @@ def _joined(runs: Iterable[Iterable[Step]]) -> tuple[Step, ...]:
 class _Reading:
     def __init__(self, passes: Passes) -> None:
         self.arrays, self.program, self.taken = passes.shapes, passes.program, set(passes.shapes)
+        self.shapes = dict(passes.shapes)
+        self.written: list[Step] = []  # for the line in hand
+        self.functions: dict[str, Callable[[sp.Expr], sp.Expr]] = {}
         # An array may have the name of a size or a rate, so those go by other names here.
         self.values = {f"_{symbol.name}": symbol for symbol in named_values(passes.program)}
 
@@ -68,26 +71,35 @@ class _Reading:
         return before | {name: self.steps(line, name=name) for name, line in zip(names, loop.lines)}
 
     def steps(self, line: Definition, form: str = "matrix", name: str = "") -> tuple[Step, ...]:
-        functions = {node.label: node.func for node in line.value.atoms(Abstract)}
+        self.functions, self.written = {node.label: node.func for node in line.value.atoms(Abstract)}, []
         terms = sp.Add.make_args(line.value)
-        steps: list[Step] = []
         total: list[Term] = []
         for start in range(0, len(terms), _TERMS_AT_ONCE):
             part = replace(line, value=sp.Add(*terms[start : start + _TERMS_AT_ONCE]))
             left, right = sides.typed(part, self.arrays) if form == "matrix" else sides.of(part, self.arrays, form)
             shown = left.label if left.args else ()
             letters = sides.lettered(part, self.arrays, len(shown)).letters
-            own = [Index(letters[index], index.size) for index in shown]
-            written = StepList(self.arrays, taken=self.taken, outer=own, lenient=True, inputs=self.program.inputs)
-            text, values = source.write(self._apart(right)), self.values | {index.name: index for index in own}
-            array = Reader(written, text, values, functions).array(syntax.parse(text))
-            total += Tensor((*own, *array.axes), array.terms).at(line.indices)
-            steps += written.steps
-            self.taken.update(step.name for step in written.steps)
-        steps.append(Equation(name or line.name, line.indices, tuple(total)))
+            total += self._read(right, [Index(letters[index], index.size) for index in shown]).at(line.indices)
+        steps = (*self.written, Equation(name or line.name, line.indices, tuple(total)))
         return tuple(replace(step, absorbing=True) if isinstance(step, Equation) else step for step in steps)
 
-    def _apart(self, node: Node) -> Node:
+    def _read(self, node: Node, indices: Sequence[Index]) -> Tensor:
+        """The indices, which the formula has as subscripts, are the first axes."""
+        text, values = source.write(self._readable(node)), self.values | {index.name: index for index in indices}
+        written = StepList(self.shapes, taken=self.taken, outer=indices, lenient=True, inputs=self.program.inputs)
+        array = Reader(written, text, values, self.functions).array(syntax.parse(text))
+        self.written += written.steps
+        self.taken.update(step.name for step in written.steps)
+        return Tensor((*indices, *array.axes), array.terms)
+
+    def _readable(self, node: Node) -> Node:
         if node.op == "setting":
             return tree.symbol(f"_{node.label}")
-        return source.allowing_for_rounding(replace(node, args=tuple(map(self._apart, node.args))))
+        if node.op == "array":
+            # The language can give an array entry by entry only on a line of its own.
+            indices = tuple(Index(index.label, size) for index, size in zip(node.args[1:], node.shape))
+            terms, name = self._read(node.args[0], indices).terms, unused("_array", self.shapes)
+            self.written.append(Equation(name, indices, terms))
+            self.shapes[name] = node.shape
+            return tree.symbol(name, node.shape)
+        return source.allowing_for_rounding(replace(node, args=tuple(map(self._readable, node.args))))

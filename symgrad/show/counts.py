@@ -95,8 +95,10 @@ def _counted(operation: Equation) -> sp.Expr:
 
 def ratio(backward: sp.Expr, forward: sp.Expr) -> float | None:
     """backward / forward. Sizes that are names are taken to be equal and large."""
-    backward, forward = expanded(backward), expanded(forward)
-    large = dict.fromkeys((backward + forward).free_symbols, sp.Integer(10**9))
+    length = sp.Integer(10**9)
+    large = dict.fromkeys(backward.free_symbols | forward.free_symbols, length)
+    # A size such as H − F + 1 is large too.
+    large |= {size: max(expanded(size).xreplace(large), length) for size in sp.Tuple(backward, forward).atoms(Group)}
     return float(backward.xreplace(large) / forward.xreplace(large)) if forward != 0 else None
 
 

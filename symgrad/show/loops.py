@@ -104,21 +104,26 @@ def hidden_first(steps: Sequence[Step], hidden: Collection[str]) -> list[Step]:
 
 
 def find_starts(lines: Collection[Definition], arrays: Arrays) -> None:
-    """Tell `arrays` of each h that these lines only ever read a turn back as h[t − 1] + δ(t, 0)·h₀."""
-    for total in (total for line in lines if line.name in arrays.loops for total in line.value.atoms(sp.Add)):
-        for node in (node for node in total.args if isinstance(node, sp.Indexed)):
+    """Tell `arrays` of each h₀ where these lines read h[t − 1] + δ(t, 0)·h₀, if that rids them of deltas."""
+    totals = (total for line in lines if line.name in arrays.loops for total in line.value.atoms(sp.Add))
+    for name, start in (found for total in sorted(totals, key=str) for found in _starts_in(total, arrays)):
+        if name not in arrays.starts:
+            before = sum(_deltas(line, arrays) for line in lines)
+            arrays.starts[name] = start
+            if sum(_deltas(line, arrays) for line in lines) >= before:
+                del arrays.starts[name]
+
+
+def _starts_in(total: sp.Add, arrays: Arrays) -> Iterator[tuple[str, Start]]:
+    for weight, node in (term.as_coeff_Mul() for term in total.args):
+        if isinstance(node, sp.Indexed) and arrays.lag(*parts(node)) == 1:
             name, (turn, *rest) = parts(node)
-            if arrays.lag(name, node.indices) != 1 or name in arrays.starts:
-                continue
-            first = sp.KroneckerDelta(turn + 1, 0)
-            start = sp.Add(*(term / first for term in total.args if first in sp.Mul.make_args(term)))
-            if start != 0 and free_indices(start) <= set(rest) and len(set(rest)) == len(rest):
-                own = axes(arrays[name][1:])
-                if [getattr(place, "size", None) for place in rest] == [axis.size for axis in own]:
-                    before = sum(_deltas(line, arrays) for line in lines)
-                    arrays.starts[name] = Start(own, start.xreplace(dict(zip(rest, own))))
-                    if sum(_deltas(line, arrays) for line in lines) >= before:
-                        del arrays.starts[name]
+            first, own = sp.KroneckerDelta(turn + 1, 0), axes(arrays[name][1:])
+            start = sp.Add(*(term / first / weight for term in total.args if first in sp.Mul.make_args(term)))
+            start = start.xreplace({turn + 1: sp.S.Zero})
+            whole = len(set(rest)) == len(rest) and [getattr(i, "size", None) for i in rest] == [i.size for i in own]
+            if start != 0 and whole and free_indices(start) <= set(rest):
+                yield name, Start(own, start.xreplace(dict(zip(rest, own))))
 
 
 def _deltas(line: Definition, arrays: Arrays) -> int:

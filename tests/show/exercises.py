@@ -37,6 +37,9 @@ _EXERCISES = {
     "head": ("c = sum(x[:3] * y[2:5]) + sum(tanh(x[::2]))", SHAPES),
     "flatten": ("a = A @ reshape(X, (-1,))", SHAPES | {"A": "D,H*W"}),
     "split": ("Z = tanh(reshape(u, (H, W))) * X", SHAPES | {"u": "H*W"}),
+    "reshape": ("Z = reshape(X, (W, H))", {"X": "H,W"}),
+    "padded look-up": ("c = sum(pad(x, 1)[w]**2)", SHAPES),
+    "masked": ("L[i] = logsumexp(x[j] * y[i] for j in range(N) if j <= i)", SHAPES),
     "concatenate": ("z = A @ concatenate([x, tanh(v)])", SHAPES | {"A": "F,N+D"}),
     "side by side": ("Z = tanh(concatenate([X, X**2], axis=1))", SHAPES),
     "stack": ("Z = stack([x, y**2])", SHAPES),
@@ -51,6 +54,7 @@ _EXERCISES = {
     "short recurrence": (loop("h = h0", "h = tanh(W @ x[t] + U @ h + b)"), LOOPS),
     "sequence": (loop("h = zeros(K)", "h = tanh(E[w[t]] + U @ h)", "H[t] = h", cost="c = sum((H - Y)**2)"), LOOPS),
     "running cost": (loop("h = ones(K); c = 0", "h = b * h + Y[t]", "c = c + h @ h", cost=""), LOOPS),
+    "two turns back": ("z = 2 * x\nfor t in range(2, N):\n    z[t] = o * z[t-1] - z[t-2] + x[t]\nc = z @ z", SHAPES),
     "LSTM": (LSTM, GATES),
 }
 TITLES = list(_EXERCISES)

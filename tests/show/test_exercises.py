@@ -50,6 +50,7 @@ def lines(model, **options):
         "flatten": ["a = A flatten(X)", "X̄ = reshape(Aᵀā, H × W)"],
         "concatenate": ["z = A[x; tanh(v)]", "x̄ = A_{:,0:N}ᵀ z̄"],
         "pad": ["Z = exp(pad(X, 1))", "X̄ = Z̄_{1:H+1,1:W+1} ⊙ Z_{1:H+1,1:W+1}"],
+        "reshape": ["Z = reshape(X, W × H)", "X̄ = reshape(Z̄, H × W)"],
         "flip": ["x̄ = flip(y)"],
         "named cumsum": ["s = cumsum(x)", "x̄ = flip(cumsum(flip(s̄)))"],
         "extremes": ["x̄ = [x = max(x)]/(𝟏ᵀ[x = max(x)])"],
@@ -141,6 +142,13 @@ def test_formulas_pass_verify_and_check(title):
 
 def test_a_named_running_total_has_its_own_bar():
     assert "p̄ = 2p" in lines(sg.Graph("p = cumsum(x); c = sum(p**2)", {"x": "N"}))
+
+
+def test_an_operand_in_index_form_is_verified_but_has_no_formula():
+    graph = sg.Graph("c = logdet(A[::2, ::2] @ A[::2, ::2].T + eye(2))", {"A": (4, 4)})
+    assert sg.verify(graph, compiled=False)
+    with pytest.raises(ValueError, match="give it a name"):
+        sg.derive(graph).formula("A")
 
 
 def test_formulas_name_their_indices():

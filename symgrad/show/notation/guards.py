@@ -107,6 +107,12 @@ def _without_infinities(value: sp.Expr) -> sp.Expr:
 def with_starts(value: sp.Expr, arrays: Arrays) -> sp.Expr:
     """h[t − 1] + δ(t, 0)·h₀ as one value."""
     found = {}
+    for product in value.atoms(sp.Mul) if arrays.starts else ():
+        for first in (f for f in product.args if isinstance(f, sp.KroneckerDelta) and 0 in f.args):
+            turn = max(first.args, key=lambda side: side != 0)
+            if isinstance(turn, Index):
+                found[product] = first * (product / first).xreplace({turn: sp.S.Zero})
+    value, found = value.xreplace(found), {}
     for node in entries(value):
         name, places = parts(node)
         if name in arrays.starts and arrays.lag(name, places) == 1:
@@ -139,7 +145,7 @@ class _Guard:
         while chosen := next(((f, s) for f in sp.Mul.make_args(expr) if (s := selection(f, sp.S.Zero))), None):
             factor, (body, tests) = chosen
             expr = sp.Mul(*(body if other is factor else other for other in sp.Mul.make_args(expr)))
-            conditions += tests
+            conditions += map(self._plainly, tests)
         outside, known = known, known + _facts(conditions)
         for (place, size), understood in self._tests(expr).items():
             if any(self.arrays.at_least_zero(beyond) for beyond in (-1 - place, place - size)):
@@ -150,6 +156,20 @@ class _Guard:
                 conditions.append(_range(Understood if understood else Range, place, low, high))
                 known += _facts(conditions[-1:])
         return provided(self._inside(expr, known), self._needed(conditions, outside))
+
+    def _plainly(self, condition: sp.Basic) -> sp.Basic:
+        """t − 1 < 0 or t ≥ T as the range t < 1."""
+        if isinstance(condition, sp.Or):
+            never = (part for part in condition.args if any(self.arrays.at_least_zero(-1 - f) for f in facts(part)))
+            possible = set(condition.args).difference(never)
+            condition = sp.Or(*possible) if possible else condition
+        if len(rooms := facts(condition)) == len(indices := free_indices(condition)) == 1:
+            (index,), (room,) = indices, rooms
+            if not free_indices(room - index):
+                return Range(index, index - room, sp.oo)
+            if not free_indices(room + index):
+                return Range(index, -sp.oo, room + index + 1)
+        return condition
 
     def _implied(self, condition: sp.Basic, known: Known) -> bool:
         rooms = () if isinstance(condition, sp.And) else _facts([condition])
@@ -253,6 +273,10 @@ def _facts(conditions: Iterable[sp.Basic]) -> Known:
 def _in_ranges(conditions: Sequence[sp.Basic]) -> list[sp.Basic]:
     """With 0 ≤ u and u < N as one."""
     found = list(conditions)
+    for above in (each for each in conditions if type(each) is Range and each.args[2] == sp.oo):
+        if below := next((c for c in found if type(c) is Range and c.args[:2] == (above.args[0], -sp.oo)), None):
+            found[found.index(above)] = Range(*above.args[:2], below.args[2])
+            found.remove(below)
     for above in conditions:
         if isinstance(above, sp.Ge | sp.Le) and not entries(above):
             below = next((c for c in found if isinstance(c, sp.Lt | sp.Gt) and c.lts == above.gts), None)

@@ -59,6 +59,8 @@ def places(expr: sp.Basic) -> Iterator[sp.Expr]:
         yield expr
     elif isinstance(expr, sp.Indexed):
         yield from expr.indices
+    elif isinstance(expr, sp.Eq) and not entries(expr):
+        yield from expr.args
     elif isinstance(expr, Applied):
         yield from (*expr.at, *places(expr.args[1]))
     else:

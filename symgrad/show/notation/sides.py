@@ -76,10 +76,12 @@ def alike(definitions: Sequence[Definition], shapes: Arrays, form: str) -> tuple
 
 def typed(definition: Definition, shapes: Arrays) -> tuple[Node, Node]:
     """As `of` gives the matrix form, but an ordinary line that has none is an einsum."""
-    if definition.name not in shapes.loops and is_ordinary(definition.value, shapes):
+    left, right = of(definition, shapes, "matrix")
+    indexed = left.op == "entry" or any(node.op in ("entry", "over") for node in right.walk())
+    if indexed and definition.name not in shapes.loops and is_ordinary(definition.value, shapes):
         with suppress(NoMatrixForm):
             return _left(definition, shapes, 0), whole(definition, shapes)
-    return of(definition, shapes, "matrix")
+    return left, right
 
 
 def in_parts(left: Node, right: Node) -> list[tuple[Node, Node]]:
