@@ -40,6 +40,10 @@ def test_tied_maxima_share_the_bar_equally():
         close(trainer.backward(np.array([1.0, 1, 0]), X, [[[0]]])[1], [4, -1, 1])
 
 
+def test_a_window_that_moves_by_one_divides_by_no_count_outside_its_array():
+    agree(*pair(sg.Network((3, 1), [sg.Conv(1, 1), sg.MaxPool(2, 1)], "squared")))
+
+
 @pytest.mark.parametrize("network", [IMAGES, WORDS], ids=["images", "words"])
 def test_a_whole_fit_matches_the_reference(network):
     module, plain = pair(network)

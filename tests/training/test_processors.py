@@ -11,6 +11,8 @@ from training.support import ROOT
 TESTS = [
     "test_shapes.py",
     "test_architectures.py::test_every_float32_width_to_70_and_beyond_a_block",
+    "test_layers.py::test_a_whole_fit_matches_the_reference",
+    "test_layers.py::test_random_fits_match_the_reference",
     "../graphs/test_sizes.py",
 ]
 
