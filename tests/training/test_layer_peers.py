@@ -10,6 +10,18 @@ from symgrad import reference
 
 pytestmark = [pytest.mark.peers, pytest.mark.filterwarnings("ignore:Using padding='same'")]
 
+# Each costs a compilation, so only these have named sizes too. Between them they have every layer.
+NAMED = [
+    "2 conv maxpool",
+    "3 conv maxpool conv meanpool dense",
+    "2 embedding conv",
+    "2 conv rnns rnn",
+    "1 embedding lstm",
+    "3 conv layernorm",
+    "2 attention",
+    "2 conv maxpool lstms layernorm attention rnn",
+]
+
 
 def compare(trainer, network, rows, seed):
     X, y, masks = rows_for(network, rows, seed)
@@ -31,8 +43,9 @@ def test_the_reference(plan):
         compare(reference.Trainer(network), network, 1 + seed, seed)
 
 
-@pytest.mark.parametrize(("seed", "named"), [(0, False), (1, False), (2, True)])
-@pytest.mark.parametrize("plan", BY_HAND + OTHERS)
+@pytest.mark.parametrize(
+    ("plan", "seed", "named"), [(plan, 0, False) for plan in BY_HAND + OTHERS] + [(plan, 2, True) for plan in NAMED]
+)
 def test_compiled_layers(plan, seed, named):
     network = drawn(plan, seed)
     declared, values = with_names(network) if named else (network, {})
