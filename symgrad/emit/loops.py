@@ -208,6 +208,8 @@ class LoopWriter:
         """Of an entry, or of a whole number made of indices and sizes."""
         if not entries(node):
             return self.sizes.subscript(node, self._fixed | letters)
+        if node not in entries(node):  # a look-up in a slice or a reshaping
+            return python(node, lambda part: self._value(part, letters))
         name, at = parts(node)
         return self._locals.get(name) or self._entry(name, at, letters)
 

@@ -52,3 +52,12 @@ def test_a_table_is_never_passed_over_for_each_example():
     expected = np.zeros_like(named["W1"])
     np.add.at(expected, X[0], 2 * error * named["W2"].reshape(3, 2))
     np.testing.assert_allclose(module.unpack(module.backward(theta, X, np.zeros(4000))[1])["W1"], expected)
+
+
+def test_a_look_up_in_a_slice_or_a_reshaping():
+    x, w = np.arange(1.0, 13), np.array([2, 0, 2])
+    expected = np.zeros(12)
+    np.add.at(expected, w + 1, 2 * x[w + 1])
+    np.add.at(expected.reshape(3, 4), w, 1)
+    found = gradient("c = sum(x[1:][w]**2) + sum(reshape(x, (3, 4))[w])", {"x": 12, "w": "T"}, x=x, w=w)
+    np.testing.assert_allclose(found["x"], expected)
