@@ -18,6 +18,7 @@ from symgrad.plan.plans import Plan
 from symgrad.plan.sweeps import Sweep
 from symgrad.plan.turns import runs_backward
 from symgrad.show.formats.text import line
+from symgrad.show.loops import turns
 
 _CALLED = (*FUNCTIONS, "product", "tiled", "Sum", "each", "loop", "singly", "lanes", "turns", "examples", "within")
 _FOLDS = {"sum": "total", "max": "largest", "min": "smallest", "prod": "multiplied"}
@@ -60,6 +61,7 @@ class LoopWriter:
         self._explained: dict[str, str] = {}
         self._locals: dict[str, str] = {}
         self._last = ""
+        self._turns = turns(list(plan.formulas.values()), plan.shapes)
         self._fixed: dict[Index, str] = {ROW: "i"} if self.memory.is_fixed(ROW) else {}
 
     def formulas(self, name: str) -> list[str]:
@@ -69,7 +71,7 @@ class LoopWriter:
         for each in waiting:
             if each in self.plan.formulas and each not in self._explained:
                 step = self.plan.formulas[each]
-                self._explained[each] = line(step, shapes=self.plan.shapes)
+                self._explained[each] = line(step, shapes=self.plan.shapes, loops=self._turns)
                 found.append(self._explained[each] + "  (not stored)" * (each != origin))
                 waiting += [read for read in step.reads if read not in self._computed]
         if not found and origin in self.plan.formulas and origin != self._last:

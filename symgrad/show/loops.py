@@ -15,7 +15,6 @@ from symgrad.ir.equations import (
     entries,
     entry,
     free_indices,
-    named_values,
     needed,
     parts,
     unused,
@@ -64,12 +63,12 @@ def _as_sum(step: Equation) -> Equation | None:
     return replace(step, terms=tuple(terms))
 
 
-def turns(program: Program, arrays: Arrays) -> dict[str, Turn]:
-    """The turn of each array of a loop. Its letter is the author's, or else t."""
+def turns(steps: Sequence[Step], names: Collection[str], letters: Collection[str] = ()) -> dict[str, Turn]:
+    """The turn of each array of a loop. Its letter is among the author's `letters`, or else none of the `names`."""
     found: dict[str, Turn] = {}
-    for loop in (each for each in in_order(program.steps) if isinstance(each, Recurrence)):
-        own = [step.indices[0].name for step in loop.steps if step.indices[0].name in arrays.letters]
-        taken = {*arrays, *arrays.letters, *map(str, named_values(program))}
+    for loop in (each for each in in_order(steps) if isinstance(each, Recurrence)):
+        own = [step.indices[0].name for step in loop.steps if step.indices[0].name in letters]
+        taken = {*names, *letters}
         letter = next(iter(own + [c for c in "tsur" if c not in taken]), unused("t", taken))
         found |= {step.name: Turn(letter, loop.backward) for step in loop.steps}
     return found

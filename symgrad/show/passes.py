@@ -52,7 +52,9 @@ class Passes:
         self.steps = derived.steps
         self.given = {line.name: line for line in given}
         self.shapes = Arrays(derived.shapes, demands(derived), letters or _index_letters(equations, derived))
-        self.shapes.loops = loops.turns(derived, self.shapes)
+        self.shapes.loops = loops.turns(
+            self.steps, {*self.shapes, *map(str, named_values(derived))}, self.shapes.letters
+        )
         hidden = derived.hidden | set(map(bar, self.program.bypassed))
         if self.shapes.loops:
             states = loops.cut_points(self.program.steps, hidden)
@@ -72,12 +74,11 @@ class Passes:
         self.forward = [line for name, line in self.lines.items() if name in forward]
         self.backward = [line for name, line in self.lines.items() if name not in forward]
         loops.find_starts(self.forward, self.shapes)
-        same = stable is None or stable.steps == self.both[0].steps
-        self.stable = (
-            None
-            if same
-            else Passes(stable, longest=longest, given=self.given.values(), equations=equations, letters=letters)
-        )  # type: ignore[arg-type]
+        self.stable: Passes | None = None
+        if stable and stable.steps != self.both[0].steps:
+            self.stable = Passes(
+                stable, longest=longest, given=self.given.values(), equations=equations, letters=letters
+            )
 
     def _alike(self, lines: Mapping[str, Definition]) -> dict[str, Definition]:
         """Those of the stable derivation's lines in which each name means what it does here."""

@@ -10,7 +10,7 @@ from typing import Any
 from symgrad.ir.equations import Call, Shape, Step
 from symgrad.show.formats.document import Document, Line, Prose
 from symgrad.show.notation import matrix_form, sides, tree
-from symgrad.show.notation.arrays import Arrays
+from symgrad.show.notation.arrays import Arrays, Turn
 from symgrad.show.notation.boxes import Atom, Bar, Box, Built, Fence, Row, Script
 from symgrad.show.notation.folding import Folder
 from symgrad.show.notation.typeset import Typesetter
@@ -59,14 +59,20 @@ def _raised(box: Box | None) -> str:
     return f"^{text}" if isinstance(box, Atom) else f"^({text})"
 
 
-def line(step: Step, form: str = "matrix", shapes: Mapping[str, Shape] | None = None) -> str:
-    """One step on one line, such as `X̄ = Z̄Yᵀ`. Ranges and slices can only be told from the arrays' `shapes`."""
+def line(
+    step: Step, form: str = "matrix", shapes: Mapping[str, Shape] | None = None, loops: Mapping[str, Turn] | None = None
+) -> str:
+    """One step on one line, such as `X̄ = Z̄Yᵀ`. Ranges and slices can only be told from the arrays' `shapes`.
+
+    The arrays in `loops` are shown a turn at a time.
+    """
     # Without a program the operands' shapes are unknown, but a call needs only their names.
     if isinstance(step, Call):
         operands = (tree.symbol(name, step.shape) for name in step.reads)
         left, right = tree.symbol(step.name), matrix_form.function(step.function, list(operands), step.shape)
     else:
         arrays = Arrays({name: shapes[name] for name in step.reads if name in shapes} if shapes else {})
+        arrays.loops = dict(loops or {})
         left, right = sides.of(Folder(arrays).define(step, gather=True), arrays, form)
     return " = ".join(render(Typesetter().box(side)) for side in (left, right))
 

@@ -5,10 +5,10 @@ Each function gives None, or raises `NoMatrixForm`, where its operation does not
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cmp_to_key
 from itertools import pairwise, product
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import sympy as sp
 
@@ -18,9 +18,6 @@ from symgrad.show.notation.arrays import Arrays, facts
 from symgrad.show.notation.folding import Applied, Binder
 from symgrad.show.notation.guards import Provided, Range, is_ordinary, provided
 from symgrad.show.notation.tree import Node
-
-if TYPE_CHECKING:
-    from symgrad.show.notation.index_form import IndexForm
 
 Axes = tuple[Index, ...]
 
@@ -106,9 +103,10 @@ def as_split(expr: sp.Expr, axes: Axes) -> tuple[sp.Expr, Axes] | None:
 
 def merges(body: sp.Expr, tests: Sequence[sp.Basic], over: Axes, axes: Axes, arrays: Arrays) -> dict[Index, Axes]:
     """If the conditions are all like iW + j = m, and so make a sum a reshape: the indices that each axis merges."""
-    groups = {}
-    for test in tests:
-        place, axis = test.args if isinstance(test, sp.Eq) else (None, None)
+    groups: dict[Index, Axes] = {}
+    if not all(isinstance(test, sp.Eq) for test in tests):
+        return {}
+    for place, axis in (test.args for test in tests):
         group = axis in axes and axis not in free_indices(body) and in_c_order(place, over)
         if not group or place != flat_place(group) or not arrays.same(merged(group).size, axis.size):
             return {}
@@ -143,19 +141,20 @@ def reshaped(array: Node, axes: Axes) -> Node:
     return array if array.shape == shape else Node("reshape", (array,), shape=shape)
 
 
-def part(array: Node, at: Sequence[sp.Expr], scope: Axes, named: IndexForm) -> Node:
+def part(array: Node, at: Sequence[sp.Expr], scope: Axes, arrays: Arrays, written: Callable[[sp.Expr], Node]) -> Node:
     """`array[at]`, where each place is a scalar or moves by 1 with one index of the scope."""
-    subscripts, shape, flipped = [], [], []
+    subscripts, flipped = [], []
+    shape: list[sp.Expr] = []
     for place, size in zip(at, array.shape):
         if not (moving := [index for index in scope if index in free_indices(place)]):
-            subscripts.append(named.place(place))
+            subscripts.append(written(place))
             continue
         index, step = moving[0], step_of(place, moving[0])
         if len(moving) > 1 or step not in (1, -1) or size == sp.oo:
             raise NoMatrixForm
         start = sp.expand(place.xreplace({index: sp.S.Zero if step == 1 else index.size - 1}))
-        ends = () if start == 0 and named.shapes.same(index.size, size) else (start, sp.expand(start + index.size))
-        subscripts.append(Node("slice", tuple(map(named.place, ends))))
+        ends = () if start == 0 and arrays.same(index.size, size) else (start, sp.expand(start + index.size))
+        subscripts.append(Node("slice", tuple(map(written, ends))))
         flipped += [len(shape)] * (step == -1)
         shape.append(index.size)
     given = [each for each in subscripts if each.op != "slice"]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import sympy as sp
 
@@ -14,11 +13,9 @@ from symgrad.show.notation.folding import REDUCTIONS, Applied, Binder, Summed
 from symgrad.show.notation.form import Form
 from symgrad.show.notation.guards import Among, Provided, Started
 from symgrad.show.notation.layout import Axes, NoMatrixForm, Window
+from symgrad.show.notation.lettering import Lettering
 from symgrad.show.notation.pieces import Piece, combined, contracted, einsum
 from symgrad.show.notation.tree import Node
-
-if TYPE_CHECKING:
-    from symgrad.show.notation.index_form import IndexForm
 
 # What can be said of an array with any number of axes.
 _ANY_RANK = (*tree.ENTRYWISE, "symbol", "part", "reshape", "pad", "flip", "cumsum", "join", "zeros")
@@ -35,7 +32,7 @@ class MatrixForm(Form):
     Any other index is written as a subscript, with the letter that `named` gives it.
     """
 
-    def __init__(self, named: IndexForm, scope: Axes = ()) -> None:
+    def __init__(self, named: Lettering, scope: Axes = ()) -> None:
         super().__init__(named.shapes)
         self.named, self.scope = named, scope
 
@@ -182,7 +179,7 @@ class MatrixForm(Form):
         whole = [place in axes and place.size == size for place, size in zip(at, array.shape)]
         fixed = all(full or not (free_indices(place) or entries(place)) for place, full in zip(at, whole))
         if not fixed or (self.shapes.loops and not whole[0]):
-            array = layout.part(array, at, self.scope, self.named)
+            array = layout.part(array, at, self.scope, self.shapes, self.named.place)
         elif len(axes) < len(at):
             places = tuple(None if full else place for place, full in zip(at, whole))
             array = Node("pick", (array,), places, tuple(axis.size for axis in axes))

@@ -23,9 +23,9 @@ from symgrad.show.notation.boxes import (
     row,
     script,
     tight,
-    width,
 )
 from symgrad.show.notation.index_form import IndexForm
+from symgrad.show.notation.scripts import COLON, limits, subscript
 from symgrad.show.notation.symbols import (
     ATOM,
     BIG,
@@ -54,9 +54,6 @@ SIGNS: dict[str, Box] = {
     "oo": Atom("∞", "mark"),
     "-oo": Atom("−∞", "mark"),
 }
-_COLON = Atom(":", "mark")
-_CLOSE_COMMA = Atom(",", "mark")
-_WIDEST_LIMIT = 14  # characters under a Σ, beyond which each condition has a line of its own
 _CALLED = ("call", "function", "softmax", "reshape", "flip", "cumsum", "pad")
 _BIG = {"sum": Atom("Σ", "big"), "prod": Atom("Π", "big")}
 
@@ -119,7 +116,7 @@ class Typesetter:
                 low, place, high = map(self.box, args)
                 return row(low, Atom("≤", "relation"), place, Atom("<", "relation"), high), CONDITION
             case "slice":
-                return joined(map(self.box, args), _COLON) if args else _COLON, ATOM
+                return joined(map(self.box, args), COLON) if args else COLON, ATOM
             case "join" | "pad" | "reshape" | "flip" | "cumsum":
                 return self._laid_out(node)
             case "add":
@@ -156,9 +153,9 @@ class Typesetter:
             case "entry" | "part":
                 return self._entry(args[0], [self.box(index) for index in args[1:]]), ATOM
             case "over" if label in _BIG:
-                return row(Script(_BIG[label], self._limits(args[1:])), SPACE, self.box(args[0], BIG)), BIG
+                return row(Script(_BIG[label], limits(args[1:], self.box)), SPACE, self.box(args[0], BIG)), BIG
             case "over":
-                return self._call(Script(Atom(label, "word"), self._limits(args[1:])), args[:1])
+                return self._call(Script(Atom(label, "word"), limits(args[1:], self.box)), args[:1])
             case "array":
                 return Script(Fence(self.box(args[0]), "[", "]"), joined(map(self.box, args[1:]), COMMA)), ATOM
             case "range":
@@ -183,29 +180,6 @@ class Typesetter:
     def _call(self, function: Box, args: Sequence[Node]) -> Placed:
         return row(function, Fence(joined(map(self.box, args), COMMA))), POWER
 
-    def _limits(self, args: Sequence[Node]) -> Box:
-        """The indices of a reduction, and its conditions."""
-        named = [arg for arg in args if arg.op in ("index", "bounded", "word")]
-        indices = joined(map(self.box, named), _CLOSE_COMMA)
-        tests = [tight(self.box(arg)) for arg in args[len(named) :] if arg.op != "unsaid"]
-        short = [arg for arg in named if arg.op == "bounded"]
-        ranges = [
-            row(
-                joined((self.box(a) for a in short if a.args == end), _CLOSE_COMMA),
-                Atom("<", "mark"),
-                tight(self.box(*end)),
-            )
-            for end in dict.fromkeys(arg.args for arg in short)
-        ]
-        if len(short) == len(named):
-            indices = joined(ranges, COMMA)
-        else:
-            tests += ranges
-        if not tests:
-            return indices
-        flat = row(indices, _COLON, SPACE, joined(tests, COMMA))
-        return Built("stack", (indices, *tests), flat) if width(flat) > _WIDEST_LIMIT else flat
-
     def _laid_out(self, node: Node) -> Placed:
         boxes = list(map(self.box, node.args))
         if node.op == "join" and node.rank <= 2:
@@ -221,11 +195,7 @@ class Typesetter:
         return row(Atom(word, "word"), Fence(joined(boxes, COMMA))), POWER
 
     def _entry(self, array: Node, at: Sequence[Box]) -> Box:
-        short = all(isinstance(index, Atom) and len(index.text) == 1 and not index.text.isupper() for index in at)
-        numbers = sum(isinstance(index, Atom) and index.kind == "number" for index in at)
-        below = row(*at) if short and numbers < 2 and _COLON not in at else joined(map(tight, at), _CLOSE_COMMA)
-        below = Row((below,)) if len(at) == 1 and isinstance(below, Row) else below  # x_{2i} is no x_2i
-        return script(self.box(array, POWER if array.op in ("function", "softmax") else ATOM), below)
+        return script(self.box(array, POWER if array.op in ("function", "softmax") else ATOM), subscript(at))
 
     def _picked(self, node: Node) -> Placed:
         """A row that is picked out is a vector like any other, and so a column."""
@@ -233,7 +203,7 @@ class Typesetter:
         if all(at is None or size == 1 for at, size in zip(node.label, array.shape)):
             box, tightness = self.placed(array)
         else:
-            box, tightness = self._entry(array, [_COLON if at is None else self.size(at) for at in node.label]), ATOM
+            box, tightness = self._entry(array, [COLON if at is None else self.size(at) for at in node.label]), ATOM
         return (script(held((box, tightness), ATOM), above=TRANSPOSE), POWER) if _picks_row(node) else (box, tightness)
 
     def _transposed(self, node: Node) -> Box:
