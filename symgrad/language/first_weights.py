@@ -57,8 +57,8 @@ def _state_width(step: Equation, steps: list[Equation]) -> sp.Expr | None:
     cycle = next((loop for loop in loops if step in loop), ())
     names = {each.name for each in cycle}
     terms = (term for each in cycle for term in each.terms if len(entries(term.body)) > 1)
-    widths = (_fan_in(node, term) for term in terms for node in entries(term.body) if parts(node)[0] in names)
-    return next((width for width in widths if width != 1), None)
+    states = ((node, term) for term in terms for node in entries(term.body) if parts(node)[0] in names)
+    return next((_fan_in(node, term) for node, term in states if free_indices(node) & set(term.over)), None)
 
 
 def _activation(step: Equation, steps: list[Equation], prediction: Prediction) -> sp.Expr:
