@@ -156,7 +156,7 @@ class Array:
             firsts.append(0 if is_wide(index) and not isinstance(index, Lanes) else index)
         found.pointer = self.at(*firsts)
         own = next((index for index in firsts if isinstance(index, Lanes)), stage.inner)
-        if (found.gap is not None or found.spread is not None) and own.mask is not None:
+        if (found.gap is not None or found.spread is not None) and own is not None and own.mask is not None:
             found.mask = own.mask if found.mask is True else found.mask & own.mask
         stage.tests.append(found.inside)
         return found
