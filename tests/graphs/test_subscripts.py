@@ -203,7 +203,9 @@ def test_slopes_at_zeros_and_ties(text, x, slope):
         ("for t in range(1, T): H[t] = S[t]", "does not set every row"),
         ("c = pad(pad(x, 2000000000), 2000000000)", "too large"),
         ("c = x[(N + F + M + K + 1)**6] + X + k + U", "too long"),
-        ("c = sum(x[i0], " + ", ".join(f"i{n}" for n in range(15)) + ")", "at most 12 indices"),
+        ("c = sum(x[i0], " + ", ".join(f"i{n}" for n in range(17)) + ")", "at most 16 indices"),
+        ("c = sum(x[i] for i in range(N)" + "".join(f" if i < N - {n}" for n in range(40)) + ")", "32 conditions"),
+        ("c = x[: " + "(" * 30 + "N" + " * 3 + F) // 2" * 30 + "] + k", "too long"),
     ],
 )
 def test_bad_subscripts_and_loops_are_refused(text, message):

@@ -14,8 +14,6 @@ from symgrad.language.reader.places import PlaceReader
 from symgrad.language.reader.scopes import Scope, lowest
 from symgrad.language.reader.tensors import Mismatch, Tensor, axes_for, describe
 
-MOST_RANGES = 12
-
 
 class IndexReader(PlaceReader):
     """The part of `expressions.Reader` that binds and uses indices. The `exact` ones only subscript whole axes."""
@@ -45,8 +43,6 @@ class IndexReader(PlaceReader):
             raise ValueError(f"a for can stand in {', '.join(names.REDUCTIONS)}, but not in {how}")
         if node.keywords or (isinstance(body, ast.GeneratorExp) and others):
             raise ValueError(f"{how} over indices takes no other argument")
-        if len(body.generators if isinstance(body, ast.GeneratorExp) else others) > MOST_RANGES:
-            raise ValueError(f"{how} takes at most {MOST_RANGES} indices")
         tests: list[sp.Basic] = []
         with self.written.within(outside):
             if isinstance(body, ast.GeneratorExp):

@@ -157,7 +157,7 @@ class _Inference:
         empty = (limit for limit in limits if never_negative(-limit))
         least = next(chain(empty, (a for a in limits if all(never_negative(b - a) for b in limits))), unknown.declared)
         if least is None:
-            raise self._unclear(unknown, f"the sizes do not tell which is least of {', '.join(map(str, limits))}")
+            raise self._unclear(unknown, f"the sizes do not tell which is least of {', '.join(map(str, limits)):.100}")
         if never_negative(-least):
             error = Mismatch(f"no value of the index {unknown.node.id} keeps every read inside its array")
             raise self.reader.placed(error, unknown.node)

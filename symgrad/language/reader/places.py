@@ -114,7 +114,7 @@ class PlaceReader:
                 raise ValueError("a range whose length depends on an index must go up in steps of 1")
             if never_negative(-length):
                 raise ValueError("this range is empty")
-            self.written.demand(sizes.length(length) - 1)
+            self.written.demand(sizes.length(sizes.bounded(length)) - 1)
         except ValueError as error:
             raise self.placed(error, node) from None
         index = index_called(name, length)

@@ -14,6 +14,10 @@ from symgrad.ir.ranges import bounds, never_negative
 from symgrad.language.reader import sizes
 
 
+MOST_BOUND = 16
+MOST_GUARDS = 32
+
+
 class Mismatch(ValueError):
     """Shapes that do not fit an operation."""
 
@@ -30,6 +34,10 @@ class Scope:
     guards: tuple[sp.Expr, ...] = ()
     turn: Index | None = None
 
+    def __post_init__(self) -> None:
+        if len(self.indices) > MOST_BOUND or len(self.guards) > MOST_GUARDS:
+            raise ValueError(f"at most {MOST_BOUND} indices, and {MOST_GUARDS} conditions on them, can hold at once")
+
     def binding(self, name: str, index: Index, value: sp.Expr | None = None) -> Scope:
         values = {**self.values, name: index if value is None else value}
         return replace(self, indices=(*self.indices, index), values=values)
@@ -40,10 +48,9 @@ class Scope:
     def least(self, room: sp.Expr) -> sp.Expr:
         """A formula in sizes that `room` is never below here."""
         spare = [sp.expand(room - guard) for guard in self.guards]
-        lows = [lowest(room), *map(lowest, spare)]
-        if any(map(never_negative, lows)):
+        if any(never_negative(lowest(left)) for left in (room, *spare)):
             return sp.S.Zero
-        return next((left for left in spare if not (free_indices(left) or never_negative(-left))), lows[0])
+        return next((left for left in spare if not (free_indices(left) or never_negative(-left))), lowest(room))
 
 
 class Ranges:

@@ -12,6 +12,7 @@ from symgrad.language.checks import checked_size
 from symgrad.language.reader import syntax
 
 MOST_TERMS = 40
+MOST_FLOORS = 16
 MOST_OPERATIONS = 400
 LARGEST_POWER = 6
 LARGEST_NUMBER = 2**31
@@ -133,10 +134,7 @@ def bounded(size: sp.Expr) -> sp.Expr:
     """The formula, unless it is so large that working with it could take for ever."""
     if any(max(abs(number.p), number.q) >= LARGEST_NUMBER for number in size.atoms(sp.Rational)):
         raise ValueError("this number is too large for a size or a subscript")
-    if not size.is_Atom and (
-        len(size.args) > MOST_TERMS
-        or sp.count_ops(size) > MOST_OPERATIONS
-        or any(power.exp > LARGEST_POWER for power in size.atoms(sp.Pow))
-    ):
+    steep = any(power.exp > LARGEST_POWER for power in size.atoms(sp.Pow)) or len(size.atoms(sp.floor)) > MOST_FLOORS
+    if steep or len(size.args) > MOST_TERMS or (size.args and sp.count_ops(size) > MOST_OPERATIONS):
         raise ValueError("this formula is too long for a size or a subscript")
     return size
