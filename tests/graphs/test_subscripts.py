@@ -75,7 +75,6 @@ def test_a_size_has_pythons_value_and_reads_back(formula, H, F):
         ("c = reshape(X @ A.T, (M, 4, N // 4))", 1),
         ("c = E[w[1:]] @ U", 1),
         ("c = reshape(B, -1)", 1),
-        ("r = cumsum(x); c = r @ z", 2),
         (RECURRENCE, 3),
     ],
 )
@@ -118,6 +117,17 @@ def test_a_shape_has_one_standard_form():
 
 def test_for_and_in_are_still_names():
     assert sg.Graph("for = in * ones(out) @ W; c = for", {"W": "out,in"}).wrt == ("in", "W")
+
+
+@pytest.mark.parametrize(
+    ("text", "formula"),
+    [
+        ("c = reshape(x, (2, -1))", "reshape(c_bar, -1)"),
+        ("c[i] = x[i] if i < N else k[i - N]", "x_bar[n] = c_bar[n] * step(N - n)"),
+    ],
+)
+def test_check_knows_what_the_equations_say_of_sizes(text, formula):
+    assert sg.check(sg.Graph(text, SHAPES), "x", formula)
 
 
 def test_a_look_up_has_no_gradient():

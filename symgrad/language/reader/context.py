@@ -37,6 +37,9 @@ def expression(
     written = StepList(
         visible, taken=[*context.hidden, name], outer=indices, literal=True, lenient=lenient, inputs=given
     )
+    for demand in context.demands:
+        if isinstance(demand, sp.Eq):
+            written.demand_equal(*demand.args)
     symbols = named_values(replace(context, inputs=given))
     try:
         values = {str(symbol): symbol for symbol in (*symbols, *indices)}

@@ -13,7 +13,6 @@ from symgrad.ir.equations import Shape, Term
 from symgrad.language.catalogue import ACTIVATIONS, unknown
 from symgrad.language.reader import formulas, layout, names, operations
 from symgrad.language.reader.functions import ARRAY_FUNCTIONS, ELEMENTWISE, FUNCTIONS, check_count, option
-from symgrad.language.reader.functions import MATRIX_FUNCTIONS as MATRIX_FUNCTIONS
 from symgrad.language.reader.indexing import IndexReader
 from symgrad.language.reader.places import is_length
 from symgrad.language.reader.tensors import MOST_AXES, Tensor, axes_for, gathered

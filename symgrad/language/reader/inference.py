@@ -9,7 +9,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain, count
+from functools import reduce
+from itertools import count
 
 import sympy as sp
 
@@ -154,8 +155,10 @@ class _Inference:
         return first
 
     def _least(self, unknown: _Unknown, limits: list[sp.Expr]) -> sp.Expr:
-        empty = (limit for limit in limits if never_negative(-limit))
-        least = next(chain(empty, (a for a in limits if all(never_negative(b - a) for b in limits))), unknown.declared)
+        least = next((limit for limit in limits if never_negative(-limit)), unknown.declared)
+        if limits:
+            lowest = reduce(lambda a, b: b if never_negative(a - b) else a, limits)
+            least = lowest if all(never_negative(limit - lowest) for limit in limits) else least
         if least is None:
             raise self._unclear(unknown, f"the sizes do not tell which is least of {', '.join(map(str, limits)):.100}")
         if never_negative(-least):

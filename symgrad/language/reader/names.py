@@ -39,13 +39,10 @@ def terms_of(node: ast.expr) -> list[ast.expr]:
 
 
 def shifted(tree: ast.expr) -> set[str]:
-    """The names that are part of a longer subscript, or are compared."""
-    places = (place for node in ast.walk(tree) if isinstance(node, ast.Subscript) for place in places_of(node))
-    sides = (
-        side for node in ast.walk(tree) if isinstance(node, ast.Compare) for side in (node.left, *node.comparators)
-    )
-    formulas = (*(place for place in places if not isinstance(place, ast.Name)), *sides)
-    return {term.id for formula in formulas for term in terms_of(formula) if isinstance(term, ast.Name)}
+    """The names that are part of arithmetic or of a comparison."""
+    kinds = ast.BinOp | ast.UnaryOp | ast.Compare
+    inner = (child for node in ast.walk(tree) if isinstance(node, kinds) for child in ast.iter_child_nodes(node))
+    return {child.id for child in inner if isinstance(child, ast.Name)}
 
 
 def compares_an_index(node: ast.Compare, indices: Container[str]) -> bool:

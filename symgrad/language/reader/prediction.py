@@ -17,7 +17,8 @@ from symgrad.ir.ranges import look_ups
 from symgrad.language.catalogue import ACTIVATIONS
 from symgrad.language.checks import checked_rate
 from symgrad.language.reader import formulas, lines
-from symgrad.language.reader.expressions import MATRIX_FUNCTIONS, Reader
+from symgrad.language.reader.expressions import Reader
+from symgrad.language.reader.functions import MATRIX_FUNCTIONS
 from symgrad.language.reader.tensors import StepList, Tensor, axes_for, describe, gathered
 
 

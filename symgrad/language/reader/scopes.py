@@ -13,7 +13,6 @@ from symgrad.ir.equations import Index, Shape, Size, free_indices
 from symgrad.ir.ranges import bounds, never_negative
 from symgrad.language.reader import sizes
 
-
 MOST_BOUND = 16
 MOST_GUARDS = 32
 
@@ -91,7 +90,7 @@ class Ranges:
         if (condition := sizes.at_least_zero(least)) != sp.true:
             self._demand(condition)
 
-    def demand_equal(self, old: sp.Expr, new: sp.Expr, complaint: str) -> None:
+    def demand_equal(self, old: sp.Expr, new: sp.Expr, complaint: str = "these sizes cannot fit") -> None:
         if never_negative(old - new - 1) or never_negative(new - old - 1):
             raise Mismatch(complaint)
         if old != new:

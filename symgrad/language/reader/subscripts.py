@@ -33,7 +33,7 @@ class Slice(NamedTuple):
 
 
 # A whole-number formula, a slice, an array of look-ups, a new axis, or all the other axes.
-Place: TypeAlias = sp.Expr | Slice | Tensor | None | EllipsisType
+Place: TypeAlias = sp.Expr | Slice | Tensor | EllipsisType | None
 
 
 def aligned(places: Sequence[Place], shape: Shape) -> list[tuple[Place, sp.Expr]]:
@@ -88,7 +88,7 @@ def subscript(written: StepList, tensor: Tensor, places: Sequence[Place]) -> Ten
             groups.append(axes_for([length]))
             at.append(start + place.step * groups[-1][0])
         else:
-            value = place.spread(chosen)[0].body if isinstance(place, Tensor) else place
+            value: sp.Expr = place.spread(chosen)[0].body if isinstance(place, Tensor) else place
             # An entry shows by itself that x[3] must exist.
             shown = not (size.is_number or free_indices(value)) and is_whole(written, tensor, len(at))
             if not (entries(value) or (shown and value.is_number) or (written.lenient and free_indices(value))):
