@@ -101,8 +101,8 @@ def test_every_intermediate_of_many_random_graphs_passes_check(seed):
 def test_verify_notices_each_misprinted_bar(monkeypatch, name):
     whole = sides.whole
 
-    def misprinted(line, shapes):
-        node = whole(line, shapes)
+    def misprinted(line, *others):
+        node = whole(line, *others)
         return tree.times(tree.number(2), node) if line.name == f"{name}_bar" else node
 
     monkeypatch.setattr(sides, "whole", misprinted)
