@@ -202,7 +202,7 @@ class Passes:
 def _index_letters(equations: str, program: Program) -> list[str]:
     subscripts = " ".join(re.findall(r"(?<=\w\[)[^]]*|(?<=\bfor )\w+", equations))
     names = {*program.shapes, *map(str, named_values(program))}
-    return [word for word in dict.fromkeys(re.findall(r"[^\W\d]\w*", subscripts)) if word not in names]
+    return [word for word in dict.fromkeys(re.findall(r"\b[a-z]\b", subscripts)) if word not in names]
 
 
 def reads(value: sp.Expr) -> list[str]:

@@ -39,6 +39,7 @@ _EXERCISES = {
     "split": ("Z = tanh(reshape(u, (H, W))) * X", SHAPES | {"u": "H*W"}),
     "reshape": ("Z = reshape(X, (W, H))", {"X": "H,W"}),
     "padded look-up": ("c = sum(pad(x, 1)[w]**2)", SHAPES),
+    "one of two": ("z = concatenate([x, v]); c = tanh(concatenate([y, v])[4]) * z[8]", SHAPES),
     "masked": ("L[i] = logsumexp(x[j] * y[i] for j in range(N) if j <= i)", SHAPES),
     "concatenate": ("z = A @ concatenate([x, tanh(v)])", SHAPES | {"A": "F,N+D"}),
     "side by side": ("Z = tanh(concatenate([X, X**2], axis=1))", SHAPES),

@@ -10,6 +10,8 @@ import numpy as np
 from scipy import special
 
 from symgrad.show.formats import source
+from symgrad.show.notation.index_form import IndexForm
+from symgrad.show.notation.tree import Node
 
 
 def at(array, places):
@@ -63,8 +65,6 @@ FUNCTIONS = {
 class _Strict(ast.NodeTransformer):
     def visit_Subscript(self, node):
         self.generic_visit(node)
-        if isinstance(node.slice, ast.UnaryOp) and isinstance(node.slice.operand, ast.Constant):
-            return node  # x[-1]
         return ast.Call(ast.Name("_at"), [node.value, ast.Subscript(ast.Name("_s"), node.slice)], [])
 
     def visit_IfExp(self, node):
@@ -74,6 +74,11 @@ class _Strict(ast.NodeTransformer):
 
 
 def loosened(node):
+    if node.op == "pick":  # so that x[N - 1] is not written x[-1]
+        places = (Node("slice") if at is None else IndexForm().place(at) for at in node.label)
+        node = Node("part", (*node.args, *places), shape=node.shape)
+    if node.op == "unit":
+        node = Node("part", (Node("identity", shape=node.shape * 2), *node.args), shape=node.shape)
     return source.allowing_for_rounding(replace(node, args=tuple(map(loosened, node.args))))
 
 

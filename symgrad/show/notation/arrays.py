@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symgrad.ir.equations import Index, Shape, entries
+from symgrad.ir.equations import Index, Shape, entries, free_indices
 from symgrad.ir.ranges import bounds, never_negative
 
 
@@ -27,24 +27,35 @@ class Start(NamedTuple):
 class Arrays(dict[str, Shape]):
     """Their shapes, by name, and also:
 
-    - `demands`, which the sizes are known to meet;
+    - `demands`, which the sizes are known to meet, and without which x[3] is trusted to exist;
     - `letters`, which the author used as indices, in the order that they came;
     - `loops`, which gives the turn of each array of a loop;
     - `starts`, for those of them that do not start from 0.
     """
 
     def __init__(
-        self, shapes: Mapping[str, Shape] | None = None, demands: Iterable[sp.Basic] = (), letters: Sequence[str] = ()
+        self,
+        shapes: Mapping[str, Shape] | None = None,
+        demands: Iterable[sp.Basic] | None = None,
+        letters: Sequence[str] = (),
     ) -> None:
         super().__init__(shapes or {})
-        self.facts = tuple(fact for demand in demands for fact in facts(demand))
-        self.letters = letters
+        self.facts = tuple(fact for demand in demands or () for fact in facts(demand))
+        self.letters, self._trusting = letters, demands is None
         self.loops: dict[str, Turn] = {}
         self.starts: dict[str, Start] = {}
 
     def at_least_zero(self, room: sp.Expr, known: Iterable[sp.Expr] = ()) -> bool:
         """Whether that can be shown for every value of its indices, where those in `known` are at least 0."""
         return any(_at_least_zero(sp.S(room) - fact, self.facts) for fact in (0, *known))
+
+    def may_lack(self, place: sp.Expr, size: sp.Expr) -> bool:
+        """Whether an axis of this size may have no such place. A look-up always has one."""
+        if entries(place) or getattr(place, "size", None) == size:
+            return False
+        if self._trusting and not free_indices(place) and not place.is_negative and not (place - size).is_nonnegative:
+            return False
+        return not (self.at_least_zero(place) and self.at_least_zero(size - 1 - place))
 
     def same(self, one: sp.Expr, other: sp.Expr) -> bool:
         """Whether two sizes are equal, as D and 2⌊D/2⌋ are where that is demanded."""

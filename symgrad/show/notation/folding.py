@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import permutations
 
@@ -211,30 +211,17 @@ class Folder:
         return body
 
     def _at(self, definition: Definition, places: Sequence[sp.Expr]) -> sp.Expr:
-        """Its value there. Nothing later tests the range of a fixed place, and a look-up cannot be shifted."""
-        own = [(index, place) for index, place in zip(definition.indices, places) if not isinstance(place, Index)]
-        if not own:
-            return definition.at(places)
-        value, fixed = definition.value, {index for index, place in own if not free_indices(place)}
-        read = [(node, *parts(node)) for node in entries(value)]
-        moved = {
-            place
-            for node, name, at in read
-            for place, size in zip(at, self.shapes.get(name, ()))
-            if getattr(place, "size", None) != size
-        }
-        for index, place in own:
-            if entries(place) and any(other.has(index) for other in moved):
+        """Its value there. A look-up cannot be shifted or cut short, so it then chooses a term of a sum."""
+        for index, place in zip(definition.indices, places):
+            if entries(place) and not self._runs_along_axes(index, definition.value):
                 other = Index(f"{definition.name}.{index.name}", index.size)
                 inner = self._at(definition, [other if each is place else each for each in places])
                 return Summed.of(sp.KroneckerDelta(other, place) * inner, [other])
-        tests = {
-            node: [t for t in may_leave(node, self.shapes) if free_indices(t) <= fixed]
-            for node, _, _ in read
-            if node.args
-        }
-        value = value.xreplace({node: sp.Mul(node, *own_tests) for node, own_tests in tests.items() if own_tests})
-        return replace(definition, value=value).at(places)
+        return definition.at(places)
+
+    def _runs_along_axes(self, index: Index, value: sp.Expr) -> bool:
+        read = (pair for name, at in map(parts, entries(value)) for pair in zip(at, self.shapes[name]))
+        return all((place, size) == (index, index.size) for place, size in read if place.has(index))
 
     def term(self, term: Term) -> sp.Expr:
         return summed(*self._lettered(term)) if term.over else self.unfolded(term.body)

@@ -66,6 +66,8 @@ def is_ordinary(value: sp.Expr, arrays: Arrays) -> bool:
         shape = arrays.get(name) or tuple(getattr(place, "size", 0) for place in places)
         if name in arrays.loops or not is_plain(node, {name: shape}):
             return False
+        if any(map(arrays.may_lack, places, arrays.get(name, ()))):
+            return False
     return not _speaks_of_indices(value)
 
 
@@ -237,8 +239,7 @@ class _Guard:
             return {
                 (place, size): told and not axis
                 for axis, (place, size) in enumerate(zip(places, self.arrays.get(name, ())))
-                if not (entries(place) or getattr(place, "size", None) == size)
-                and (free_indices(place) or (name in self.arrays.loops and not axis))
+                if self.arrays.may_lack(place, size)
             }
         if isinstance(expr, Summed):
             return {test: told for test, told in self._tests(expr.body).items() if not test[0].has(*expr.over)}

@@ -84,8 +84,9 @@ class Lettering(Form):
             # a ≤ m, and not 0 ≤ m − a
             less = -sp.Add(*(term for term in sp.Add.make_args(test.gts) if term.could_extract_minus_sign()))
             test = sp.Le(less, test.gts + less, evaluate=False)
-        if test.is_Relational and not entries(test):
-            return Node("infix", tuple(map(self.place, test.args)), test.rel_op)
+        if test.is_Relational:
+            sides = (self.place(side) if side.is_integer else self.node(side) for side in test.args)
+            return Node("infix", tuple(sides), test.rel_op)
         if not isinstance(test, Range):
             return self.node(test)
         place, low, high = map(self.place, test.args)

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping, Sequence
 import sympy as sp
 
 from symgrad.ir.equations import Index, Shape, entries, free_indices, parts
-from symgrad.ir.ranges import is_inside
 from symgrad.show.notation import layout, tree
 from symgrad.show.notation.folding import REDUCTIONS, Applied, Binder, Summed
 from symgrad.show.notation.form import Form
@@ -122,7 +121,7 @@ class MatrixForm(Form):
         if len(axes) == 2 and not others and shape[0] == shape[1]:
             return Node("identity", shape=shape)
         at = others[0] if len(axes) == len(others) == 1 else expr
-        if not self.axes(at) and (entries(at) or is_inside(at, shape[0]) or (at.is_Integer and at >= 0)):
+        if not self.axes(at) and not self.shapes.may_lack(at, shape[0]):
             return Node("unit", (self.named.place(at),), at, shape)
         raise NoMatrixForm
 
