@@ -1,13 +1,13 @@
 """A recurrence's steps carry its turn as a marked index, which no pass sums over, tiles or runs across a vector."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
 import sympy as sp
 
 from symgrad.ir.equations import Index, Step, Term, entries, entry, parts, reached
 from symgrad.ir.loops import Recurrence, in_order
-from symgrad.ir.rewriting import Names
+from symgrad.ir.rewriting import Names, substituted
 
 _FORWARD, _BACKWARD = "#turn", "#back"
 
@@ -33,6 +33,9 @@ def marked(steps: Sequence[Step], names: Names | None = None) -> list[Step]:
             continue
         turn = Index(f"{_BACKWARD if each.backward else _FORWARD}{number}", each.steps[0].shape[0])
         cycle, inside = {step.name for step in each.steps}, []
+        if turn.size == 1:
+            found += [_only_turn(step, cycle) for step in each.steps]
+            continue
         for step in each.steps:
             free = [t for t in step.terms if t.over and cycle.isdisjoint(parts(e)[0] for e in entries(t.body))]
             if names and free:
@@ -44,6 +47,12 @@ def marked(steps: Sequence[Step], names: Names | None = None) -> list[Step]:
             inside.append(replace(step, indices=(turn, *others)))
         found += inside
     return found
+
+
+def _only_turn(step: Equation, cycle: Container[str]) -> Equation:
+    """A loop of one turn has no earlier one to read."""
+    step = step.mapped(lambda body: body.xreplace({step.indices[0]: sp.S.Zero}))
+    return substituted(step, cycle, lambda name, at: entry(name, *at) if at[0] == 0 else sp.S.Zero)
 
 
 def runs(operations: Sequence[Step]) -> Iterator[tuple[Index | None, list[Step]]]:

@@ -61,3 +61,9 @@ def test_a_look_up_in_a_slice_or_a_reshaping():
     np.add.at(expected.reshape(3, 4), w, 1)
     found = gradient("c = sum(x[1:][w]**2) + sum(reshape(x, (3, 4))[w])", {"x": 12, "w": "T"}, x=x, w=w)
     np.testing.assert_allclose(found["x"], expected)
+
+
+def test_a_loop_of_one_turn():
+    graph = sg.Graph("h = x[0]\nfor t in range(1): h = sin(sum(h) + x[t])\nc = sum(h)", shapes={"x": (1, 3)})
+    cost, found = sg.compile(graph).value_and_grad(x=np.ones((1, 3)))
+    np.testing.assert_allclose([cost, *found["x"][0]], [3 * np.sin(4), *[4 * np.cos(4)] * 3])
