@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import count
 
-from symgrad.ir.equations import Index, Program, named_values
+from symgrad.ir.equations import Equation, Index, Program, entries, named_values
+from symgrad.ir.ranges import is_plain
 from symgrad.language.reader.context import expression
 from symgrad.language.reader.names import places_of, summed_over, terms_of
 from symgrad.language.reader.tensors import Mismatch
@@ -16,6 +17,13 @@ _DELTAS = ("delta", "δ")
 
 def _summing(node: ast.expr, body: ast.expr, letters: Sequence[str]) -> ast.expr:
     return in_place_of(node, ast.Call(ast.Name("sum"), [body, *map(ast.Name, letters)], []))
+
+
+def has_shifts(program: Program) -> bool:
+    """Whether a subscript is shifted, or runs along only part of its axis."""
+    bodies = (term.body for step in program.steps if isinstance(step, Equation) for term in step.terms)
+    reads = (node for body in bodies for node in entries(body) if len(entries(node)) == 1)
+    return not all(is_plain(node, program.shapes) for node in reads)
 
 
 def bound_by(node: ast.AST) -> list[str]:
@@ -42,7 +50,8 @@ class Reading:
         whole: Collection[str],
     ) -> None:
         self.context, self.text, self.functions, self.free = context, text, functions, free
-        self._serial = count()
+        # Where the model pads or slices, an index may well run along part of an axis.
+        self._serial, self._exact = count(), not has_shifts(context)
         self._values = {*whole, *map(str, named_values(context))}
 
     def define(self, name: str, tree: ast.expr, *, lenient: bool = True) -> Program:
@@ -51,7 +60,14 @@ class Reading:
 
     def _write(self, name: str, tree: ast.expr, lenient: bool = True) -> Program:
         return expression(
-            self.context, self.text, name, tree=tree, indices=self.free, functions=self.functions, lenient=lenient
+            self.context,
+            self.text,
+            name,
+            tree=tree,
+            indices=self.free,
+            functions=self.functions,
+            lenient=lenient,
+            exact=self._exact,
         )
 
     def _delta(self, node: ast.expr) -> list[ast.expr] | None:

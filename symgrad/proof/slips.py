@@ -20,6 +20,7 @@ from symgrad.proof.arithmetic import Array
 from symgrad.proof.derived import COST
 from symgrad.proof.grid import is_selector
 from symgrad.proof.question import ANSWER, TRUTH, Question
+from symgrad.proof.reading import has_shifts
 from symgrad.proof.trials import Trial
 
 MOST_TRIES = 120  # of each family of changes
@@ -95,7 +96,7 @@ def _scalings(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
 
 def _edits(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
     """Changes to the formula as it was written."""
-    families = [edits.of_indices] * _has_shifts(question) + [edits.of_products]
+    families = [edits.of_indices] * has_shifts(question.forward) + [edits.of_products]
     for kind, tree, remark in chain.from_iterable(islice(family(question.tree), MOST_TRIES) for family in families):
         try:
             steps = question.read(tree)
@@ -112,15 +113,6 @@ def _text(tree: ast.expr) -> str:
         if isinstance(node, ast.GeneratorExp):
             text = text.replace(f"({ast.unparse(node)})", ast.unparse(node))
     return text
-
-
-def _reads(question: Question) -> Iterator[sp.Expr]:
-    equations = (step for step in question.forward.steps if isinstance(step, Equation))
-    return (node for step in equations for term in step.terms for node in entries(term.body))
-
-
-def _has_shifts(question: Question) -> bool:
-    return not all(is_plain(node, question.forward.shapes) for node in _reads(question))
 
 
 def _flips(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
@@ -186,7 +178,7 @@ def _ties(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
 
 def _edges(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
     """The answer may be wrong only in the first or the last place along one axis."""
-    for axis in range(trials[0].truth.ndim) if _has_shifts(question) else ():
+    for axis in range(trials[0].truth.ndim) if has_shifts(question.forward) else ():
         wrong = [np.moveaxis(trial.wrong, axis, 0) for trial in trials]
         where = question.indices[axis].name if axis < len(question.indices) else f"place along axis {axis}"
         for end, rest in (("first", slice(1, None)), ("last", slice(-1))):

@@ -46,6 +46,7 @@ OUTSIDE = "outside its array counts as 0"
         (LINE, "x[m]", "y_bar[m-a] * k[a] + sum(x[F+1:]) - sum(flip(x[F+1:]))", "numerical", True),
         (STEPS, "x[m]", "y_bar[m-1] - y_bar[m]", "proved", True),
         (STEPS, "x", "pad(y_bar, (1, 0)) - pad(y_bar, (0, 1))", "proved", False),
+        (sg.Graph("u = pad(x, (0, 2))", {"x": "N"}), "x[n]", "u_bar[n]", "proved", False),
         (MEANS, "x[n]", "m_bar[n//2] / 2", "numerical", False),
         (TOTALS, "x", "x_bar[m] = y_bar[m] + x_bar[m+1]", "numerical", True),
         (ROWS, "E[v]", "sum(A_bar[t] for t in range(T) if w[t] == v)", "proved", False),

@@ -23,6 +23,7 @@ def expression(
     indices: Sequence[Index] = (),
     functions: Mapping[str, Callable[[sp.Expr], sp.Expr]] | None = None,
     lenient: bool = True,
+    exact: bool = True,
 ) -> Program:
     """`context`, with further steps that end in `name = text`.
 
@@ -31,6 +32,7 @@ def expression(
     which become the first axes of the result. Shapes that do not fit raise `tensors.Mismatch`, a ValueError.
     A rewritten `tree` is read in place of the text, which errors still mark. It is read as a line of a
     backward pass, so zeros absorb, and if `lenient` a shifted index that leaves its array reads 0.
+    If `exact`, one of the `indices` that is never shifted may subscript only axes of its own size.
     """
     given = {**context.inputs, **{key: shape for key, shape in (inputs or {}).items() if key not in context.shapes}}
     visible = {key: shape for key, shape in {**context.shapes, **given}.items() if key not in context.hidden}
@@ -44,7 +46,7 @@ def expression(
     try:
         values = {str(symbol): symbol for symbol in (*symbols, *indices)}
         reader, tree = Reader(written, text, values, functions), tree or syntax.parse(text)
-        reader.exact = frozenset(index for index in indices if index.name not in shifted(tree))
+        reader.exact = frozenset(index for index in indices if exact and index.name not in shifted(tree))
         tensor = reader.array(tree)
     except RecursionError:
         raise ValueError("this formula is nested too deeply") from None
