@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symgrad.ir.equations import Index, Step, Term, entries, entry, parts, reached
+from symgrad.ir.equations import Equation, Index, Step, Term, entries, entry, parts, reached
 from symgrad.ir.loops import Recurrence, in_order
 from symgrad.ir.rewriting import Names, substituted
 
