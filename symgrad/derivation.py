@@ -12,6 +12,7 @@ from symgrad.calculus.grad import grad
 from symgrad.calculus.learner import Learner
 from symgrad.calculus.optimisers import UPDATES
 from symgrad.ir.equations import bar, named_values
+from symgrad.ir.ranges import look_ups
 from symgrad.language import translate
 from symgrad.language.catalogue import unknown
 from symgrad.language.graph import Graph
@@ -106,6 +107,8 @@ class Derivation:
 
     def _gradient(self, name: str, without_bars: bool) -> tuple[Passes, Definition]:
         plain = name.removesuffix(bar("")) if isinstance(name, str) else repr(name)
+        if any(look_up.name == plain for look_up in look_ups(self._declared)):
+            raise ValueError(f"{plain} holds whole numbers, so it has no gradient")
         choices = [self._passes] * self._is_lecture + [self._folded_whole]
         passes = next((passes for passes in choices if bar(plain) in passes.lines), None)
         if passes is None:

@@ -73,7 +73,7 @@ def _plain(term: Term, step: Equation, arrays: Arrays) -> Equation:
                 break
     tests = {*body.atoms(Within), *(t for f in sp.Mul.make_args(body) if f.is_Indexed for t in may_leave(f, arrays))}
     shorter = {}
-    for place, size in sorted((test.args for test in tests), key=str):
+    for place, size in sorted((test.args for test in tests if test != 0), key=str):
         # Of i + a = m, either i or m may be summed over. The shorter is the one that counts.
         moving = [index for index in indices if step_of(place, index) in (1, -1) and never_negative(index.size - size)]
         shorter.update({index: Index(index.name, size) for index in moving[:1]})

@@ -151,6 +151,15 @@ def test_an_operand_in_index_form_is_verified_but_has_no_formula():
         sg.derive(graph).formula("A")
 
 
+def test_a_look_up_has_no_formula():
+    with pytest.raises(ValueError, match="w holds whole numbers"):
+        sg.derive(exercise("embedding")).formula("w")
+
+
+def test_a_loop_of_one_turn_is_counted():
+    assert "forward = " in sg.derive(sg.Network((1, 2), [sg.LSTM(2)], "squared")).text(counts=True)
+
+
 def test_formulas_name_their_indices():
     written = "x_bar[n] = sum(z_bar[i] * k[a] for i in range((N - F) // 2 + 1) for a in range(F) if 2 * i + a == n)"
     assert sg.derive(exercise("stride")).formula("x") == written
