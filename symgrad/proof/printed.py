@@ -79,14 +79,16 @@ class _Reading:
             left, right = sides.typed(part, self.arrays) if form == "matrix" else sides.of(part, self.arrays, form)
             shown = left.label if left.args else ()
             letters = sides.lettered(part, self.arrays, len(shown)).letters
-            total += self._read(right, [Index(letters[index], index.size) for index in shown]).at(line.indices)
+            indices = [Index(letters[index], index.size) for index in shown]
+            total += self._read(right, indices, line.name in self.arrays.loops and not line.fixed).at(line.indices)
         steps = (*self.written, Equation(name or line.name, line.indices, tuple(total)))
         return tuple(replace(step, absorbing=True) if isinstance(step, Equation) else step for step in steps)
 
-    def _read(self, node: Node, indices: Sequence[Index]) -> Tensor:
+    def _read(self, node: Node, indices: Sequence[Index], in_loop: bool = False) -> Tensor:
         """The indices, which the formula has as subscripts, are the first axes."""
         text, values = source.write(self._readable(node)), self.values | {index.name: index for index in indices}
         written = StepList(self.shapes, taken=self.taken, outer=indices, lenient=True, inputs=self.program.inputs)
+        written.scope = replace(written.scope, turn=indices[0] if in_loop else None)
         array = Reader(written, text, values, self.functions).array(syntax.parse(text))
         self.written += written.steps
         self.taken.update(step.name for step in written.steps)

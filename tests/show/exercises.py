@@ -56,6 +56,7 @@ _EXERCISES = {
     "sequence": (loop("h = zeros(K)", "h = tanh(E[w[t]] + U @ h)", "H[t] = h", cost="c = sum((H - Y)**2)"), LOOPS),
     "running cost": (loop("h = ones(K); c = 0", "h = b * h + Y[t]", "c = c + h @ h", cost=""), LOOPS),
     "two turns back": ("z = 2 * x\nfor t in range(2, N):\n    z[t] = o * z[t-1] - z[t-2] + x[t]\nc = z @ z", SHAPES),
+    "cumsum in a loop": (loop("h = h0", "h = tanh(cumsum(h) + Y[t])"), LOOPS),
     "LSTM": (LSTM, GATES),
 }
 TITLES = list(_EXERCISES)
