@@ -78,12 +78,15 @@ def renamed(term: Term, old: Sequence[Index], new: Sequence[Index], taken: Itera
 
 
 def split_deltas(term: Term, indices: Sequence[Index]) -> tuple[list[sp.Expr], Term]:
-    """The deltas that tie a term's free indices, and the rest of it, with each tied index replaced."""
-    for factor in sp.Mul.make_args(term.body):
-        if isinstance(factor, sp.KroneckerDelta) and free_indices(factor) <= set(indices):
-            for index, value in (factor.args, factor.args[::-1]):
-                fixed = not (free_indices(value) or entries(value))
-                if index in indices and (fixed or getattr(value, "size", None) == index.size):
-                    deltas, rest = split_deltas(Term(term.body.xreplace({index: value}), term.over), indices)
-                    return [factor, *deltas], rest
+    """The deltas that tie a term's free indices, and the rest of it, with the later index of each replaced."""
+    factors = sp.Mul.make_args(term.body)
+    for factor in factors:
+        if isinstance(factor, sp.KroneckerDelta) and free_indices(factor) <= set(indices) and not entries(factor):
+            gap = factor.args[0] - factor.args[1]
+            index = next((index for index in reversed(indices) if index in free_indices(gap)), None)
+            if index is not None and (step := step_of(gap, index)) in (1, -1):
+                value = sp.expand(index - gap * step)
+                rest = sp.Mul(*(other for other in factors if other is not factor)).xreplace({index: value})
+                deltas, remaining = split_deltas(Term(rest, term.over), indices)
+                return [sp.KroneckerDelta(index, value), *deltas], remaining
     return [], term

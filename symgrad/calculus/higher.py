@@ -1,0 +1,143 @@
+"""Derivatives as further steps of a program, which can then be differentiated again. All come from `grad`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import sympy as sp
+
+from symgrad.calculus.grad import grad
+from symgrad.calculus.seeds import seeded
+from symgrad.calculus.shortcuts import with_shortcuts
+from symgrad.ir.equations import Call, Equation, Program, Step, Term, bar, entry, needed, unused
+from symgrad.ir.indices import fresh_indices
+from symgrad.ir.rewriting import Names, only_needed, substituted
+
+Kind = Literal["value", "value_and_grad", "jacobian", "hessian", "jvp", "hvp"]
+Fresh = Callable[[], str]  # gives a name that is not taken
+
+
+def jacobian(program: Program, of: str, wrt: Sequence[str], fresh: Fresh) -> tuple[list[Step], dict[str, str]]:
+    """Steps to follow the program's, and the one that holds ∂of/∂x for each x. It has of's axes, and then x's."""
+    steps, found, seed = _pulled_back(program, of, wrt, fresh)
+    if seed:
+        shapes = program.shapes | {seed: program.shapes[of]} | {step.name: step.shape for step in steps}
+        steps = seeded(steps, seed, list(found.values()), shapes, fresh)
+    return only_needed(steps, found.values()), found
+
+
+def hessian(
+    program: Program, of: str, wrt: Sequence[str], fresh: Fresh
+) -> tuple[list[Step], dict[tuple[str, str], str]]:
+    """The same for ∂²of/∂x∂y. A block below the diagonal is a copy of its mirror."""
+    steps, gradients = jacobian(program, of, wrt, fresh)
+    first, found = _followed_by(program, steps), {}
+    for row, x in enumerate(wrt):
+        more, blocks = jacobian(first, gradients[x], wrt[row:], fresh)
+        steps += more
+        for y in wrt[row:]:
+            found[x, y] = blocks[y]
+            if y != x:
+                indices = fresh_indices(program.shapes[y] + program.shapes[x], ())
+                ys, xs = indices[: len(program.shapes[y])], indices[len(program.shapes[y]) :]
+                steps.append(Equation(fresh(), indices, (Term(entry(blocks[y], *xs, *ys)),)))
+                found[y, x] = steps[-1].name
+    return only_needed(steps, found.values()), {(x, y): found[x, y] for x in wrt for y in wrt}
+
+
+def _pulled_back(
+    program: Program, of: str, wrt: Sequence[str], fresh: Fresh
+) -> tuple[list[Step], dict[str, str], str | None]:
+    """A backward pass under new names; the bars of `wrt`; and the bar that it starts from, unless `of` is a scalar."""
+    indices = fresh_indices(program.shapes[of], ())
+    last = Equation(unused("out", program.shapes), indices, (Term(entry(of, *indices)),))  # `of` may be in a loop
+    steps = (*only_needed(program.steps, [of]), last)
+    hidden = frozenset(step.name for step in steps) - set(wrt)
+    gradient = grad(replace(_plain(program), steps=steps, wrt=tuple(wrt), hidden=hidden))
+    new = [step for step in gradient.steps if step.name not in {each.name for each in steps}]
+    new = only_needed(new, [gradient.bars[name] for name in wrt])
+    names = {step.name: fresh() for step in new} | ({gradient.bars[last.name]: fresh()} if indices else {})
+    # A slope may have recognised the copy's value, or read the copy itself.
+    renamed = [_renamed(step, names | {last.name: of}) for step in new]
+    return renamed, {name: names[gradient.bars[name]] for name in wrt}, names.get(gradient.bars[last.name])
+
+
+def _renamed(step: Step, names: Mapping[str, str]) -> Step:
+    if isinstance(step, Call):
+        return replace(step, name=names[step.name], reads=tuple(names.get(name, name) for name in step.reads))
+    return replace(substituted(step, names, lambda name, at: entry(names[name], *at)), name=names[step.name])
+
+
+def _plain(program: Program) -> Program:
+    return Program(
+        program.inputs, program.steps, program.wrt, program.hidden, program.sums_to_one, demands=program.demands
+    )
+
+
+def _followed_by(program: Program, steps: Sequence[Step]) -> Program:
+    hidden = program.hidden | {step.name for step in steps}
+    return replace(_plain(program), steps=(*program.steps, *steps), hidden=hidden)
+
+
+@dataclass(frozen=True, eq=False)
+class Derived:
+    """What one of a graph's functions computes. The `program` has the graph's own steps first, in their stable form.
+
+    `results` names each array that is returned, by its key: () for the value, (x,) for a gradient or a Jacobian,
+    (x, y) for a block of the Hessian, and ("",) for a slope along a direction. `directions` names the further inputs
+    that hold a direction's parts.
+    """
+
+    program: Program
+    results: dict[tuple[str, ...], str]
+    directions: dict[str, str]
+
+
+def derived(program: Program, kind: Kind) -> Derived:
+    cost, wrt = program.steps[-1], program.wrt
+    if kind == "value_and_grad":
+        gradient = grad(program)
+        return Derived(gradient, {(): cost.name} | {(name,): gradient.bars[name] for name in wrt}, {})
+    if kind in ("hessian", "hvp") and cost.shape:
+        raise ValueError(f"{kind} needs a scalar cost, and {cost.name} is an array; use jacobian, or sum it")
+    program = with_shortcuts(program)
+    names = Names([*program.shapes, *map(bar, program.shapes)])
+    results: dict[tuple[str, ...], str] = {(): cost.name} if kind in ("value", "jvp") else {}
+    directions = {name: names.new(f"{name}_direction") for name in wrt if kind in ("jvp", "hvp")}
+    program = replace(program, inputs={**program.inputs, **{own: program.shapes[x] for x, own in directions.items()}})
+
+    def fresh() -> str:
+        return names.new("D")
+
+    steps: list[Step] = []
+    if kind == "jacobian":
+        steps, found = jacobian(program, cost.name, wrt, fresh)
+        results = {(name,): own for name, own in found.items()}
+    elif kind == "hessian":
+        steps, blocks = hessian(program, cost.name, wrt, fresh)
+        results = {**blocks}  # type: ignore[dict-item]
+    elif directions:
+        steps, found = _along(program, directions, kind, fresh)
+        results |= {(name,): own for name, own in found.items()}
+    whole = _followed_by(program, steps)
+    read = needed(whole.steps, [*results.values(), *(step.name for step in program.steps)])
+    kept = tuple(step for step in whole.steps if step.name in read)
+    return Derived(replace(whole, steps=kept, hidden=whole.hidden & read - set(results.values())), results, directions)
+
+
+def _along(
+    program: Program, directions: Mapping[str, str], kind: Kind, fresh: Fresh
+) -> tuple[list[Step], dict[str, str]]:
+    """The gradient times the direction is a cost. Its own gradient is Hv, and its slope in the output's bar is Jv."""
+    cost = program.steps[-1]
+    steps, bars, seed = _pulled_back(program, cost.name, program.wrt, fresh)
+    axes = {name: fresh_indices(program.shapes[name], ()) for name in bars}
+    terms = (Term(entry(bars[name], *at) * entry(directions[name], *at), at) for name, at in axes.items())
+    steps.append(Equation(fresh(), (), tuple(terms), absorbing=True))
+    if kind == "jvp" and seed is None:
+        return steps, {"": steps[-1].name}
+    if seed:
+        # The backward pass is linear in this bar, so any value will do.
+        steps.insert(0, Equation(seed, fresh_indices(cost.shape, ()), (Term(sp.S.Zero),)))
+    more, found, _ = _pulled_back(_followed_by(program, steps), steps[-1].name, [seed] if seed else program.wrt, fresh)
+    return steps + more, {"": found[seed]} if seed else found
