@@ -6,12 +6,14 @@ import json
 import os
 import sys
 import threading
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from symgrad.files import write_text
+from symgrad.language.catalogue import unknown
 from symgrad.language.graph import Graph
 from symgrad.language.sources import resolve
 
@@ -38,12 +40,19 @@ def _type_name(model: object, dtype: Any) -> str:
     return name
 
 
-def source(model: Any, dtype: Any = None) -> str:
-    """The text of the model's module."""
+def functions_of(model: object) -> tuple[str, ...]:
+    """What a module can be generated with. The first is its main part, and each of the others is derived on demand."""
+    return ("value_and_grad", "value", "jacobian", "hessian", "jvp", "hvp") if isinstance(model, Graph) else ("fit",)
+
+
+def source(model: Any, dtype: Any = None, functions: Sequence[str] = ()) -> str:
+    """The text of the model's module: its main part, or these `functions`."""
     from symgrad import compiler
 
     model = resolve(model)
-    return compiler.source(model, _type_name(model, dtype))
+    for name in set(functions) - set(functions_of(model)):
+        raise unknown("function", name, functions_of(model))
+    return compiler.source(model, _type_name(model, dtype), list(dict.fromkeys(functions)) or functions_of(model)[:1])
 
 
 @cache
@@ -102,10 +111,24 @@ def compile(model: Any, *, dtype: Any = None) -> Any:
     `dtype` is "float32" (the default for networks) or "float64" (the default for graphs).
     """
     model = resolve(model)
-    declared = json.dumps([model.to_dict(), _type_name(model, dtype)]).encode()
+    main, *others = functions_of(model)
+    module = _module(model, _type_name(model, dtype), main)
+    if "__getattr__" not in vars(module):
+
+        def on_demand(name: str) -> Any:
+            if name not in others:
+                raise AttributeError(f"this module has no attribute {name!r}")
+            return vars(module).setdefault(name, getattr(_module(model, _type_name(model, dtype), name), name))
+
+        vars(module).update(__getattr__=on_demand, __dir__=lambda: [*vars(module), *others])
+    return module
+
+
+def _module(model: Any, dtype: str, function: str) -> ModuleType:
+    declared = json.dumps([model.to_dict(), dtype, function]).encode()
     name = "symgrad_" + hashlib.sha256(_generator() + declared).hexdigest()[:24]
     with _importing:
         if name in sys.modules:
             return sys.modules[name]
         path = _folder() / f"{name}.py"
-        return _import(name, path) if os.path.exists(path) else _generate(name, path, source(model, dtype))
+        return _import(name, path) if os.path.exists(path) else _generate(name, path, source(model, dtype, [function]))

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import partial
+from typing import Any
 
 import sympy as sp
 
 from symgrad.calculus.grad import grad
 from symgrad.calculus.seeds import seeded
 from symgrad.calculus.shortcuts import with_shortcuts
-from symgrad.ir.equations import Call, Equation, Program, Step, Term, bar, entry, needed, unused
+from symgrad.ir.equations import Call, Equation, Program, Step, Term, bar, entry, named_values, unused
 from symgrad.ir.indices import fresh_indices
 from symgrad.ir.rewriting import Names, only_needed, substituted
 
-Kind = Literal["value", "value_and_grad", "jacobian", "hessian", "jvp", "hvp"]
+MOST_BLOCKS = 32  # along a side of a Hessian
+_STEMS = {"jacobian": "J", "hessian": "H", "jvp": "Jv", "hvp": "Hv"}
 Fresh = Callable[[], str]  # gives a name that is not taken
 
 
@@ -54,7 +56,8 @@ def _pulled_back(
     steps = (*only_needed(program.steps, [of]), last)
     hidden = frozenset(step.name for step in steps) - set(wrt)
     gradient = grad(replace(_plain(program), steps=steps, wrt=tuple(wrt), hidden=hidden))
-    new = [step for step in gradient.steps if step.name not in {each.name for each in steps}]
+    old = {step.name for step in steps}
+    new = [step for step in gradient.steps if step.name not in old]
     new = only_needed(new, [gradient.bars[name] for name in wrt])
     names = {step.name: fresh() for step in new} | ({gradient.bars[last.name]: fresh()} if indices else {})
     # A slope may have recognised the copy's value, or read the copy itself.
@@ -64,8 +67,10 @@ def _pulled_back(
 
 def _renamed(step: Step, names: Mapping[str, str]) -> Step:
     if isinstance(step, Call):
-        return replace(step, name=names[step.name], reads=tuple(names.get(name, name) for name in step.reads))
-    return replace(substituted(step, names, lambda name, at: entry(names[name], *at)), name=names[step.name])
+        step = replace(step, reads=tuple(names.get(name, name) for name in step.reads))
+    else:
+        step = substituted(step, names, lambda name, at: entry(names[name], *at))
+    return replace(step, name=names.get(step.name, step.name))
 
 
 def _plain(program: Program) -> Program:
@@ -93,40 +98,37 @@ class Derived:
     directions: dict[str, str]
 
 
-def derived(program: Program, kind: Kind) -> Derived:
+def derived(program: Program, kind: str) -> Derived:
+    """`kind` is "value", "value_and_grad", "jacobian", "hessian", "jvp" or "hvp"."""
     cost, wrt = program.steps[-1], program.wrt
     if kind == "value_and_grad":
         gradient = grad(program)
         return Derived(gradient, {(): cost.name} | {(name,): gradient.bars[name] for name in wrt}, {})
     if kind in ("hessian", "hvp") and cost.shape:
         raise ValueError(f"{kind} needs a scalar cost, and {cost.name} is an array; use jacobian, or sum it")
+    if kind == "hessian" and len(wrt) > MOST_BLOCKS:
+        raise ValueError(f"hessian takes at most {MOST_BLOCKS} names in wrt, not {len(wrt)}; hvp takes any number")
     program = with_shortcuts(program)
-    names = Names([*program.shapes, *map(bar, program.shapes)])
-    results: dict[tuple[str, ...], str] = {(): cost.name} if kind in ("value", "jvp") else {}
+    names = Names([*program.shapes, *map(bar, program.shapes), *map(str, named_values(program))])
     directions = {name: names.new(f"{name}_direction") for name in wrt if kind in ("jvp", "hvp")}
     program = replace(program, inputs={**program.inputs, **{own: program.shapes[x] for x, own in directions.items()}})
-
-    def fresh() -> str:
-        return names.new("D")
-
+    fresh = partial(names.new, "D")
     steps: list[Step] = []
-    if kind == "jacobian":
-        steps, found = jacobian(program, cost.name, wrt, fresh)
-        results = {(name,): own for name, own in found.items()}
-    elif kind == "hessian":
-        steps, blocks = hessian(program, cost.name, wrt, fresh)
-        results = {**blocks}  # type: ignore[dict-item]
+    found: Mapping[Any, str] = {}
+    if kind in ("jacobian", "hessian"):
+        steps, found = (jacobian if kind == "jacobian" else hessian)(program, cost.name, wrt, fresh)
     elif directions:
         steps, found = _along(program, directions, kind, fresh)
-        results |= {(name,): own for name, own in found.items()}
-    whole = _followed_by(program, steps)
-    read = needed(whole.steps, [*results.values(), *(step.name for step in program.steps)])
-    kept = tuple(step for step in whole.steps if step.name in read)
-    return Derived(replace(whole, steps=kept, hidden=whole.hidden & read - set(results.values())), results, directions)
+    keys = {own: key if isinstance(key, tuple) else (key,) for key, own in found.items()}
+    final = {own: names.new("_".join(filter(None, (_STEMS[kind], *key)))) for own, key in keys.items()}
+    whole = _followed_by(program, [_renamed(step, final) for step in only_needed(steps, keys)])
+    results: dict[tuple[str, ...], str] = {(): cost.name} if kind in ("value", "jvp") else {}
+    results |= {key: final[own] for own, key in keys.items()}
+    return Derived(replace(whole, hidden=whole.hidden - set(results.values())), results, directions)
 
 
 def _along(
-    program: Program, directions: Mapping[str, str], kind: Kind, fresh: Fresh
+    program: Program, directions: Mapping[str, str], kind: str, fresh: Fresh
 ) -> tuple[list[Step], dict[str, str]]:
     """The gradient times the direction is a cost. Its own gradient is Hv, and its slope in the output's bar is Jv."""
     cost = program.steps[-1]

@@ -150,7 +150,10 @@ def _cancelled(factor: sp.Expr) -> sp.Expr:
         return factor
     frozen = {part: sp.Dummy() for part in (*entries(factor), *factor.atoms(sp.Function))}
     frozen |= {power: sp.Dummy() for power in factor.atoms(sp.Pow) if power.exp not in (2, -1)}
-    short = sp.factor(factor.xreplace(frozen)).xreplace({dummy: part for part, dummy in frozen.items()})
+    pieces = sp.Mul.make_args(sp.factor(factor.xreplace(frozen)))
+    turned = [piece for piece in pieces if piece.is_Add and piece.as_coeff_Add()[0] < 0]  # σ − 1 reads badly
+    short = sp.Mul(*(-piece if piece in turned else piece for piece in pieces), (-1) ** len(turned))
+    short = short.xreplace({dummy: part for part, dummy in frozen.items()})
     return short if len(entries(short)) < len(entries(factor)) else factor
 
 

@@ -14,6 +14,9 @@ def generate(
     model: Model = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The file to write, such as net.py.")] = None,
     dtype: Annotated[str | None, typer.Option(help="float32 (the default for networks) or float64.")] = None,
+    only: Annotated[
+        str | None, typer.Option(help="The functions to write, such as value,hvp; by default, all.")
+    ] = None,
     equations: Equations = None,
     file: File = None,
     shapes: Shapes = None,
@@ -23,9 +26,10 @@ def generate(
 ) -> None:
     """Write a model's Numba module, which runs without symgrad."""
     check_outputs([output], [model, file])
-    from symgrad.cache import source
+    from symgrad.cache import functions_of, source
 
-    text = source(chosen(model, equations, shapes, wrt, loss, activation, file=file), dtype)
+    declared = chosen(model, equations, shapes, wrt, loss, activation, file=file)
+    text = source(declared, dtype, only.replace(",", " ").split() if only else functions_of(declared))
     if output is None:
         sys.stdout.write(text)
     else:

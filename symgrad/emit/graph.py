@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from symgrad.calculus.higher import Derived
 from symgrad.emit import embed
 from symgrad.emit.loops import Block, Identifiers, LoopWriter, attributes
 from symgrad.emit.scalars import definitions
 from symgrad.emit.sizes import Sizes, in_python
-from symgrad.ir.equations import Call, Equation, Program, Shape, bar, entries, parts
+from symgrad.ir.equations import Call, Equation, Program, Shape, entries, parts
 from symgrad.plan.contract import Choice
 from symgrad.plan.fuse import Loop, Turns
 from symgrad.plan.plans import Plan
@@ -30,6 +31,7 @@ _CALLS: dict[str, tuple[str, str, int]] = {
 class _Module:
     plan: Plan
     program: Program
+    prefix: str  # of its loops' names
     arrays: Identifiers = field(default_factory=lambda: attributes(_CALLS))
     sizes: Sizes = field(default_factory=Sizes)
     functions: dict[str, Block] = field(default_factory=dict)
@@ -47,7 +49,9 @@ class _Module:
         names = []
         for loop in loops:
             last = loop.loops[-1] if isinstance(loop, Turns) else loop
-            names.append(f"compute_{self.arrays[last.name if isinstance(last, Call) else last.statements[-1].name]}")
+            names.append(
+                f"{self.prefix}{self.arrays[last.name if isinstance(last, Call) else last.statements[-1].name]}"
+            )
             block = self._call(loop, names[-1]) if isinstance(loop, Call) else self.writer.block(loop, sweep)
             self.functions[names[-1]] = block
         if sweep.size is None:
@@ -92,34 +96,45 @@ def _size(choice: Choice) -> str:
     return f"({length}) * ({cost} {'<' if choice.strict else '<='} {other})"
 
 
-def source(program: Program, plan: Plan, dtype: str) -> str:
-    module, cost = _Module(plan, program), program.steps[-1]
-    sizes = module.sizes
+def _function(kind: str, program: Program, derived: Derived, plan: Plan, prefix: str) -> dict[str, Any]:
+    """What the template needs for one of the module's functions."""
+    module = _Module(plan, derived.program, prefix)
+    sizes, names, arguments = module.sizes, module.arrays, derived.program.inputs
     sizes.solve(program.inputs.values())
     sweeps = [module.sweep(*stage) for stage in plan.stages]
-    arguments = [*program.inputs, *[bar(cost.name)] * bool(cost.shape)]
     kept = {*arguments, *module.writer.stored}
     shapes = {name: shape for name, shape in plan.memory.shapes.items() if name in kept} | module.doubles
-    bodies = (term.body for each in plan.operations if isinstance(each, Equation) for term in each.terms)
-    names = module.arrays
+    return {
+        "kind": kind,
+        "loops": module.functions,
+        "arguments": {name: names[name] for name in arguments},
+        "directions": derived.directions,
+        "results": {key: names[name] for key, name in derived.results.items()},
+        "shapes": {names[name]: sizes.shape(shape) for name, shape in shapes.items()},
+        "doubles": tuple(names[name] for name in module.doubles),
+        "tight": tuple(names[name] for name in shapes if name in plan.memory.tight and name not in arguments),
+        "least": {size.name: length for size, length in sorted(plan.memory.least.items(), key=str)},
+        "look_ups": sizes.look_ups(program),
+        "demands": sizes.demands(program),
+        "derived": sizes.derived | {size.name: _size(choice) for size, choice in plan.choices.items()},
+        "matrices": module.matrices,
+        "sweeps": sweeps,
+    }
+
+
+def source(program: Program, planned: dict[str, tuple[Derived, Plan]], refused: dict[str, str], dtype: str) -> str:
+    """`refused` says why the graph lacks each of the other functions that were asked for."""
+    functions = [
+        _function(kind, program, *each, f"{kind}_" if place else "compute_")
+        for place, (kind, each) in enumerate(planned.items())
+    ]
+    operations = (each for _, plan in planned.values() for each in plan.operations if isinstance(each, Equation))
+    linear = any(function["matrices"] for function in functions)
     return render(
         "graph.py.j2",
         dtype=dtype,
-        functions=module.functions,
-        definitions=definitions(bodies),
-        arguments={name: names[name] for name in arguments},
-        cost=names[cost.name],
-        gradients={name: names[bar(name)] for name in program.wrt},
-        shapes={names[name]: sizes.shape(shape) for name, shape in shapes.items()},
-        doubles=tuple(names[name] for name in module.doubles),
-        tight=tuple(names[name] for name in shapes if name in plan.memory.tight and name not in arguments),
-        least={size.name: length for size, length in sorted(plan.memory.least.items(), key=str)},
-        look_ups=sizes.look_ups(program),
-        demands=sizes.demands(program),
-        derived=sizes.derived | {size.name: _size(choice) for size, choice in plan.choices.items()},
-        matrices=module.matrices,
-        sweeps=sweeps,
-        runtime=embed.runtime(
-            "simd.elementary", "kernels.contraction", "graphs.calling", *["kernels.linear"] * bool(module.doubles)
-        ),
+        functions=functions,
+        refused=refused,
+        definitions=definitions(term.body for each in operations for term in each.terms),
+        runtime=embed.runtime("simd.elementary", "kernels.contraction", "graphs.calling", *["kernels.linear"] * linear),
     )

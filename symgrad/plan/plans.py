@@ -7,7 +7,7 @@ from typing import cast
 
 import sympy as sp
 
-from symgrad.calculus.grad import grad
+from symgrad.calculus.higher import Derived
 from symgrad.calculus.learner import Learner
 from symgrad.calculus.zeros import guarded
 from symgrad.ir.equations import Call, Equation, Program, Shape, Size, Step, bar, entry, reached
@@ -67,15 +67,14 @@ def _planned(
     return Plan(known, operations, results, memory, names.origins, contraction.choices)
 
 
-def graph_plan(program: Program) -> Plan:
-    gradient = grad(program)
-    names = Names(gradient.shapes)
-    ordered = marked(with_running_products(gradient.steps, names), names)
+def graph_plan(declared: Program, derived: Derived) -> Plan:
+    program, results = derived.program, list(derived.results.values())
+    names = Names(program.shapes)
+    ordered = marked(with_running_products(only_needed(program.steps, results), names), names)
     steps = without_logsumexp(guarded(with_shared_functions(ordered, names)))
-    results = [gradient.cost, *(gradient.bars[name] for name in program.wrt)]
-    formulas = [*(step for step in steps if step.name not in names.origins), *gradient.steps]
+    formulas = [*(step for step in steps if step.name not in names.origins), *program.steps]
     names.taken.update(step.name for step in steps)
-    memory = Memory(dict(gradient.inputs), tight=set(gradient.inputs), least=limits(program)[0])
+    memory = Memory(dict(program.inputs), tight=set(program.inputs), least=limits(declared)[0])
     plan = _planned(formulas, steps, results, memory, names)
     sparse = sparse_arrays(plan.operations, ()) - set(results)  # looking for zeros reads past the end of a row
     plan.stages = [

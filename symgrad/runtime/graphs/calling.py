@@ -1,8 +1,10 @@
-"""A graph's `value_and_grad`: its arguments, its results and its errors."""
+"""A graph's functions: their arguments, their results and their errors."""
 
-from collections.abc import Mapping
+import math
+import reprlib
+from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from symgrad.runtime.graphs.loops import Loops
 from symgrad.runtime.graphs.running import COUNTERS, HELPERS, NOT_FINITE, follow
 from symgrad.runtime.graphs.schedule import Schedule
 from symgrad.runtime.simd.exporting import exported
-from symgrad.runtime.simd.processor import cores
+from symgrad.runtime.simd.processor import cores, installed_memory
 from symgrad.runtime.simd.routines import compiled
 from symgrad.runtime.sizes import check_look_up, with_derived
 
@@ -29,12 +31,26 @@ def converted(value: Any, dtype: np.dtype) -> np.ndarray:
         return array.astype(dtype, "C", "unsafe" if array.dtype == object else "same_kind")
 
 
+class TooLarge(MemoryError, ValueError):
+    pass
+
+
+def refusal(reason: str) -> Callable[..., NoReturn]:
+    """Stands for a function that this graph cannot have."""
+
+    def refuse(*arguments: Any, **given: Any) -> NoReturn:
+        raise ValueError(reason)
+
+    return refuse
+
+
 class Function:
     def __init__(self, graph: Declaration) -> None:
         self.graph, self.dtype = graph, np.dtype(graph.real)
         self.spare: list[np.ndarray] = []
         self.helpers = Helpers()
-        self.scalars = [name for name, own in graph.gradients.items() if not graph.shapes[own]]
+        self.scalars = [place for place, own in enumerate(graph.results.values()) if not graph.shapes[own]]
+        self.varied = [key[0] for key in graph.results if key]
         self.prepared = lru_cache(maxsize=32)(self._prepare)
 
     @cached_property
@@ -44,17 +60,25 @@ class Function:
 
     def _prepare(self, *shapes: tuple[int, ...]) -> tuple[Any, ...]:
         n = self._sizes(dict(zip(self.graph.arguments, shapes)))
+        results = [tuple(n.get(size, size) for size in self.graph.shapes[name]) for name in self.graph.results.values()]  # type: ignore[arg-type]
+        held = sum(map(math.prod, results)) * self.dtype.itemsize
+        self._check_room(held, "its result")
         loops, helpers, run = self._code
         schedule = Schedule(loops, n, helpers)
-        results = [tuple(n.get(size, size) for size in self.graph.shapes[name]) for name in self.graph.results]  # type: ignore[arg-type]
-        return (
-            run,
-            n,
-            schedule.numbers,
-            results,
-            schedule.threads,
-            schedule.heap.size + schedule.threads * schedule.own_bytes + 128,
-        )
+        working = schedule.heap.size + schedule.threads * schedule.own_bytes + 128
+        self._check_room(held + working, "its result and the arrays on the way")
+        return run, n, schedule.numbers, results, schedule.threads, working
+
+    def _check_room(self, needed: int, what: str) -> None:
+        if needed > (there := installed_memory()):
+            instead = {
+                "hessian": "; hvp gives its product with a direction",
+                "jacobian": "; jvp gives its product with a direction",
+            }
+            raise TooLarge(
+                f"{self.graph.name} needs {needed / 1e9:,.1f} GB for {what}, "
+                f"and this machine has {there / 1e9:,.1f} GB{instead.get(self.graph.name, '')}"
+            )
 
     def _sizes(self, given: Mapping[str, tuple[int, ...]]) -> dict[str, int]:
         sizes: dict[Any, tuple[int, str]] = {}
@@ -84,19 +108,57 @@ class Function:
 
     def _refuse(self, given: Mapping[str, Any]) -> None:
         """Name what is wrong with the arguments."""
-        names = self.graph.arguments
+        names, parts = self.graph.arguments, self.graph.directions.values()
         if given.keys() != names.keys():
             missing = names.keys() - given
             fault = f"{min(missing)} is missing" if missing else f"{min(given.keys() - names)} was also given"
-            raise ValueError(f"value_and_grad takes {', '.join(names)}, and {fault}") from None
+            raise ValueError(
+                f"{self.graph.name} takes {', '.join(name for name in names if name not in parts)}, and {fault}"
+            ) from None
         for name in names:
             try:
                 converted(given[name], self.dtype)
             except (TypeError, ValueError, OverflowError):
                 raise ValueError(f"{name} must be an array of real numbers") from None
 
+    def value(self, /, **given: Any) -> Any:
+        """The last equation's value. Each argument is given by its name."""
+        return self._run(given)[0]
+
     def value_and_grad(self, /, **given: Any) -> tuple[Any, dict[str, Any]]:
         """The cost, and a dict of the gradients by name. Each argument is given by its name."""
+        results = self._run(given)
+        return results.pop(0), dict(zip(self.varied, results))
+
+    def jacobian(self, /, **given: Any) -> dict[str, Any]:
+        """A dict of arrays by name, each shaped as the last equation and then as that input."""
+        return dict(zip(self.varied, self._run(given)))
+
+    def hessian(self, /, **given: Any) -> dict[str, dict[str, Any]]:
+        """A dict of dicts: `H["W"]["b"]` is shaped as W and then as b."""
+        blocks: dict[str, dict[str, Any]] = {name: {} for name in self.varied}
+        for (row, column), block in zip(self.graph.results, self._run(given)):
+            blocks[row][column] = block
+        return blocks
+
+    def jvp(self, direction: Mapping[str, Any], /, **given: Any) -> tuple[Any, Any]:
+        """The value, and its slope along a direction: a dict of arrays by name. One that is left out is 0."""
+        value, slope = self._run(self._with_direction(direction, given))
+        return value, slope
+
+    def hvp(self, direction: Mapping[str, Any], /, **given: Any) -> dict[str, Any]:
+        """The Hessian times a direction, as a dict by name. The Hessian is never formed."""
+        return dict(zip(self.varied, self._run(self._with_direction(direction, given))))
+
+    def _with_direction(self, direction: Mapping[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+        parts = self.graph.directions
+        if not (isinstance(direction, Mapping) and direction and direction.keys() <= parts.keys()):
+            raise ValueError(f"a direction is a dict of arrays for {', '.join(parts)}, not {reprlib.repr(direction)}")
+        for name, own in parts.items():
+            given[own] = direction[name] if name in direction else np.zeros(np.shape(given.get(name)), self.dtype)
+        return given
+
+    def _run(self, given: dict[str, Any]) -> list[Any]:
         dtype, arrays, shapes = self.dtype, [], []
         try:
             for name in self.graph.arguments:
@@ -129,13 +191,12 @@ class Function:
         failure = run(table, held, memory, counters, 0)
         if len(memory) <= MOST_KEPT:
             self.spare.append(memory)
-        value, *gradients = arrays[len(shapes) :]
+        found = arrays[len(shapes) :]
         if failure:
-            self._explain(failure, arrays[: len(shapes)], [value, *gradients])
-        named = dict(zip(self.graph.gradients, gradients))
-        for name in self.scalars:
-            named[name] = named[name][()]
-        return value if value.ndim else value[()], named
+            self._explain(failure, arrays[: len(shapes)], found)
+        for place in self.scalars:
+            found[place] = found[place][()]
+        return found
 
     def _explain(self, failure: int, arguments: list[np.ndarray], results: list[np.ndarray]) -> None:
         """Raise the error, unless it is that of a matrix in a branch not taken."""

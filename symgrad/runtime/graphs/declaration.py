@@ -26,12 +26,13 @@ class Sweep:
 
 @dataclass(frozen=True)
 class Declaration:
-    """Arrays go by their names in the code. `arguments` and `gradients` give those for the names in the equations."""
+    """Arrays go by their names in the code. `arguments` gives those for the names in the equations."""
 
+    name: str  # of the function
     real: Any
     arguments: dict[str, str]
-    cost: str
-    gradients: dict[str, str]
+    directions: dict[str, str]  # the argument that holds each part of a direction
+    results: dict[tuple[str, ...], str]  # the key () is the value's, and the others name what is varied
     shapes: dict[str, Shape]
     doubles: tuple[str, ...]  # for LAPACK, and so in float64
     tight: tuple[str, ...]  # with no padding, like those and the caller's, so that a product can join their axes
@@ -43,13 +44,9 @@ class Declaration:
     sweeps: list[Sweep]
 
     @property
-    def results(self) -> list[str]:
-        return [self.cost, *self.gradients.values()]
-
-    @property
     def outside(self) -> list[str]:
         """The arrays that are the caller's."""
-        return [*self.arguments.values(), *self.results]
+        return [*self.arguments.values(), *self.results.values()]
 
     @property
     def sizes(self) -> list[str]:

@@ -95,7 +95,7 @@ class Loops:
             [self._key(loop, {name: uses[name] for name in names}) for loop, names in zip(sweep.loops, loops)]
             for sweep, loops, uses in zip(graph.sweeps, self.operands, self.uses)
         ]
-        addresses = compiled(graph.real, "loops", dict(self.distinct.values()), 2)
+        addresses = compiled(graph.real, f"loops_{graph.name}", dict(self.distinct.values()), 2)
         self.code = [[addresses[key] for key in each] for each in keys]
 
     def _key(self, loop: Callable[..., None], uses: dict[str, Use]) -> str:

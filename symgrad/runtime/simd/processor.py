@@ -16,6 +16,11 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def installed_memory() -> int:
+    """In bytes. Windows does not say, but refuses at once what it cannot give."""
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 2**44
+
+
 def exchange_mode(change: Callable[[Value], Value]) -> Any:
     """Change x86's floating-point mode, and give the old one. Other processors handle denormals at full speed."""
     for _ in when(stage.x86):
