@@ -3,11 +3,11 @@
 The first index of each is the loop's turn. It reads the earlier steps of the cycle at this turn or an earlier one, and
 itself and the later steps only at an earlier one: t − 1, say, or t + 1 in a loop that runs backward. Before the first
 turn every entry is 0. So the one reverse rule gives backpropagation through time, with no rule for loops.
+A call in a loop has the turn as its first leading axis, and reads its operands at the same turn.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import cast
 
 from symgrad.ir.equations import Equation, Step, entries, parts
 
@@ -16,7 +16,7 @@ from symgrad.ir.equations import Equation, Step, entries, parts
 class Recurrence:
     """Steps that are worked out together, a turn at a time."""
 
-    steps: tuple[Equation, ...]
+    steps: tuple[Step, ...]
     backward: bool
 
 
@@ -47,15 +47,15 @@ def _untangled(steps: Sequence[Step]) -> Iterator[Step | Recurrence]:
         groups.setdefault(reaches[step.name] | bits[step.name], []).append(step)
     for _, group in sorted(groups.items(), key=lambda item: item[0].bit_count()):
         if reaches[group[0].name] & bits[group[0].name]:
-            cycle = cast("tuple[Equation, ...]", tuple(group))
-            yield Recurrence(cycle, _runs_backward(cycle))
+            yield Recurrence(tuple(group), _runs_backward(group))
         else:
             yield group[0]
 
 
-def _runs_backward(steps: Sequence[Equation]) -> bool:
+def _runs_backward(steps: Sequence[Step]) -> bool:
     names = {step.name for step in steps}
-    read = ((step, *parts(node)) for step in steps for term in step.terms for node in entries(term.body))
+    equations = (step for step in steps if isinstance(step, Equation))
+    read = ((step, *parts(node)) for step in equations for term in step.terms for node in entries(term.body))
     return any((places[0] - step.indices[0]).is_positive for step, name, places in read if name in names)
 
 
