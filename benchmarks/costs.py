@@ -78,6 +78,22 @@ def logistic(rows, inputs, dtype):
     return Cost(equations, "X:N,D w:D y:N", "w", peer, {"N": rows, "D": inputs}, dtype)
 
 
+def softmax_regression(rows, inputs, classes, dtype):
+    def peer(X, W, b, Y):
+        return jnp.sum(logsumexp(X @ W + b, axis=1)) - jnp.sum(Y * (X @ W + b))
+
+    equations = "Z = X @ W + b; c = sum(logsumexp(Z, axis=1)) - sum(Y * Z)"
+    return Cost(equations, "X:N,D W:D,K b:K Y:N,K", "W b", peer, {"N": rows, "D": inputs, "K": classes}, dtype)
+
+
+def masked_factorisation(rows, columns, rank, dtype):
+    def peer(M, Y, U, V):
+        return jnp.sum(M * (Y - U @ V.T) ** 2) + jnp.sum(U**2) + jnp.sum(V**2)
+
+    equations = "c = sum(M * (Y - U @ V.T)**2) + sum(U**2) + sum(V**2)"
+    return Cost(equations, "M:N,P Y:N,P U:N,R V:P,R", "U V", peer, {"N": rows, "P": columns, "R": rank}, dtype)
+
+
 def gaussian_process(points):
     def peer(t, y, a, l):
         K = jnp.exp(a - (t[:, None] - t) ** 2 * jnp.exp(l)) + jnp.eye(len(t))
@@ -109,25 +125,11 @@ COSTS = {
     "dense 300-500-500-1, 512 rows": dense(512, 300, 500, "float32"),
     "logistic regression, 200 × 10": logistic(200, 10, "float64"),
     "logistic regression, 100,000 × 50": logistic(100_000, 50, "float32"),
-    "softmax regression, 10,000 × 100 × 10": Cost(
-        "Z = X @ W + b; c = sum(logsumexp(Z, axis=1)) - sum(Y * Z)",
-        "X:N,D W:D,K b:K Y:N,K",
-        "W b",
-        lambda X, W, b, Y: jnp.sum(logsumexp(X @ W + b, axis=1)) - jnp.sum(Y * (X @ W + b)),
-        {"N": 10_000, "D": 100, "K": 10},
-        "float32",
-    ),
+    "softmax regression, 10,000 × 100 × 10": softmax_regression(10_000, 100, 10, "float32"),
     "quadratic form, 2,000": Cost(
         "c = x @ A @ x / 2 - b @ x", "A:N,N x:N b:N", "x", lambda A, x, b: x @ A @ x / 2 - b @ x, {"N": 2000}, "float64"
     ),
-    "masked factorisation, 1000 × 800, rank 20": Cost(
-        "c = sum(M * (Y - U @ V.T)**2) + sum(U**2) + sum(V**2)",
-        "M:N,P Y:N,P U:N,R V:P,R",
-        "U V",
-        lambda M, Y, U, V: jnp.sum(M * (Y - U @ V.T) ** 2) + jnp.sum(U**2) + jnp.sum(V**2),
-        {"N": 1000, "P": 800, "R": 20},
-        "float32",
-    ),
+    "masked factorisation, 1000 × 800, rank 20": masked_factorisation(1000, 800, 20, "float32"),
     "element-wise, a million": Cost(
         "c = sum(log(1 + x**2) * tanh(y) + exp(-x * y))",
         "x:N y:N",

@@ -8,6 +8,7 @@ import statistics
 import sys
 import time
 import timeit
+from functools import partial
 
 import jax
 import numpy as np
@@ -16,10 +17,8 @@ from measuring import print_table
 
 import symgrad as sg
 
-ROUNDS = 5
 
-
-def in_turns(*contenders):
+def in_turns(*contenders, rounds=5):
     """The median microseconds of each."""
     calls = [timeit.Timer(contender).autorange()[0] // 2 + 1 for contender in contenders]
 
@@ -28,20 +27,28 @@ def in_turns(*contenders):
         contender()
         return timeit.timeit(contender, number=number) / number * 1e6
 
-    rounds = [list(map(microseconds, contenders, calls)) for _ in range(ROUNDS)]
-    return list(map(statistics.median, zip(*rounds)))
+    taken = [list(map(microseconds, contenders, calls)) for _ in range(rounds)]
+    return list(map(statistics.median, zip(*taken)))
+
+
+def for_jax(cost, transform):
+    """A call of the transformed and jitted cost, on arguments that are on the device already."""
+    wrt, inputs = cost.graph().wrt, cost.inputs()
+    wanted, fixed = ({n: jax.device_put(a) for n, a in inputs.items() if (n in wrt) == side} for side in (1, 0))
+    return partial(jax.jit(transform(lambda wanted, fixed: cost.peer(**wanted, **fixed))), wanted, fixed)
+
+
+def assert_agree(ours, theirs):
+    for mine, other in zip(jax.tree.leaves(ours), jax.tree.leaves(theirs), strict=True):
+        assert (mine.dtype, mine.shape) == (other.dtype, other.shape)
+        np.testing.assert_allclose(mine, other, atol=(1e-9 if mine.dtype == "float64" else 2e-3) * abs(other).max())
 
 
 def beside_jax(cost):
-    graph, inputs = cost.graph(), cost.inputs()
-    ours = sg.compile(graph, dtype=cost.dtype).value_and_grad
-    wanted, fixed = ({n: jax.device_put(a) for n, a in inputs.items() if (n in graph.wrt) == side} for side in (1, 0))
-    theirs = jax.jit(jax.value_and_grad(lambda wanted, fixed: cost.peer(**wanted, **fixed)))
-    (value, grads), (expected, gradients) = ours(**inputs), theirs(wanted, fixed)
-    for mine, other in [(value, expected), *((grads[name], gradients[name]) for name in grads)]:
-        assert mine.dtype == other.dtype
-        np.testing.assert_allclose(mine, other, atol=(1e-9 if cost.dtype == "float64" else 2e-3) * abs(other).max())
-    mine, other = in_turns(lambda: ours(**inputs), lambda: theirs(wanted, fixed)[0].block_until_ready())
+    ours, inputs = sg.compile(cost.graph(), dtype=cost.dtype).value_and_grad, cost.inputs()
+    theirs = for_jax(cost, jax.value_and_grad)
+    assert_agree(ours(**inputs), theirs())
+    mine, other = in_turns(lambda: ours(**inputs), lambda: theirs()[0].block_until_ready())
     return cost.dtype, mine, other, other / mine
 
 

@@ -15,6 +15,7 @@ SCRIPTS = (
     "prediction",
     "estimators",
     "graphs",
+    "hessians",
     "first_results",
     "deriving",
     "tables",
