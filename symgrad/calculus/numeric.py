@@ -3,13 +3,14 @@
 import math
 import operator
 from collections.abc import Callable, Mapping
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import mpmath
 import numpy as np
 import sympy as sp
 
+from symgrad.calculus import gamma
 from symgrad.calculus.lowering import lowered
 from symgrad.calculus.primitives import Defined, Primitive
 
@@ -28,6 +29,9 @@ _HUGE = 10**7
 _NARROW: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in (*_SHARED, "abs", "maximum", "minimum", "where")},
     "erf": np.vectorize(math.erf, otypes=[np.float32]),
+    "atan": np.arctan,
+    "gammaln": lambda z: np.float32(gamma.in_floats("gammaln", z)),
+    "polygamma": lambda order, z: np.float32(gamma.in_floats("polygamma", order, z)),
     "number": lambda node: np.float32(float(node)),
 }
 
@@ -85,6 +89,9 @@ def _power(base: Any, exponent: Any) -> Any:
 _WIDE: dict[str, Callable[..., Any]] = {
     **{name: _bounded(name) for name in (*_SHARED, "erf")},
     "power": _power,
+    "atan": mpmath.atan,
+    "gammaln": partial(gamma.gammaln, mpmath.mp),
+    "polygamma": partial(gamma.polygamma, mpmath.mp),
     "abs": abs,
     "maximum": lambda a, b: a if a > b or mpmath.isnan(a) else b,
     "minimum": lambda a, b: a if a < b or mpmath.isnan(a) else b,

@@ -1,7 +1,7 @@
 """The table of primitives: each with its slope, and with a way to compute it that does not overflow.
 
-The base set is SymPy's exp, log, sin, cos, tan, sinh, cosh, tanh, erf and powers, with `Where`, `Abs`, `Maximum`,
-`Minimum`, `Log1p` and `Expm1`. Every other primitive is `Defined` in terms of those.
+The base set is SymPy's exp, log, sin, cos, tan, sinh, cosh, tanh, atan, erf and powers, with `Where`, `Abs`,
+`Maximum`, `Minimum`, `Log1p`, `Expm1`, `Gammaln` and `Polygamma`. Every other primitive is `Defined` in terms of those.
 """
 
 from __future__ import annotations
@@ -108,6 +108,24 @@ class Expm1(Primitive):
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return sp.exp(self.args[0])
+
+
+class Gammaln(Primitive):
+    """log |Γ(z)|."""
+
+    label = "gammaln"
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return Polygamma(0, self.args[0])
+
+
+class Polygamma(Primitive):
+    """`Polygamma(n, z)` is the derivative of order n + 1 of `Gammaln(z)`. n is a whole number."""
+
+    label = "polygamma"
+
+    def fdiff(self, argindex: int = 2) -> sp.Expr:
+        return Polygamma(self.args[0] + 1, self.args[1])
 
 
 class Relu(Defined):

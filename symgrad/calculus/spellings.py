@@ -11,9 +11,11 @@ import sympy as sp
 
 from symgrad.calculus.primitives import (
     Abs,
+    Gammaln,
     LogAddExp,
     LogCosh,
     LogSoftplus,
+    Polygamma,
     Relu,
     Sigmoid,
     Sign,
@@ -62,7 +64,9 @@ def singular(node: sp.Basic) -> bool:
 def wild(body: sp.Expr) -> bool:
     """Whether moderate entries can make `body` infinite or NaN."""
     return body.has(sp.Indexed, sp.Symbol) and any(
-        _overflows(node) or (singular(node) and not _away_from_zero(node.args[0]))
+        _overflows(node)
+        or (singular(node) and not _away_from_zero(node.args[0]))
+        or isinstance(node, Gammaln | Polygamma)
         for node in body.atoms(sp.Function, sp.Pow)
     )
 

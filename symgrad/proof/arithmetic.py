@@ -4,6 +4,7 @@ Both give NaN outside a function's domain, and never raise.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import mpmath
@@ -11,7 +12,10 @@ import numpy as np
 import sympy as sp
 from scipy import special
 
+from symgrad.calculus import gamma
+
 Array = np.ndarray
+_GAMMAS = ("gammaln", "polygamma")
 
 
 class Floats:
@@ -29,7 +33,7 @@ class Floats:
         return np.float64(float(constant)) if constant.is_extended_real else np.float64("nan")
 
     def apply(self, name: str, *arguments: Array) -> Array:
-        return (special.erf if name == "erf" else getattr(np, name))(*arguments)
+        return getattr(special if name in ("erf", *_GAMMAS) else np, "arctan" if name == "atan" else name)(*arguments)
 
     def finite(self, values: Array) -> Array:
         return np.isfinite(values)
@@ -80,8 +84,8 @@ class Digits(Floats):
         return self.context.convert(constant.evalf(self.digits + 5)) if constant.is_real else self.context.nan
 
     def apply(self, name: str, *arguments: Array) -> Array:
-        function = getattr(self.context, name)
-        tame = name in ("log", "log1p")
+        function = partial(getattr(gamma, name), self.context) if name in _GAMMAS else getattr(self.context, name)
+        tame = name in ("log", "log1p", "atan")
 
         def real(*numbers: Any) -> Any:
             if name == "exp" and numbers[0] == self.context.ninf:

@@ -37,7 +37,13 @@ def expression(
     given = {**context.inputs, **{key: shape for key, shape in (inputs or {}).items() if key not in context.shapes}}
     visible = {key: shape for key, shape in {**context.shapes, **given}.items() if key not in context.hidden}
     written = StepList(
-        visible, taken=[*context.hidden, name], outer=indices, literal=True, lenient=lenient, inputs=given
+        visible,
+        taken=[*context.hidden, name],
+        outer=indices,
+        literal=True,
+        lenient=lenient,
+        inputs=given,
+        earlier=context.steps,
     )
     for demand in context.demands:
         if isinstance(demand, sp.Eq):

@@ -12,6 +12,7 @@ import sympy as sp
 from symgrad.ir.equations import Shape, Term
 from symgrad.language.catalogue import ACTIVATIONS, unknown
 from symgrad.language.reader import formulas, layout, names, operations
+from symgrad.language.reader.derivatives import DERIVATIVES, derivative
 from symgrad.language.reader.functions import ARRAY_FUNCTIONS, ELEMENTWISE, FUNCTIONS, check_count, option
 from symgrad.language.reader.indexing import IndexReader
 from symgrad.language.reader.places import is_length
@@ -62,6 +63,8 @@ class Reader(IndexReader):
             return self.written.calls[name](self, node)
         if name not in FUNCTIONS and name not in self.functions:
             raise unknown("function", name, FUNCTIONS)
+        if name in DERIVATIVES and name not in self.functions:
+            return derivative(self.written, name, node, self.array)
         if names.summed_over(node) or any(isinstance(argument, ast.GeneratorExp) for argument in node.args):
             return self.reduction(name, node)
         if name in ARRAY_FUNCTIONS and not (name in ("max", "min") and len(node.args) > 1):

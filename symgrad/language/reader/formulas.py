@@ -11,10 +11,11 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symgrad.calculus.primitives import Abs, Maximum, Minimum, Relu, Sigmoid, Softplus, Where
+from symgrad.calculus.primitives import Abs, Gammaln, Maximum, Minimum, Polygamma, Relu, Sigmoid, Softplus, Where
 from symgrad.language.reader import syntax
 
 MAX_EXPONENT = 1000
+MAX_ORDER = 20  # of polygamma
 _MAX_BITS = 4096
 
 
@@ -48,6 +49,17 @@ def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     return _rounded(size.evalf(30) ** exponent) * (sp.sign(constant) * rest) ** exponent
 
 
+def _arctan(z: sp.Expr) -> sp.Expr:
+    angle = sp.atan(z)
+    return _rounded(angle) if angle.is_number and angle.has(sp.pi) else angle  # a formula has no name for π
+
+
+def _polygamma(order: sp.Expr, z: sp.Expr) -> sp.Expr:
+    if not (order.is_Integer and 0 <= order <= MAX_ORDER):
+        raise ValueError(f"polygamma's order comes first, and is a whole number from 0 to {MAX_ORDER}")
+    return Polygamma(order, z)
+
+
 FUNCTIONS: dict[str, Callable[..., sp.Expr]] = {
     "exp": _exp,
     "log": sp.log,
@@ -58,7 +70,11 @@ FUNCTIONS: dict[str, Callable[..., sp.Expr]] = {
     "sinh": sp.sinh,
     "cosh": sp.cosh,
     "tanh": sp.tanh,
+    "arctan": _arctan,
     "erf": sp.erf,
+    "gammaln": Gammaln,
+    "digamma": lambda z: Polygamma(0, z),
+    "polygamma": _polygamma,
     "abs": Abs,
     "max": lambda *values: reduce(_maximum, values),
     "min": lambda *values: reduce(Minimum, values),
@@ -135,6 +151,9 @@ def call(name: str, *operands: sp.Basic) -> sp.Expr:
     if name in ("max", "min"):
         if len(operands) < 2:
             raise ValueError(f"{name} takes two or more arguments")
+    elif name == "polygamma":
+        if len(operands) != 2:
+            raise ValueError("polygamma takes an order and an argument, as in polygamma(1, z)")
     elif len(operands) != 1:
         raise ValueError(f"{name} takes one argument")
     return _checked(FUNCTIONS[name](*map(value, operands)))

@@ -11,6 +11,7 @@ import sympy as sp
 from symgrad.calculus import primitives
 from symgrad.language.catalogue import ACTIVATIONS
 from symgrad.language.reader import formulas, layout, operations, reductions
+from symgrad.language.reader.derivatives import DERIVATIVES
 from symgrad.language.reader.tensors import Tensor
 
 MATRIX_FUNCTIONS = ("inv", "det", "logdet", "cholesky", "tril", "cofactor")
@@ -52,6 +53,7 @@ ELEMENTWISE: dict[str, tuple[Callable[..., sp.Expr], int]] = {
 }
 FUNCTIONS = (
     *ARRAY_FUNCTIONS,
+    *DERIVATIVES,
     "einsum",
     "eye",
     "ones",

@@ -16,6 +16,7 @@ from symgrad.ir.equations import (
     Equation,
     Index,
     Reduce,
+    Scalar,
     Shape,
     Step,
     Term,
@@ -138,6 +139,7 @@ class StepList(Ranges):
     `longest_product` is the most arrays that are multiplied in one term.
     If `literal`, each log and root is a step, so that sqrt(x)**2 keeps its domain and does not become x.
     If `lenient`, a subscript with an index in it may leave its array, and then reads 0.
+    The `earlier` steps are those that the new ones follow.
     """
 
     def __init__(
@@ -150,11 +152,15 @@ class StepList(Ranges):
         literal: bool = False,
         lenient: bool = False,
         inputs: Iterable[str] | None = None,
+        earlier: Sequence[Step] = (),
     ) -> None:
         super().__init__(shapes.values(), outer)
         self.shapes = dict(shapes)
         self.steps: list[Step] = []
+        self.earlier, self.is_trial = earlier, False
         self.hidden: set[str] = set()
+        self.drawn: set[str] = set()  # inputs such as noise
+        self.derivatives: dict[tuple[str, str], str] = {}  # the step that holds each ∂y/∂x
         self.inputs = set(shapes if inputs is None else inputs)
         # What a name means where it is not the whole array of that name, as in a loop.
         self.meanings: dict[str, Callable[[StepList], Tensor]] = {}
@@ -172,6 +178,7 @@ class StepList(Ranges):
         other = copy(self)
         other.shapes, other.steps, other.hidden = dict(self.shapes), [], set(self.hidden)
         other.settled, other._known, other._equal, other._demanding = {}, {}, dict(self._equal), False
+        other.is_trial = True
         return other
 
     def named(self, name: str) -> Tensor:
@@ -180,6 +187,7 @@ class StepList(Ranges):
     def new_input(self, name: str, shape: Shape) -> Tensor:
         """An input such as noise, which has this shape for each turn of a loop and each value of the bound indices."""
         axes = axes_for(shape)
+        self.drawn.add(name)
         self.shapes[name] = tuple(index.size for index in self.scope.indices + axes)
         if len(self.shapes[name]) > MOST_AXES:
             raise ValueError(f"shape {describe(self.shapes[name])} has more than {MOST_AXES} axes")
@@ -211,10 +219,9 @@ class StepList(Ranges):
 
     def running_total(self, tensor: Tensor, along: Index) -> Tensor:
         """The cumulative sum, as a recurrence whose turn is `along`."""
-        name, others = self._new_name(), (*self.outer_of(tensor), *(axis for axis in tensor.axes if axis != along))
+        name, others = self.new_name(), (*self.outer_of(tensor), *(axis for axis in tensor.axes if axis != along))
         total = gathered((along, *others), (Term(entry(name, along - 1, *others)), *tensor.terms))
-        self._write(self._equation(name, total))
-        self.hidden.add(name)
+        self.add_hidden(self._equation(name, total))
         return Tensor.of(entry(name, along, *others), tensor.axes)
 
     def plain(self, tensor: Tensor) -> Tensor:
@@ -226,6 +233,14 @@ class StepList(Ranges):
         """The same array, with a body that is a single entry."""
         return tensor if tensor.is_entry else self.step(tensor)
 
+    def whole(self, tensor: Tensor) -> str:
+        """The name of an array that is just this one. No index is free in it but its axes."""
+        if tensor.is_plain and isinstance(tensor.body, sp.Indexed | Scalar):
+            name, at = parts(tensor.body)
+            if at == tensor.axes and self.shapes[name] == tensor.shape:
+                return name
+        return self._hide(self._equation("", tensor))
+
     def call(self, function: str, operands: Sequence[Tensor], shape: Shape) -> Tensor:
         reads = []
         for tensor in operands:
@@ -233,9 +248,7 @@ class StepList(Ranges):
                 raise ValueError(f"{function} cannot take a matrix or vector that changes from turn to turn of a loop")
             if self.outer_of(tensor):
                 raise ValueError(f"{function} needs a whole matrix, with no free index in it")
-            whole = tensor.is_entry and tensor.body.indices == tensor.axes
-            whole = whole and self.shapes[tensor.body.base.name] == tensor.shape
-            reads.append((tensor if whole else self.step(tensor)).body.base.name)
+            reads.append(self.whole(tensor))
         return Tensor.named(self._hide(Call("", shape, function, tuple(reads))), shape)
 
     def mapped(self, function: Callable[..., sp.Expr], operands: Sequence[Tensor]) -> Tensor:
@@ -247,12 +260,15 @@ class StepList(Ranges):
     def _hide(self, unnamed: Step) -> str:
         """Equal hidden steps are one. A user's own name never stands in for one, as its bar would gain a path."""
         if unnamed not in self._known or self.literal:
-            name = self._known[unnamed] = self._new_name()
-            self._write(replace(unnamed, name=name))
-            self.hidden.add(name)
+            name = self._known[unnamed] = self.new_name()
+            self.add_hidden(replace(unnamed, name=name))
         return self._known[unnamed]
 
-    def _new_name(self) -> str:
+    def add_hidden(self, step: Step) -> None:
+        self._write(step)
+        self.hidden.add(step.name)
+
+    def new_name(self) -> str:
         self._count = next(n for n in count(self._count + 1) if f"t{n}" not in self.taken)
         return f"t{self._count}"
 
