@@ -15,6 +15,7 @@ from symgrad.ir.rewriting import Names, running, substituted
 from symgrad.plan.batch import ROW, ROWS
 from symgrad.plan.memory import Memory, split_constant, work
 from symgrad.plan.placing import Placed, covers, in_windows, placement
+from symgrad.plan.sharing import is_costly
 from symgrad.plan.turns import is_turn
 
 
@@ -154,6 +155,9 @@ class Contraction:
         own = getattr(self._step, "indices", ())
         if ROW in span and self.memory.is_fixed(ROW):
             return self._tiled(factors, kept, over)
+        if not (self.literal or self.memory.network) and (halves := _balanced(factors, kept)):
+            a, b = (self._tight(half, [i for i in (*over, *kept) if i in _indices(half)]) for half in halves)
+            return self._array("product", kept, Term(a * b, over), absorbing=self._absorbing)
         for column in sorted(kept if backwards else kept[::-1], key=lambda index: index not in own):
             right, left = sp.sift(factors, lambda factor: column in free_indices(factor), binary=True)  # noqa: B023
             matrix = self.memory.is_whole(sp.Mul(*right)) and self.memory.fastest(right[0]) in over
@@ -191,6 +195,23 @@ class Contraction:
                 break
         return self._array("product", kept, Term(sp.Mul(*factors), over), absorbing=self._absorbing)
 
+    def _tight(self, factors: Sequence[sp.Expr], indices: Sequence[Index]) -> sp.Expr:
+        array = self._array("factor", indices, Term(self._multiplied(self._smaller_first(factors, indices))))
+        self.memory.tight.add(parts(array)[0])
+        return array
+
+    def _smaller_first(self, factors: Sequence[sp.Expr], order: Sequence[Index]) -> list[sp.Expr]:
+        """A costly factor that lacks some of a product's indices is worked out once for all their values."""
+        costly = [free_indices(f) for f in factors if is_costly(f) and set() < free_indices(f) < _indices(factors)]
+        if self.literal or not costly:
+            return list(factors)
+        span = max(costly, key=len)
+        inner, others = sp.sift(factors, lambda factor: free_indices(factor) <= span, binary=True)
+        lying = (node.indices for node in entries(sp.Mul(*inner)) if free_indices(node) == span == set(node.indices))
+        indices = list(dict.fromkeys(next(lying, (index for index in order if index in span))))
+        array = self._array("factor", indices, Term(self._multiplied(self._smaller_first(inner, order))))
+        return self._smaller_first([array, *others], order)
+
     def _merged(self, array: sp.Expr, over: Sequence[Index], last: Sequence[Index]) -> sp.Expr:
         if self.memory.merges(array, over):
             return array
@@ -207,6 +228,7 @@ class Contraction:
         # It is quickest to make if it lies as one of its parts does.
         lying = (self.memory.fastest(node) for node in entries(body) if free_indices(node) == span)
         last = next((index for index in lying if index in (fastest or span)), fastest[0] if fastest else None)
+        factors = factors if self.memory.network else self._smaller_first(factors, order)
         return self._array("factor", self._ending(span, order, last), Term(self._multiplied(factors)))
 
     def _ending(self, span: Collection[Index], order: Sequence[Index], last: Index | None) -> list[Index]:
@@ -269,6 +291,15 @@ class Contraction:
         self.choices[known := known or Size(f"{size} or 0" + "'" * len(self.choices))] = choice
         self.memory.bounded[known] = size
         return known
+
+
+def _balanced(factors: Sequence[sp.Expr], kept: Sequence[Index]) -> tuple[list[sp.Expr], list[sp.Expr]] | None:
+    """Two products with two or more of the result's axes each, as in Σ_n (x_ni p_nj)(x_nk p_nl)."""
+    for cut in sorted(range(2, len(kept) - 1), key=lambda cut: abs(2 * cut - len(kept))):
+        right, left = sp.sift(factors, lambda f: not free_indices(f).isdisjoint(kept[cut:]), binary=True)  # noqa: B023
+        if len(left) > 1 < len(right) and _indices(right).isdisjoint(kept[:cut]):
+            return left, right
+    return None
 
 
 def _selected(body: sp.Expr) -> sp.Expr:

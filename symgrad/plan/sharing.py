@@ -43,6 +43,10 @@ def with_shared_functions(steps: Sequence[Step], names: Names) -> list[Step]:
     return found
 
 
+def is_costly(body: sp.Expr) -> bool:
+    return any(_costly(body)) or any(not (power.exp.is_Integer and power.exp > 0) for power in body.atoms(sp.Pow))
+
+
 def _costly(body: sp.Basic, factor: bool = False) -> Iterator[tuple[sp.Expr, bool]]:
     """Each costly function in a body, and whether it multiplies another array."""
     if isinstance(body, sp.Function) and not isinstance(body, _CHEAP) and entries(body):

@@ -4,7 +4,7 @@ A copy, a transpose, a multiple or a cheap broadcast is read in place. Of a diag
 entries are kept, and only the diagonal is computed of a matrix that is read nowhere else.
 """
 
-from collections import Counter, defaultdict
+from collections import ChainMap, Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
@@ -16,7 +16,9 @@ from symgrad.ir.equations import Call, Equation, Index, Shape, Step, Term, entri
 from symgrad.ir.indices import collapsed, renamed, split_deltas
 from symgrad.ir.ranges import may_leave, without_implied
 from symgrad.ir.rewriting import Names, at, only_needed, substituted
+from symgrad.plan.memory import is_array
 from symgrad.plan.placing import placement
+from symgrad.plan.sharing import is_costly
 from symgrad.plan.turns import is_turn, turn_of
 
 _MOST_INLINED = 4  # entries
@@ -33,10 +35,15 @@ def economised(
     bodies = (term.body for step in steps if isinstance(step, Equation) for term in step.terms)
     compared = {parts(node)[0] for body in bodies for tie in body.atoms(Tied) for node in entries(tie)}
     views: dict[str, Equation] = {}
+    cheap: dict[str, Equation] = {}
     kept: list[Step] = []
     for step in steps:
         if isinstance(step, Equation):
-            step = _through(views, step, shapes)
+            # A result that mirrors another is sooner worked out again than gathered.
+            mirrors = step.name in results and is_array(step.terms[0].body) and len(step.terms) == 1
+            step = _through(ChainMap(views, cheap) if mirrors else views, step, shapes)
+            if step.name in results and step.elementwise is not None and not is_costly(step.elementwise):
+                cheap[step.name] = step
             if _is_view(step, step.name in compared) and not _pads(step, shapes):
                 views[step.name] = step
             elif step.name not in whole and step.reduce == "sum" and (compact := _compact(step, names)):
@@ -82,7 +89,7 @@ def _is_view(step: Equation, exact: bool) -> bool:
     return spreads and not exact and len(read) <= _MOST_INLINED and not body.atoms(sp.Function, sp.Pow)
 
 
-def _through(views: dict[str, Equation], step: Equation, shapes: Mapping[str, Shape]) -> Equation:
+def _through(views: Mapping[str, Equation], step: Equation, shapes: Mapping[str, Shape]) -> Equation:
     absorbing = step.absorbing or any(views[name].absorbing for name in step.reads if name in views)
     step = substituted(step, views, lambda name, indices: at(views[name], indices))
     single = {index: sp.S.Zero for term in step.terms for index in (*step.indices, *term.over) if index.size == 1}
