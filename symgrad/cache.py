@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -42,7 +42,9 @@ def _type_name(model: object, dtype: Any) -> str:
 
 def functions_of(model: object) -> tuple[str, ...]:
     """What a module can be generated with. The first is its main part, and each of the others is derived on demand."""
-    return ("value_and_grad", "value", "jacobian", "hessian", "jvp", "hvp") if isinstance(model, Graph) else ("fit",)
+    if isinstance(model, Graph):
+        return "value_and_grad", "value", "jacobian", "hessian", "jvp", "hvp"
+    return "fit", "input_gradient", "hvp"
 
 
 def source(model: Any, dtype: Any = None, functions: Sequence[str] = ()) -> str:
@@ -52,7 +54,9 @@ def source(model: Any, dtype: Any = None, functions: Sequence[str] = ()) -> str:
     model = resolve(model)
     for name in set(functions) - set(functions_of(model)):
         raise unknown("function", name, functions_of(model))
-    return compiler.source(model, _type_name(model, dtype), list(dict.fromkeys(functions)) or functions_of(model)[:1])
+    if not (functions and isinstance(model, Graph)):
+        functions = [functions_of(model)[0], *functions]  # a network's others are called through its main part
+    return compiler.source(model, _type_name(model, dtype), list(dict.fromkeys(functions)))
 
 
 @cache
@@ -113,7 +117,9 @@ def compile(model: Any, *, dtype: Any = None) -> Any:
     model = resolve(model)
     main, *others = functions_of(model)
     module = _module(model, _type_name(model, dtype), main)
-    if "__getattr__" not in vars(module):
+    if not isinstance(model, Graph):
+        vars(module)["elsewhere"] = partial(_module, model, _type_name(model, dtype))
+    elif "__getattr__" not in vars(module):
 
         def on_demand(name: str) -> Any:
             if name not in others:
@@ -131,4 +137,8 @@ def _module(model: Any, dtype: str, function: str) -> ModuleType:
         if name in sys.modules:
             return sys.modules[name]
         path = _folder() / f"{name}.py"
-        return _import(name, path) if os.path.exists(path) else _generate(name, path, source(model, dtype, [function]))
+        if os.path.exists(path):
+            return _import(name, path)
+        from symgrad import compiler
+
+        return _generate(name, path, compiler.source(model, dtype, [function]))

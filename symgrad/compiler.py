@@ -3,35 +3,56 @@
 layers, presets, text ─ equations ─ grad ─ batch ─ plan ─ emit ─ templates ─ source
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
-from symgrad.calculus.higher import derived
+from symgrad.calculus import companions
+from symgrad.calculus.higher import Derived, derived
+from symgrad.calculus.learner import Learner
 from symgrad.emit import graph, network
+from symgrad.ir.equations import Program
 from symgrad.language import translate
 from symgrad.language.graph import Graph
-from symgrad.plan.plans import NetworkPlans, graph_plan
+from symgrad.plan.plans import NetworkPlans, Plan, graph_plan
 
 
 def source(model: Any, dtype: str, functions: Sequence[str]) -> str:
-    """Of the `functions` that a graph cannot have, the first is an error, and any other is one when it is called."""
+    """Of the `functions` that a model cannot have, the first is an error, and any other is one when it is called."""
     if isinstance(model, Graph):
-        program, planned, refused = translate.program(model), {}, {}
-        for kind in functions:
-            try:
-                found = derived(program, kind)
-            except ValueError as error:
-                if not planned:
-                    raise
-                refused[kind] = str(error)
-            else:
-                planned[kind] = found, graph_plan(program, found)
-        return graph.source(program, planned, refused, dtype)
-    learner = translate.learner(model)
+        program = translate.program(model)
+        return graph.source(program, *_each(functions, partial(_graph_function, program)), dtype)
+    return network.source(*_each(functions, partial(_network_part, translate.learner(model))), dtype)
+
+
+def _each(functions: Sequence[str], plan: Callable[[str], Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    planned: dict[str, Any] = {}
+    refused = {}
+    for name in functions:
+        try:
+            planned[name] = plan(name)
+        except ValueError as error:
+            if not planned:
+                raise
+            refused[name] = str(error)
+    return planned, refused
+
+
+def _graph_function(program: Program, kind: str) -> tuple[Derived, Plan]:
+    found = derived(program, kind)
+    return found, graph_plan(program, found)
+
+
+def _network_part(learner: Learner, name: str) -> tuple[Learner, dict[str, Plan]]:
+    if name == "input_gradient":
+        learner = companions.input_gradient(learner)
+        return learner, {"prediction": NetworkPlans(learner).inference("f")}
+    if name == "hvp":
+        learner = companions.hvp(learner)
+        return learner, {"propagation": NetworkPlans(learner).training()}
     plans = NetworkPlans(learner)
-    passes = {
+    return learner, {
         "prediction": plans.inference("f"),
         "propagation": plans.training(),
         "evaluation": plans.inference(learner.cost),
     }
-    return network.source(learner, passes, dtype)

@@ -1,13 +1,15 @@
 """A trainable model as equations: all that code generation knows of a network."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, cast
 
 import sympy as sp
 
 from symgrad.calculus.grad import grad
-from symgrad.ir.equations import Gradient, Program
+from symgrad.ir.equations import Equation, Gradient, Program, Step, entry
+from symgrad.ir.rewriting import substituted
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,20 @@ class Learner:
     def cost(self) -> str:
         """The cost's name: `c`, unless the equations use that for something else."""
         return self.row.steps[-1].name
+
+    @property
+    def drawn(self) -> tuple[str, ...]:
+        return *(mask.name for mask in self.masks), *self.noises
+
+    def with_draws(self, steps: Iterable[Step], training: bool) -> list[Equation]:
+        """A mask takes in its factor 1/(1 − φ). Outside training it is gone, and noise is 0."""
+        rates = {mask.name: mask.rate for mask in self.masks}
+
+        def value(name: str, at: Sequence[sp.Expr]) -> sp.Expr:
+            drawn = entry(name, *at) if training else sp.Integer(name in rates)
+            return (1 - rates.get(name, 0)) * drawn
+
+        return [substituted(cast("Equation", step), self.drawn, value) for step in steps]  # a network has no calls
 
     @cached_property
     def gradient(self) -> Gradient:

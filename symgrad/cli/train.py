@@ -56,7 +56,7 @@ def train(
             raise ValueError(f"{output} holds another network than these options give; to resume, leave them out")
     else:
         posed = problem.prepare(data, target, choices.table(table, design), dialect, choices.declared(design))
-        network = choices.network(posed, design)
+        network = choices.network(posed, design, fit)
     say(*posed.notes)
     try:
         model = fitting.train(posed, network, choices.fit(posed, fit, design.model), earlier)

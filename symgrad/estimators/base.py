@@ -72,6 +72,8 @@ class NetEstimator(Settings, BaseEstimator):
         X, y, weights = self._rows(X, y, sample_weight, reset=fresh)
         model = self._start(X, y, weights, classes) if fresh else self._continued(X, y, weights)
         options = {each.name: getattr(self, each.name) for each in fields(Settings)}
+        if self.optimizer == "lbfgs" and self.batch_size == Settings.batch_size:
+            del options["batch_size"]  # the default cannot be told from a choice
         if partial:
             options.update(epochs=1, validation=0, restarts=1, check_every=None, schedule=None, progress=False)
         elif held is not None:

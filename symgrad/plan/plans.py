@@ -1,17 +1,15 @@
 """The stages from a derivation to its loops, in order."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import cast
 
-import sympy as sp
-
 from symgrad.calculus.higher import Derived
 from symgrad.calculus.learner import Learner
 from symgrad.calculus.zeros import guarded
-from symgrad.ir.equations import Call, Equation, Program, Shape, Size, Step, bar, entry, reached
-from symgrad.ir.rewriting import Names, only_needed, substituted
+from symgrad.ir.equations import Call, Equation, Program, Shape, Size, Step, bar, reached
+from symgrad.ir.rewriting import Names, only_needed
 from symgrad.plan import across
 from symgrad.plan.batch import ROW, ROWS, batched, weighted, with_slopes
 from symgrad.plan.contract import Choice, Contraction
@@ -97,25 +95,16 @@ class NetworkPlans:
         self.end = 1 + [step.name for step in self.steps].index(learner.cost)
         self.weight, self.masks = bar(learner.cost), {mask.name: mask.rate for mask in learner.masks}
         self.names.taken.update(step.name for step in self.steps)
-        self.drawn = (*self.masks, *learner.noises)
+        self.drawn = learner.drawn
         self.varying = ("x", "y", self.weight, *self.drawn)
 
-    def _with_draws(self, steps: Iterable[Equation], training: bool) -> list[Equation]:
-        """A mask takes in its factor 1/(1 − φ). Outside training it is gone, and noise is 0."""
-
-        def value(name: str, at: Sequence[sp.Expr]) -> sp.Expr:
-            drawn = entry(name, *at) if training else sp.Integer(name in self.masks)
-            return (1 - self.masks.get(name, 0)) * drawn
-
-        return [substituted(step, self.drawn, value) for step in steps]
-
     def inference(self, result: str) -> Plan:
-        return self._plan(self._with_draws(self.steps[: self.end], training=False), [result])
+        return self._plan(self.learner.with_draws(self.steps[: self.end], training=False), [result])
 
     def training(self) -> Plan:
         """The cost and every parameter's bar, for examples whose weights are c̄."""
-        steps, bars = self._with_draws(self.steps, training=True), set(self.learner.gradient.bars.values())
-        own = [bar(parameter.name) for parameter in self.learner.parameters]
+        steps, bars = self.learner.with_draws(self.steps, training=True), set(self.learner.gradient.bars.values())
+        own = [bar(name) for name in self.learner.row.wrt]
         backward = [weighted(step, bars, self.weight) if step.name in bars else step for step in steps[self.end :]]
         return self._plan(
             with_slopes(steps[: self.end], backward, self.masks, own, self.names), [self.learner.cost, *own]

@@ -124,7 +124,7 @@ def tune(
     known: Any = SimpleNamespace(X=scaling.apply(X[rows]), y=y[rows], classes=count)  # as much as defaults need
     design = {"hidden": hidden, "activation": activation, "dropout": dropout, "ridge": ridge, "lasso": lasso}
     design = {name: value for name, value in design.items() if value is not None}
-    chosen: dict[str, Any] = defaults.network(known) | design
+    chosen: dict[str, Any] = defaults.network(known, fit.get("optimizer")) | design
     network = stack(X.shape[1], classes=count, loss=loss, **chosen)
     fit = {name: value.item() if isinstance(value, np.generic) else value for name, value in fit.items()}
     # The other defaults are worked out from these two, before `fit` could refuse them.
@@ -135,7 +135,7 @@ def tune(
     model = replace(Model.prepare(network, X, y, rows=rows, classes=classes, inputs=scaling), features=features)
     own_rows = arrays.validation(fit.get("validation"), model)
     scorer = Scorer(model, known.X, model.encode(known.y), seed, own_rows)
-    findings = procedure.search(scorer, first, fixed_by({*design, *fit}), options)
+    findings = procedure.search(scorer, first, fixed_by({*design, *fit, *defaults.ruled_out(fit)}), options)
 
     model = replace(model, network=findings.winner.candidate.network)
     arguments = findings.winner.candidate.arguments(model.module) | ({"validation": own_rows} if own_rows else {})

@@ -68,6 +68,7 @@ def digests() -> tuple[bytes, bytes] | None:
     except (NameError, OSError, ValueError):
         return None
     target = repr((generator().magic_tuple(), numba.config.CPU_FEATURES, numba.__version__, binding.llvm_version_info))  # type: ignore[attr-defined]
+    text += globals().get("SERVING", "")  # a network's file may hold several
     return hashlib.sha256((target + text).encode()).digest(), hashlib.sha256((target + fixed).encode()).digest()
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from symgrad.runtime.training.inputs import real_number, whole_number
-from symgrad.runtime.training.options import WRITTEN, Options, choices_of, kind_of, may_be_none
+from symgrad.runtime.training.options import NOT_FOR_LBFGS, WRITTEN, Options, choices_of, kind_of, may_be_none
 
 WEIGHT_DECAY = 0.01
 
@@ -40,7 +40,8 @@ def checked_option(name: str, value: Any) -> Any:
     return value
 
 
-def checked_options(given: dict[str, Any]) -> Options:
+def checked_options(given: dict[str, Any], carried: dict[str, Any]) -> Options:
+    """`carried` holds those that were given, over those of a run that is resumed."""
     known = [each.name for each in fields(Options)]
     for name in given.keys() - known:
         hint = "".join(f"; did you mean {near!r}?" for near in difflib.get_close_matches(name, known, 1))
@@ -48,8 +49,12 @@ def checked_options(given: dict[str, Any]) -> Options:
     for name in ("augment", "callback"):
         if given.get(name) is not None and not callable(given[name]):
             raise ValueError(f"{name} must be a function, not {given[name]!r}")
-    checked = {name: checked_option(name, value) if name in WRITTEN else value for name, value in given.items()}
+    checked = {name: checked_option(name, value) if name in WRITTEN else value for name, value in carried.items()}
     options = Options(**checked)
+    if options.optimizer == "lbfgs":
+        for name in (name for name in NOT_FOR_LBFGS if given.get(name) is not None):
+            raise ValueError(f"{name} does not go with lbfgs, which takes all the rows at once and sizes its own steps")
+        options.clip = options.schedule = None
     if options.weight_decay and options.optimizer != "adamw":
         raise ValueError(f"weight_decay needs the optimizer adamw, not {options.optimizer}; or give the layers a ridge")
     if options.schedule and options.epochs is None:

@@ -38,7 +38,7 @@ class Job:
 
     def __init__(self, layout: Layout, table: np.ndarray, X: Any, y: Any, given: dict[str, Any]) -> None:
         self.layout, self.table = layout, table
-        self.options = options = checked_options(carried_options(given, layout.size))
+        self.options = options = checked_options(given, carried_options(given, layout.size))
         if options.seed is None:
             options.seed = int.from_bytes(os.urandom(7))
         sample = chosen_rows(checked_sample(layout, X, y, options.sample_weight), options.rows)
@@ -93,7 +93,8 @@ class Run:
         session.set(batch=options.batch_size or 2**62, seed=np.uint64(seed).view(np.int64))
         set_rate(session, options.learning_rate)
         session.set(weight_decay=options.weight_decay or 0, clip=options.clip or 0)
-        session.set(optimizer=list(declared().optimizers).index(options.optimizer), mu=options.momentum)
+        if options.optimizer in declared().optimizers:
+            session.set(optimizer=list(declared().optimizers).index(options.optimizer), mu=options.momentum)
         session.set(alpha=options.decay, beta1=options.betas[0], beta2=options.betas[1], epsilon=options.epsilon)
         session.set(check_every=options.check_every or 0, patience=options.patience)
         session.set(pause_at_check=options.callback is not None)
@@ -223,7 +224,7 @@ class Run:
         return fit
 
 
-def fit_network(job: Job, init: Callable[[int], np.ndarray]) -> Fit:
+def fit_network(job: Job, init: Callable[[int], np.ndarray], kind: type[Run]) -> Fit:
     """Train from each start, and keep the best."""
     options = job.options
     given = options.theta if options.resume is None else options.resume.theta
@@ -233,7 +234,7 @@ def fit_network(job: Job, init: Callable[[int], np.ndarray]) -> Fit:
         with ProgressBar(options.progress) as bar:
             for restart in range(options.restarts):
                 seed = ((options.seed or 0) + restart) % 2**64
-                run = Run(job, seed, init(seed) if restart or given is None else checked_theta(job.layout, given))
+                run = kind(job, seed, init(seed) if restart or given is None else checked_theta(job.layout, given))
                 fit = run.complete(bar)
                 if options.restarts == 1:
                     return fit

@@ -75,11 +75,11 @@ def as_finite(name: str, array: np.ndarray, first: int = 0) -> np.ndarray:
     return converted
 
 
-def checked_theta(layout: Layout, theta: Any) -> np.ndarray:
-    theta = as_array("theta", theta)
+def checked_theta(layout: Layout, theta: Any, name: str = "theta") -> np.ndarray:
+    theta = as_array(name, theta)
     if theta.shape != (layout.size,):
-        raise ValueError(f"theta must have shape ({layout.size},), not {theta.shape}")
-    return as_finite("theta", theta)
+        raise ValueError(f"{name} must have shape ({layout.size},), not {theta.shape}")
+    return as_finite(name, theta)
 
 
 def as_rows(name: str, values: Any, shape: tuple[int, ...], count: int | None = None) -> np.ndarray:

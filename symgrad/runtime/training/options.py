@@ -25,7 +25,9 @@ class Settings:
 
     epochs: int | None = option(None, "The most sweeps over the training rows.", least=1)
     batch_size: int | None = option(32, "Rows an update.", kept=True, least=1)
-    optimizer: Literal["sgd", "momentum", "rmsprop", "adam", "adamw"] = option("adam", "adam by default.", kept=True)
+    optimizer: Literal["sgd", "momentum", "rmsprop", "adam", "adamw", "lbfgs"] = option(
+        "adam", "adam by default.", kept=True
+    )
     learning_rate: float = option(1e-3, "The size of a step.", kept=True)
     momentum: float = option(0.9, "The share of the last step that momentum keeps.", kept=True, below=1)
     decay: float = option(0.99, "The share of its running average that rmsprop keeps.", kept=True, below=1)
@@ -65,6 +67,7 @@ class Options(Settings):
 
 
 WRITTEN = {each.name: each for each in fields(Options) if each.metadata}
+NOT_FOR_LBFGS = ("batch_size", "clip", "schedule", "augment")  # it takes all the rows, and chooses its own steps
 
 
 @cache

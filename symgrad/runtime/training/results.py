@@ -102,7 +102,7 @@ def carried_options(given: dict[str, Any], size: int) -> dict[str, Any]:
         del carried["weight_decay"]
     options = {**carried, **given, "seed": seed, "restarts": 1}
     left = state["schedule_to"].item() - state["epoch"].item()
-    if options["schedule"] is not None and options.get("epochs") is None and left > 0:
+    if options["schedule"] is not None and optimizer != "lbfgs" and options.get("epochs") is None and left > 0:
         options["epochs"] = left
     return options
 

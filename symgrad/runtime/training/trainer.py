@@ -10,7 +10,7 @@ from symgrad.runtime.sizes import with_derived
 from symgrad.runtime.training.augment import noise, shifts
 from symgrad.runtime.training.checking import checked_option
 from symgrad.runtime.training.declaration import declared
-from symgrad.runtime.training.fitting import Job, fit_network
+from symgrad.runtime.training.fitting import Job, Run, fit_network
 from symgrad.runtime.training.holdout import split
 from symgrad.runtime.training.inputs import (
     as_array,
@@ -25,7 +25,9 @@ from symgrad.runtime.training.inputs import (
     whole_number,
 )
 from symgrad.runtime.training.layout import GRADIENT, planned
+from symgrad.runtime.training.lbfgs import QuasiNewtonRun
 from symgrad.runtime.training.options import Options
+from symgrad.runtime.training.parts import part_module
 from symgrad.runtime.training.prediction import NO_MEMORY, PREDICTED, predictor
 from symgrad.runtime.training.results import Fit
 from symgrad.runtime.training.session import Session, address_of, measured_cost
@@ -63,6 +65,7 @@ class Trainer:
         plain = not declared().look_ups and len(self._layout.shapes["f"]) == 1
         self._few = max(1, 4_000_000 // self._layout.effort) if plain else 0
         self._predictors: dict[np.dtype, Any] = {}
+        self._parts: dict[str, Trainer] = {}
 
     def init(self, seed: int | None = None) -> np.ndarray:
         """Random first weights θ: vec(W1), b1, vec(W2), ... with columns stacked."""
@@ -166,6 +169,31 @@ class Trainer:
         session = self._one_batch(theta, X, y, masks, sample_weight, optimizer=REPORT)
         return float(session.history[1, 0]), session.get(GRADIENT)
 
+    def _part(self, name: str) -> "Trainer":
+        if name not in self._parts:
+            module = part_module(name)
+            names = (*module.DECLARED.sizes, *module.DECLARED.settings)
+            self._parts[name] = module.Trainer(**{each: self._layout.n[each] for each in names})
+        return self._parts[name]
+
+    def input_gradient(self, theta: Any, X: Any, output: int = 0) -> np.ndarray:
+        """The gradient of one output with respect to each row of X, without dropout. Outputs count in C order."""
+        chosen = np.zeros(self._layout.shapes["f"], self._real)
+        chosen.flat[whole_number("output", output, 0, self._outputs - 1)] = 1
+        theta, X = checked_theta(self._layout, theta), as_array("X", X)
+        return self._part("input_gradient").forward(np.append(theta, chosen.ravel("F")), X).reshape(X.shape)
+
+    def hvp(self, theta: Any, X: Any, y: Any, direction: Any, sample_weight: Any = None) -> np.ndarray:
+        """The Hessian of `cost` times a direction. Both that and the result are laid out as θ."""
+        layout = self._layout
+        theta, direction = checked_theta(layout, theta), checked_theta(layout, direction, "direction")
+        product = self._part("hvp").backward(np.append(theta, direction), X, y, None, sample_weight)[1][: layout.size]
+        for name, parameter in declared().parameters.items():
+            if ridge := layout.value(parameter.ridge):  # its slope is linear in the weight
+                place = layout.in_theta[name]
+                place.view(product)[...] += declared().ridge.slope(place.view(direction), ridge)
+        return product.copy()
+
     def sgd_step(self, theta: Any, X: Any, y: Any, learning_rate: float) -> np.ndarray:
         """θ after one step of gradient descent on these rows, without dropout."""
         sgd, eta = list(declared().optimizers).index("sgd"), real_number("learning_rate", learning_rate)
@@ -178,7 +206,8 @@ class Trainer:
 
     def fit(self, X: Any, y: Any = None, **options: Any) -> Fit:  # type: ignore[valid-type]
         """Train with minibatches and early stopping. `Options` lists the arguments."""
-        return fit_network(Job(self._layout, self._table, X, y, options), self.init)
+        job = Job(self._layout, self._table, X, y, options)
+        return fit_network(job, self.init, QuasiNewtonRun if job.options.optimizer == "lbfgs" else Run)
 
     fit.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
         [*list(inspect.signature(fit).parameters.values())[:3], *inspect.signature(Options).parameters.values()]

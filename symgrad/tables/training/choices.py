@@ -11,6 +11,7 @@ from symgrad.language.layers import Conv, Embedding
 from symgrad.language.network import Network
 from symgrad.models import columns
 from symgrad.models.stacks import stack
+from symgrad.runtime.training.options import NOT_FOR_LBFGS
 from symgrad.tables.options import FitOptions, NetworkOptions, TableOptions
 from symgrad.tables.training import defaults
 from symgrad.tables.training.problem import Problem
@@ -39,8 +40,8 @@ def declared(options: NetworkOptions) -> Any:
     return own
 
 
-def network(problem: Problem, options: NetworkOptions = NetworkOptions()) -> Any:
-    chosen = defaults.network(problem)
+def network(problem: Problem, options: NetworkOptions = NetworkOptions(), fit: FitOptions = FitOptions()) -> Any:
+    chosen = defaults.network(problem, fit.given().get("optimizer") or problem.description.fit.get("optimizer"))
     if options.hidden is not None:
         chosen["hidden"] = [] if options.hidden.strip() in ("", "0") else _numbers(options.hidden, int, "--hidden")
     if options.model:
@@ -85,6 +86,8 @@ def fit(problem: Problem, options: FitOptions = FitOptions(), model: str | None 
     chosen, earlier = given(options, model), problem.description.fit
     if chosen.get("optimizer", "adamw") != "adamw":
         earlier = {name: value for name, value in earlier.items() if name != "weight_decay"}
+    if chosen.get("optimizer") == "lbfgs":
+        earlier = {name: value for name, value in earlier.items() if name not in NOT_FOR_LBFGS}
     return earlier | chosen if earlier else defaults.fit(len(problem.X), chosen)
 
 

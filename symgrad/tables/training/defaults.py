@@ -15,10 +15,10 @@ LARGE = 100_000
 _RATES = {"adam": 2e-3, "adamw": 2e-3, "rmsprop": 1e-3, "momentum": 5e-3, "sgd": 2e-2}
 
 
-def network(problem: Problem) -> dict[str, Any]:
+def network(problem: Problem, optimizer: str | None = None) -> dict[str, Any]:
     """Arguments of `stack`. Every table gets the same depth and activation, and so the same compiled module."""
     rows, noisy = len(problem.X), _noisiness(problem)
-    dropout = noisy * (0.2 if rows < SMALL else 0.1 if rows < LARGE else 0.0)
+    dropout = 0.0 if optimizer == "lbfgs" else noisy * (0.2 if rows < SMALL else 0.1 if rows < LARGE else 0.0)
     # A fixed prior on the weights counts for less in the mean cost as the rows grow.
     ridge = noisy * (1.0 if rows < SMALL else 0.5) / rows
     return {"hidden": [128, 128], "activation": "relu", "dropout": round(dropout, 2), "ridge": float(f"{ridge:.2g}")}
@@ -34,6 +34,11 @@ def _noisiness(problem: Problem) -> float:
     return float(np.clip(10 * unexplained, 0.01, 1))
 
 
+def ruled_out(given: dict[str, Any]) -> tuple[str, ...]:
+    """What a search must leave alone, since the optimiser that is `given` refuses it or has no use for it."""
+    return ("dropout", "lasso", "noise", "batch_size", "learning_rate") if given.get("optimizer") == "lbfgs" else ()
+
+
 def fit(rows: int, given: dict[str, Any]) -> dict[str, Any]:
     """Arguments of `fit`: those `given`, and others that suit them."""
     chosen: dict[str, Any] = {
@@ -42,6 +47,8 @@ def fit(rows: int, given: dict[str, Any]) -> dict[str, Any]:
         "validation": 0 if rows < TINY else 0.15 if rows < SMALL else 0.1,
         "on_plateau": "reduce",
     } | given
+    if given.get("optimizer") == "lbfgs":
+        return {"validation": chosen["validation"]} | given
     updates = math.ceil(rows / max(1, chosen["batch_size"] or rows))  # an epoch
     chosen.setdefault("patience", 5 if rows >= LARGE and updates > 100 else min(100, max(15, 300 // updates)))
     if chosen["on_plateau"] == "reduce" and chosen["learning_rate"] > 0:
