@@ -7,7 +7,7 @@ import os
 
 import numpy as np
 from datasets import fashion_mnist
-from layered_workloads import Workload
+from layered_workloads import VISCOSITY, Workload
 from measuring import times
 from workloads import LEARNING_RATE
 
@@ -90,6 +90,40 @@ def torch_logits(network, named, h, training=False):
     return h
 
 
+def hidden_layers(named):
+    return [(named[f"W{k}"], named[f"b{k}"]) for k in range(1, len(named) // 2 + 1)]
+
+
+def jax_residual(named, X):
+    """In forward mode, which is quicker here than `grad` twice."""
+    from jax import jvp
+    from jax import numpy as jnp
+
+    def field(h):
+        for W, b in hidden_layers(named):
+            h = jnp.tanh(h @ W.T + b)
+        return h @ named["w"]
+
+    in_time, in_space = (jnp.broadcast_to(axis, X.shape) for axis in jnp.eye(2, dtype=X.dtype))
+    (u, u_s), (_, u_ss) = jvp(lambda at: jvp(field, [at], [in_space]), [X], [in_space])
+    _, u_t = jvp(field, [X], [in_time])
+    return jnp.expand_dims(u_t + u * u_s - VISCOSITY * u_ss, 1)
+
+
+def torch_residual(named, X):
+    import torch
+
+    def slopes(of):
+        return torch.autograd.grad(of.sum(), X, create_graph=True)[0].unbind(1)
+
+    h = X.requires_grad_()
+    for W, b in hidden_layers(named):
+        h = torch.addmm(b, h, W.T).tanh()
+    u = h @ named["w"]
+    u_t, u_s = slopes(u)
+    return (u_t + u * u_s - VISCOSITY * slopes(u_s)[1]).unsqueeze(1)
+
+
 def ready_torch():
     import torch
 
@@ -115,7 +149,7 @@ def jax(work, X, y):
     start, *examples = jax.device_put((work.start(), X, y))
 
     def cost(named, X, y):
-        return judge(jax_logits(work.network, named, X), y).mean()
+        return judge(jax_residual(named, X) if work.residual else jax_logits(work.network, named, X), y).mean()
 
     @jax.jit
     def update(X, y, carried, rows):
@@ -136,7 +170,7 @@ def jax(work, X, y):
 
     def train():
         schedule = np.random.default_rng(0).permuted(np.tile(np.arange(len(X)), (work.epochs, 1)), axis=1)
-        run = stepped if any(layer.kind == "conv" for layer in work.network.layers) else scanned
+        run = stepped if work.convolves else scanned
         _, costs = jax.block_until_ready(run(*examples, (start, rule.init(start)), schedule.reshape(-1, work.batch)))
         return np.asarray(costs)[-work.batches :].mean()
 
@@ -153,7 +187,7 @@ def torch(work, X, y):
         for _ in range(work.epochs):
             total = 0.0
             for rows in torch.randperm(len(X)).view(-1, work.batch):
-                a = torch_logits(work.network, named, X[rows], training=True)
+                a = torch_residual(named, X[rows]) if work.residual else torch_logits(work.network, named, X[rows], True)
                 cost = F.cross_entropy(a, y[rows]) if work.classifies else F.mse_loss(a, y[rows]) / 2
                 rule.zero_grad()
                 cost.backward()

@@ -1,4 +1,4 @@
-"""The training jobs with images, sequences and look-ups that are timed."""
+"""The training jobs with images, sequences, look-ups and input derivatives that are timed."""
 
 import math
 
@@ -14,7 +14,17 @@ STANDARD = {
     "nyse": "5x3 rnn:12 out:1 @64:4224:20",
     "reviews": "100 embed:10003:32 lstm:32 out:2 @64:6400:1",
     "attention": "16x32 attend:4 norm dense:32 out:10 @64:12800:2",
+    "burgers": "2 residual:32:3 @256:25600:2",
 }
+# Burgers' equation at other widths, depths and batches.
+RESIDUALS = (
+    "2 residual:16:2 @128:12800:4",
+    "2 residual:20:8 @256:25600:1",
+    "2 residual:50:4 @100:10000:2",
+    "2 residual:64:3 @512:25600:1",
+    "2 residual:128:2 @256:12800:1",
+)
+VISCOSITY = 0.01
 PLAIN = {"pool": sg.MaxPool, "embed": sg.Embedding, "rnn": sg.RNN, "lstm": sg.LSTM}
 PLAIN |= {"attend": sg.Attention, "norm": sg.LayerNorm}
 
@@ -27,29 +37,50 @@ def layer(word):
     return PLAIN[kind](*sizes) if kind in PLAIN else {"conv": sg.Conv, "dense": sg.Dense}[kind](*sizes, "relu")
 
 
+def burgers(units, depth):
+    """What a tanh network u of x = (t, s) leaves of Burgers' equation: u_t + u u_s − ν u_ss."""
+    lines, shapes, below = [], {"x": (2,)}, "x"
+    for k in range(1, depth + 1):
+        lines.append(f"h{k} = tanh(W{k} @ {below} + b{k})")
+        shapes |= {f"W{k}": (units, units if k > 1 else 2), f"b{k}": (units,)}
+        below = f"h{k}"
+    lines += [f"u = w @ {below}", "d = grad(u, x)", f"f = d[0] + u * d[1] - {VISCOSITY} * grad(d[1], x)[1]"]
+    shapes["w"] = (units,)
+    return sg.Network.from_equations("; ".join(lines), shapes=shapes, parameters=list(shapes)[1:], loss="half_squared")
+
+
 class Workload:
     """Adam on half the squared error of one output, or on the cross-entropy of several."""
 
     def __init__(self, text):
         shape, *words, run = text.split()
         self.batch, rows, self.epochs = map(int, run.removeprefix("@").split(":"))
-        self.batches, self.classifies = rows // self.batch, words[-1] != "out:1"
+        kind, *sizes = words[-1].split(":")
+        self.residual = kind == "residual"
+        self.batches, self.classifies = rows // self.batch, not self.residual and words[-1] != "out:1"
         self.updates, loss = self.batches * self.epochs, "cross_entropy" if self.classifies else "half_squared"
-        self.network = sg.Network(tuple(map(int, shape.split("x"))), list(map(layer, words)), loss)
+        self.convolves = any(word.startswith("conv:") for word in words)
+        if self.residual:
+            self.network = burgers(*map(int, sizes))
+        else:
+            self.network = sg.Network(tuple(map(int, shape.split("x"))), list(map(layer, words)), loss)
 
     def start(self):
         """The first weights, by name."""
         rng, named = np.random.default_rng(3), {}
         for name, shape in self.network.wording.shapes[1:]:
-            if len(shape) == 1:
+            if len(shape) == 1 and name != "w":
                 named[name] = np.full(shape, name.startswith("gain"), np.float32)
             else:
-                named[name] = rng.normal(0, math.prod(shape[1:]) ** -0.5, shape).astype(np.float32)
+                named[name] = rng.normal(0, math.prod(shape[1:] or shape) ** -0.5, shape).astype(np.float32)
         return named
 
     def examples(self):
         """Words are drawn as unevenly as in a text. A target rests on the end of its row, which a loop remembers."""
         n, rng = self.batch * self.batches, np.random.default_rng(2)
+        if self.residual:
+            X = rng.standard_normal((n, 2), np.float32)
+            return X, np.sin(X[:, :1] - X[:, 1:] / 2)
         shape, first, outputs = self.network.input_shape, self.network.layers[0], self.network.outputs
         if shape == (28, 28, 1) and outputs == 10:
             X, y = fashion_mnist("train")

@@ -1,4 +1,4 @@
-"""Networks with images, sequences and look-ups: an update, a prediction and a first fit, beside the peers."""
+"""Networks with images, sequences, look-ups and derivatives: an update, a prediction and a first fit, beside the peers."""
 
 import argparse
 import statistics
@@ -7,13 +7,13 @@ import time
 
 import numpy as np
 from layered_contestants import time_forward, time_update
-from layered_workloads import STANDARD, Workload, drawn
+from layered_workloads import RESIDUALS, STANDARD, Workload, drawn
 from measuring import CORES, elsewhere, print_table
 
 import symgrad as sg
 
 PEERS = {"jax": "JAX", "torch": "PyTorch", "onnxruntime": "onnxruntime"}
-PARTS = ("standard", "drawn", "forward", "first")
+PARTS = ("standard", "drawn", "residuals", "forward", "first")
 
 
 def table(title, timer, unit, witness, workloads, peers):
@@ -69,6 +69,8 @@ def main(arguments=None):
     if "drawn" in parts and random:
         leads = table("Drawn shapes", time_update, "µs", "Cost", random, trainers)
         print(f"\nThe geometric mean is {statistics.geometric_mean(leads):.2f}×, and the least {min(leads):.2f}×.")
+    if "residuals" in parts:
+        table("Burgers' equation at other sizes", time_update, "µs", "Cost", dict(enumerate(RESIDUALS, 1)), trainers)
     if "forward" in parts:
         images = {name: STANDARD[name] for name in ("lenet", "convnet")}
         table("Predicting 10,000 images", time_forward, "ms", "Mean top probability", images, peers)

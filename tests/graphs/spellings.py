@@ -2,6 +2,7 @@
 
 import re
 from functools import reduce
+from importlib import import_module
 from types import GeneratorType
 
 import numpy as np
@@ -369,33 +370,43 @@ CASES = [
 ]
 
 
-def _reduction(whole, rivals=None):
+def _reduction(n, whole, rivals=None):
     def call(first, *rest, **options):
         if isinstance(first, GeneratorType):
-            return whole(np.array(list(first)), axis=0)
+            return whole(n.array(list(first)), axis=0)
         return reduce(rivals, rest, first) if rivals and rest else whole(first, *rest, **options)
 
     return call
 
 
-NUMPY = {
-    **vars(scipy.special),
-    **vars(np.linalg),
-    **vars(np),
-    **{name: _reduction(getattr(np, name)) for name in ("sum", "mean", "prod")},
-    "logsumexp": _reduction(scipy.special.logsumexp),
-    "max": _reduction(np.max, np.maximum),
-    "min": _reduction(np.min, np.minimum),
-    "sigmoid": scipy.special.expit,
-    "windows": np.lib.stride_tricks.sliding_window_view,
-}
+def _vocabulary(n, special):
+    return {
+        **vars(special),
+        **vars(n.linalg),
+        **vars(n),
+        **{name: _reduction(n, getattr(n, name)) for name in ("sum", "mean", "prod")},
+        "logsumexp": _reduction(n, special.logsumexp),
+        "max": _reduction(n, n.max, n.maximum),
+        "min": _reduction(n, n.min, n.minimum),
+        "sigmoid": special.expit,
+        "windows": np.lib.stride_tricks.sliding_window_view,
+    }
+
+
+NUMPY = _vocabulary(np, scipy.special)
 
 
 def as_python(equations, sizes):
-    def peer(_, **inputs):
-        names = {**NUMPY, **sizes, **{name: np.array(values)[()] for name, values in inputs.items()}}
-        exec(equations, names)
-        return np.asarray(names["c"], float)
+    """A function of `numpy` or `jax.numpy`, whose arrays cannot be assigned to."""
+
+    def peer(n, **inputs):
+        text, words = equations, NUMPY
+        if n is not np:
+            text = re.sub(r"(\w+)\[([^]]*)\] = (.*)", r"\1 = \1.at[\2].set(\3)", text)
+            words = _vocabulary(n, import_module("jax.scipy.special"))
+        names = {**words, **sizes, **{name: n.array(values)[()] for name, values in inputs.items()}}
+        exec(text, names)
+        return n.asarray(names["c"], float)
 
     return peer
 
