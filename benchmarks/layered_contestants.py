@@ -187,7 +187,11 @@ def torch(work, X, y):
         for _ in range(work.epochs):
             total = 0.0
             for rows in torch.randperm(len(X)).view(-1, work.batch):
-                a = torch_residual(named, X[rows]) if work.residual else torch_logits(work.network, named, X[rows], True)
+                a = (
+                    torch_residual(named, X[rows])
+                    if work.residual
+                    else torch_logits(work.network, named, X[rows], True)
+                )
                 cost = F.cross_entropy(a, y[rows]) if work.classifies else F.mse_loss(a, y[rows]) / 2
                 rule.zero_grad()
                 cost.backward()

@@ -1,4 +1,4 @@
-"""Networks with images, sequences, look-ups and derivatives: an update, a prediction and a first fit, beside the peers."""
+"""Networks with images, sequences, look-ups or derivatives: an update, a prediction and a first fit, beside peers."""
 
 import argparse
 import statistics

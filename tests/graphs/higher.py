@@ -55,7 +55,11 @@ def assert_higher_match_jax(graph, peer, inputs, tolerance=1e-8):
 
 def assert_higher_match_differences(graph, peer, inputs, tolerance=1e-5):
     """Slopes against differences of the peer, and second derivatives against differences of our gradient."""
-    way, module, scalar = direction(graph, inputs), sg.compile(graph), sg.compile(with_scalar_cost(graph, peer, inputs)[0])
+    way, module, scalar = (
+        direction(graph, inputs),
+        sg.compile(graph),
+        sg.compile(with_scalar_cost(graph, peer, inputs)[0]),
+    )
     up, down = (inputs | {name: inputs[name] + h * way[name] for name in way} for h in (1e-6, -1e-6))
     expected, difference = peer(np, **inputs), (peer(np, **up) - peer(np, **down)) / 2e-6
     value, slope = module.jvp(way, **inputs)

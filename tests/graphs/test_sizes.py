@@ -99,7 +99,10 @@ def test_a_long_graph_compiles_each_kind_of_loop_once():
         return sg.Graph([*lines, f"c = sum(u{length})"], {"u0": "N", "A": "N,N"})
 
     short, long = (sg.compile(chain(length)) for length in (5, 15))
-    assert len(long.Loops(long.declare_value_and_grad()).distinct) <= len(short.Loops(short.declare_value_and_grad()).distinct) + 2
+    assert (
+        len(long.Loops(long.declare_value_and_grad()).distinct)
+        <= len(short.Loops(short.declare_value_and_grad()).distinct) + 2
+    )
     assert_follows_the_equations(chain(15), {"N": 21})
 
 

@@ -1,0 +1,36 @@
+"""Jacobians, Hessians and their products with a direction, over random graphs of every form."""
+
+import pytest
+from graphs.higher import assert_higher_match_differences, assert_higher_match_jax
+from graphs.random_graphs import random_graph
+from graphs.random_layouts import random_graphs
+from hypothesis import given, note, settings
+from hypothesis import strategies as st
+
+seeds = st.integers(0, 2**32)
+
+
+@settings(max_examples=2)
+@given(seeds)
+def test_random_graphs_agree_with_differences(seed):
+    graph, peer, inputs = random_graph(seed)
+    note(graph)
+    assert_higher_match_differences(graph, peer, inputs)
+
+
+@pytest.mark.peers
+@settings(max_examples=8)
+@given(seeds)
+def test_random_graphs_agree_with_jax(seed):
+    graph, peer, inputs = random_graph(seed)
+    note(graph)
+    assert_higher_match_jax(graph, peer, inputs)
+
+
+@pytest.mark.peers
+@settings(max_examples=8)
+@given(seeds)
+def test_random_layouts_look_ups_and_loops_agree_with_jax(seed):
+    graphs, peer, _, inputs = random_graphs(seed)
+    note(graphs[-1])
+    assert_higher_match_jax(graphs[-1], peer, inputs)
