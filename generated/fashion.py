@@ -3,11 +3,11 @@
     fit = module.fit(X, y)
     module.forward(fit.theta, X_new)
 
-The network's own maths comes first, each statement under its formula. `v` holds the arrays, and `n` the named
-sizes. `i` counts the examples, and a loop's last index takes a whole vector register at a time. `product` takes
-einsum's subscripts, and gives each entry as `dot`; `into` and `zeros` only affect the speed. These functions run once,
-when they are compiled: the fixed part of the file, which is the same for every network, turns what they do into
-machine code.
+The network's own maths comes first, each statement under its formula. `v` holds the arrays, and `n` the named sizes.
+`i` counts the examples, and a loop's last index takes a whole vector register at a time.
+`product` takes einsum's subscripts, and gives each entry as `dot`; `into` and `zeros` only affect the speed. An entry
+is 0 unless its subscript is `within` the array. These functions run once, when they are compiled: the fixed part of
+the file, which is the same for every network, turns what they do into machine code.
 """
 
 
@@ -177,6 +177,15 @@ def adam(theta, g, m, v, s):
     return theta, m, v, rate
 
 
+def adamw(theta, g, m, v, s):
+    theta = theta - s.eta * s.weight_decay * theta
+    m = (1.0 - s.beta1) * g + s.beta1 * m
+    v = (1.0 - s.beta2) * g**2 + s.beta2 * v
+    rate = s.eta * sqrt(1.0 - s.beta2_t) / (sqrt(v) + s.epsilon * sqrt(1.0 - s.beta2_t))
+    theta = theta - 1.0 / (1.0 - s.beta1_t) * m * rate
+    return theta, m, v, rate
+
+
 def shrink(theta, rate, lasso):
     """The lasso's step, which can leave a weight at exactly 0."""
     return theta - maximum(minimum(theta, lasso * rate), -lasso * rate)
@@ -187,6 +196,9 @@ def declaration():
         real=np.float32,
         sizes={},
         settings=(),
+        derived={},
+        demands={},
+        look_ups=[],
         parameters={
             'W1': Parameter((256, 784), spread=lambda n: 0.05050762722761054),
             'b1': Parameter((256,), spread=lambda n: 0.0),
@@ -199,6 +211,7 @@ def declaration():
             'm1': Dropout('h1', (256,), 0.4),
             'm2': Dropout('h2', (128,), 0.3),
         },
+        noises={},
         arrays={
             'x': (784,),
             'y': (10,),
@@ -218,9 +231,11 @@ def declaration():
         },
         once={},
         sums=(),
+        tables=(),
         aliases={},
         cost="c",
         at_once=True,
+        across=False,
         target="classes",
         reduction="mean",
         passes={
@@ -229,7 +244,7 @@ def declaration():
             "gradients": [gradients],
             "evaluation": [evaluation],
         },
-        optimizers={"sgd": sgd, "momentum": momentum, "rmsprop": rmsprop, "adam": adam},
+        optimizers={"sgd": sgd, "momentum": momentum, "rmsprop": rmsprop, "adam": adam, "adamw": adamw},
         ridge=Penalty(value=lambda w, strength: strength * w**2, slope=lambda w, strength: 2.0 * strength * w),
         lasso=Penalty(value=lambda w, strength: strength * abs(w), slope=lambda w, strength: strength * sign(w)),
         shrink=shrink,
@@ -251,6 +266,7 @@ import numbers
 import numpy as np
 import operator
 import os
+import re
 import reprlib
 import sys
 import time
@@ -305,6 +321,7 @@ class Stage:
         self.shared_products = False  # whether products are called, and not written out for their sizes
         self.compact = False  # the same for exp and its kin
         self.double_sums = False
+        self.tests: list[Any] = []  # for each entry that has been read, whether it is inside its array
 
 
 stage = Stage()
@@ -538,61 +555,7 @@ def steps(start: Any, stop: Any, step: Any = 1) -> Iterator[Any]:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# Reading and writing memory in the code that is being built.
-
-
-class Pointer:
-    """An address, which counts in numbers of LLVM's type `kind`."""
-
-    def __init__(self, address: Any, kind: Any) -> None:
-        if isinstance(address, Value):
-            address = stage.builder.inttoptr(address.ir, kind.as_pointer())
-        self.ir, self.kind = stage.builder.bitcast(address, kind.as_pointer()), kind
-
-    @property
-    def address(self) -> Value:
-        return Value(stage.builder.ptrtoint(self.ir, INT64))
-
-    def __add__(self, offset: Any) -> "Pointer":
-        if isinstance(offset, int) and not offset:
-            return self
-        return Pointer(stage.builder.gep(self.ir, [convert(offset, INT64).ir]), self.kind)
-
-    def __getitem__(self, offset: Any) -> Value:
-        return Value(stage.builder.load((self + offset).ir))
-
-    def __setitem__(self, offset: Any, value: Any) -> None:
-        stage.builder.store(convert(value, self.kind).ir, (self + offset).ir)
-
-    def load(self, mask: Value | None = None) -> Value:
-        """A vector. Lanes outside the mask are zero, and their memory is not touched."""
-        kind = wide(self.kind)
-        address = Pointer(self.ir, kind).ir
-        if mask is None:
-            return Value(stage.builder.load(address, align=4))
-        return call(f"llvm.masked.load.{suffix(kind)}.p0", kind, address, INT32(4), mask, kind(None))
-
-    def store(self, vector: Value, mask: Value | None = None) -> None:
-        address = Pointer(self.ir, vector.ir.type).ir
-        if mask is None:
-            stage.builder.store(vector.ir, address, align=4)
-        else:
-            call(f"llvm.masked.store.{suffix(vector.ir.type)}.p0", ir.VoidType(), vector, address, INT32(4), mask)
-
-    def prefetch(self, writing: bool = True) -> None:
-        """Ask for this cache line early. Any address is harmless."""
-        call(
-            "llvm.prefetch.p0",
-            ir.VoidType(),
-            Pointer(self.ir, ir.IntType(8)).ir,
-            INT32(int(writing)),
-            INT32(3 if writing else 2),
-            INT32(1),
-        )
-
-
-# ----------------------------------------------------------------------------------------------------------------------
-# Arrays, loops over their indices, and sums.
+# Loops over the indices of arrays, and sums.
 
 
 def lane_numbers() -> Value:
@@ -608,11 +571,35 @@ def any_lane(condition: Value) -> Value:
 
 
 class Lanes(Value):
-    """An index that takes a different value in each lane: `first`, `first` + 1, ... for `count` lanes at most."""
+    """An index that takes a different value in each lane: `first`, `first` + `step`, ... for `count` lanes at most.
 
-    def __init__(self, first: Any, count: Any, mask: Value | None) -> None:
-        super().__init__((lane_numbers() + first).ir)
-        self.first, self.count, self.mask = first, count, mask
+    A sum with single whole numbers, or a multiple, is another. That one is `moved`.
+    """
+
+    def __init__(self, first: Any, count: Any, mask: Value | None, step: Any = 1, moved: bool = False) -> None:
+        super().__init__(((lane_numbers() if is_one(step) else lane_numbers() * step) + first).ir)
+        self.first, self.count, self.mask, self.step, self.moved = first, count, mask, step, moved
+
+    def __add__(self, other: Any) -> Value:  # type: ignore[override]
+        if is_real(other) or is_wide(other):
+            return Value(self.ir) + Value(other.ir) if isinstance(other, Value) else Value(self.ir) + other
+        return Lanes(self.first + other, self.count, self.mask, self.step, True)
+
+    def __mul__(self, other: Any) -> Value:  # type: ignore[override]
+        if is_real(other) or is_wide(other):
+            return Value(self.ir) * Value(other.ir) if isinstance(other, Value) else Value(self.ir) * other
+        return Lanes(self.first * other, self.count, self.mask, self.step * other, True)
+
+    def __neg__(self) -> Value:
+        return self * -1
+
+    def __sub__(self, other: Any) -> Value:  # type: ignore[override]
+        return self + -other
+
+    def __rsub__(self, other: Any) -> Value:  # type: ignore[override]
+        return -self + other
+
+    __radd__, __rmul__ = __add__, __mul__  # type: ignore[assignment]
 
     @property
     def live(self) -> Any:
@@ -647,6 +634,23 @@ def limits(length: Any, shared: bool, grain: int) -> tuple[Any, Any]:
 def loop(length: Any, shared: bool = False) -> Iterator[Any]:
     """Each index in turn. A shared loop is divided among the threads."""
     yield from steps(*limits(length, shared, 1))
+
+
+def turns(length: Any, backward: bool = False) -> Iterator[Any]:
+    """The turns of a recurrence."""
+    for turn in steps(0, length):
+        yield length - 1 - turn if backward else turn
+
+
+def first_thread() -> Iterator[None]:
+    """For work that threads cannot share."""
+    yield from when(stage.share[0] == 0)
+
+
+def examples() -> Lanes:
+    """An index for a vector of examples, in a network whose arrays have one vector for each entry."""
+    stage.inner = Lanes(0, stage.lanes, None)
+    return stage.inner
 
 
 def lanes_between(start: Any, stop: Any, length: Any) -> Iterator[Lanes]:
@@ -706,104 +710,20 @@ def largest(values: Iterable[Any]) -> Value:
     return fold(values, maximum, -math.inf, stage.real)
 
 
+def smallest(values: Iterable[Any]) -> Value:
+    return fold(values, minimum, math.inf, stage.real)
+
+
+def multiplied(values: Iterable[Any]) -> Value:
+    return fold(values, operator.mul, 1.0, DOUBLE)
+
+
 def first_lane(vector: Value) -> Value:
     return Value(stage.builder.extract_element(vector.ir, INT32(0)))
 
 
 def is_one(stride: Any) -> bool:
     return isinstance(stride, int) and stride == 1
-
-
-def whole_lines(length: Any, line: int) -> Any:
-    """The length in whole cache lines, plus one if rows so far apart would share their places in the cache."""
-    lines = (length + (line - 1)) // line
-    return where(lines % 16 == 0, lines + 1, lines) * line
-
-
-def strides_of(
-    lengths: Sequence[Any], line: int, keep: Callable[[Any], Any] = lambda extent: extent
-) -> tuple[tuple[Any, ...], Any]:
-    """The strides and the extent of an array in C order, with its rows padded to this `line` if that is not 0.
-
-    An axis whose length is None takes no room: it is known to be 1, so the one before it runs across the lanes.
-    """
-    strides, extent = [], None
-    for length in reversed(lengths):
-        strides.append(1 if extent is None or length is None else extent)
-        if length is not None:
-            extent = keep(extent * length if extent is not None else whole_lines(length, line) if line else length)
-    return tuple(reversed(strides)), (line or 1) if extent is None else extent
-
-
-def nesting(shape: Sequence[Any], padded: bool, partial: int | None = None) -> tuple[bool, ...]:
-    """For an array in C order, whether each axis steps over exactly the next. Only some of a `partial` one is held."""
-    last = max((axis for axis, size in enumerate(shape) if size != 1), default=0)
-    return tuple(axis != partial and not (padded and axis == last) for axis in range(1, len(shape)))
-
-
-@dataclass(frozen=True)
-class Array:
-    """Numbers in memory. Reading gives a vector: neighbours along a `Lanes` index, or one number in every lane.
-
-    A `padded` array has room for a whole vector at the end of each row. Where an axis is `nested`, it and the next
-    can be taken as one.
-    """
-
-    start: Pointer
-    shape: tuple[Any, ...]
-    strides: tuple[Any, ...]
-    padded: bool = True
-    nested: tuple[bool, ...] = ()
-
-    @property
-    def T(self) -> "Array":
-        return Array(self.start, self.shape[::-1], self.strides[::-1], self.padded)
-
-    def nests(self, axis: int) -> bool:
-        return any(self.nested[axis : axis + 1])
-
-    def rows(self, first: Any, count: Any) -> "Array":
-        return replace(self, start=self.start + first * self.strides[0], shape=(count, *self.shape[1:]))
-
-    def at(self, *indices: Any) -> Pointer:
-        pointer = self.start
-        for index, stride in zip(indices, self.strides, strict=True):
-            index = index.first if isinstance(index, Lanes) else index
-            pointer += index if is_one(stride) else index * stride
-        return pointer
-
-    def _locate(self, key: Any) -> tuple[Pointer, Any, Any]:
-        """The first lane's address, and if the lanes differ, their index and the distance between them."""
-        indices = key if isinstance(key, tuple) else (key,)
-        moving = [(index, stride) for index, stride in zip(indices, self.strides) if isinstance(index, Lanes)]
-        if not moving:
-            return self.at(*indices), None, None
-        return self.at(*indices), moving[0][0], sum((stride for _, stride in moving[1:]), moving[0][1])
-
-    def __getitem__(self, key: Any) -> Value:
-        pointer, index, gap = self._locate(key)
-        if index is None:
-            return real(pointer[0])
-        if is_one(gap):
-            return pointer.load(None if self.padded else index.mask)
-        addresses = convert(lane_numbers(), wide(INT64)) * (gap * (stage.bits // 8)) + pointer.address
-        scattered = stage.builder.inttoptr(addresses.ir, ir.VectorType(pointer.ir.type, stage.lanes))
-        mask, kind = convert(index.live, wide(BIT)), wide(stage.real)
-        return call(f"llvm.masked.gather.{suffix(kind)}.v{stage.lanes}p0", kind, scattered, INT32(4), mask, kind(None))
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        pointer, index, _ = self._locate(key)
-        if index is None:
-            pointer[0] = first_lane(real(value))
-        elif self.padded or index.mask is None:
-            pointer.store(where(index.live, real(value), 0.0))
-        else:
-            # A masked store is slow without AVX-512, so it is kept for the end of a row.
-            vector, whole = real(value), stage.lanes * stage.bits < 512 and index.count >= stage.lanes
-            for _ in when(whole):
-                pointer.store(vector)
-            for _ in when(whole ^ True):
-                pointer.store(vector, index.mask)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -918,6 +838,60 @@ def library(name: str, bits: int, build: Callable[[], None], shared: bool) -> An
             vars(stage).update(outer)
         LOADED[name] = made
         return made
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Reading and writing memory in the code that is being built.
+
+
+class Pointer:
+    """An address, which counts in numbers of LLVM's type `kind`."""
+
+    def __init__(self, address: Any, kind: Any) -> None:
+        if isinstance(address, Value):
+            address = stage.builder.inttoptr(address.ir, kind.as_pointer())
+        self.ir, self.kind = stage.builder.bitcast(address, kind.as_pointer()), kind
+
+    @property
+    def address(self) -> Value:
+        return Value(stage.builder.ptrtoint(self.ir, INT64))
+
+    def __add__(self, offset: Any) -> "Pointer":
+        if isinstance(offset, int) and not offset:
+            return self
+        return Pointer(stage.builder.gep(self.ir, [convert(offset, INT64).ir]), self.kind)
+
+    def __getitem__(self, offset: Any) -> Value:
+        return Value(stage.builder.load((self + offset).ir))
+
+    def __setitem__(self, offset: Any, value: Any) -> None:
+        stage.builder.store(convert(value, self.kind).ir, (self + offset).ir)
+
+    def load(self, mask: Value | None = None) -> Value:
+        """A vector. Lanes outside the mask are zero, and their memory is not touched."""
+        kind = wide(self.kind)
+        address = Pointer(self.ir, kind).ir
+        if mask is None:
+            return Value(stage.builder.load(address, align=4))
+        return call(f"llvm.masked.load.{suffix(kind)}.p0", kind, address, INT32(4), mask, kind(None))
+
+    def store(self, vector: Value, mask: Value | None = None) -> None:
+        address = Pointer(self.ir, vector.ir.type).ir
+        if mask is None:
+            stage.builder.store(vector.ir, address, align=4)
+        else:
+            call(f"llvm.masked.store.{suffix(vector.ir.type)}.p0", ir.VoidType(), vector, address, INT32(4), mask)
+
+    def prefetch(self, writing: bool = True) -> None:
+        """Ask for this cache line early. Any address is harmless."""
+        call(
+            "llvm.prefetch.p0",
+            ir.VoidType(),
+            Pointer(self.ir, ir.IntType(8)).ir,
+            INT32(int(writing)),
+            INT32(3 if writing else 2),
+            INT32(1),
+        )
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -1219,6 +1193,43 @@ def tan(x: Any) -> Value:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
+# What named sizes must satisfy, and what an input must hold where it serves as a subscript.
+
+
+Formulas = dict[str, Callable[[dict[str, Any]], Any]]  # of the named values
+LookUp = tuple[str, tuple[tuple[Any, ...], ...], Any]  # an input, slices of it, and the length of what they index
+
+
+def with_derived(n: dict[str, Any], derived: Formulas, demands: Formulas) -> dict[str, Any]:
+    """The named values, with those that follow from them."""
+    n = dict(n)
+    for name, formula in derived.items():
+        n[name] = formula(n)
+    for demand, holds in demands.items():
+        if not holds(n):
+            values = (f"{name} is {n[name]}" for name in dict.fromkeys(re.findall(r"\w+", demand)) if name in n)
+            raise ValueError(f"the sizes do not fit the equations: {demand}, but {' and '.join(values)}")
+    return n
+
+
+def check_look_up(name: str, array: Any, look_up: LookUp, n: Mapping[str, Any], dtype: Any, first: int = 0) -> None:
+    """An axis before the look-up's own counts the rows, from `first`. The code will hold the numbers as `dtype`."""
+    slices, size = [slice(*(n.get(end, end) for end in each)) for each in look_up[1]], n.get(look_up[2], look_up[2])
+    if size > 2 ** (np.finfo(dtype).nmant + 1):
+        raise ValueError(f"{np.dtype(dtype)} cannot tell {size:,} places apart; compile with dtype='float64'")
+    used = array[(..., *slices)]
+    good = (used >= 0) & (used < size) & (used.dtype.kind != "f" or np.trunc(used) == used)
+    if not good.all():
+        bad = np.argwhere(~good)[0].tolist()
+        place = [each.start + each.step * k for each, k in zip(slices, bad)]
+        where = f" in row {first + bad[0]}" if array.ndim > len(slices) else f" at {place}" * bool(place)
+        raise ValueError(
+            f"{name} has {used[tuple(bad)]:.15g}{where}: it is used as an index, "
+            f"so it must be a whole number from 0 to {size - 1}"
+        )
+
+
+# ----------------------------------------------------------------------------------------------------------------------
 # Ready-made functions for `fit(augment=...)`.
 
 
@@ -1227,21 +1238,29 @@ PART = 2**18  # numbers
 
 @dataclass(frozen=True)
 class noise:
-    """Adds Gaussian noise to the inputs. `scale` is its standard deviation: one number, or one for each input."""
+    """Adds Gaussian noise to the inputs.
+
+    `scale` is its standard deviation: one number, one for each input, or for shaped rows one for each channel.
+    """
 
     scale: Any
     _in_parts = True
 
     def __post_init__(self) -> None:
         scale = np.asarray(self.scale)
-        if scale.dtype.kind not in "iuf" or scale.ndim > 1 or not np.all((scale >= 0) & (scale < math.inf)):
+        if scale.dtype.kind not in "iuf" or not np.all((scale >= 0) & (scale < math.inf)):
             raise ValueError(f"the scale of noise must be finite and not negative, not {self.scale!r}")
 
     def __call__(self, X: np.ndarray, y: Any, rng: np.random.Generator) -> tuple[np.ndarray, Any]:
-        if np.size(self.scale) not in (1, X.shape[1]):
-            raise ValueError(f"noise has {np.size(self.scale)} scales, but the rows have {X.shape[1]} inputs")
+        scale, inputs = np.asarray(self.scale), math.prod(X.shape[1:])
+        flat = scale.ndim < 2 or X.ndim == 2
+        if flat and scale.size in (1, inputs):
+            scale = scale.reshape(X.shape[1:] if scale.size > 1 else ())
+        elif scale.shape != X.shape[1:][-scale.ndim :]:
+            has, have = (" × ".join(map(str, shape)) for shape in (scale.shape, X.shape[1:]))
+            raise ValueError(f"noise has {has} scales, but the rows have {have} inputs")
         noisy = rng.standard_normal(X.shape, np.float32 if X.dtype == np.float32 else np.float64)
-        noisy *= np.asarray(self.scale, noisy.dtype)
+        noisy *= scale.astype(noisy.dtype)
         noisy += X
         return noisy, y
 
@@ -1250,7 +1269,7 @@ class noise:
 class shifts:
     """Moves each image by up to `most` pixels along each axis, and fills in with zeros.
 
-    A row of X is `height` lines of `width` pixels, with a pixel's channels side by side.
+    X is (rows, height, width, channels), or has each image flattened in that order.
     """
 
     height: int
@@ -1264,8 +1283,9 @@ class shifts:
             raise ValueError("shifts needs whole numbers, and a shift smaller than the image")
 
     def __call__(self, X: np.ndarray, y: Any, rng: np.random.Generator) -> tuple[np.ndarray, Any]:
-        if X.shape[1] % (self.height * self.width):
-            raise ValueError(f"rows of {X.shape[1]} inputs are not images of {self.height} × {self.width} pixels")
+        if X.shape[1] % (self.height * self.width) if X.ndim == 2 else X.shape[1:3] != (self.height, self.width):
+            have = " × ".join(map(str, X.shape[1:]))
+            raise ValueError(f"rows of {have} inputs are not images of {self.height} × {self.width} pixels")
         images = X.reshape(len(X), self.height, self.width, -1)
         moved = np.zeros_like(images)
         choices = 2 * self.most + 1
@@ -1278,7 +1298,7 @@ class shifts:
         return moved.reshape(X.shape), y
 
 
-def augmented_copy(augment: Any, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> tuple[Any, Any]:
+def augmented_copy(augment: Any, X: np.ndarray, y: np.ndarray | None, rng: np.random.Generator) -> tuple[Any, Any]:
     """Augment a copy that may be overwritten. The ready-made functions go a part at a time, to need no second copy."""
     if not getattr(augment, "_in_parts", False):
         result = augment(X, y, rng)
@@ -1328,14 +1348,20 @@ class Declaration:
     real: Any
     sizes: dict[str, int]  # the least value of each
     settings: tuple[str, ...]
+    derived: Formulas  # sizes that follow from the others
+    demands: Formulas
+    look_ups: list[LookUp]
     parameters: dict[str, Parameter]
     dropouts: dict[str, Dropout]
+    tables: tuple[str, ...]  # the parameters whose rows are looked up
+    noises: dict[str, Shape]
     arrays: dict[str, Shape]  # kept for each example
     once: dict[str, Shape]  # that are the same for all the examples, and are no parameter's
     sums: tuple[str, ...]  # those of them that are added over the examples
     aliases: dict[str, str]  # the names in the code, where they differ
     cost: str  # the name of the array that holds each example's cost
     at_once: bool  # whether a parameter may step as soon as its own gradient is known
+    across: bool  # whether a vector spans examples, and not the entries of one
     target: str
     reduction: str
     passes: dict[str, list[Callable[..., None]]]  # a long one comes in sections
@@ -1492,6 +1518,21 @@ def exchanged(upper: Value, lower: Value, gap: int) -> tuple[Value, Value]:
     )
 
 
+def transposed(square: list[Value]) -> list[Value]:
+    square = list(square)
+    for gap in gaps():
+        for i in (i for i in range(stage.lanes) if not i & gap):
+            square[i], square[i + gap] = exchanged(square[i], square[i + gap], gap)
+    return square
+
+
+def lane_sums(square: list[Value]) -> Value:
+    """The sum of each vector, in a lane of its own."""
+    for gap in gaps():
+        square = [operator.add(*exchanged(upper, lower, gap)) for upper, lower in zip(square[0::2], square[1::2])]
+    return square[0]
+
+
 @common
 def transpose_block(
     packed: Pointer, packed_row: Value, b: Pointer, b_column: Value, depth: Value, width: Value, *, padded: bool
@@ -1501,10 +1542,7 @@ def transpose_block(
     for j in steps(0, width, n):
         columns = [b + minimum(j + i, width - 1) * b_column for i in range(n)]
         for k in steps(0, depth, n):
-            square = [(column + k).load(None if padded else first_lanes(depth - k)) for column in columns]
-            for gap in gaps():
-                for i in (i for i in range(n) if not i & gap):
-                    square[i], square[i + gap] = exchanged(square[i], square[i + gap], gap)
+            square = transposed([(column + k).load(None if padded else first_lanes(depth - k)) for column in columns])
             corner = packed + k * packed_row + j
             for i, vector in enumerate(square):
                 (corner + i * packed_row).store(vector)
@@ -1529,13 +1567,176 @@ def dot_rows(
             for _ in when(whole < terms):
                 x, *line = ((start + whole).load(first_lanes(terms - whole)) for start in (a + row * a_row, *columns))
                 add_multiple(sums, x, line)
-            halves = [running.value for running in sums]
-            for gap in gaps():
-                halves = [
-                    operator.add(*exchanged(upper, lower, gap)) for upper, lower in zip(halves[0::2], halves[1::2])
-                ]
             target = c + row * c_row + j
-            target.store(halves[0] + where(fresh, 0.0, target.load()))
+            target.store(lane_sums([running.value for running in sums]) + where(fresh, 0.0, target.load()))
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Arrays: how they lie in memory, and reading and writing them at any subscripts.
+
+
+def whole_lines(length: Any, line: int) -> Any:
+    """The length in whole cache lines, plus one if rows so far apart would share their places in the cache."""
+    lines = (length + (line - 1)) // line
+    return where(lines % 16 == 0, lines + 1, lines) * line
+
+
+def strides_of(
+    lengths: Sequence[Any], line: int, keep: Callable[[Any], Any] = lambda extent: extent
+) -> tuple[tuple[Any, ...], Any]:
+    """The strides and the extent of an array in C order, with its rows padded to this `line` if that is not 0.
+
+    An axis whose length is None takes no room: it is known to be 1, so the one before it runs across the lanes.
+    """
+    strides, extent = [], None
+    for length in reversed(lengths):
+        strides.append(1 if extent is None or length is None else extent)
+        if length is not None:
+            extent = keep(extent * length if extent is not None else whole_lines(length, line) if line else length)
+    return tuple(reversed(strides)), (line or 1) if extent is None else extent
+
+
+def nesting(shape: Sequence[Any], padded: bool, partial: int | None = None) -> tuple[bool, ...]:
+    """For an array in C order, whether each axis steps over exactly the next. Only some of a `partial` one is held."""
+    last = max((axis for axis, size in enumerate(shape) if size != 1), default=0)
+    return tuple(axis != partial and not (padded and axis == last) for axis in range(1, len(shape)))
+
+
+@dataclass(frozen=True)
+class within:
+    """A subscript that may leave its axis. Reading there gives 0, and writing does nothing. It may be an entry."""
+
+    place: Any
+
+
+class Uniform(Value):
+    """One number, in every lane."""
+
+    def __init__(self, single: Value) -> None:
+        super().__init__(real(single).ir)
+        self.single = single
+
+
+@dataclass
+class Location:
+    """Lane l of a vector lies `gap` · l + `spread[l]` numbers on from the `pointer`.
+
+    It is there at all only if `inside` holds, and only the lanes in the `mask` are. A `plain` index is a loop's own.
+    """
+
+    pointer: Pointer
+    gap: Any = None
+    spread: Any = None
+    inside: Any = True
+    mask: Any = True
+    plain: Lanes | None = None
+
+    def addresses(self) -> Any:
+        offsets = convert(lane_numbers(), wide(INT64)) * (0 if self.gap is None else self.gap)
+        offsets = offsets if self.spread is None else offsets + self.spread
+        numbers = offsets * (stage.bits // 8) + self.pointer.address
+        return stage.builder.inttoptr(numbers.ir, ir.VectorType(self.pointer.ir.type, stage.lanes))
+
+    @property
+    def live(self) -> Value:
+        return convert(self.mask, wide(BIT)) & convert(self.inside, wide(BIT))
+
+    def or_zeros(self) -> Pointer:
+        """The pointer, or if it is not inside, one to a vector of zeros."""
+        if self.inside is True:
+            return self.pointer
+        if "zeros" not in stage.module.globals:
+            zeros = ir.GlobalVariable(stage.module, ir.ArrayType(INT64, 16), "zeros")
+            zeros.initializer, zeros.linkage, zeros.align = zeros.value_type(None), "weak", 64
+        nowhere = Pointer(stage.module.globals["zeros"], self.pointer.kind)
+        return Pointer(stage.builder.select(convert(self.inside, BIT).ir, self.pointer.ir, nowhere.ir), nowhere.kind)
+
+
+@dataclass(frozen=True)
+class Array:
+    """Numbers in memory. Reading gives a vector: neighbours along a `Lanes` index, or one number in every lane.
+
+    A `padded` array has room for a whole vector at the end of each row. Where an axis is `nested`, it and the next
+    can be taken as one.
+    """
+
+    start: Pointer
+    shape: tuple[Any, ...]
+    strides: tuple[Any, ...]
+    padded: bool = True
+    nested: tuple[bool, ...] = ()
+
+    @property
+    def T(self) -> "Array":
+        return Array(self.start, self.shape[::-1], self.strides[::-1], self.padded)
+
+    def nests(self, axis: int) -> bool:
+        return any(self.nested[axis : axis + 1])
+
+    def rows(self, first: Any, count: Any) -> "Array":
+        return replace(self, start=self.start + first * self.strides[0], shape=(count, *self.shape[1:]))
+
+    def at(self, *indices: Any) -> Pointer:
+        pointer = self.start
+        for index, stride in zip(indices, self.strides, strict=True):
+            index = index.first if isinstance(index, Lanes) else index
+            pointer += index if is_one(stride) else index * stride
+        return pointer
+
+    def locate(self, key: Any) -> Location:
+        found, firsts, indices = Location(self.start), [], key if isinstance(key, tuple) else (key,)
+        for index, stride, length in zip(indices, self.strides, self.shape, strict=True):
+            checked = isinstance(index, within)
+            if checked:
+                index = getattr(index.place, "single", index.place)
+                test = (index >= 0) & (index < length)
+                if is_real(index):
+                    index = convert(where(test, index, 0.0), wide(INT64) if is_wide(index) else INT64)
+                if is_wide(test):
+                    found.mask = test if found.mask is True else found.mask & test
+                else:
+                    found.inside = test & found.inside
+            if isinstance(index, Lanes):
+                gap = stride if is_one(index.step) else stride * index.step
+                found.plain = index if found.gap is None and not (checked or index.moved) else None
+                found.gap = gap if found.gap is None else found.gap + gap
+            elif is_wide(index):
+                found.spread = convert(index, wide(INT64)) * stride + (0 if found.spread is None else found.spread)
+            firsts.append(0 if is_wide(index) and not isinstance(index, Lanes) else index)
+        found.pointer = self.at(*firsts)
+        own = next((index for index in firsts if isinstance(index, Lanes)), stage.inner)
+        if (found.gap is not None or found.spread is not None) and own is not None and own.mask is not None:
+            found.mask = own.mask if found.mask is True else found.mask & own.mask
+        stage.tests.append(found.inside)
+        return found
+
+    def __getitem__(self, key: Any) -> Value:
+        at = self.locate(key)
+        if at.spread is None and at.gap is None:
+            return Uniform(at.or_zeros()[0])
+        if at.spread is None and is_one(at.gap):
+            return at.or_zeros().load(None if at.mask is True or (self.padded and at.plain is not None) else at.mask)
+        kind = wide(stage.real)
+        name = f"llvm.masked.gather.{suffix(kind)}.v{stage.lanes}p0"
+        return call(name, kind, at.addresses(), INT32(4), at.live, kind(None))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        at, vector = self.locate(key), real(value)
+        for _ in when(at.inside):
+            if at.spread is None and at.gap is None:
+                at.pointer[0] = first_lane(vector)
+            elif at.spread is not None or not is_one(at.gap):
+                name = f"llvm.masked.scatter.{suffix(vector.ir.type)}.v{stage.lanes}p0"
+                call(name, ir.VoidType(), vector, at.addresses(), INT32(4), at.live)
+            elif at.mask is True or (self.padded and at.plain is not None):
+                at.pointer.store(where(at.mask, vector, 0.0))
+            else:
+                # A masked store is slow without AVX-512, so it is kept for the end of a row.
+                whole = stage.lanes * stage.bits < 512 and at.plain is not None and at.plain.count >= stage.lanes
+                for _ in when(whole):
+                    at.pointer.store(vector)
+                for _ in when(whole ^ True):
+                    at.pointer.store(vector, at.mask)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -1733,6 +1934,7 @@ def shared_panel(c: Array, a: Array, b: Array, *given: Value, zeros: str, thin: 
 
 # Training keeps these arrays in θ's shape, one after another, with a gradient for each part of a minibatch.
 THETA, FIRST_MOMENT, SECOND_MOMENT, BEST, GRADIENT = range(5)
+USES = 10  # multiplications for each number that an example needs kept
 
 
 @dataclass(frozen=True)
@@ -1763,32 +1965,62 @@ class Layout:
         self.size = 0
         for name, shape in shapes.items():
             lengths = self.lengths(shape)
-            self.in_theta[name] = Place(self.size, lengths, (1, lengths[0])[: len(shape)], math.prod(lengths))
+            strides = tuple(math.prod(lengths[:axis]) for axis in range(len(shape)))
+            self.in_theta[name] = Place(self.size, lengths, strides, math.prod(lengths))
             self.size = keep(self.size + math.prod(lengths))
 
-        # As in θ, the first axis varies fastest.
+        # As in θ, the first axis varies fastest, except in a table, where each row should lie together.
         self.in_plane: dict[str, Place] = {}
         self.plane = 0
         for name, shape in (shapes | {name: shape or (1,) for name, shape in declared().once.items()}).items():
-            strides, extent = self.padded_strides(shape[::-1])
-            self.in_plane[name] = Place(self.plane, self.lengths(shape), strides[::-1], extent)
+            way = 1 if name in declared().tables else -1
+            strides, extent = self.padded_strides(shape[::way])
+            self.in_plane[name] = Place(self.plane, self.lengths(shape), strides[::way], extent)
             self.plane = keep(self.plane + extent)
         self.plane = keep(whole_lines(self.plane, self.line) + 4 * self.line)
         self.parameters = {name: self.in_plane[name] for name in shapes}
 
         self.arrays: dict[str, Place] = {}
         self.work = 0
+        self.capacity = vector_registers()[0] * self.line // 512 if declared().across else CAPACITY  # examples
         for name, shape in declared().arrays.items():
-            strides, extent = self.padded_strides(shape)
-            lengths, nested = (CAPACITY, *self.lengths(shape)), nesting((CAPACITY, *shape), padded=True)
-            self.arrays[name] = Place(self.work, lengths, (extent, *strides), CAPACITY * extent, nested)
+            self.arrays[name] = (
+                self.across(shape, name in ("x", "y", "f")) if declared().across else self.in_rows(shape)
+            )
             # The extra lines keep one row of different arrays from competing for one place in the cache.
-            self.work = keep(self.work + CAPACITY * extent + 5 * self.line)
+            self.work = keep(self.work + self.arrays[name].extent + 5 * self.line)
 
         lengths = tuple(length for place in self.parameters.values() for length in place.shape)
         self.longest = keep(reduce(maximum, lengths, CAPACITY))
         self.scratch = keep(scratch_bytes(self.longest) // 64 * self.line)
-        self.inputs, self.targets, self.outputs = (self.arrays[name].shape[1] for name in "xyf")
+        self.shapes = {name: self.arrays[name].shape[1:] for name in "xyf"}
+        self.inputs, self.targets, self.outputs = map(math.prod, self.shapes.values())
+
+    def in_rows(self, shape: Shape) -> Place:
+        strides, extent = self.padded_strides(shape)
+        lengths, nested = (CAPACITY, *self.lengths(shape)), nesting((CAPACITY, *shape), padded=True)
+        return Place(self.work, lengths, (extent, *strides), CAPACITY * extent, nested)
+
+    def across(self, shape: Shape, flat: bool) -> Place:
+        """A vector for each entry. Unless it must be `flat`, long strides are odd, to spread over the cache."""
+        strides, vectors = [], 1
+        for length in reversed(self.lengths(shape)):
+            vectors = vectors if flat else where(vectors >= 8, vectors | 1, vectors)
+            strides.append(self.keep(vectors * self.capacity))
+            vectors = self.keep(vectors * length)
+        room = vectors + self.capacity * flat  # a transposition writes whole squares
+        extent = self.keep((room * self.capacity + (self.line - 1)) // self.line * self.line)
+        return Place(self.work, (self.capacity, *self.lengths(shape)), (1, *reversed(strides)), extent)
+
+    def flat(self, name: str, own: Array) -> Array:
+        """The array x, y or f, with one axis for all of an example's entries."""
+        strides = (1, self.capacity) if declared().across else (own.strides[0], 1)
+        return Array(own.start, (own.shape[0], math.prod(self.shapes[name])), strides)
+
+    @property
+    def effort(self) -> int:
+        """Roughly, the multiplications for one example. In an image or a sequence, a weight is used many times."""
+        return self.size + (USES * self.work // self.capacity if declared().across else 0)
 
     def value(self, given: Any) -> Any:
         return self.n[given] if isinstance(given, str) else given
@@ -1803,7 +2035,7 @@ class Layout:
 def planned(values: dict[str, Any]) -> tuple[Layout, np.ndarray]:
     """The layout for these named values, and the table from which compiled code reads it."""
     settings = np.array([values[name] for name in declared().settings], np.float64).view(np.int64)
-    table = [*(values[name] for name in declared().sizes), *settings]
+    table = [*(values[name] for name in (*declared().sizes, *declared().derived)), *settings]
 
     def keep(number: int) -> int:
         table.append(number)
@@ -1813,8 +2045,10 @@ def planned(values: dict[str, Any]) -> tuple[Layout, np.ndarray]:
 
 
 def staged_layout(table: Pointer) -> Layout:
-    names = [*declared().sizes, *declared().settings]
-    n = {name: table[i] if name in declared().sizes else table[i].reinterpret(DOUBLE) for i, name in enumerate(names)}
+    names = [*declared().sizes, *declared().derived, *declared().settings]
+    n = {
+        name: table[i].reinterpret(DOUBLE) if name in declared().settings else table[i] for i, name in enumerate(names)
+    }
     position = len(names) - 1
 
     def keep(number: Any) -> Any:
@@ -1912,6 +2146,61 @@ def perform(name: str, opening: Callable[..., tuple[Any, ...]], *given: Any, ope
 
 
 # ----------------------------------------------------------------------------------------------------------------------
+# Copying examples between the caller's rows and the working arrays, which hold a row or a lane for each.
+
+
+ROWS_AHEAD = 6
+
+
+def copy_in(target: Array, rows: Any, source: Callable[[Any], Callable[[Lanes], Value]]) -> None:
+    """`source(i)` reads the i-th example. Lanes that are left over repeat the last, so that they stay finite."""
+    if not declared().across:
+        for i in loop(rows):
+            read = source(i)
+            for j in lanes(target.shape[1]):
+                target[i, j] = read(j)
+        return
+    readers = [source(minimum(i, rows - 1)) for i in range(stage.lanes)]
+    for j in lanes(target.shape[1]):
+        for k, vector in enumerate(transposed([real(read(j)) for read in readers])):
+            target.at(0, j.first + k).store(vector)
+
+
+def fetch(x: Array, y: Array, rows: Any, X: Value, Y: Value, labels: Value, numbers: Pointer) -> None:
+    """Copy the numbered rows of the data. Class numbers become rows of zeros with a one."""
+    xs, ys = (
+        Array(Pointer(address, stage.real), (None, own.shape[1]), (own.shape[1], 1), padded=False)
+        for address, own in ((X, x), (Y, y))
+    )
+
+    def inputs(i: Any) -> Callable[[Lanes], Value]:
+        ahead = 0 if declared().across else ROWS_AHEAD
+        row, coming = (convert(numbers[place], INT64) for place in (i, minimum(i + ahead, rows - 1)))
+
+        def read(j: Lanes) -> Value:
+            for _ in when(ahead):
+                xs.at(coming, j).prefetch(writing=False)  # the processor cannot foresee a shuffled order
+            return xs[row, j]
+
+        return read
+
+    def classes(i: Any) -> Callable[[Lanes], Value]:
+        label = convert(ys.start[convert(numbers[i], INT64)], INT64)
+        return lambda k: where(k == label, 1.0, 0.0)
+
+    def targets(i: Any) -> Callable[[Lanes], Value]:
+        row = convert(numbers[i], INT64)
+        return lambda k: ys[row, k]
+
+    copy_in(x, rows, inputs)
+    is_label = declared().target == "classes" and labels != 0
+    for _ in when(is_label):
+        copy_in(y, rows, classes)
+    for _ in when(declared().target != "none" and is_label ^ True):
+        copy_in(y, rows, targets)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
 # The compiled functions that read the caller's arrays as they are: prediction, and the scan for NaNs.
 
 
@@ -1919,8 +2208,9 @@ PREDICTED, UNSUITABLE, NO_MEMORY = range(3)
 BLOCK = 128  # rows
 
 
-def open_prediction(table: Pointer, theta: Pointer, memory: Pointer, rows: Value) -> tuple[Any, Any, Any]:
+def open_prediction(table: Pointer, theta: Pointer, memory: Pointer, rows: Any) -> tuple[Any, Any, Any]:
     layout = staged_layout(table)
+    rows = layout.capacity if declared().across else rows
     stage.scratch, stage.longest_skipped = memory + layout.work, layout.longest
     stage.share, stage.meet = (0, 2**16), lambda: None
     arrays = {
@@ -1933,18 +2223,21 @@ def open_prediction(table: Pointer, theta: Pointer, memory: Pointer, rows: Value
 
 def predict_rows(table: Pointer, theta: Pointer, X: Array, f: Array, memory: Pointer) -> Value:
     """True if X was finite."""
-    good = Variable(real(0.0) == 0.0)
+    good, layout = Variable(real(0.0) == 0.0), staged_layout(table)
     perform("prediction_once", open_prediction, table, theta, memory, 0)
-    for first, rows in pieces(X.shape[0], BLOCK):
+    for first, rows in pieces(X.shape[0], min(BLOCK, layout.capacity)):
+
+        def checked(row: Value, j: Lanes) -> Value:
+            x = real(X[row, j])
+            good.value &= abs(x) < math.inf
+            return x
+
         v, _, _ = opened = open_prediction(table, theta, memory, rows)
-        for i in loop(rows):
-            for j in lanes(v.x.shape[1]):
-                v.x[i, j] = x = real(X[first + i, j])
-                good.value &= abs(x) < math.inf
+        copy_in(layout.flat("x", v.x), rows, lambda i: partial(checked, first + i))  # noqa: B023
         perform("prediction", open_prediction, table, theta, memory, rows, opened=opened)
         for i in loop(rows):
-            for k in lanes(v.f.shape[1]):
-                f[first + i, k] = v.f[i, k]
+            for k in lanes(layout.outputs):
+                f[first + i, k] = layout.flat("f", v.f)[i, k]
     return ~any_lane(~good.value)
 
 
@@ -2056,11 +2349,14 @@ def checked_theta(layout: Layout, theta: Any) -> np.ndarray:
     return as_finite("theta", theta)
 
 
-def as_rows(name: str, values: Any, width: int, count: int | None = None) -> np.ndarray:
-    array = as_array(name, values)
-    rows = array.reshape(-1, 1) if array.ndim == 1 and width == 1 else array
-    if rows.ndim != 2 or rows.shape[1] != width or count not in (None, len(rows)):
-        raise ValueError(f"{name} must have shape ({count or 'rows'}, {width}), not {array.shape}")
+def as_rows(name: str, values: Any, shape: tuple[int, ...], count: int | None = None) -> np.ndarray:
+    """A flat row for each example. They may come flat, or in their shape, with or without its axes of length 1."""
+    array, width = as_array(name, values), math.prod(shape)
+    shaped = array.shape[1:] in (shape, (width,), tuple(length for length in shape if length != 1))
+    if not (array.ndim and shaped) or count not in (None, len(array)):
+        wanted = [f"({', '.join(map(str, (count or 'rows', *each)))})" for each in (shape, (width,)) if each]
+        raise ValueError(f"{name} must have shape {' or '.join(dict.fromkeys(wanted))}, not {array.shape}")
+    rows = array.reshape(len(array), width)
     if not 0 < len(rows) <= MOST_ROWS:
         raise ValueError(
             f"{name} has {len(rows):,} rows, over the limit of {MOST_ROWS:,}" if len(rows) else f"{name} has no rows"
@@ -2068,11 +2364,24 @@ def as_rows(name: str, values: Any, width: int, count: int | None = None) -> np.
     return rows
 
 
-def checked_targets(name: str, y: Any, width: int, count: int) -> tuple[np.ndarray, bool]:
+def check_look_ups(layout: Layout, of: str, name: str, rows: np.ndarray) -> None:
+    """`of` is "x" or "y"."""
+    step = PART // rows.shape[1] + 1 if rows.size else 1
+    for look_up in (each for each in declared().look_ups if each[0] == of):
+        for start in range(0, len(rows), step):
+            part = rows[start : start + step].reshape(-1, *layout.shapes[of])
+            check_look_up(name, part, look_up, layout.n, declared().real, start)
+
+
+def checked_targets(name: str, y: Any, shape: tuple[int, ...], count: int) -> tuple[np.ndarray, bool]:
     """y, and whether it holds class numbers."""
-    y, target = as_array(name, y), declared().target
+    if declared().target == "none":
+        return np.empty((count, 0), declared().real), False
+    if y is None:
+        raise ValueError(f"{name} is needed, since the cost reads it")
+    y, target, width = as_array(name, y), declared().target, math.prod(shape)
     labels = target == "classes" and y.shape[1:] in ((), (1,))
-    given = as_rows(name, y, 1 if labels else width, count)
+    given = as_rows(name, y, (1,) if labels else shape, count)
     y = as_finite(name, given)
     if labels:
         bad = (given < 0) | (given >= width)
@@ -2107,11 +2416,14 @@ class Sample:
 
 
 def checked_sample(layout: Layout, X: Any, y: Any, sample_weight: Any = None, of: str = "") -> Sample:
-    X = as_finite(f"{of}X", as_rows(f"{of}X", X, layout.inputs))
-    y, labels = checked_targets(f"{of}y", y, layout.targets, len(X))
+    given = as_rows(f"{of}X", X, layout.shapes["x"])
+    X = as_finite(f"{of}X", given)
+    y, labels = checked_targets(f"{of}y", y, layout.shapes["y"], len(X))
+    check_look_ups(layout, "x", f"{of}X", given)
+    check_look_ups(layout, "y", f"{of}y", y)
     rows: np.ndarray = np.arange(len(X), dtype=np.int32)
     if sample_weight is not None:
-        weights = np.require(as_rows(f"{of}sample_weight", sample_weight, 1, len(X)), np.float64, ["C", "A"])
+        weights = np.require(as_rows(f"{of}sample_weight", sample_weight, (1,), len(X)), np.float64, ["C", "A"])
         refuse_rows(
             f"{of}sample_weight",
             ~((weights >= 0) & (weights < math.inf)),
@@ -2126,24 +2438,25 @@ def checked_sample(layout: Layout, X: Any, y: Any, sample_weight: Any = None, of
 
 
 def checked_masks(layout: Layout, masks: Any, sample: Sample) -> np.ndarray:
-    """The masks side by side, scaled by 1/(1 − φ). If none is given, one row of ones serves every example."""
+    """The masks side by side, scaled by 1/(1 − φ), then the noise. If none is given, one row serves every example."""
     dropouts = {dropout.site: dropout for dropout in declared().dropouts.values()}
+    shapes = {site: dropout.shape for site, dropout in dropouts.items()} | declared().noises
     masks = {} if masks is None else masks
     if not isinstance(masks, Mapping):
         raise ValueError('masks must be a dict, such as {"h1": zeros_and_ones}')
-    if unknown := [site for site in masks if site not in dropouts]:
-        raise ValueError(f"there is no dropout on {unknown[0]!r}; it is on: {', '.join(dropouts) or 'nothing'}")
+    if unknown := [site for site in masks if site not in shapes]:
+        raise ValueError(f"there is no dropout on {unknown[0]!r}; it is on: {', '.join(shapes) or 'nothing'}")
     columns = [np.empty((len(sample.X) if masks else 1, 0))]
-    for site, dropout in dropouts.items():
-        shape = layout.lengths(dropout.shape)
-        mask = np.ones((len(columns[0]), *shape))
+    for site, shape in zip(shapes, map(layout.lengths, shapes.values())):
+        mask = np.full((len(columns[0]), *shape), float(site in dropouts))
         if site in masks:
             given = as_array(f"mask {site}", masks[site])
             if given.shape not in (shape, mask.shape):
                 raise ValueError(f"mask {site} must have shape {mask.shape}, not {given.shape}")
-            mask *= given
+            mask[...] = given if site in dropouts else as_finite(f"mask {site}", np.atleast_1d(given))
+        if site in masks and site in dropouts:
             refuse_rows(f"mask {site}", (mask != 0) & (mask != 1), "a mask holds zeros and ones", mask)
-            mask /= 1 - layout.value(dropout.rate)
+            mask /= 1 - layout.value(dropouts[site].rate)
         columns.append(mask.reshape(len(mask), -1))
     return np.concatenate(columns, axis=1, dtype=declared().real)[sample.rows if masks else [0]]
 
@@ -2168,7 +2481,7 @@ class Settings:
 
     epochs: int | None = option(None, "The most sweeps over the training rows.", least=1)
     batch_size: int | None = option(32, "Rows an update.", kept=True, least=1)
-    optimizer: Literal["sgd", "momentum", "rmsprop", "adam"] = option("adam", "adam by default.", kept=True)
+    optimizer: Literal["sgd", "momentum", "rmsprop", "adam", "adamw"] = option("adam", "adam by default.", kept=True)
     learning_rate: float = option(1e-3, "The size of a step.", kept=True)
     momentum: float = option(0.9, "The share of the last step that momentum keeps.", kept=True, below=1)
     decay: float = option(0.99, "The share of its running average that rmsprop keeps.", kept=True, below=1)
@@ -2177,6 +2490,9 @@ class Settings:
     )
     # A weight with no gradient has the rate η/ε, which must fit float32.
     epsilon: float = option(1e-8, "Keeps rmsprop and adam from dividing by 0.", kept=True, least=1e-30)
+    weight_decay: float | None = option(None, "How fast adamw shrinks the weights; 0.01 by default.", kept=True)
+    clip: float | None = option(None, "The gradient's largest norm.", kept=True, positive=True)
+    schedule: Literal["cosine", "linear"] | None = option(None, "Lower the rate to 0 over the epochs.", kept=True)
     validation: Any = option(0.1, "The share of training rows that decide when to stop.", below=1)
     patience: int = option(20, "Checks without a new lowest validation cost before acting.", kept=True, least=1)
     check_every: int | None = option(None, "Updates between checks.", kept=True, least=1)
@@ -2228,6 +2544,9 @@ def may_be_none(name: str) -> bool:
 # Checking `fit`'s options against their list.
 
 
+WEIGHT_DECAY = 0.01
+
+
 def checked_option(name: str, value: Any) -> Any:
     kind, limits = kind_of(name), dict(WRITTEN[name].metadata["limits"])
     if value is None and may_be_none(name):
@@ -2264,7 +2583,15 @@ def checked_options(given: dict[str, Any]) -> Options:
     for name in ("augment", "callback"):
         if given.get(name) is not None and not callable(given[name]):
             raise ValueError(f"{name} must be a function, not {given[name]!r}")
-    return Options(**{name: checked_option(name, value) if name in WRITTEN else value for name, value in given.items()})
+    checked = {name: checked_option(name, value) if name in WRITTEN else value for name, value in given.items()}
+    options = Options(**checked)
+    if options.weight_decay and options.optimizer != "adamw":
+        raise ValueError(f"weight_decay needs the optimizer adamw, not {options.optimizer}; or give the layers a ridge")
+    if options.schedule and options.epochs is None:
+        raise ValueError("a schedule needs epochs, over which the learning rate falls")
+    if options.optimizer == "adamw" and options.weight_decay is None:
+        options.weight_decay = WEIGHT_DECAY
+    return options
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -2512,6 +2839,11 @@ class Division:
 
 
 def divide(layout: Layout, batch: int) -> Division:
+    if declared().across:
+        # A part is worked on a vector of examples at a time, from start to end.
+        shares = batch * layout.effort // layout.capacity // WORTH_A_SHARE
+        parts = max(1, min(shares, -(-batch // layout.capacity), os.cpu_count() or 1, 16))
+        return Division(parts, layout.capacity, parts)
     weights, row = layout.plane // layout.line, layout.work // CAPACITY // layout.line  # in cache lines
     shares = batch * (2 * weights + 8 * row) // WORTH_A_SHARE
     parts = min(shares, batch // 16, batch * row // weights, os.cpu_count() or 1, 16)
@@ -2550,29 +2882,63 @@ def draw_order(order: Pointer, rows: Pointer, count: Value, key: Value) -> None:
 
 
 @dataclass(frozen=True)
-class Mask:
-    """Reads as 0 for a unit that is dropped and 1/(1 − φ) for one that is kept, or as what the caller gave."""
+class Draws:
+    """Random bits for each entry of each example, unless the caller has `given` the values themselves."""
 
     key: Value
-    rate: Any
     first_row: Value  # of the minibatch
+    rows: Value
     given: Array
     is_given: Value
 
-    def __getitem__(self, indices: Any) -> Value:
-        row, *unit = indices if isinstance(indices, tuple) else (indices,)
+    def bits(self, row: Any, unit: Sequence[Any], key: Value) -> Value:
         shape = self.given.shape[1:]
-        h = convert(self.key + (self.first_row + row) * math.prod(shape), wide(INT32))
+        h = convert(key + (self.first_row + row) * math.prod(shape), wide(INT32))
         for axis, index in enumerate(unit):
-            h += index * math.prod(shape[axis + 1 :])
-        h = (h ^ (h >> 16)) * 0x7FEB352D ^ (self.key >> 32)
-        h = (h ^ (h >> 15)) * 0x846CA68B
-        threshold = convert(convert(self.rate * 2.0**32, INT64), wide(INT32))
-        kept = Value(stage.builder.icmp_unsigned(">=", h.ir, threshold.ir))
-        mask = Variable(where(kept, real(1 / (1 - self.rate * 1.0)), 0.0))
+            h += (convert(index, wide(INT32)) if is_real(index) else index) * math.prod(shape[axis + 1 :])
+        h = (h ^ (h >> 16)) * 0x7FEB352D ^ (key >> 32)
+        return (h ^ (h >> 15)) * 0x846CA68B
+
+    def entry(self, indices: Any, value: Callable[[Callable[[Value], Value]], Value]) -> Value:
+        """`value` makes it from a function that gives bits for a key."""
+        row, *unit = indices if isinstance(indices, tuple) else (indices,)
+        row = minimum(row, self.rows - 1) if is_wide(row) else row  # lanes that are left over repeat the last example
+        drawn = Variable(value(partial(self.bits, row, [getattr(index, "place", index) for index in unit])))
+        if any(isinstance(index, within) for index in unit):
+            drawn.value = where(self.given.locate((row, *unit)).live, drawn.value, 0.0)
         for _ in when(self.is_given):
-            mask.value = self.given[indices]
-        return mask.value
+            drawn.value = self.given[(row, *unit)]
+        return drawn.value
+
+
+@dataclass(frozen=True)
+class Mask:
+    """Reads as 0 for a unit that is dropped, and 1/(1 − φ) for one that is kept."""
+
+    draws: Draws
+    rate: Any
+
+    def __getitem__(self, indices: Any) -> Value:
+        def value(bits: Callable[[Value], Value]) -> Value:
+            threshold = convert(convert(self.rate * 2.0**32, INT64), wide(INT32))
+            kept = Value(stage.builder.icmp_unsigned(">=", bits(self.draws.key).ir, threshold.ir))
+            return where(kept, real(1 / (1 - self.rate * 1.0)), 0.0)
+
+        return self.draws.entry(indices, value)
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Reads as a standard normal number, by Box and Muller's method."""
+
+    draws: Draws
+
+    def __getitem__(self, indices: Any) -> Value:
+        def value(bits: Callable[[Value], Value]) -> Value:
+            u, turn = ((real(bits(key) >> 9) + 0.5) * 2.0**-23 for key in (self.draws.key, scramble(self.draws.key)))
+            return sqrt(-2.0 * log(u)) * cos(2 * math.pi * turn)
+
+        return self.draws.entry(indices, value)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -2583,19 +2949,24 @@ class Mask:
 RUNNING, CHECKED, PLATEAU, SUSPECT, DIVERGED, ABANDONED = range(6)
 # What to do with a gradient, besides handing it to an optimiser, which are numbered from 0.
 ACCUMULATE, REPORT = -1, -2
+# The schedule. Those that `fit` offers follow the order of their list.
+CONSTANT, COSINE, LINEAR = range(3)
 # In place of a thread's count of meetings: it will not come, so nobody should wait.
 CALLED_OFF = 2**62
 COSTS_ROW = CAPACITY + 16  # the costs of a chunk's rows, and then that of the whole part
+MOST_SLICES = 64  # of the gradient, whose squares are added apart
 
 CODE = "prepare propagate descend accumulate finish evaluate measure_penalty"
 ADDRESSES = """table memory workspace scratch costs arrivals history masks order X y weights rows
-    held_X held_y held_weights held_rows"""
+    held_X held_y held_weights held_rows squares"""
 SETTINGS = """thread threads share_from share_to seed n labels held_n held_labels masks_row batch parts chunk
-    plane history_length shuffle optimizer summed descending check_every patience pause_at_check last_epoch"""
+    plane history_length shuffle optimizer summed descending check_every patience pause_at_check last_epoch
+    schedule schedule_from schedule_to"""
 PROGRESS = """event meetings shuffled epoch position batch_start used_parts part start count fresh
     updates since_check train_rows checking held_position checks best waited work"""
 REALS = """eta mu alpha beta1 beta2 epsilon beta1_t beta2_t mean_weight held_scale held_penalty limit
-    scale penalty_share batch_cost train_cost epoch_cost last_epoch_cost held_cost best_cost penalty"""
+    scale penalty_share batch_cost train_cost epoch_cost last_epoch_cost held_cost best_cost penalty
+    full_eta weight_decay clip"""
 STATE = np.dtype(
     [(name, np.int64) for name in f"{CODE} {ADDRESSES} {SETTINGS} {PROGRESS}".split()]
     + [(name, np.float64) for name in REALS.split()],
@@ -2698,6 +3069,8 @@ def train_on_chunk(s: LiveState) -> None:
     complete, s.fresh = s.position + rows == s.batch_start + size, s.position == s.batch_start
     s.scale, s.penalty_share = where(summed, 1.0, 1.0 / (size * s.mean_weight)), where(summed, size / s.n, 1.0)
     s.beta1_t, s.beta2_t = s.beta1_t * where(complete, s.beta1, 1.0), s.beta2_t * where(complete, s.beta2, 1.0)
+    for _ in when(s.schedule != CONSTANT):
+        s.eta = s.full_eta * scheduled_share(s)
     for _ in when(s.fresh != 0):
         run(s, s.prepare, optional=True)
     for _ in when(s.parts == 1):
@@ -2710,6 +3083,13 @@ def train_on_chunk(s: LiveState) -> None:
     s.work, s.position = s.work + rows, s.position + rows
     for _ in when(complete):
         count_update(s, size)
+
+
+def scheduled_share(s: LiveState) -> Value:
+    """Of the learning rate. It is 1 at the schedule's first update, and would be 0 at the one after its last."""
+    batches = (s.n + s.batch - 1) // s.batch
+    left = (s.schedule_to - s.epoch - (s.batch_start // s.batch) / batches) / (s.schedule_to - s.schedule_from)
+    return where(s.schedule == COSINE, llvm("sin", math.pi / 2 * left) ** 2, left)
 
 
 def share_rows(s: LiveState, rows: Value, complete: Value) -> None:
@@ -2788,6 +3168,130 @@ def conclude_check(s: LiveState) -> None:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
+# What becomes of a gradient: the penalties join it, and the optimiser uses it at once, while it is in a register.
+
+
+AHEAD = 8  # columns of a matrix; another core may hold them, and must give them up before they can be written
+
+
+def with_ridge(s: StagedState, g: Value, w: Value, ridge: Any) -> Value:
+    gradient = Variable(g)
+    for _ in when(ridge != 0):
+        gradient.value = g + declared().ridge.slope(w, ridge * s.penalty_share)
+    return gradient.value
+
+
+@dataclass(frozen=True)
+class Update:
+    """An `action` on the gradient of one vector. `ahead` is how far on to fetch what will be written next."""
+
+    s: StagedState
+    action: int
+    plane: Any
+    ridge: Any
+    lasso: Any
+    ahead: Any
+    clipping_factor: Value | None = None
+
+    def write(self, target: Pointer, value: Any) -> None:
+        (target + self.ahead).prefetch()
+        target.store(value)
+
+    def apply(self, theta: Pointer, g: Value) -> None:
+        s, action, maths, stored = self.s, self.action, declared(), theta + self.plane * (GRADIENT + self.s.part)
+        if action == ACCUMULATE:
+            self.write(stored, g)
+            return
+        w = theta.load()
+        g = with_ridge(s, g, w, self.ridge)
+        if self.clipping_factor is not None:
+            g = g * self.clipping_factor
+        if action == REPORT:
+            stored.store(g + maths.lasso.slope(w, self.lasso * 1.0))
+            return
+        moments = [theta + self.plane * plane for plane in (FIRST_MOMENT, SECOND_MOMENT)]
+        before = [moment.load() for moment in moments]
+        w, *after, rate = list(maths.optimizers.values())[action](w, g, *before, s)
+        for moment, old, new in zip(moments, before, after):
+            if new is not old:
+                self.write(moment, new)
+        stepped = Variable(w)
+        for _ in when(self.lasso != 0):
+            stepped.value = maths.shrink(w, rate, self.lasso * s.penalty_share)
+        self.write(theta, stepped.value)
+
+
+@dataclass(frozen=True)
+class Added:
+    """What `+=` assigns to an entry of a parameter's bar."""
+
+    value: Any = 0.0
+
+    def __add__(self, value: Any) -> "Added":
+        return Added(value)
+
+
+class Descent:
+    """Stands for a parameter's bar. Assigning to an entry of it takes that entry's step."""
+
+    def __init__(self, place: Place, plane: Any, ridge: Any, lasso: Any, s: StagedState, action: int) -> None:
+        self.theta, self.extent = place.array(Pointer(s.memory, stage.real)), place.extent
+        self.update = Update(s, action, plane, ridge, lasso, AHEAD * place.strides[-1])
+
+    @property
+    def T(self) -> Array:
+        return self.theta.T
+
+    @property
+    def stored(self) -> Array:
+        """This part's gradient so far."""
+        return replace(self.theta, start=self.theta.start + self.update.plane * (GRADIENT + self.update.s.part))
+
+    def clear(self) -> None:
+        for k in steps(0, where(self.update.s.fresh != 0, self.extent, 0), stage.lanes):
+            (self.stored.start + k).store(real(0.0))
+
+    def add_each(self, at: Location, vector: Value) -> None:
+        """A lane at a time, since two examples may have looked up the same entry."""
+        with stage.builder.goto_entry_block():
+            offsets, values = (Pointer(stage.builder.alloca(wide(kind)), kind) for kind in (INT64, stage.real))
+        offsets.store(at.spread)
+        values.store(where(at.mask, real(vector), 0.0))
+        for lane in steps(0, where(at.inside, stage.lanes, 0)):
+            target = at.pointer + offsets[lane]
+            target[0] = first_lane(real(target[0]) + real(values[lane]))
+
+    def __getitem__(self, key: Any) -> "Added":
+        return Added()
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        s, key = self.update.s, key if isinstance(key, tuple) else (key,)
+        if isinstance(value, Added):
+            self.add_each(self.stored.locate(key), value.value)
+            return
+        if declared().across:  # every gradient is stored first
+            self.stored[key] = value + where(s.fresh != 0, 0.0, self.stored[key])
+            return
+        theta = self.theta.at(*key)
+        gradient = Variable(where(stage.inner.live, real(value), 0.0))
+        for _ in when(s.fresh == 0):
+            gradient.value += (theta + self.update.plane * (GRADIENT + s.part)).load()
+        self.update.apply(theta, gradient.value)
+
+
+def penalty_value(layout: Layout, theta: Pointer) -> Any:
+    """The penalties on θ, added in float64. The padding is zero, and so adds nothing."""
+    running = Variable(convert(0.0, wide(DOUBLE)))
+    for name, parameter in declared().parameters.items():
+        for penalty, given in ((declared().ridge, parameter.ridge), (declared().lasso, parameter.lasso)):
+            strength, place = layout.value(given), layout.parameters[name]
+            for _ in when(strength != 0):
+                for k in steps(0, place.extent, stage.lanes):
+                    running.value += penalty.value(convert((theta + place.offset + k).load(), wide(DOUBLE)), strength)
+    return first_lane(across_lanes(running.value, operator.add))
+
+
+# ----------------------------------------------------------------------------------------------------------------------
 # Any sum of products of two arrays, as matrix products with the work that follows done on each block in cache.
 
 
@@ -2814,6 +3318,12 @@ def matrix(operand: Operand, runs: tuple[str, str], spans: Mapping[str, Span], a
     start = array.at(*(0 if c == "0" else at[c] if c in at else spans[c].start for c in word))
     shape = tuple(math.prod(spans[c].length for c in run) for run in runs)
     return Array(start, shape, tuple(array.strides[word.index(run[-1])] if run else 0 for run in runs), array.padded)
+
+
+def at_places(operand: Operand, fixed: Mapping[str, Any]) -> Operand:
+    word, array = operand
+    start = array.at(*(fixed.get(c, 0) for c in word))
+    return "".join("0" if c in fixed else c for c in word), replace(array, start=start)
 
 
 def places(letters: Sequence[str], spans: Mapping[str, Span]) -> Iterator[dict[str, Any]]:
@@ -2852,17 +3362,19 @@ def product(
     shared: bool = False,
     zeros: str = "",
     absorbing: bool = False,
+    fixed: Mapping[str, Any] | None = None,
     **ranged: Span,
 ) -> Iterator[tuple[Any, ...]]:
     """Each entry's indices and then its value, a vector at a time, for einsum's `ij,kj->ik` or `ij,kj+il,kl->ik`.
 
     The last index runs across the vector, and belongs to the second array of each pair. `ranged` gives a letter a
-    part of its axis, and `shared` divides the work among the threads. If `absorbing`, zero times anything is zero.
-    The rest only affect the speed: `into` is where the results will go, and `zeros` names the factors, "A" and
-    "B", that may be largely zero.
+    part of its axis, `fixed` gives it one place, and `shared` divides the work among the threads. If `absorbing`, zero
+    times anything is zero. The rest only affect the speed: `into` is where the results will go, and `zeros` names the
+    factors, "A" and "B", that may be largely zero.
     """
     sources, out = subscripts.split("->")
     operands = list(zip(sources.replace("+", ",").split(","), arrays))
+    operands = [at_places(operand, fixed) if fixed else operand for operand in operands]
     pairs, column = list(zip(operands[0::2], operands[1::2])), out[-1]
     spans = {c: Span(0, length) for word, array in operands for c, length in zip(word, array.shape)}
     spans |= {c: Span(0, stop) if not isinstance(stop, Span) else stop for c, stop in ranged.items()}
@@ -2878,11 +3390,23 @@ def product(
     plain = len(pairs) == 1 and not sums[0][1]
 
     span, columns = PANEL * stage.lanes, spans[column]
-    for outer in places([c for c in out[:-1] if c not in row_run], spans):
-        a, b = (
-            matrix(each, runs, spans, outer)
-            for each, runs in zip(pairs[0], [(row_run, sums[0][0]), (sums[0][0], column)])
-        )
+    # Short rows of B that follow one another in memory are taken several at once, to fill the vectors.
+    own_columns = [c for c in out if all(c in b[0] and c not in a[0] for a, b in pairs) and c not in ranged]
+    along = all(is_one(array.strides[word.index(column)]) for word, array in operands[1::2])
+    beside = merged(own_columns, operands[1::2], ranged)[-2:-1] if along and column not in ranged else ""
+    together = maximum(span // maximum(columns.length, 1), 1) if beside else 1
+
+    def blocks() -> Iterator[tuple[dict[str, Any], Any]]:
+        for outer in places([c for c in out[:-1] if c not in row_run + beside], spans):
+            for start, count in pieces(spans[beside].length, together) if beside else [(0, 1)]:
+                yield outer | dict.fromkeys(beside, start), count
+
+    def right(operand: Operand, run: str, at: Mapping[str, Any], count: Any) -> Array:
+        b = matrix(operand, (run, column), spans, at)
+        return replace(b, shape=(b.shape[0], b.shape[1] * count)) if beside else b
+
+    for outer, count in blocks():
+        a, b = matrix(pairs[0][0], (row_run, sums[0][0]), spans, outer), right(pairs[0][1], sums[0][0], outer, count)
         length, terms = a.shape
         first, last = own_part(length, where(length > span, stage.lanes, 1)) if shared else (0, length)
         # With one term, each row of the product is a multiple of B.
@@ -2892,133 +3416,38 @@ def product(
         height = where(terms <= SHORT_SUM, 24, CAPACITY) if is_one(b.strides[1]) else CAPACITY
         for offset, rows in pieces(last - first, height):
             top = first + offset
-            for left, width in pieces(columns.length, where(single, columns.length, span)):
+            for left, width in pieces(b.shape[1], where(single, b.shape[1], span)):
                 c = Array(stage.scratch, (rows, width), ((width + (stage.lanes - 1)) // stage.lanes * stage.lanes, 1))
                 results, fresh = None if into is None else into.rows(top, rows), Variable(True)
                 for _ in when(single ^ True):
                     for (left_operand, right_operand), (run, apart) in zip(pairs, sums):
                         for at in (outer | inner for inner in places(apart, spans)):
                             each = matrix(left_operand, (row_run, run), spans, at).rows(top, rows)
-                            other = matrix(right_operand, (run, column), spans, at)
+                            other = right(right_operand, run, at, count)
                             given = left, plain or fresh.value, few, length > span
                             if stage.shared_products:
-                                blocks = map(generic, (c, each, other))
+                                matrices = map(generic, (c, each, other))
                                 shared_panel(
-                                    *blocks, *given, stage.longest_skipped, zeros=zeros * plain, thin=is_one(length)
+                                    *matrices, *given, stage.longest_skipped, zeros=zeros * plain, thin=is_one(length)
                                 )
                             else:
                                 panel(c, each, other, *given, zeros=zeros * plain, into=results)
                             fresh.value = fresh.value & (each.shape[1] == 0)
-                for i in steps(0, rows):
-                    row = Pointer(where(single, b.start.address, c.at(i, -left).address), stage.real)
+                for i, g in singly(rows, count):
+                    row = (
+                        Pointer(where(single, b.start.address, c.at(i, -left).address), stage.real) + g * columns.length
+                    )
                     multiple = 1.0 if single is False else where(single, a[top + i, 0], 1.0)
-                    at = outer | digits(top + i, row_run, spans)
+                    at = outer | digits(top + i, row_run, spans) | {c: outer[c] + g for c in beside}
                     start = columns.start + left
-                    for j in lanes_between(start, start + width, columns.stop):
+                    for j in lanes_between(start, start + where(count > 1, columns.length, width), columns.stop):
                         dot = multiple * (row + (j.first - columns.start)).load()
                         at[column] = j
                         yield *(at[letter] for letter in out), mended(dot, pairs, spans, at) if absorbing else dot
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# What becomes of a gradient: the penalties join it, and the optimiser uses it at once, while it is in a register.
-
-
-AHEAD = 8  # columns of a matrix; another core may hold them, and must give them up before they can be written
-
-
-@dataclass(frozen=True)
-class Update:
-    """An `action` on the gradient of one vector. `ahead` is how far on to fetch what will be written next."""
-
-    s: StagedState
-    action: int
-    plane: Any
-    ridge: Any
-    lasso: Any
-    ahead: Any
-
-    def write(self, target: Pointer, value: Any) -> None:
-        (target + self.ahead).prefetch()
-        target.store(value)
-
-    def apply(self, theta: Pointer, g: Value) -> None:
-        s, action, maths, stored = self.s, self.action, declared(), theta + self.plane * (GRADIENT + self.s.part)
-        if action == ACCUMULATE:
-            self.write(stored, g)
-            return
-        w, gradient = theta.load(), Variable(g)
-        for _ in when(self.ridge != 0):
-            gradient.value = g + maths.ridge.slope(w, self.ridge * s.penalty_share)
-        if action == REPORT:
-            stored.store(gradient.value + maths.lasso.slope(w, self.lasso * 1.0))
-            return
-        moments = [theta + self.plane * plane for plane in (FIRST_MOMENT, SECOND_MOMENT)]
-        before = [moment.load() for moment in moments]
-        w, *after, rate = list(maths.optimizers.values())[action](w, gradient.value, *before, s)
-        for moment, old, new in zip(moments, before, after):
-            if new is not old:
-                self.write(moment, new)
-        stepped = Variable(w)
-        for _ in when(self.lasso != 0):
-            stepped.value = maths.shrink(w, rate, self.lasso * s.penalty_share)
-        self.write(theta, stepped.value)
-
-
-class Descent:
-    """Stands for a parameter's bar. Assigning to an entry of it takes that entry's step."""
-
-    def __init__(self, theta: Array, plane: Any, ridge: Any, lasso: Any, s: StagedState, action: int) -> None:
-        self.theta, self.update = theta, Update(s, action, plane, ridge, lasso, AHEAD * theta.strides[-1])
-
-    @property
-    def T(self) -> Array:
-        return self.theta.T
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        s = self.update.s
-        theta = self.theta.at(*key if isinstance(key, tuple) else (key,))
-        gradient = Variable(where(stage.inner.live, real(value), 0.0))
-        for _ in when(s.fresh == 0):
-            gradient.value += (theta + self.update.plane * (GRADIENT + s.part)).load()
-        self.update.apply(theta, gradient.value)
-
-
-def sums_of_parts(s: StagedState, theta: Pointer, count: Any, plane: Any) -> Iterator[tuple[Pointer, Value]]:
-    """Each vector of an array, with the sum of the parts' gradients for it."""
-    for k in steps(0, count, stage.lanes):
-        gradient = Variable(real(0.0))
-        for part in steps(0, s.used_parts):
-            stored = theta + plane * (GRADIENT + part) + k
-            (stored + 32 * stage.lanes).prefetch(writing=False)
-            gradient.value += stored.load()
-        yield theta + k, gradient.value
-
-
-@routine
-def step_on_sum(record: Pointer, theta: Pointer, count: Value, plane: Value, *strengths: Value, action: int) -> None:
-    s, (ridge, lasso) = StagedState(record), strengths
-    for place, gradient in sums_of_parts(s, theta, count, plane):
-        Update(s, action, plane, ridge, lasso, 32 * stage.lanes).apply(place, gradient)
-
-
-def penalty_value(layout: Layout, theta: Pointer) -> Any:
-    """The penalties on θ, added in float64. The padding is zero, and so adds nothing."""
-    running = Variable(convert(0.0, wide(DOUBLE)))
-    for name, parameter in declared().parameters.items():
-        for penalty, given in ((declared().ridge, parameter.ridge), (declared().lasso, parameter.lasso)):
-            strength, place = layout.value(given), layout.parameters[name]
-            for _ in when(strength != 0):
-                for k in steps(0, place.extent, stage.lanes):
-                    running.value += penalty.value(convert((theta + place.offset + k).load(), wide(DOUBLE)), strength)
-    return first_lane(across_lanes(running.value, operator.add))
-
-
-# ----------------------------------------------------------------------------------------------------------------------
 # The pieces of a training step that are a network's own. Each is a function of the run's record.
-
-
-ROWS_AHEAD = 6
 
 
 @cache
@@ -3051,33 +3480,22 @@ def row_costs(s: StagedState) -> Pointer:
     return Pointer(s.costs, DOUBLE) + s.part * COSTS_ROW
 
 
+def held(first: Any, rows: Any) -> tuple[Any, Any]:
+    """Where these rows lie in the working arrays. Across the examples, all the lanes are always worked on."""
+    return (0, stage.lanes) if declared().across else (first, rows)
+
+
 def arrays_in(s: StagedState, layout: Layout, first: Any, rows: Any) -> dict[str, Any]:
     """The parameters, what follows from them alone, and these rows of the examples' arrays."""
     memory, work = Pointer(s.memory, stage.real), Pointer(s.workspace, stage.real)
     return {
         **{name: place.array(memory) for name, place in layout.in_plane.items()},
-        **{name: place.array(work).rows(first, rows) for name, place in layout.arrays.items()},
+        **{name: place.array(work).rows(*held(first, rows)) for name, place in layout.arrays.items()},
     }
 
 
-def fetch(v: Any, X: Value, y: Value, labels: Value, numbers: Pointer) -> None:
-    """Copy the numbered rows of the data. Class numbers become rows of zeros with a one."""
-    (rows, inputs), targets = v.x.shape, v.y.shape[1]
-    xs = Array(Pointer(X, stage.real), (None, inputs), (inputs, 1), padded=False)
-    ys = Array(Pointer(y, stage.real), (None, targets), (targets, 1), padded=False)
-    for i in loop(rows):
-        row, coming = (convert(numbers[place], INT64) for place in (i, minimum(i + ROWS_AHEAD, rows - 1)))
-        for j in lanes(inputs):
-            xs.at(coming, j).prefetch(writing=False)  # the processor cannot foresee a shuffled order
-            v.x[i, j] = xs[row, j]
-        is_label = declared().target == "classes" and labels != 0
-        for _ in when(is_label):
-            label = convert(ys.start[row], INT64)
-            for k in lanes(targets):
-                v.y[i, k] = where(k == label, 1.0, 0.0)
-        for _ in when(is_label ^ True):
-            for k in lanes(targets):
-                v.y[i, k] = ys[row, k]
+def fetch_rows(v: Any, layout: Layout, rows: Any, *data: Any) -> None:
+    fetch(layout.flat("x", v.x), layout.flat("y", v.y), rows, *data)
 
 
 def weight_of(weights: Value, number: Value) -> Value:
@@ -3087,20 +3505,21 @@ def weight_of(weights: Value, number: Value) -> Value:
     return weight.value
 
 
-def record_costs(v: Any, costs: Pointer, weights: Value, numbers: Pointer) -> None:
+def record_costs(v: Any, rows: Any, costs: Pointer, weights: Value, numbers: Pointer) -> None:
     c = getattr(v, declared().cost)
-    for i in loop(c.shape[0]):
+    for i in loop(rows):
         costs[i] = weight_of(weights, numbers[i]) * first_lane(c[i])
 
 
 def masks_for(s: StagedState, layout: Layout, first: Any) -> dict[str, Any]:
     given, masks = Pointer(s.masks, stage.real) + (s.start + first) * s.masks_row, {}
-    for stream, (name, dropout) in enumerate(declared().dropouts.items(), 1):
-        shape = layout.lengths(dropout.shape)
+    shapes = {name: dropout.shape for name, dropout in declared().dropouts.items()} | declared().noises
+    for stream, (name, shape) in enumerate(zip(shapes, map(layout.lengths, shapes.values())), 1):
         strides = (s.masks_row, *(math.prod(shape[axis + 1 :]) for axis in range(len(shape))))
         key, row = stream_key(s.seed, stream, s.updates), s.start - s.batch_start + first
         supplied = Array(given, (None, *shape), strides, padded=False)
-        masks[name] = Mask(key, layout.value(dropout.rate), row, supplied, s.masks != 0)
+        draws, dropout = Draws(key, row, s.count - first, supplied, s.masks != 0), declared().dropouts.get(name)
+        masks[name] = Mask(draws, layout.value(dropout.rate)) if dropout else Noise(draws)
         given += math.prod(shape)
     return masks
 
@@ -3123,26 +3542,33 @@ def open_propagation(record: Pointer) -> tuple[Any, Any, Any]:
     layout = open_part(s)
     stage.few_rows = s.count <= FEW_ROWS
     first, last = own_part(s.count, 1)
-    return by_name(arrays_in(s, layout, first, last - first) | masks_for(s, layout, first)), last - first, layout.n
+    return (
+        by_name(arrays_in(s, layout, first, last - first) | masks_for(s, layout, first)),
+        held(first, last - first)[1],
+        layout.n,
+    )
 
 
 def propagate(s: StagedState) -> None:
     """The forward and backward passes, for this thread's rows of the minibatch."""
-    v, rows, _ = opened = open_propagation(s.record)
-    first, _ = own_part(s.count, 1)
-    numbers = Pointer(s.order, INT32) + s.start + first
-    fetch(v, s.X, s.y, s.labels, numbers)
+    v, _, _ = opened = open_propagation(s.record)
+    first, last = own_part(s.count, 1)
+    rows, numbers = last - first, Pointer(s.order, INT32) + s.start + first
+    fetch_rows(v, staged_layout(Pointer(s.table, INT64)), rows, s.X, s.y, s.labels, numbers)
+    c_bar = getattr(v, f"{declared().cost}_bar")
+    for _ in when(declared().across):
+        c_bar[examples()] = 0.0  # for the lanes that are left over
     for i in loop(rows):
-        getattr(v, f"{declared().cost}_bar")[i] = weight_of(s.weights, numbers[i]) * s.scale
+        c_bar[i] = weight_of(s.weights, numbers[i]) * s.scale
     perform("propagation", open_propagation, s.record, opened=opened)
-    record_costs(v, row_costs(s) + first, s.weights, numbers)
+    record_costs(v, rows, row_costs(s) + first, s.weights, numbers)
 
 
 def open_evaluation(record: Pointer) -> tuple[Any, Any, Any]:
     s = StagedState(record)
     layout = open_run(s)
     first, last = own_part(s.count, 1)
-    return by_name(arrays_in(s, layout, first, last - first)), last - first, layout.n
+    return by_name(arrays_in(s, layout, first, last - first)), held(first, last - first)[1], layout.n
 
 
 def evaluate(s: StagedState) -> None:
@@ -3150,11 +3576,12 @@ def evaluate(s: StagedState) -> None:
     for _ in when(s.start == 0):
         perform("evaluation_once", open_once, s.record)
     v, _, _ = opened = open_evaluation(s.record)
-    first, _ = own_part(s.count, 1)
-    numbers = Pointer(s.held_rows, INT32) + s.start + first
-    fetch(v, s.held_X, s.held_y, s.held_labels, numbers)
-    perform("evaluation", open_evaluation, s.record, opened=opened)
-    record_costs(v, row_costs(s) + first, s.held_weights, numbers)
+    (first, last), layout = own_part(s.count, 1), staged_layout(Pointer(s.table, INT64))
+    for start, rows in pieces(last - first, layout.capacity):
+        numbers = Pointer(s.held_rows, INT32) + s.start + first + start
+        fetch_rows(v, layout, rows, s.held_X, s.held_y, s.held_labels, numbers)
+        perform("evaluation", open_evaluation, s.record, opened=opened)
+        record_costs(v, rows, row_costs(s) + first + start, s.held_weights, numbers)
 
 
 def open_gradients(record: Pointer, action: int) -> tuple[Any, Any, Any]:
@@ -3163,9 +3590,9 @@ def open_gradients(record: Pointer, action: int) -> tuple[Any, Any, Any]:
     arrays = arrays_in(s, layout, 0, s.count) | masks_for(s, layout, 0)
     for name, parameter in declared().parameters.items():
         ridge, lasso = layout.value(parameter.ridge), layout.value(parameter.lasso)
-        arrays[f"{name}_bar"] = Descent(arrays[name], layout.plane, ridge, lasso, s, action)
-    arrays |= {name: Descent(arrays[name], layout.plane, 0, 0, s, ACCUMULATE) for name in declared().sums}
-    return by_name(arrays), s.count, layout.n
+        arrays[f"{name}_bar"] = Descent(layout.parameters[name], layout.plane, ridge, lasso, s, action)
+    arrays |= {name: Descent(layout.in_plane[name], layout.plane, 0, 0, s, ACCUMULATE) for name in declared().sums}
+    return by_name(arrays), held(0, s.count)[1], layout.n
 
 
 def descend(s: StagedState, action: int) -> None:
@@ -3173,7 +3600,64 @@ def descend(s: StagedState, action: int) -> None:
     perform("gradients", partial(open_gradients, action=action), s.record)
 
 
-def finish(s: StagedState, action: int) -> None:
+def measure_penalty(s: StagedState) -> None:
+    s.penalty = penalty_value(open_run(s), Pointer(s.memory, stage.real))
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The end of a step whose gradient was stored first: the parts are added, the sum is clipped, and the weights move.
+
+
+WORTH_A_SLICE = 4096  # weights
+
+
+def sums_of_parts(s: StagedState, theta: Pointer, count: Any, plane: Any) -> Iterator[tuple[Pointer, Value]]:
+    """Each vector of an array, with the sum of the parts' gradients for it."""
+    for k in steps(0, count, stage.lanes):
+        gradient = Variable(real(0.0))
+        for part in steps(0, s.used_parts):
+            stored = theta + plane * (GRADIENT + part) + k
+            (stored + 32 * stage.lanes).prefetch(writing=False)
+            gradient.value += stored.load()
+        yield theta + k, gradient.value
+
+
+@routine
+def add_squares(record: Pointer, theta: Pointer, count: Value, plane: Value, ridge: Value, total: Pointer) -> None:
+    """In float64, since a gradient that needs clipping may be too large to square in float32."""
+    s, squares = StagedState(record), Variable(convert(0.0, wide(DOUBLE)))
+    for place, gradient in sums_of_parts(s, theta, count, plane):
+        squares.value += convert(with_ridge(s, gradient, place.load(), ridge), wide(DOUBLE)) ** 2
+    total[0] = total[0] + first_lane(across_lanes(squares.value, operator.add))
+
+
+def clipping_factor(s: StagedState, layout: Layout) -> Value:
+    """The squares are added in slices that rest on the network alone, so any threads give the same bits."""
+    totals, slices = Pointer(s.squares, DOUBLE), minimum(layout.plane // WORTH_A_SLICE + 1, MOST_SLICES)
+    for k in loop(slices, shared=True):
+        totals[k] = 0.0
+        for name, parameter in declared().parameters.items():
+            place, ridge = layout.parameters[name], layout.value(parameter.ridge) * 1.0
+            lines = (place.extent + (layout.line - 1)) // layout.line
+            first, last = (lines * end // slices * layout.line for end in (k, k + 1))
+            theta = Pointer(s.memory, stage.real) + place.offset + first
+            add_squares(s.record, theta, minimum(last, place.extent) - first, layout.plane, ridge, totals + k)
+    gather(s)
+    total = Variable(0.0)
+    for k in loop(slices):
+        total.value += totals[k]
+    return minimum(s.clip / (llvm("sqrt", total.value) + 1e-6), 1.0)  # PyTorch's guard against a norm of 0
+
+
+@routine
+def step_on_sum(record: Pointer, theta: Pointer, count: Value, plane: Value, *numbers: Value, action: int) -> None:
+    """The numbers are the ridge, the lasso and, if there is one, the clipping factor."""
+    s, (ridge, lasso, *factor) = StagedState(record), numbers
+    for place, gradient in sums_of_parts(s, theta, count, plane):
+        Update(s, action, plane, ridge, lasso, 32 * stage.lanes, *factor).apply(place, gradient)
+
+
+def finish(s: StagedState, action: int, clipped: bool) -> None:
     """The action on the sum of the parts' gradients, for this thread's share of each parameter."""
     layout = open_run(s)
 
@@ -3187,13 +3671,10 @@ def finish(s: StagedState, action: int) -> None:
     if declared().sums:
         gather(s)
     perform("completion", open_once, s.record)
+    factor = [clipping_factor(s, layout)] if clipped else []
     for name, parameter in declared().parameters.items():
         strengths = (layout.value(strength) * 1.0 for strength in (parameter.ridge, parameter.lasso))
-        step_on_sum(s.record, *share_of(layout.parameters[name]), *strengths, action=action)
-
-
-def measure_penalty(s: StagedState) -> None:
-    s.penalty = penalty_value(open_run(s), Pointer(s.memory, stage.real))
+        step_on_sum(s.record, *share_of(layout.parameters[name]), *strengths, *factor, action=action)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -3283,13 +3764,14 @@ class Session:
     def __init__(self, layout: Layout, table: np.ndarray, batch: int, threads: int | None = None) -> None:
         self.layout, self.table = layout, table
         division = divide(layout, batch)
-        self.threads = Threads(threads or min(division.threads, cores()))
+        most = threads or min(division.threads, cores())
+        self.threads = Threads(min(most, division.parts) if declared().across else most)
         # After the arrays in θ's shape come the examples' arrays, shared or for each thread, and the threads' scratch.
         self.workspace, self.own_workspace = (GRADIENT + division.parts) * layout.plane, division.parts > 1
         self.scratch = self.workspace + layout.work * (self.threads.most if self.own_workspace else 1)
         raw = np.zeros(self.scratch + self.threads.most * layout.scratch + layout.line, declared().real)
         self.memory = raw[-address_of(raw) % 64 // raw.itemsize :]
-        self.costs = np.zeros((division.parts, COSTS_ROW))
+        self.costs, self.squares = np.zeros((division.parts, COSTS_ROW)), np.zeros(MOST_SLICES)
         self.arrivals = np.zeros((self.threads.most, 16), np.int64)
         self.history = np.empty((len(HISTORY), 64))
         self.records = np.zeros((self.threads.most, 2), STATE)  # every other one, so that threads share no cache line
@@ -3297,8 +3779,8 @@ class Session:
         self.set(table=address_of(table), memory=address_of(self.memory), costs=address_of(self.costs))
         self.set(arrivals=address_of(self.arrivals), batch=batch, summed=declared().reduction == "sum")
         self.set(shuffled=-1, best=-1, best_cost=math.inf, limit=math.inf, beta1_t=1, beta2_t=1, n=1, mean_weight=1)
-        self.set(parts=division.parts, chunk=division.chunk, plane=layout.plane)
-        self.rows_a_slice = max(1, int(SLICE * 1e10 / (layout.size + 1000)))
+        self.set(parts=division.parts, chunk=division.chunk, plane=layout.plane, squares=address_of(self.squares))
+        self.rows_a_slice = max(1, int(SLICE * 1e10 / (layout.effort + 1000)))
 
     def set(self, **fields: Any) -> None:
         for name, value in fields.items():
@@ -3365,11 +3847,12 @@ class Session:
         if any(parameter.ridge or parameter.lasso for parameter in maths.parameters.values()):
             found["measure_penalty"] = code(measure_penalty)
         if s["epoch"] != s["last_epoch"]:
-            action, apart = int(s["optimizer"]), s["parts"] > 1 or not maths.at_once
-            found |= {
-                "propagate": code(propagate),
-                "finish" if apart else "descend": code(finish if apart else descend, action=action),
-            }
+            action, clipped = int(s["optimizer"]), bool(s["clip"])
+            found["propagate"] = code(propagate)
+            if apart := s["parts"] > 1 or clipped or not maths.at_once:
+                found["finish"] = code(finish, action=action, clipped=clipped)
+            else:
+                found["descend"] = code(descend, action=action)
             if apart or min(s["batch"], s["n"]) > s["chunk"]:
                 found["accumulate"] = code(descend, action=ACCUMULATE)
             if "propagation_once" in maths.passes:
@@ -3467,6 +3950,9 @@ PLANES = {"last": THETA, "m": FIRST_MOMENT, "v": SECOND_MOMENT}
 COUNTS = ("epoch", "batch_start", "updates", "since_check", "train_rows", "checking", "waited")
 SUMS = ("train_cost", "epoch_cost", "beta1_t", "beta2_t")
 KEPT = [name for name, each in WRITTEN.items() if each.metadata["kept"]]
+SPAN = ("schedule_from", "schedule_to")  # in epochs
+# A fit that an earlier release stored has none of these.
+LATER = {"weight_decay": -1.0, "clip": 0.0, "schedule": -1, "schedule_from": 0, "schedule_to": 0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -3496,13 +3982,26 @@ def history_of(session: Session) -> dict[str, np.ndarray]:
     return dict(zip(HISTORY, session.history[:, : session.s["checks"]]))
 
 
+def as_number(name: str, value: Any) -> Any:
+    """A choice is its place in its list. None is 0, or −1 for an option that may itself be 0."""
+    if value is None:
+        return 0 if WRITTEN[name].metadata["limits"].keys() & {"least", "positive"} else -1
+    return choices_of(name).index(value) if choices_of(name) else value
+
+
+def from_number(name: str, number: Any) -> Any:
+    if may_be_none(name) and number == as_number(name, None):
+        return None
+    return choices_of(name)[number] if choices_of(name) else number
+
+
+def whole_state(fit: Any) -> dict[str, np.ndarray]:
+    return {name: np.asarray(value) for name, value in LATER.items()} | fit.state
+
+
 def saved_options(options: Options) -> dict[str, Any]:
-    """As numbers: a choice is its place in its list, and None is 0."""
-    values = {name: getattr(options, name) for name in KEPT}
     return {
-        **{
-            name: choices_of(name).index(v) if choices_of(name) else 0 if v is None else v for name, v in values.items()
-        },
+        **{name: as_number(name, getattr(options, name)) for name in KEPT},
         "validation": options.validation if isinstance(options.validation, float) else -1.0,
         "seed": np.uint64(options.seed or 0),
     }
@@ -3515,14 +4014,12 @@ def carried_options(given: dict[str, Any], size: int) -> dict[str, Any]:
     if given.get("theta") is not None:
         raise ValueError("give theta or resume, not both")
     try:
-        state = given["resume"].state
+        state = whole_state(given["resume"])
         missing = {*PLANES, "held"} - state.keys()
-        missing |= {name for name in (*COUNTS, *SUMS, "eta", "best", "n", "validated") if state[name].size != 1}
+        missing |= {name for name in (*COUNTS, *SUMS, *SPAN, "eta", "best", "n", "validated") if state[name].size != 1}
         if "marks" in state and (state["marks"].dtype != np.uint32 or state["marks"].ndim != 1):
             missing.add("marks")
-        carried = {name: state[name].squeeze().tolist() for name in (*KEPT, "validation")}
-        carried |= {name: choices_of(name)[carried[name]] for name in KEPT if choices_of(name)}
-        carried |= {name: carried[name] or None for name in KEPT if may_be_none(name)}
+        carried = {name: from_number(name, state[name].squeeze().tolist()) for name in (*KEPT, "validation")}
         seed, own_set = state["seed"].item(), carried["validation"] < 0
     except (AttributeError, LookupError, TypeError, ValueError):
         missing = {"state"}
@@ -3532,13 +4029,21 @@ def carried_options(given: dict[str, Any], size: int) -> dict[str, Any]:
         raise ValueError(f"resume is from a network with {state['last'].size:,} weights, and this one has {size:,}")
     if own_set and "validation" not in given:
         raise ValueError("the run that is resumed had its own validation set: pass it again, or pass validation=0")
-    return {**carried, **given, "seed": seed, "restarts": 1}
+    if not isinstance(optimizer := given.get("optimizer", "adamw"), str) or optimizer != "adamw":
+        del carried["weight_decay"]
+    options = {**carried, **given, "seed": seed, "restarts": 1}
+    left = state["schedule_to"].item() - state["epoch"].item()
+    if options["schedule"] is not None and options.get("epochs") is None and left > 0:
+        options["epochs"] = left
+    return options
 
 
 def save_run(session: Session, options: Options, stopped: str, held: np.ndarray, lineage: Lineage) -> Fit:
     s = session.s
     validated = bool(s["held_n"] and s["best_cost"] < math.inf)
-    state = {name: s[name] for name in (*COUNTS, *SUMS, "eta", "best")} | saved_options(options)
+    state = (
+        {name: s[name] for name in (*COUNTS, *SUMS, *SPAN, "best")} | {"eta": s["full_eta"]} | saved_options(options)
+    )
     state |= {"held": held.copy(), "n": len(lineage.marks), "validated": validated} | lineage.record
     state |= {name: session.get(plane) for name, plane in PLANES.items()}
     theta = session.get(BEST) if validated or stopped == "diverged" else state["last"].copy()
@@ -3546,16 +4051,24 @@ def save_run(session: Session, options: Options, stopped: str, held: np.ndarray,
     return Fit(theta, history, stopped, {name: np.asarray(value) for name, value in state.items()})
 
 
+def set_rate(session: Session, eta: float) -> None:
+    """A schedule takes its share of the full rate before each update."""
+    session.set(eta=eta, full_eta=eta)
+
+
 def restore_run(session: Session, options: Options, lineage: Lineage) -> None:
     fit, layout = options.resume, session.layout
-    state = {name: value.item() for name, value in fit.state.items() if value.size == 1}
+    state = {name: value.item() for name, value in whole_state(fit).items() if value.size == 1}
+    epoch = whole_number("resume's epoch", state["epoch"], 0)
+    going_on = as_number("schedule", options.schedule) == state["schedule"] and lineage.same_objective
+    session.set(schedule_from=whole_number("resume's schedule", state[SPAN[0]], 0, epoch) if going_on else epoch)
     session.put(checked_theta(layout, fit.theta), BEST)
     history = np.array([fit.history[name] for name in HISTORY], np.float64)
     session.history = np.concatenate([history, session.history], axis=1)
     session.set(checks=history.shape[1], best=whole_number("resume's best", state["best"], -1, history.shape[1] - 1))
     if fit.stopped == "diverged":  # the last weights and the moments are of no use
         session.put(checked_theta(layout, fit.theta))
-        session.set(epoch=whole_number("resume's epoch", state["epoch"], 0), updates=state["updates"])
+        session.set(epoch=epoch, updates=state["updates"])
         return
     session.set(**{name: whole_number(f"resume's {name}", state[name], 0) for name in COUNTS})
     if not all(math.isfinite(state[name]) for name in SUMS):
@@ -3568,7 +4081,7 @@ def restore_run(session: Session, options: Options, lineage: Lineage) -> None:
     if fit.stopped in ("patience", "no decrease"):
         session.set(waited=0)
     if options.learning_rate == state["learning_rate"] and lineage.same_objective:
-        session.set(eta=real_number("resume's rate", state["eta"]))
+        set_rate(session, real_number("resume's rate", state["eta"]))
     same_optimizer = choices_of("optimizer").index(options.optimizer) == state["optimizer"]
     for name, plane in PLANES.items():
         if same_optimizer or plane == THETA:
@@ -3597,7 +4110,8 @@ class Job:
         if options.seed is None:
             options.seed = int.from_bytes(os.urandom(7))
         sample = chosen_rows(checked_sample(layout, X, y, options.sample_weight), options.rows)
-        self.flat_y = np.ndim(y) == 1
+        # `augment` sees the rows as the caller shaped them.
+        self.x_shape, self.y_shape = np.shape(X)[1:] or (1,), None if y is None else np.shape(y)[1:]
         self.lineage = Lineage(layout, sample, options.augment, options.resume and options.resume.state)
         self.held: Sample | None = None
         if not isinstance(options.validation, float):
@@ -3620,10 +4134,12 @@ class Job:
         return cost + penalised * penalty if penalised else cost
 
     def augmented(self, seed: int, epoch: int) -> Sample:
-        sample = self.training
-        y = sample.y[sample.rows].astype(np.int64 if sample.labels else sample.y.dtype, copy=False)
+        sample, n, y = self.training, len(self.training.rows), None
+        if self.y_shape is not None:
+            y = sample.y[sample.rows].astype(np.int64 if sample.labels else sample.y.dtype, copy=False)
+            y = y.reshape(n, *self.y_shape) if y.size else None
         rng = np.random.default_rng([seed, 2, epoch])
-        X, y = augmented_copy(self.options.augment, sample.X[sample.rows], y[:, 0] if self.flat_y else y, rng)
+        X, y = augmented_copy(self.options.augment, sample.X[sample.rows].reshape(n, *self.x_shape), y, rng)
         X, weights = as_array("the augmented X", X), None if sample.weights is None else sample.weights[sample.rows]
         if weights is not None and X.shape[:1] != weights.shape:
             raise ValueError(f"with sample_weight, augment must return the {len(weights)} rows that it was given")
@@ -3642,7 +4158,9 @@ class Run:
         self.s = session.s
         self.shuffle = bool(options.shuffle) and options.batch_size is not None
         session.train_on(job.training, self.shuffle)
-        session.set(batch=options.batch_size or 2**62, seed=np.uint64(seed).view(np.int64), eta=options.learning_rate)
+        session.set(batch=options.batch_size or 2**62, seed=np.uint64(seed).view(np.int64))
+        set_rate(session, options.learning_rate)
+        session.set(weight_decay=options.weight_decay or 0, clip=options.clip or 0)
         session.set(optimizer=list(declared().optimizers).index(options.optimizer), mu=options.momentum)
         session.set(alpha=options.decay, beta1=options.betas[0], beta2=options.betas[1], epsilon=options.epsilon)
         session.set(check_every=options.check_every or 0, patience=options.patience)
@@ -3664,6 +4182,8 @@ class Run:
                 session.set(best_cost=job.cost(theta, job.held, self.s["held_penalty"]))
         self.first_epoch = int(self.s["epoch"])
         self.last_epoch = self.first_epoch + (options.epochs or max(200, math.ceil(50_000 / math.ceil(n / batch))))
+        if options.schedule:
+            session.set(schedule=COSINE + as_number("schedule", options.schedule), schedule_to=self.last_epoch)
         # No limit can be lower than this, so the starting cost is only measured if an epoch's cost gets there.
         self.set_limit(BLOW_UP - 1)
 
@@ -3684,7 +4204,7 @@ class Run:
         return save_run(self.session, self.options, stopped, self.job.held_rows, self.job.lineage)
 
     def diverge(self, how: str) -> NoReturn:
-        cure = f"lower learning_rate (now {self.s['eta']:g}), or standardise the inputs and the target"
+        cure = f"lower learning_rate (now {self.s['full_eta']:g}), or standardise the inputs and the target"
         if not math.isfinite(self.starting_cost):
             how = "the cost is not finite at the first weights"
             cure = "standardise the data, and check the loss's domain"
@@ -3714,10 +4234,11 @@ class Run:
                 self.diverge("the first step raised the objective")
             return "no decrease"
         floor = options.min_learning_rate or options.learning_rate / 1000
-        if options.on_plateau == "stop" or s["eta"] <= floor * (1 + 1e-9):
+        if options.on_plateau == "stop" or s["full_eta"] <= floor * (1 + 1e-9):
             return "patience"
         self.session.put(self.session.get(BEST))
-        self.session.set(eta=max(s["eta"] * options.reduce_factor, floor), waited=0)
+        set_rate(self.session, max(s["full_eta"] * options.reduce_factor, floor))
+        self.session.set(waited=0)
         return None
 
     def go_on(self) -> str | None:
@@ -3823,14 +4344,16 @@ class Trainer:
         values |= {
             name: real_number(name, values[name], 1 if name in rates else math.inf) for name in declared().settings
         }
-        self._layout, self._table = planned(values)
+        self._layout, self._table = planned(with_derived(values, declared().derived, declared().demands))
         if self._layout.size > MOST_WEIGHTS:
             raise ValueError(f"the network has {self._layout.size:,} weights, over the limit of {MOST_WEIGHTS:,}")
         if declared().target == "classes" and self._layout.outputs < 2:
             raise ValueError("softmax needs at least 2 units")
         self._real = np.dtype(declared().real)
         self._outputs, self._address = self._layout.outputs, address_of(self._table)
-        self._few = max(1, 4_000_000 // self._layout.size)  # rows that are predicted sooner than a thread starts
+        # The rows that are predicted sooner than a thread starts, if there is nothing to check or reshape.
+        plain = not declared().look_ups and len(self._layout.shapes["f"]) == 1
+        self._few = max(1, 4_000_000 // self._layout.effort) if plain else 0
         self._predictors: dict[np.dtype, Any] = {}
 
     def init(self, seed: int | None = None) -> np.ndarray:
@@ -3876,7 +4399,8 @@ class Trainer:
                 f = np.empty((rows, self._outputs), self._real)
                 if predict(theta, X, f, self._address) == PREDICTED:
                     return f
-        return self._forward_in_parts(checked_theta(self._layout, theta), as_rows("X", X, self._layout.inputs))
+        f = self._forward_in_parts(checked_theta(self._layout, theta), as_rows("X", X, self._layout.shapes["x"]))
+        return f.reshape(len(f), *self._layout.shapes["f"])
 
     def _forward_in_parts(self, theta: np.ndarray, X: np.ndarray) -> np.ndarray:
         """Any X, a part at a time, so that memory stays small and Ctrl-C is heard."""
@@ -3884,7 +4408,8 @@ class Trainer:
         kind = X.dtype if direct else self._real
         predict = self._predictors[kind] = predictor(kind)
         f = np.empty((len(X), self._outputs), self._real)
-        step = max(128, min(2**28 // len(theta), 2**18 // X.shape[1]) // 128 * 128)
+        effort, block = self._layout.effort, min(128, 4 * self._layout.capacity)
+        step = max(block, min(2**28 // effort, 2**18 // X.shape[1]) // block * block)
         starts = list(range(0, len(X), step))
         failures: list[int] = []
 
@@ -3900,8 +4425,9 @@ class Trainer:
                 if status != PREDICTED:
                     failures.append(start)
 
+        check_look_ups(self._layout, "x", "X", X)
         pending = iter(starts)
-        with Threads(min(len(starts), threads_for(len(X), len(theta)))) as threads:
+        with Threads(min(len(starts), threads_for(len(X), effort))) as threads:
             threads.run(work, call_off=starts.clear)
         if failures:
             first = min(failures)
@@ -3909,7 +4435,7 @@ class Trainer:
             raise RuntimeError(f"the compiled code refused the rows from {first}")
         return f
 
-    def cost(self, theta: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def cost(self, theta: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The objective, with its penalties and without dropout."""
         theta, sample = checked_theta(self._layout, theta), checked_sample(self._layout, X, y, sample_weight)
         return sum(measured_cost(self._layout, self._table, theta, sample))
@@ -3919,14 +4445,14 @@ class Trainer:
         session = Session(self._layout, self._table, len(sample.rows))
         session.put(theta)
         session.train_on(sample)
-        if masks is not None or declared().dropouts:
+        if masks is not None or declared().dropouts or declared().noises:
             session.use_masks(checked_masks(self._layout, masks, sample))
         session.set(last_epoch=1, **fields)
         session.finish()
         return session
 
     def backward(
-        self, theta: Any, X: Any, y: Any, masks: Any = None, sample_weight: Any = None
+        self, theta: Any, X: Any, y: Any = None, masks: Any = None, sample_weight: Any = None
     ) -> tuple[float, np.ndarray]:
         """The objective, and its gradient laid out as θ. `masks={"h1": zeros_and_ones}` applies dropout."""
         session = self._one_batch(theta, X, y, masks, sample_weight, optimizer=REPORT)
@@ -3942,7 +4468,7 @@ class Trainer:
             )
         return stepped
 
-    def fit(self, X: Any, y: Any, **options: Any) -> Fit:  # type: ignore[valid-type]
+    def fit(self, X: Any, y: Any = None, **options: Any) -> Fit:  # type: ignore[valid-type]
         """Train with minibatches and early stopping. `Options` lists the arguments."""
         return fit_network(Job(self._layout, self._table, X, y, options), self.init)
 

@@ -4,8 +4,9 @@
 
 The graph's own maths comes first, each statement under its formula. `v` holds the arrays, and `n` the named sizes.
 A loop's last index takes a whole vector register at a time, and `rows` is the part of an axis that a thread has in
-hand. `product` takes einsum's subscripts, and gives each entry as `dot`. These functions run once, when they are
-compiled: the fixed part of the file, which is the same for every graph, turns what they do into machine code.
+hand. `product` takes einsum's subscripts, and gives each entry as `dot`. An entry is 0 unless its subscript is
+`within` the array. These functions run once, when they are compiled: the fixed part of the file, which is the same for
+every graph, turns what they do into machine code.
 """
 
 
@@ -45,6 +46,8 @@ def declaration():
         tight=(),
         least={},
         derived={},
+        demands={},
+        look_ups=[],
         matrices={},
         sweeps=[
             Sweep(
@@ -68,6 +71,7 @@ import numba
 import numpy as np
 import operator
 import os
+import re
 import sys
 import threading
 from collections import defaultdict
@@ -121,6 +125,7 @@ class Stage:
         self.shared_products = False  # whether products are called, and not written out for their sizes
         self.compact = False  # the same for exp and its kin
         self.double_sums = False
+        self.tests: list[Any] = []  # for each entry that has been read, whether it is inside its array
 
 
 stage = Stage()
@@ -354,61 +359,7 @@ def steps(start: Any, stop: Any, step: Any = 1) -> Iterator[Any]:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# Reading and writing memory in the code that is being built.
-
-
-class Pointer:
-    """An address, which counts in numbers of LLVM's type `kind`."""
-
-    def __init__(self, address: Any, kind: Any) -> None:
-        if isinstance(address, Value):
-            address = stage.builder.inttoptr(address.ir, kind.as_pointer())
-        self.ir, self.kind = stage.builder.bitcast(address, kind.as_pointer()), kind
-
-    @property
-    def address(self) -> Value:
-        return Value(stage.builder.ptrtoint(self.ir, INT64))
-
-    def __add__(self, offset: Any) -> "Pointer":
-        if isinstance(offset, int) and not offset:
-            return self
-        return Pointer(stage.builder.gep(self.ir, [convert(offset, INT64).ir]), self.kind)
-
-    def __getitem__(self, offset: Any) -> Value:
-        return Value(stage.builder.load((self + offset).ir))
-
-    def __setitem__(self, offset: Any, value: Any) -> None:
-        stage.builder.store(convert(value, self.kind).ir, (self + offset).ir)
-
-    def load(self, mask: Value | None = None) -> Value:
-        """A vector. Lanes outside the mask are zero, and their memory is not touched."""
-        kind = wide(self.kind)
-        address = Pointer(self.ir, kind).ir
-        if mask is None:
-            return Value(stage.builder.load(address, align=4))
-        return call(f"llvm.masked.load.{suffix(kind)}.p0", kind, address, INT32(4), mask, kind(None))
-
-    def store(self, vector: Value, mask: Value | None = None) -> None:
-        address = Pointer(self.ir, vector.ir.type).ir
-        if mask is None:
-            stage.builder.store(vector.ir, address, align=4)
-        else:
-            call(f"llvm.masked.store.{suffix(vector.ir.type)}.p0", ir.VoidType(), vector, address, INT32(4), mask)
-
-    def prefetch(self, writing: bool = True) -> None:
-        """Ask for this cache line early. Any address is harmless."""
-        call(
-            "llvm.prefetch.p0",
-            ir.VoidType(),
-            Pointer(self.ir, ir.IntType(8)).ir,
-            INT32(int(writing)),
-            INT32(3 if writing else 2),
-            INT32(1),
-        )
-
-
-# ----------------------------------------------------------------------------------------------------------------------
-# Arrays, loops over their indices, and sums.
+# Loops over the indices of arrays, and sums.
 
 
 def lane_numbers() -> Value:
@@ -424,11 +375,35 @@ def any_lane(condition: Value) -> Value:
 
 
 class Lanes(Value):
-    """An index that takes a different value in each lane: `first`, `first` + 1, ... for `count` lanes at most."""
+    """An index that takes a different value in each lane: `first`, `first` + `step`, ... for `count` lanes at most.
 
-    def __init__(self, first: Any, count: Any, mask: Value | None) -> None:
-        super().__init__((lane_numbers() + first).ir)
-        self.first, self.count, self.mask = first, count, mask
+    A sum with single whole numbers, or a multiple, is another. That one is `moved`.
+    """
+
+    def __init__(self, first: Any, count: Any, mask: Value | None, step: Any = 1, moved: bool = False) -> None:
+        super().__init__(((lane_numbers() if is_one(step) else lane_numbers() * step) + first).ir)
+        self.first, self.count, self.mask, self.step, self.moved = first, count, mask, step, moved
+
+    def __add__(self, other: Any) -> Value:  # type: ignore[override]
+        if is_real(other) or is_wide(other):
+            return Value(self.ir) + Value(other.ir) if isinstance(other, Value) else Value(self.ir) + other
+        return Lanes(self.first + other, self.count, self.mask, self.step, True)
+
+    def __mul__(self, other: Any) -> Value:  # type: ignore[override]
+        if is_real(other) or is_wide(other):
+            return Value(self.ir) * Value(other.ir) if isinstance(other, Value) else Value(self.ir) * other
+        return Lanes(self.first * other, self.count, self.mask, self.step * other, True)
+
+    def __neg__(self) -> Value:
+        return self * -1
+
+    def __sub__(self, other: Any) -> Value:  # type: ignore[override]
+        return self + -other
+
+    def __rsub__(self, other: Any) -> Value:  # type: ignore[override]
+        return -self + other
+
+    __radd__, __rmul__ = __add__, __mul__  # type: ignore[assignment]
 
     @property
     def live(self) -> Any:
@@ -463,6 +438,23 @@ def limits(length: Any, shared: bool, grain: int) -> tuple[Any, Any]:
 def loop(length: Any, shared: bool = False) -> Iterator[Any]:
     """Each index in turn. A shared loop is divided among the threads."""
     yield from steps(*limits(length, shared, 1))
+
+
+def turns(length: Any, backward: bool = False) -> Iterator[Any]:
+    """The turns of a recurrence."""
+    for turn in steps(0, length):
+        yield length - 1 - turn if backward else turn
+
+
+def first_thread() -> Iterator[None]:
+    """For work that threads cannot share."""
+    yield from when(stage.share[0] == 0)
+
+
+def examples() -> Lanes:
+    """An index for a vector of examples, in a network whose arrays have one vector for each entry."""
+    stage.inner = Lanes(0, stage.lanes, None)
+    return stage.inner
 
 
 def lanes_between(start: Any, stop: Any, length: Any) -> Iterator[Lanes]:
@@ -522,104 +514,20 @@ def largest(values: Iterable[Any]) -> Value:
     return fold(values, maximum, -math.inf, stage.real)
 
 
+def smallest(values: Iterable[Any]) -> Value:
+    return fold(values, minimum, math.inf, stage.real)
+
+
+def multiplied(values: Iterable[Any]) -> Value:
+    return fold(values, operator.mul, 1.0, DOUBLE)
+
+
 def first_lane(vector: Value) -> Value:
     return Value(stage.builder.extract_element(vector.ir, INT32(0)))
 
 
 def is_one(stride: Any) -> bool:
     return isinstance(stride, int) and stride == 1
-
-
-def whole_lines(length: Any, line: int) -> Any:
-    """The length in whole cache lines, plus one if rows so far apart would share their places in the cache."""
-    lines = (length + (line - 1)) // line
-    return where(lines % 16 == 0, lines + 1, lines) * line
-
-
-def strides_of(
-    lengths: Sequence[Any], line: int, keep: Callable[[Any], Any] = lambda extent: extent
-) -> tuple[tuple[Any, ...], Any]:
-    """The strides and the extent of an array in C order, with its rows padded to this `line` if that is not 0.
-
-    An axis whose length is None takes no room: it is known to be 1, so the one before it runs across the lanes.
-    """
-    strides, extent = [], None
-    for length in reversed(lengths):
-        strides.append(1 if extent is None or length is None else extent)
-        if length is not None:
-            extent = keep(extent * length if extent is not None else whole_lines(length, line) if line else length)
-    return tuple(reversed(strides)), (line or 1) if extent is None else extent
-
-
-def nesting(shape: Sequence[Any], padded: bool, partial: int | None = None) -> tuple[bool, ...]:
-    """For an array in C order, whether each axis steps over exactly the next. Only some of a `partial` one is held."""
-    last = max((axis for axis, size in enumerate(shape) if size != 1), default=0)
-    return tuple(axis != partial and not (padded and axis == last) for axis in range(1, len(shape)))
-
-
-@dataclass(frozen=True)
-class Array:
-    """Numbers in memory. Reading gives a vector: neighbours along a `Lanes` index, or one number in every lane.
-
-    A `padded` array has room for a whole vector at the end of each row. Where an axis is `nested`, it and the next
-    can be taken as one.
-    """
-
-    start: Pointer
-    shape: tuple[Any, ...]
-    strides: tuple[Any, ...]
-    padded: bool = True
-    nested: tuple[bool, ...] = ()
-
-    @property
-    def T(self) -> "Array":
-        return Array(self.start, self.shape[::-1], self.strides[::-1], self.padded)
-
-    def nests(self, axis: int) -> bool:
-        return any(self.nested[axis : axis + 1])
-
-    def rows(self, first: Any, count: Any) -> "Array":
-        return replace(self, start=self.start + first * self.strides[0], shape=(count, *self.shape[1:]))
-
-    def at(self, *indices: Any) -> Pointer:
-        pointer = self.start
-        for index, stride in zip(indices, self.strides, strict=True):
-            index = index.first if isinstance(index, Lanes) else index
-            pointer += index if is_one(stride) else index * stride
-        return pointer
-
-    def _locate(self, key: Any) -> tuple[Pointer, Any, Any]:
-        """The first lane's address, and if the lanes differ, their index and the distance between them."""
-        indices = key if isinstance(key, tuple) else (key,)
-        moving = [(index, stride) for index, stride in zip(indices, self.strides) if isinstance(index, Lanes)]
-        if not moving:
-            return self.at(*indices), None, None
-        return self.at(*indices), moving[0][0], sum((stride for _, stride in moving[1:]), moving[0][1])
-
-    def __getitem__(self, key: Any) -> Value:
-        pointer, index, gap = self._locate(key)
-        if index is None:
-            return real(pointer[0])
-        if is_one(gap):
-            return pointer.load(None if self.padded else index.mask)
-        addresses = convert(lane_numbers(), wide(INT64)) * (gap * (stage.bits // 8)) + pointer.address
-        scattered = stage.builder.inttoptr(addresses.ir, ir.VectorType(pointer.ir.type, stage.lanes))
-        mask, kind = convert(index.live, wide(BIT)), wide(stage.real)
-        return call(f"llvm.masked.gather.{suffix(kind)}.v{stage.lanes}p0", kind, scattered, INT32(4), mask, kind(None))
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        pointer, index, _ = self._locate(key)
-        if index is None:
-            pointer[0] = first_lane(real(value))
-        elif self.padded or index.mask is None:
-            pointer.store(where(index.live, real(value), 0.0))
-        else:
-            # A masked store is slow without AVX-512, so it is kept for the end of a row.
-            vector, whole = real(value), stage.lanes * stage.bits < 512 and index.count >= stage.lanes
-            for _ in when(whole):
-                pointer.store(vector)
-            for _ in when(whole ^ True):
-                pointer.store(vector, index.mask)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -734,6 +642,60 @@ def library(name: str, bits: int, build: Callable[[], None], shared: bool) -> An
             vars(stage).update(outer)
         LOADED[name] = made
         return made
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Reading and writing memory in the code that is being built.
+
+
+class Pointer:
+    """An address, which counts in numbers of LLVM's type `kind`."""
+
+    def __init__(self, address: Any, kind: Any) -> None:
+        if isinstance(address, Value):
+            address = stage.builder.inttoptr(address.ir, kind.as_pointer())
+        self.ir, self.kind = stage.builder.bitcast(address, kind.as_pointer()), kind
+
+    @property
+    def address(self) -> Value:
+        return Value(stage.builder.ptrtoint(self.ir, INT64))
+
+    def __add__(self, offset: Any) -> "Pointer":
+        if isinstance(offset, int) and not offset:
+            return self
+        return Pointer(stage.builder.gep(self.ir, [convert(offset, INT64).ir]), self.kind)
+
+    def __getitem__(self, offset: Any) -> Value:
+        return Value(stage.builder.load((self + offset).ir))
+
+    def __setitem__(self, offset: Any, value: Any) -> None:
+        stage.builder.store(convert(value, self.kind).ir, (self + offset).ir)
+
+    def load(self, mask: Value | None = None) -> Value:
+        """A vector. Lanes outside the mask are zero, and their memory is not touched."""
+        kind = wide(self.kind)
+        address = Pointer(self.ir, kind).ir
+        if mask is None:
+            return Value(stage.builder.load(address, align=4))
+        return call(f"llvm.masked.load.{suffix(kind)}.p0", kind, address, INT32(4), mask, kind(None))
+
+    def store(self, vector: Value, mask: Value | None = None) -> None:
+        address = Pointer(self.ir, vector.ir.type).ir
+        if mask is None:
+            stage.builder.store(vector.ir, address, align=4)
+        else:
+            call(f"llvm.masked.store.{suffix(vector.ir.type)}.p0", ir.VoidType(), vector, address, INT32(4), mask)
+
+    def prefetch(self, writing: bool = True) -> None:
+        """Ask for this cache line early. Any address is harmless."""
+        call(
+            "llvm.prefetch.p0",
+            ir.VoidType(),
+            Pointer(self.ir, ir.IntType(8)).ir,
+            INT32(int(writing)),
+            INT32(3 if writing else 2),
+            INT32(1),
+        )
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -1174,6 +1136,21 @@ def exchanged(upper: Value, lower: Value, gap: int) -> tuple[Value, Value]:
     )
 
 
+def transposed(square: list[Value]) -> list[Value]:
+    square = list(square)
+    for gap in gaps():
+        for i in (i for i in range(stage.lanes) if not i & gap):
+            square[i], square[i + gap] = exchanged(square[i], square[i + gap], gap)
+    return square
+
+
+def lane_sums(square: list[Value]) -> Value:
+    """The sum of each vector, in a lane of its own."""
+    for gap in gaps():
+        square = [operator.add(*exchanged(upper, lower, gap)) for upper, lower in zip(square[0::2], square[1::2])]
+    return square[0]
+
+
 @common
 def transpose_block(
     packed: Pointer, packed_row: Value, b: Pointer, b_column: Value, depth: Value, width: Value, *, padded: bool
@@ -1183,10 +1160,7 @@ def transpose_block(
     for j in steps(0, width, n):
         columns = [b + minimum(j + i, width - 1) * b_column for i in range(n)]
         for k in steps(0, depth, n):
-            square = [(column + k).load(None if padded else first_lanes(depth - k)) for column in columns]
-            for gap in gaps():
-                for i in (i for i in range(n) if not i & gap):
-                    square[i], square[i + gap] = exchanged(square[i], square[i + gap], gap)
+            square = transposed([(column + k).load(None if padded else first_lanes(depth - k)) for column in columns])
             corner = packed + k * packed_row + j
             for i, vector in enumerate(square):
                 (corner + i * packed_row).store(vector)
@@ -1211,13 +1185,176 @@ def dot_rows(
             for _ in when(whole < terms):
                 x, *line = ((start + whole).load(first_lanes(terms - whole)) for start in (a + row * a_row, *columns))
                 add_multiple(sums, x, line)
-            halves = [running.value for running in sums]
-            for gap in gaps():
-                halves = [
-                    operator.add(*exchanged(upper, lower, gap)) for upper, lower in zip(halves[0::2], halves[1::2])
-                ]
             target = c + row * c_row + j
-            target.store(halves[0] + where(fresh, 0.0, target.load()))
+            target.store(lane_sums([running.value for running in sums]) + where(fresh, 0.0, target.load()))
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Arrays: how they lie in memory, and reading and writing them at any subscripts.
+
+
+def whole_lines(length: Any, line: int) -> Any:
+    """The length in whole cache lines, plus one if rows so far apart would share their places in the cache."""
+    lines = (length + (line - 1)) // line
+    return where(lines % 16 == 0, lines + 1, lines) * line
+
+
+def strides_of(
+    lengths: Sequence[Any], line: int, keep: Callable[[Any], Any] = lambda extent: extent
+) -> tuple[tuple[Any, ...], Any]:
+    """The strides and the extent of an array in C order, with its rows padded to this `line` if that is not 0.
+
+    An axis whose length is None takes no room: it is known to be 1, so the one before it runs across the lanes.
+    """
+    strides, extent = [], None
+    for length in reversed(lengths):
+        strides.append(1 if extent is None or length is None else extent)
+        if length is not None:
+            extent = keep(extent * length if extent is not None else whole_lines(length, line) if line else length)
+    return tuple(reversed(strides)), (line or 1) if extent is None else extent
+
+
+def nesting(shape: Sequence[Any], padded: bool, partial: int | None = None) -> tuple[bool, ...]:
+    """For an array in C order, whether each axis steps over exactly the next. Only some of a `partial` one is held."""
+    last = max((axis for axis, size in enumerate(shape) if size != 1), default=0)
+    return tuple(axis != partial and not (padded and axis == last) for axis in range(1, len(shape)))
+
+
+@dataclass(frozen=True)
+class within:
+    """A subscript that may leave its axis. Reading there gives 0, and writing does nothing. It may be an entry."""
+
+    place: Any
+
+
+class Uniform(Value):
+    """One number, in every lane."""
+
+    def __init__(self, single: Value) -> None:
+        super().__init__(real(single).ir)
+        self.single = single
+
+
+@dataclass
+class Location:
+    """Lane l of a vector lies `gap` · l + `spread[l]` numbers on from the `pointer`.
+
+    It is there at all only if `inside` holds, and only the lanes in the `mask` are. A `plain` index is a loop's own.
+    """
+
+    pointer: Pointer
+    gap: Any = None
+    spread: Any = None
+    inside: Any = True
+    mask: Any = True
+    plain: Lanes | None = None
+
+    def addresses(self) -> Any:
+        offsets = convert(lane_numbers(), wide(INT64)) * (0 if self.gap is None else self.gap)
+        offsets = offsets if self.spread is None else offsets + self.spread
+        numbers = offsets * (stage.bits // 8) + self.pointer.address
+        return stage.builder.inttoptr(numbers.ir, ir.VectorType(self.pointer.ir.type, stage.lanes))
+
+    @property
+    def live(self) -> Value:
+        return convert(self.mask, wide(BIT)) & convert(self.inside, wide(BIT))
+
+    def or_zeros(self) -> Pointer:
+        """The pointer, or if it is not inside, one to a vector of zeros."""
+        if self.inside is True:
+            return self.pointer
+        if "zeros" not in stage.module.globals:
+            zeros = ir.GlobalVariable(stage.module, ir.ArrayType(INT64, 16), "zeros")
+            zeros.initializer, zeros.linkage, zeros.align = zeros.value_type(None), "weak", 64
+        nowhere = Pointer(stage.module.globals["zeros"], self.pointer.kind)
+        return Pointer(stage.builder.select(convert(self.inside, BIT).ir, self.pointer.ir, nowhere.ir), nowhere.kind)
+
+
+@dataclass(frozen=True)
+class Array:
+    """Numbers in memory. Reading gives a vector: neighbours along a `Lanes` index, or one number in every lane.
+
+    A `padded` array has room for a whole vector at the end of each row. Where an axis is `nested`, it and the next
+    can be taken as one.
+    """
+
+    start: Pointer
+    shape: tuple[Any, ...]
+    strides: tuple[Any, ...]
+    padded: bool = True
+    nested: tuple[bool, ...] = ()
+
+    @property
+    def T(self) -> "Array":
+        return Array(self.start, self.shape[::-1], self.strides[::-1], self.padded)
+
+    def nests(self, axis: int) -> bool:
+        return any(self.nested[axis : axis + 1])
+
+    def rows(self, first: Any, count: Any) -> "Array":
+        return replace(self, start=self.start + first * self.strides[0], shape=(count, *self.shape[1:]))
+
+    def at(self, *indices: Any) -> Pointer:
+        pointer = self.start
+        for index, stride in zip(indices, self.strides, strict=True):
+            index = index.first if isinstance(index, Lanes) else index
+            pointer += index if is_one(stride) else index * stride
+        return pointer
+
+    def locate(self, key: Any) -> Location:
+        found, firsts, indices = Location(self.start), [], key if isinstance(key, tuple) else (key,)
+        for index, stride, length in zip(indices, self.strides, self.shape, strict=True):
+            checked = isinstance(index, within)
+            if checked:
+                index = getattr(index.place, "single", index.place)
+                test = (index >= 0) & (index < length)
+                if is_real(index):
+                    index = convert(where(test, index, 0.0), wide(INT64) if is_wide(index) else INT64)
+                if is_wide(test):
+                    found.mask = test if found.mask is True else found.mask & test
+                else:
+                    found.inside = test & found.inside
+            if isinstance(index, Lanes):
+                gap = stride if is_one(index.step) else stride * index.step
+                found.plain = index if found.gap is None and not (checked or index.moved) else None
+                found.gap = gap if found.gap is None else found.gap + gap
+            elif is_wide(index):
+                found.spread = convert(index, wide(INT64)) * stride + (0 if found.spread is None else found.spread)
+            firsts.append(0 if is_wide(index) and not isinstance(index, Lanes) else index)
+        found.pointer = self.at(*firsts)
+        own = next((index for index in firsts if isinstance(index, Lanes)), stage.inner)
+        if (found.gap is not None or found.spread is not None) and own is not None and own.mask is not None:
+            found.mask = own.mask if found.mask is True else found.mask & own.mask
+        stage.tests.append(found.inside)
+        return found
+
+    def __getitem__(self, key: Any) -> Value:
+        at = self.locate(key)
+        if at.spread is None and at.gap is None:
+            return Uniform(at.or_zeros()[0])
+        if at.spread is None and is_one(at.gap):
+            return at.or_zeros().load(None if at.mask is True or (self.padded and at.plain is not None) else at.mask)
+        kind = wide(stage.real)
+        name = f"llvm.masked.gather.{suffix(kind)}.v{stage.lanes}p0"
+        return call(name, kind, at.addresses(), INT32(4), at.live, kind(None))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        at, vector = self.locate(key), real(value)
+        for _ in when(at.inside):
+            if at.spread is None and at.gap is None:
+                at.pointer[0] = first_lane(vector)
+            elif at.spread is not None or not is_one(at.gap):
+                name = f"llvm.masked.scatter.{suffix(vector.ir.type)}.v{stage.lanes}p0"
+                call(name, ir.VoidType(), vector, at.addresses(), INT32(4), at.live)
+            elif at.mask is True or (self.padded and at.plain is not None):
+                at.pointer.store(where(at.mask, vector, 0.0))
+            else:
+                # A masked store is slow without AVX-512, so it is kept for the end of a row.
+                whole = stage.lanes * stage.bits < 512 and at.plain is not None and at.plain.count >= stage.lanes
+                for _ in when(whole):
+                    at.pointer.store(vector)
+                for _ in when(whole ^ True):
+                    at.pointer.store(vector, at.mask)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -1435,6 +1572,12 @@ def matrix(operand: Operand, runs: tuple[str, str], spans: Mapping[str, Span], a
     return Array(start, shape, tuple(array.strides[word.index(run[-1])] if run else 0 for run in runs), array.padded)
 
 
+def at_places(operand: Operand, fixed: Mapping[str, Any]) -> Operand:
+    word, array = operand
+    start = array.at(*(fixed.get(c, 0) for c in word))
+    return "".join("0" if c in fixed else c for c in word), replace(array, start=start)
+
+
 def places(letters: Sequence[str], spans: Mapping[str, Span]) -> Iterator[dict[str, Any]]:
     """Nested loops over the letters."""
     for indices in singly(*(spans[letter] for letter in letters)) if letters else [()]:
@@ -1471,17 +1614,19 @@ def product(
     shared: bool = False,
     zeros: str = "",
     absorbing: bool = False,
+    fixed: Mapping[str, Any] | None = None,
     **ranged: Span,
 ) -> Iterator[tuple[Any, ...]]:
     """Each entry's indices and then its value, a vector at a time, for einsum's `ij,kj->ik` or `ij,kj+il,kl->ik`.
 
     The last index runs across the vector, and belongs to the second array of each pair. `ranged` gives a letter a
-    part of its axis, and `shared` divides the work among the threads. If `absorbing`, zero times anything is zero.
-    The rest only affect the speed: `into` is where the results will go, and `zeros` names the factors, "A" and
-    "B", that may be largely zero.
+    part of its axis, `fixed` gives it one place, and `shared` divides the work among the threads. If `absorbing`, zero
+    times anything is zero. The rest only affect the speed: `into` is where the results will go, and `zeros` names the
+    factors, "A" and "B", that may be largely zero.
     """
     sources, out = subscripts.split("->")
     operands = list(zip(sources.replace("+", ",").split(","), arrays))
+    operands = [at_places(operand, fixed) if fixed else operand for operand in operands]
     pairs, column = list(zip(operands[0::2], operands[1::2])), out[-1]
     spans = {c: Span(0, length) for word, array in operands for c, length in zip(word, array.shape)}
     spans |= {c: Span(0, stop) if not isinstance(stop, Span) else stop for c, stop in ranged.items()}
@@ -1497,11 +1642,23 @@ def product(
     plain = len(pairs) == 1 and not sums[0][1]
 
     span, columns = PANEL * stage.lanes, spans[column]
-    for outer in places([c for c in out[:-1] if c not in row_run], spans):
-        a, b = (
-            matrix(each, runs, spans, outer)
-            for each, runs in zip(pairs[0], [(row_run, sums[0][0]), (sums[0][0], column)])
-        )
+    # Short rows of B that follow one another in memory are taken several at once, to fill the vectors.
+    own_columns = [c for c in out if all(c in b[0] and c not in a[0] for a, b in pairs) and c not in ranged]
+    along = all(is_one(array.strides[word.index(column)]) for word, array in operands[1::2])
+    beside = merged(own_columns, operands[1::2], ranged)[-2:-1] if along and column not in ranged else ""
+    together = maximum(span // maximum(columns.length, 1), 1) if beside else 1
+
+    def blocks() -> Iterator[tuple[dict[str, Any], Any]]:
+        for outer in places([c for c in out[:-1] if c not in row_run + beside], spans):
+            for start, count in pieces(spans[beside].length, together) if beside else [(0, 1)]:
+                yield outer | dict.fromkeys(beside, start), count
+
+    def right(operand: Operand, run: str, at: Mapping[str, Any], count: Any) -> Array:
+        b = matrix(operand, (run, column), spans, at)
+        return replace(b, shape=(b.shape[0], b.shape[1] * count)) if beside else b
+
+    for outer, count in blocks():
+        a, b = matrix(pairs[0][0], (row_run, sums[0][0]), spans, outer), right(pairs[0][1], sums[0][0], outer, count)
         length, terms = a.shape
         first, last = own_part(length, where(length > span, stage.lanes, 1)) if shared else (0, length)
         # With one term, each row of the product is a multiple of B.
@@ -1511,32 +1668,71 @@ def product(
         height = where(terms <= SHORT_SUM, 24, CAPACITY) if is_one(b.strides[1]) else CAPACITY
         for offset, rows in pieces(last - first, height):
             top = first + offset
-            for left, width in pieces(columns.length, where(single, columns.length, span)):
+            for left, width in pieces(b.shape[1], where(single, b.shape[1], span)):
                 c = Array(stage.scratch, (rows, width), ((width + (stage.lanes - 1)) // stage.lanes * stage.lanes, 1))
                 results, fresh = None if into is None else into.rows(top, rows), Variable(True)
                 for _ in when(single ^ True):
                     for (left_operand, right_operand), (run, apart) in zip(pairs, sums):
                         for at in (outer | inner for inner in places(apart, spans)):
                             each = matrix(left_operand, (row_run, run), spans, at).rows(top, rows)
-                            other = matrix(right_operand, (run, column), spans, at)
+                            other = right(right_operand, run, at, count)
                             given = left, plain or fresh.value, few, length > span
                             if stage.shared_products:
-                                blocks = map(generic, (c, each, other))
+                                matrices = map(generic, (c, each, other))
                                 shared_panel(
-                                    *blocks, *given, stage.longest_skipped, zeros=zeros * plain, thin=is_one(length)
+                                    *matrices, *given, stage.longest_skipped, zeros=zeros * plain, thin=is_one(length)
                                 )
                             else:
                                 panel(c, each, other, *given, zeros=zeros * plain, into=results)
                             fresh.value = fresh.value & (each.shape[1] == 0)
-                for i in steps(0, rows):
-                    row = Pointer(where(single, b.start.address, c.at(i, -left).address), stage.real)
+                for i, g in singly(rows, count):
+                    row = (
+                        Pointer(where(single, b.start.address, c.at(i, -left).address), stage.real) + g * columns.length
+                    )
                     multiple = 1.0 if single is False else where(single, a[top + i, 0], 1.0)
-                    at = outer | digits(top + i, row_run, spans)
+                    at = outer | digits(top + i, row_run, spans) | {c: outer[c] + g for c in beside}
                     start = columns.start + left
-                    for j in lanes_between(start, start + width, columns.stop):
+                    for j in lanes_between(start, start + where(count > 1, columns.length, width), columns.stop):
                         dot = multiple * (row + (j.first - columns.start)).load()
                         at[column] = j
                         yield *(at[letter] for letter in out), mended(dot, pairs, spans, at) if absorbing else dot
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# What named sizes must satisfy, and what an input must hold where it serves as a subscript.
+
+
+Formulas = dict[str, Callable[[dict[str, Any]], Any]]  # of the named values
+LookUp = tuple[str, tuple[tuple[Any, ...], ...], Any]  # an input, slices of it, and the length of what they index
+
+
+def with_derived(n: dict[str, Any], derived: Formulas, demands: Formulas) -> dict[str, Any]:
+    """The named values, with those that follow from them."""
+    n = dict(n)
+    for name, formula in derived.items():
+        n[name] = formula(n)
+    for demand, holds in demands.items():
+        if not holds(n):
+            values = (f"{name} is {n[name]}" for name in dict.fromkeys(re.findall(r"\w+", demand)) if name in n)
+            raise ValueError(f"the sizes do not fit the equations: {demand}, but {' and '.join(values)}")
+    return n
+
+
+def check_look_up(name: str, array: Any, look_up: LookUp, n: Mapping[str, Any], dtype: Any, first: int = 0) -> None:
+    """An axis before the look-up's own counts the rows, from `first`. The code will hold the numbers as `dtype`."""
+    slices, size = [slice(*(n.get(end, end) for end in each)) for each in look_up[1]], n.get(look_up[2], look_up[2])
+    if size > 2 ** (np.finfo(dtype).nmant + 1):
+        raise ValueError(f"{np.dtype(dtype)} cannot tell {size:,} places apart; compile with dtype='float64'")
+    used = array[(..., *slices)]
+    good = (used >= 0) & (used < size) & (used.dtype.kind != "f" or np.trunc(used) == used)
+    if not good.all():
+        bad = np.argwhere(~good)[0].tolist()
+        place = [each.start + each.step * k for each, k in zip(slices, bad)]
+        where = f" in row {first + bad[0]}" if array.ndim > len(slices) else f" at {place}" * bool(place)
+        raise ValueError(
+            f"{name} has {used[tuple(bad)]:.15g}{where}: it is used as an index, "
+            f"so it must be a whole number from 0 to {size - 1}"
+        )
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -1573,7 +1769,9 @@ class Declaration:
     doubles: tuple[str, ...]  # for LAPACK, and so in float64
     tight: tuple[str, ...]  # with no padding, like those and the caller's, so that a product can join their axes
     least: dict[str, int]  # of the sizes that must be above 1
-    derived: dict[str, Callable[[dict[str, int]], int]]  # sizes that follow from the others
+    derived: Formulas  # sizes that follow from the others
+    demands: Formulas
+    look_ups: list[LookUp]
     matrices: dict[str, tuple[str, str]]  # the function and the matrix of each loop that can fail
     sweeps: list[Sweep]
 
@@ -1588,7 +1786,8 @@ class Declaration:
 
     @property
     def sizes(self) -> list[str]:
-        return sorted({size for shape in self.shapes.values() for size in shape if isinstance(size, str)})
+        named = {size for shape in self.shapes.values() for size in shape if isinstance(size, str)}
+        return sorted(named | self.derived.keys())
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -1630,6 +1829,7 @@ class Helpers:
 # What a loop is told, beside the addresses of its arrays.
 FRAME = ("start", "stop", "chunk", "fresh", "scratch", "sizes", "fault")
 LONGEST_SKIPPED = 4096  # terms of a sum whose zeros are looked for
+MOST_OPERANDS = 4096  # of one loop
 MANY_LOOPS = 40  # from here on, compiling each loop's exp and tanh would take longer than it could save
 
 
@@ -1682,6 +1882,8 @@ class Loops:
             [[name for name in dict.fromkeys(mentioned(loop.__code__)) if name in graph.shapes] for loop in sweep.loops]
             for sweep in graph.sweeps
         ]
+        if any(len(names) > MOST_OPERANDS for loops in self.operands for names in loops):
+            raise ValueError(f"a loop and its gradient may use at most {MOST_OPERANDS:,} arrays")
         self.first: dict[str, int] = {}
         self.last: dict[str, int] = {}
         for number, loops in enumerate(self.operands):
@@ -1968,7 +2170,6 @@ def wait_for(counter: Pointer, goal: Value, patient: bool = False) -> Value:
 TAKEN, DONE, FAILURE, COUNTERS = 0, 8, 16, 24
 NO_FAILURE = 2**62
 NOT_FINITE = -1
-MOST_OPERANDS = 512  # of one loop
 
 
 def record(start: Pointer, names: tuple[str, ...]) -> Any:
@@ -2116,12 +2317,12 @@ class Function:
 
     def _prepare(self, *shapes: tuple[int, ...]) -> tuple[Any, ...]:
         n = self._sizes(dict(zip(self.graph.arguments, shapes)))
-        n |= {name: size(n) for name, size in self.graph.derived.items()}
         loops, helpers, run = self._code
         schedule = Schedule(loops, n, helpers)
         results = [tuple(n.get(size, size) for size in self.graph.shapes[name]) for name in self.graph.results]  # type: ignore[arg-type]
         return (
             run,
+            n,
             schedule.numbers,
             results,
             schedule.threads,
@@ -2144,7 +2345,15 @@ class Function:
                     raise ValueError(f"{fault}; {size} is {known} in {source}")
                 if length < (least := self.graph.least.get(str(size), 1)):
                     raise ValueError(f"{fault}; {size} must be at least {least}")
-        return {size: length for size, (length, _) in sizes.items() if isinstance(size, str)}
+        n = {size: length for size, (length, _) in sizes.items() if isinstance(size, str)}
+        n = with_derived(n, self.graph.derived, self.graph.demands)
+        for size, (length, source) in sizes.items():
+            if n.get(size, size) != length:
+                raise ValueError(f"{size} is {length} in {source}, but the other sizes make it {n[size]}")
+        for size in filter(str.isidentifier, n):
+            if n[size] < (least := self.graph.least.get(size, 1)):
+                raise ValueError(f"the shapes make {size} {n[size]}, and it must be at least {least}")
+        return n
 
     def _refuse(self, given: Mapping[str, Any]) -> None:
         """Name what is wrong with the arguments."""
@@ -2175,7 +2384,9 @@ class Function:
             raise
         if len(given) != len(arrays):
             self._refuse(given)
-        run, table, results, threads, needed = self.prepared(*shapes)
+        run, n, table, results, threads, needed = self.prepared(*shapes)
+        for look_up in self.graph.look_ups:
+            check_look_up(look_up[0], arrays[list(self.graph.arguments).index(look_up[0])], look_up, n, dtype)
         for shape in results:
             arrays.append(np.empty(shape, dtype))
         try:
@@ -2187,7 +2398,7 @@ class Function:
         held, counters = tuple(arrays), table
         if threads > 1:
             counters = np.zeros(COUNTERS, np.int64)
-            self.helpers.offer(run, [(table, held, memory, counters, n) for n in range(1, min(threads, cores()))])
+            self.helpers.offer(run, [(table, held, memory, counters, k) for k in range(1, min(threads, cores()))])
         failure = run(table, held, memory, counters, 0)
         if len(memory) <= MOST_KEPT:
             self.spare.append(memory)
