@@ -134,7 +134,7 @@ class _Batch:
         off = {mask.name: 1 - float(mask.rate.subs(point.symbols)) for mask in self.learner.masks if not masked}
         off |= {name: 0.0 for name in self.learner.noises if not masked}
         rows = [row.arrays | {name: np.full_like(row.arrays[name], off[name]) for name in off} for row in self.rows]
-        values, roundings = zip(*(_evaluated(self.program.steps, replace(point, arrays=row)) for row in rows))
+        values, roundings = zip(*(_evaluated(self.program.steps, replace(point, arrays=row), 1) for row in rows))
         if not masked:
             expected, rounding = (np.array([row["f"] for row in table]) for table in (values, roundings))
             predictions.add(module.forward(module.pack(at), self.X), expected, rounding, point)
@@ -178,9 +178,9 @@ class _Batch:
         )
 
 
-def _evaluated(steps: Sequence[Step], point: Point) -> tuple[dict[str, Array], dict[str, Array]]:
+def _evaluated(steps: Sequence[Step], point: Point, tries: int = 2) -> tuple[dict[str, Array], dict[str, Array]]:
     values = Interpreter(Floats(), point.symbols).run(steps, point.arrays)
-    return values, uncertainty(steps, point.symbols, values, Floats())
+    return values, uncertainty(steps, point.symbols, values, Floats(), tries=tries)
 
 
 def _gradient_checks(function: str, tallies: Mapping[str, Tally], formulas: Iterable[Comparison]) -> list[Check]:

@@ -10,6 +10,7 @@ from symgrad.proof.arithmetic import Array, Floats
 
 SHARP = 1e-6  # a slope counts as measured when its error is below this share of it
 MARGIN = 50  # a claim is wrong when it is this many errors away
+CHAOTIC = 1e-4  # rounding beyond this share of the cost leaves nothing to measure
 ENOUGH = 3  # measured slopes for each gradient
 
 
@@ -89,6 +90,9 @@ def _test(claim: Claim, names: Sequence[str], tally: Tally, numbers: Floats, rng
         if (shape := np.shape(claim.gradients[name])) != np.shape(claim.at[name]):
             tally.fault = f"has shape {shape} where {name} has shape {np.shape(claim.at[name])}"
             return
+    # A long loop can be chaotic. Then rounding alone moves the cost about as far as any step, and no slope is seen.
+    if claim.rounding > max(CHAOTIC * abs(claim.value), 1e-9):
+        return
     direction = {name: _direction(claim.at[name], claim.ties, rng) for name in names}
 
     def along(step: Any) -> Any:

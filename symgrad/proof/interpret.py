@@ -83,7 +83,10 @@ class Interpreter:
         terms += [np.broadcast_to(nudges[step.name], shape)] if step.name in nudges else []
         known = sum((term for term in terms if not callable(term)), np.broadcast_to(self._zero, shape))
         total = _applied(_added, [known, *(term for term in terms if callable(term))])
-        return total if self.shake is None or _only_selects(step) else _applied(self._shaken, [total])
+        return total if _only_selects(step) else self._rounded(total)
+
+    def _rounded(self, table: Table) -> Table:
+        return table if self.shake is None else _applied(self._shaken, [table])
 
     def _shaken(self, values: Array, by: Any = None) -> Array:
         if self.shake is None:
@@ -107,10 +110,10 @@ class Interpreter:
         selects = tuple(map(self._selects, factors))
 
         def summed(*tables: Array) -> Array:
-            tables = tuple(np.asarray(self._shaken(table)) for table in tables)
+            tables = tuple(map(np.asarray, tables))
             return summing(tuple(table.shape for table in tables), space, kept, selects)(tables, self.numbers)
 
-        total = _applied(summed, [self._body(factor) for factor in factors])
+        total = _applied(summed, [self._rounded(self._body(factor)) for factor in factors])
         if not places:
             return _applied(lambda table: table.reshape(table.shape[:free]), [total])
         spots = self._grid.spots(space[waits:free], [places.get(index, index) for index in step.indices[waits:]])
@@ -167,7 +170,7 @@ class Interpreter:
         if choice := self._choice(node):
             return _applied(choice, arguments)
         table = _applied(self._function(node), arguments)
-        return _applied(self._shaken, [table]) if rounds and self.shake is not None else table
+        return self._rounded(table) if rounds else table
 
     def _choice(self, node: sp.Basic) -> Callable[..., Array] | None:
         """A condition is 1, 0, or NaN if what it compares is undefined."""
@@ -255,13 +258,14 @@ def uncertainty(
     numbers: Floats,
     *,
     decimals: bool = False,
+    tries: int = 2,
 ) -> dict[str, Array]:
     """How far rounding may have moved each entry of `values`, the result of running the steps."""
     shake = np.random.default_rng(2)
-    runs = [Interpreter(numbers, symbols, shake, decimals=decimals).run(steps, values) for _ in range(2)]
+    runs = [Interpreter(numbers, symbols, shake, decimals=decimals).run(steps, values) for _ in range(tries)]
     with np.errstate(all="ignore"):
         return {
-            name: sum(abs(run[name] - value) for run in runs) + abs(value) * numbers.epsilon
+            name: sum(abs(run[name] - value) for run in runs) * (2 / tries) + abs(value) * numbers.epsilon
             for name, value in ((step.name, values[step.name]) for step in steps)
         }
 

@@ -145,6 +145,13 @@ def test_rows_that_always_tie_have_a_slope_when_they_move_together():
     assert report, report
 
 
+@pytest.mark.slow
+def test_chaos_in_a_long_loop_is_no_fault():
+    layers = [sg.Embedding(5000, 32), sg.LSTM(32), sg.Dense(1, "sigmoid")]
+    report = sg.verify(sg.Network(100, layers, "binary_cross_entropy"))
+    assert report, report
+
+
 @pytest.mark.parametrize("seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 40))])
 def test_random_graphs(seed):
     report = sg.verify(random_models.graph(seed), compiled=seed >= 30)
