@@ -171,7 +171,7 @@ def test_random_networks(seed):
     [
         ("z = W @ x + s * normal(2); f = tanh(z); c = sum((W.T @ f - x)**2)", {"x": 3, "W": "2,3", "s": 2}, None),
         ("f = softmax(W @ x); c = -log(f[y]) + sum(s**2)", {"x": 3, "W": "K,3", "s": 2, "y": ()}, None),
-        ("f = W @ x; c = sum(sin(s * x[0]))", {"x": 3, "W": "2,3", "s": 2}, None),
+        ("f = W @ x; c = sum(sin(s * W[:, 0] * x[0]))", {"x": 3, "W": "2,3", "s": 2}, None),
         ("f = dropout(tanh(x @ W), 0.3) * s", {"x": "T,3", "W": "3,2", "s": 2}, "squared"),
     ],
 )
