@@ -22,13 +22,14 @@ from symgrad.show.formats import latex, source, symbolic, text
 from symgrad.show.formats.document import Document
 from symgrad.show.formats.drawing import Drawing, Vertex, draw
 from symgrad.show.notation import sides
-from symgrad.show.notation.folding import Definition
+from symgrad.show.notation.folding import Definition, length
 from symgrad.show.notation.typeset import Typesetter
 from symgrad.show.passes import Passes, printed, reads
 from symgrad.show.sections import SectionWriter
 
 # The most values that one formula, and one SymPy expression, may name. SymPy is slow to build nested sums.
 LARGEST_FORMULA = 2000
+LONGEST_SHORTCUT = 200  # beyond this, a line's first side is the better formula
 LARGEST_EXPRESSION = 600
 
 
@@ -121,7 +122,8 @@ class Derivation:
                 longest=LARGEST_FORMULA,
                 letters=self._printed.shapes.letters,
             )
-        found = passes.written_out((), LARGEST_EXPRESSION) if without_bars else passes.lines | passes.shortcuts
+        short = {key: side for key, side in passes.shortcuts.items() if length(side.value) <= LONGEST_SHORTCUT}
+        found = passes.written_out((), LARGEST_EXPRESSION) if without_bars else passes.lines | short
         line = found.get(bar(plain))
         if line is None or set(reads(line.value)) & (passes.program.hidden | passes.derived.hidden):
             raise ValueError(
