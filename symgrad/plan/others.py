@@ -15,7 +15,8 @@ def with_running_products(steps: Sequence[Step], names: Names) -> list[Step]:
     """Each is the product of the entries before, times that of those after."""
     if not any(isinstance(step, Equation) and step.reduce == "prod" for step in steps):
         return list(steps)
-    cycles, found = in_turns(steps), []
+    cycles = in_turns(steps)
+    found: list[Step] = []
     for step in steps:
         if isinstance(step, Equation) and step.name not in cycles and (skipped := _skipped(step)):
             body = step.terms[0].body.args[2].xreplace(skipped)
