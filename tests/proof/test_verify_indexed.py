@@ -145,6 +145,13 @@ def test_rows_that_always_tie_have_a_slope_when_they_move_together():
     assert report, report
 
 
+@pytest.mark.slow
+def test_chaos_in_a_long_loop_is_no_fault():
+    layers = [sg.Embedding(5000, 32), sg.LSTM(32), sg.Dense(1, "sigmoid")]
+    report = sg.verify(sg.Network(100, layers, "binary_cross_entropy"))
+    assert report, report
+
+
 @pytest.mark.parametrize("seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 40))])
 def test_random_graphs(seed):
     report = sg.verify(random_models.graph(seed), compiled=seed >= 30)
@@ -164,7 +171,7 @@ def test_random_networks(seed):
     [
         ("z = W @ x + s * normal(2); f = tanh(z); c = sum((W.T @ f - x)**2)", {"x": 3, "W": "2,3", "s": 2}, None),
         ("f = softmax(W @ x); c = -log(f[y]) + sum(s**2)", {"x": 3, "W": "K,3", "s": 2, "y": ()}, None),
-        ("f = W @ x; c = sum(sin(s * x[0]))", {"x": 3, "W": "2,3", "s": 2}, None),
+        ("f = W @ x; c = sum(sin(s * W[:, 0] * x[0]))", {"x": 3, "W": "2,3", "s": 2}, None),
         ("f = dropout(tanh(x @ W), 0.3) * s", {"x": "T,3", "W": "3,2", "s": 2}, "squared"),
     ],
 )
