@@ -53,7 +53,7 @@ def _pulled_back(
     """A backward pass under new names; the bars of `wrt`; and the bar that it starts from, unless `of` is a scalar."""
     indices = fresh_indices(program.shapes[of], ())
     last = Equation(unused("out", program.shapes), indices, (Term(entry(of, *indices)),))  # `of` may be in a loop
-    steps = (*only_needed(program.steps, [of]), last)
+    steps = (*only_needed(program.steps, [of, *wrt]), last)
     hidden = frozenset(step.name for step in steps) - set(wrt)
     gradient = grad(replace(_plain(program), steps=steps, wrt=tuple(wrt), hidden=hidden))
     old = {step.name for step in steps}
