@@ -68,7 +68,9 @@ class Workload:
     def start(self):
         """The first weights, by name."""
         rng, named = np.random.default_rng(3), {}
-        for name, shape in self.network.wording.shapes[1:]:
+        wording = self.network.wording
+        for name in wording.parameters:
+            shape = dict(wording.shapes)[name]
             if len(shape) == 1 and name != "w":
                 named[name] = np.full(shape, name.startswith("gain"), np.float32)
             else:
