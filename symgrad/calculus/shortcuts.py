@@ -8,7 +8,7 @@ import sympy as sp
 
 from symgrad.calculus.primitives import Abs, Where
 from symgrad.calculus.spellings import exact_log, saturates, singular, stabilised
-from symgrad.ir.equations import Call, Equation, Index, Program, Step, Term, entries, entry, needed, parts
+from symgrad.ir.equations import Call, Equation, Index, Program, Scalar, Step, Term, entries, entry, needed, parts
 from symgrad.ir.ranges import Within, may_leave
 
 _MOST_NODES = 80
@@ -50,7 +50,7 @@ class _Rewriter:
         self.program = program
         self.steps: list[Step] = []
         self.meanings: dict[str, _Meaning] = {}
-        self.determinants: dict[sp.Expr, Call] = {}
+        self.determinants: dict[str, Call] = {}
         self.bypassed: set[str] = set()
         self.added: dict[Step, str] = {}
         self._names = (name for n in count(1) if (name := f"t{n}") not in program.shapes)
@@ -61,14 +61,14 @@ class _Rewriter:
                 step = _stabilised(step.mapped(self._from_the_logits)).mapped(self._with_logdets)
                 self._learn(step)
             elif step.function == "det":
-                self.determinants[entry(step.name)] = step
+                self.determinants[step.name] = step
             self.steps.append(step)
         read = needed(self.steps, self.program.shapes)
         steps = tuple(step for step in self.steps if step.name in read)
         hidden = self.program.hidden | read.intersection(self.added.values())
         return replace(self.program, steps=steps, hidden=hidden, bypassed=frozenset(self.bypassed))
 
-    def _add(self, unnamed: Step, *indices: Index) -> sp.Expr:
+    def _add(self, unnamed: Step, *indices: sp.Expr) -> sp.Expr:
         if unnamed not in self.added:
             self.added[unnamed] = next(self._names)
             self.steps.append(replace(unnamed, name=self.added[unnamed]))
@@ -115,7 +115,8 @@ class _Rewriter:
         """d, if the factor is a determinant d or |d|, to any power."""
         base = factor.base if factor.is_Pow and factor.exp.is_number else factor
         base = base.args[0] if isinstance(base, Abs) else base
-        return base if base in self.determinants else None
+        known = isinstance(base, sp.Indexed | Scalar) and parts(base)[0] in self.determinants
+        return base if known and not may_leave(base, self.program.shapes) else None
 
     def _openings(self, body: sp.Expr) -> dict[sp.Expr, sp.Expr]:
         found = {}
@@ -156,13 +157,14 @@ class _Rewriter:
         found = {factor: d for factor in sp.Mul.make_args(product) if (d := self._determinant(factor)) is not None}
         rest, logs = sp.Mul(*(factor for factor in sp.Mul.make_args(product) if factor not in found)), []
         for factor, d in found.items():
-            call, (base, power) = replace(self.determinants[d], name=""), factor.as_base_exp()
-            self.bypassed.add(d.name)
+            (name, at), (base, power) = parts(d), factor.as_base_exp()
+            call = replace(self.determinants[name], name="")
+            self.bypassed.add(name)
             signed = not (isinstance(base, Abs) or power.is_even)
             alone = signed and len(found) == 1 and rest.is_positive
-            logs.append(power * self._add(replace(call, function="logdet" if alone else "logabsdet")))
+            logs.append(power * self._add(replace(call, function="logdet" if alone else "logabsdet"), *at))
             if signed and not alone:
-                rest *= self._add(replace(call, function="signdet")) ** power
+                rest *= self._add(replace(call, function="signdet"), *at) ** power
         return sp.Add(*logs, sp.log(rest))
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import mpmath
 import numpy as np
 import sympy as sp
-from scipy import special
+from scipy import linalg, special
 
 from symgrad.calculus import gamma
 
@@ -61,6 +61,15 @@ class Floats:
         left, singular, right = np.linalg.svd(matrix)
         others = np.where(np.eye(len(matrix), dtype=bool), 1, singular).prod(1)
         return np.linalg.det(left @ right) * (left * others) @ right
+
+    def eigh(self, matrix: Array) -> tuple[Array, ...]:
+        return tuple(np.linalg.eigh(matrix))
+
+    def svd(self, matrix: Array) -> tuple[Array, ...]:
+        return tuple(np.linalg.svd(matrix, full_matrices=False))
+
+    def expm(self, matrix: Array) -> Array:
+        return linalg.expm(matrix)
 
 
 class Digits(Floats):
@@ -126,6 +135,21 @@ class Digits(Floats):
         minors = (np.delete(np.delete(matrix, i, 0), j, 1) for i, j in np.ndindex(matrix.shape))
         dets = self.array([self.det(minor) if minor.size else 1 for minor in minors])
         return dets.reshape(matrix.shape) * (-1) ** np.indices(matrix.shape).sum(0)
+
+    def eigh(self, matrix: Array) -> tuple[Array, ...]:
+        values, vectors = (self.array(part.tolist()) for part in self.context.eigsy(self._matrix(matrix)))
+        return values[:, 0], vectors
+
+    def svd(self, matrix: Array) -> tuple[Array, ...]:
+        if len(matrix) < matrix.shape[1]:
+            return tuple(part.T for part in reversed(self.svd(matrix.T)))
+        left, values, right = (self.array(part.tolist()) for part in self.context.svd_r(self._matrix(matrix)))
+        return left, values[:, 0], right
+
+    def expm(self, matrix: Array) -> Array:
+        if abs(matrix).max() > self.LARGEST_ARGUMENT:
+            raise ValueError("too large")
+        return self.array(self.context.expm(self._matrix(matrix)).tolist())
 
     def _matrix(self, values: Array) -> Any:
         return self.context.matrix(values.tolist())

@@ -18,6 +18,7 @@ from symgrad.ir.loops import Recurrence, in_order
 from symgrad.ir.ranges import Within
 from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.grid import Grid, Symbols, is_selector, is_whole, lengths, scattered
+from symgrad.proof.matrices import called
 from symgrad.proof.sums import summing
 
 Later = Callable[[int], Array]  # a table that reads a loop's cycle, and so waits for its turn
@@ -211,24 +212,15 @@ class Interpreter:
             total = total + wave * (height * rate**primes * (-1) ** (primes // 2))
         return total
 
-    def _call(self, step: Call) -> Any:
-        numbers = self.numbers
-        matrix, *others = (self._shaken(self._values[name]) for name in step.reads)
-        undefined = numbers.array(np.full(lengths(step.shape, self.symbols), np.nan))
-        if step.function == "tril":
-            return np.where(np.tri(len(matrix), matrix.shape[1], dtype=bool), matrix, numbers.array(0))
-        if step.function == "solve":
-            undefined = np.where(np.asarray(others[0] != 0, bool).any(0), undefined, numbers.array(0))
-        if not numbers.finite(matrix).all():
-            return undefined
-        try:
-            if step.function == "cholesky":
-                return numbers.cholesky((matrix + matrix.T) / 2)
-            if step.function == "solve":
-                return numbers.inv(matrix) @ others[0]
-            return getattr(numbers, step.function)(matrix)
-        except (ValueError, ZeroDivisionError):  # NumPy's LinAlgError is a ValueError
-            return undefined
+    def _call(self, step: Call) -> Table:
+        shape, operands = lengths(step.shape, self.symbols), [self._values[name] for name in step.reads]
+
+        def call(shape: tuple[int, ...], *operands: Array) -> Array:
+            return called(self.numbers, step.function, shape, *map(self._shaken, operands))
+
+        if step.name not in self._cycle:
+            return call(shape, *operands)
+        return lambda turn: call((1, *shape[1:]), *(operand[turn : turn + 1] for operand in operands))
 
 
 def _added(*terms: Array) -> Array:

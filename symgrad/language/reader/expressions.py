@@ -13,12 +13,13 @@ from symgrad.ir.equations import Shape, Term
 from symgrad.language.catalogue import ACTIVATIONS, unknown
 from symgrad.language.reader import formulas, layout, names, operations
 from symgrad.language.reader.derivatives import DERIVATIVES, derivative
-from symgrad.language.reader.functions import ARRAY_FUNCTIONS, ELEMENTWISE, FUNCTIONS, check_count, option
+from symgrad.language.reader.functions import ARRAY_FUNCTIONS, ELEMENTWISE, FUNCTIONS, check_count, option, part_of
 from symgrad.language.reader.indexing import IndexReader
 from symgrad.language.reader.places import is_length
 from symgrad.language.reader.tensors import MOST_AXES, Tensor, axes_for, gathered
 
 MOST_ARGUMENTS = 20
+_NEED_AN_OPTION = ("reshape", "pad", "matrix_power")
 
 
 class Reader(IndexReader):
@@ -69,6 +70,9 @@ class Reader(IndexReader):
             return self.reduction(name, node)
         if name in ARRAY_FUNCTIONS and not (name in ("max", "min") and len(node.args) > 1):
             return self._array_function(name, node)
+        if name in ("eigh", "svd"):
+            wanted = "w, V = eigh(A)" if name == "eigh" else "U, s, Vt = svd(A)"
+            raise ValueError(f"{name} gives several arrays, so it is all of a line, as in {wanted}")
         if node.keywords:
             raise ValueError(f"{name} takes no {node.keywords[0].arg}=")
         match name, node.args:
@@ -122,6 +126,8 @@ class Reader(IndexReader):
                 return self.name(name)
             case ast.Attribute(operand, "T"):
                 return layout.transpose(self.written, self.array(operand))
+            case ast.Subscript(ast.Call() as call, ast.Constant(int(place))) if part := part_of(call, place):
+                return self._tensor(part)
             case ast.Subscript():
                 return Tensor.of(self.whole(node)) if is_length(node) else self.subscript(node)
             case ast.BinOp(op=ast.FloorDiv()):
@@ -189,7 +195,7 @@ class Reader(IndexReader):
     def _array_function(self, name: str, node: ast.Call) -> Tensor:
         function, count, allowed = ARRAY_FUNCTIONS[name]
         if not count <= len(node.args) <= count + bool(allowed) + (name == "norm"):
-            check_count(name, count + (name in ("reshape", "pad")), len(node.args))
+            check_count(name, count + (name in _NEED_AN_OPTION), len(node.args))
         read = self._listed if name in ("concatenate", "stack") else self.array
         operands = [read(operand) for operand in node.args[:count]]
         options: dict[str, Any] = {}
@@ -197,7 +203,7 @@ class Reader(IndexReader):
             if key not in allowed or key in options:
                 raise ValueError(f"{name} takes no {'second ' * (key in options)}{key}=")
             options[key] = self.wholes(value) if key in ("shape", "pad_width") else option(key, value)
-        if name in ("reshape", "pad") and not options:
+        if name in _NEED_AN_OPTION and not options:
             check_count(name, 2, 1)
         return function(self.written, *operands, **options)
 

@@ -10,11 +10,9 @@ import sympy as sp
 
 from symgrad.calculus import primitives
 from symgrad.language.catalogue import ACTIVATIONS
-from symgrad.language.reader import formulas, layout, operations, reductions
+from symgrad.language.reader import formulas, layout, matrices, operations, reductions
 from symgrad.language.reader.derivatives import DERIVATIVES
 from symgrad.language.reader.tensors import Tensor
-
-MATRIX_FUNCTIONS = ("inv", "det", "logdet", "cholesky", "tril", "cofactor")
 
 _REDUCING = ("axis", "keepdims")
 # Each takes the steps so far and this many arrays, and then these options.
@@ -29,8 +27,10 @@ ARRAY_FUNCTIONS: dict[str, tuple[Callable[..., Tensor], int, tuple[str, ...]]] =
     "trace": (operations.trace, 1, ()),
     "diag": (operations.diag, 1, ()),
     "outer": (operations.outer, 2, ()),
-    "solve": (operations.solve, 2, ()),
-    **{name: (partial(operations.matrix_function, function=name), 1, ()) for name in MATRIX_FUNCTIONS},
+    "solve": (matrices.solve, 2, ()),
+    "kron": (matrices.kron, 2, ()),
+    "matrix_power": (matrices.matrix_power, 1, ("n",)),
+    **{name: (partial(matrices.applied, function=name), 1, ()) for name in matrices.FUNCTIONS},
     "reshape": (layout.reshape, 1, ("shape",)),
     "pad": (layout.pad, 1, ("pad_width",)),
     "transpose": (layout.transpose, 1, ("axes",)),
@@ -53,6 +53,7 @@ ELEMENTWISE: dict[str, tuple[Callable[..., sp.Expr], int]] = {
 }
 FUNCTIONS = (
     *ARRAY_FUNCTIONS,
+    *matrices.PARTS,
     *DERIVATIVES,
     "einsum",
     "eye",
@@ -77,6 +78,22 @@ def is_elementwise(node: ast.expr) -> bool:
     return isinstance(node, ast.UnaryOp | ast.Compare | ast.IfExp)
 
 
+def part_of(node: ast.expr, place: int) -> ast.Call | None:
+    """The call that gives one of the results of eigh(A) or svd(A), if the node is one of those."""
+    match node:
+        case ast.Call(ast.Name(name), arguments, options) if name in matrices.PARTS:
+            parts = matrices.PARTS[name]
+            check_count(name, 1, len(arguments))
+            if not -len(parts) <= place < len(parts):
+                raise ValueError(f"{name} gives {len(parts)} arrays")
+            if any((name, ast.unparse(each)) != ("svd", "full_matrices=False") for each in options):
+                raise ValueError(
+                    f"{name} takes no options; {'it is the thin one' if name == 'svd' else 'it reads (A + A.T) / 2'}"
+                )
+            return ast.copy_location(ast.Call(ast.Name(parts[place]), arguments, []), node)
+    return None
+
+
 def check_count(name: str, wanted: int, given: int) -> None:
     if given != wanted:
         raise ValueError(f"{name} takes {wanted} argument{'s' * (wanted > 1)}, not {given}")
@@ -97,6 +114,8 @@ def option(key: str, node: ast.expr) -> object:
         raise ValueError("keepdims is True or False")
     if key == "ddof":
         return _whole(node, "ddof is a whole number")
+    if key == "n":
+        return _whole(node, "matrix_power's exponent is a whole number, written in digits")
     if key == "keepdims" or given is None or (key == "ord" and isinstance(given, str)):
         return given
     if key == "ord":

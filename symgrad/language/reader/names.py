@@ -80,7 +80,9 @@ def uses(
                 inner = [(argument, "array") for argument in arguments[:1]]
             case ast.Call(function, arguments, options):
                 name = getattr(function, "id", "")
-                first = 0 if name == "floor" and role == "size" else _SIZES_FROM.get(name, len(arguments))
+                first = (
+                    0 if name in ("floor", "min", "Min") and role == "size" else _SIZES_FROM.get(name, len(arguments))
+                )
                 inner = [(argument, "array" if n < first else "size") for n, argument in enumerate(arguments)]
                 inner += [(option.value, "size") for option in options]
             case ast.Compare(left, _, others) if compares_an_index(node, bound):

@@ -146,13 +146,6 @@ def outer(written: StepList, left: Tensor, right: Tensor) -> Tensor:
     return einsum(written, "i,j->ij", [left, right])
 
 
-def square(function: str, tensor: Tensor) -> sp.Expr:
-    """The side of a matrix that `function` needs to be square."""
-    if len(tensor.axes) != 2 or tensor.shape[0] != tensor.shape[1]:
-        raise Mismatch(f"{function} needs a square matrix, not shape {describe(tensor.shape)}")
-    return tensor.shape[0]
-
-
 def diag(written: StepList, tensor: Tensor) -> Tensor:
     if len(tensor.axes) == 1:
         i, j = axes_for(tensor.shape * 2)
@@ -161,7 +154,11 @@ def diag(written: StepList, tensor: Tensor) -> Tensor:
 
 
 def _diagonal(function: str, tensor: Tensor) -> Tensor:
-    (i,) = axes_for([square(function, tensor)])
+    if len(tensor.axes) != 2 or tensor.shape[0] != tensor.shape[1]:
+        # NumPy's own take the first two axes of a stack, or refuse it.
+        advice = f"; for a stack, write an index, as in {function}(S[k])" * (len(tensor.axes) > 2)
+        raise Mismatch(f"{function} needs a square matrix, not shape {describe(tensor.shape)}{advice}")
+    (i,) = axes_for(tensor.shape[:1])
     return gathered([i], summed(tensor.at([i, i])))
 
 
@@ -214,15 +211,3 @@ def softmax(written: StepList, tensor: Tensor, axis: Axis = None) -> Tensor:
     logits = written.entries(tensor)
     total = logsumexp(written, logits, axis)
     return Tensor.of(sp.exp(logits.body - total.body), logits.axes)
-
-
-def matrix_function(written: StepList, matrix: Tensor, function: str) -> Tensor:
-    if function != "tril" or len(matrix.axes) != 2:
-        square(function, matrix)
-    return written.call(function, [matrix], () if function in ("det", "logdet") else matrix.shape)
-
-
-def solve(written: StepList, matrix: Tensor, right: Tensor) -> Tensor:
-    if len(right.axes) not in (1, 2) or right.shape[0] != square("solve", matrix):
-        raise Mismatch(f"solve cannot match shapes {describe(matrix.shape)} and {describe(right.shape)}")
-    return written.call("solve", [matrix, right], right.shape)

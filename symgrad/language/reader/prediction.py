@@ -12,13 +12,12 @@ import sympy as sp
 
 from symgrad.calculus.learner import Mask
 from symgrad.calculus.primitives import abstract
-from symgrad.ir.equations import Program, Setting, Shape, Size, needed, unused
+from symgrad.ir.equations import Call, Program, Setting, Shape, Size, needed, unused
 from symgrad.ir.ranges import look_ups
 from symgrad.language.catalogue import ACTIVATIONS
 from symgrad.language.checks import checked_rate
-from symgrad.language.reader import formulas, lines
+from symgrad.language.reader import formulas, lines, matrices
 from symgrad.language.reader.expressions import Reader
-from symgrad.language.reader.functions import MATRIX_FUNCTIONS
 from symgrad.language.reader.tensors import StepList, Tensor, axes_for, describe, gathered
 
 
@@ -51,7 +50,7 @@ class _LineReader:
         self.line = parsed[0]
         self.masks: list[Mask] = []
         self.noises: list[str] = []
-        written.calls = dict.fromkeys((*MATRIX_FUNCTIONS, "solve"), _refuse)
+        written.calls = dict.fromkeys((*matrices.FUNCTIONS, *matrices.PARTS, "solve"), _refuse)
         written.calls |= {"dropout": self._dropout, "normal": self._normal}
 
     def __call__(self, line: lines.Line) -> Tensor:
@@ -181,6 +180,8 @@ def _check_names(
 def _check_program(program: Program, last: str, own_cost: bool) -> None:
     if last == "softmax" and set(program.shapes["f"]) == {1}:
         raise ValueError("softmax over one unit is always 1; use sigmoid, or a unit for each class")
+    if any(isinstance(step, Call) for step in program.steps):
+        raise ValueError("a network cannot use a negative matrix_power, which needs inv; a Graph can")
     for look_up in look_ups(program):
         if look_up.name in program.wrt:
             raise ValueError(f"{look_up.name} is used as an index, so it holds whole numbers and cannot be learnt")

@@ -62,6 +62,8 @@ def formula(node: ast.expr, leaf: Leaf) -> sp.Expr:
             return _divided(formula(left, leaf), formula(right, leaf))
         case ast.BinOp(op=ast.Div()):
             raise ValueError("a size or a subscript is a whole number, so it is divided with //")
+        case ast.Call(ast.Name("min" | "Min"), [left, right], []):  # as many as a matrix has singular values
+            return bounded(sp.Min(length(formula(left, leaf)), length(formula(right, leaf))))
         case ast.Call(ast.Name("floor"), [operand], []):
             return _divided(*_fraction(operand, leaf))
     return leaf(node)

@@ -5,16 +5,20 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
 from symgrad.ir.equations import Shape, Size
 from symgrad.language.checks import checked_name
 from symgrad.language.reader import names, syntax
+from symgrad.language.reader.functions import part_of
+from symgrad.language.reader.matrices import PARTS
 from symgrad.language.reader.text import INDENT, LOOP
 
 _LEFT = re.compile(r"([^\W\d]\w*) ?(\[[^=]*\])? ?([-+*/]?)=(?!=)(?=.*\S)")
+_TARGET = r"[^\W\d]\w*(?: ?\[[^=\[\]]*\])?"
+_SEVERAL = re.compile(rf"\(? ?({_TARGET}(?: ?, ?{_TARGET})+) ?\)? ?=(?!=)(?=.*\S)")
 _UPDATES = {"+": ast.Add, "-": ast.Sub, "*": ast.Mult, "/": ast.Div}
 
 
@@ -63,8 +67,33 @@ def parse(equations: str) -> list[Line]:
             loop = Loop(checked_name(header[1]), text, syntax.parse(" " * start + text[start:-1]))
         else:
             loop = loop if text.startswith(INDENT) else None
-            lines.append(_line(text.strip(), loop))
+            lines += _lines(text.strip(), loop)
     return lines
+
+
+def _lines(text: str, loop: Loop | None) -> list[Line]:
+    """w, V = eigh(A) is a line for each name but _."""
+    if not (left := _SEVERAL.match(text)):
+        return [_line(text, loop)]
+    targets, lines = re.findall(_TARGET, left[1]), []
+    for place, target in enumerate(targets):
+        if target == "_":
+            continue
+        # The right side stays where it is, for the marks in errors.
+        line = _line(f"{target} =".ljust(left.end()) + text[left.end() :], loop)
+        try:
+            if len(PARTS.get(getattr(getattr(line.tree, "func", None), "id", ""), ())) != len(targets):
+                raise ValueError("several names take the results of w, V = eigh(A) or U, s, Vt = svd(A), and no others")
+            lines.append(replace(line, text=text, tree=part_of(line.tree, place)))  # type: ignore[arg-type]
+        except ValueError as error:
+            raise syntax.marked(str(error), text, 0, len(text)) from None
+    if not lines or len({line.name for line in lines}) < len(lines):
+        raise syntax.marked("the left side needs one or more names, and none twice", text, 0, left.end(1))
+    # In a loop the matrix may be made from the last turn's results, which must last until all the lines have read them.
+    read = {node.id for node in lines[0].reads}
+    if loop and sum(line.name in read for line in lines) > 1:
+        raise syntax.marked("this matrix reads its own results; name it in a line before", text, 0, len(text))
+    return sorted(lines, key=lambda line: line.name in read)
 
 
 def _line(text: str, loop: Loop | None) -> Line:

@@ -242,14 +242,11 @@ class StepList(Ranges):
         return self._hide(self._equation("", tensor))
 
     def call(self, function: str, operands: Sequence[Tensor], shape: Shape) -> Tensor:
-        reads = []
-        for tensor in operands:
-            if self.scope.turn in self.outer_of(tensor):
-                raise ValueError(f"{function} cannot take a matrix or vector that changes from turn to turn of a loop")
-            if self.outer_of(tensor):
-                raise ValueError(f"{function} needs a whole matrix, with no free index in it")
-            reads.append(self.whole(tensor))
-        return Tensor.named(self._hide(Call("", shape, function, tuple(reads))), shape)
+        """The bound indices that any operand depends on are further leading axes of all, with a loop's turn first."""
+        outer = tuple(i for i in self.scope.indices if any(i in self.outer_of(tensor) for tensor in operands))
+        reads = tuple(self.whole(Tensor(outer + tensor.axes, tensor.terms)) for tensor in operands)
+        name, axes = self._hide(Call("", (*(i.size for i in outer), *shape), function, reads)), axes_for(shape)
+        return Tensor.of(entry(name, *outer, *axes), axes)
 
     def mapped(self, function: Callable[..., sp.Expr], operands: Sequence[Tensor]) -> Tensor:
         """An element-wise function of the operands, broadcast together."""

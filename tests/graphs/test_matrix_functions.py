@@ -1,0 +1,153 @@
+"""Linear algebra over leading axes, in loops and in indexed lines, and derivatives inside equations."""
+
+import re
+
+import numpy as np
+import pytest
+from scipy import linalg, special
+
+import symgrad as sg
+from symgrad.calculus.higher import derived
+from symgrad.ir.equations import Size
+from symgrad.language.reader import lines
+from symgrad.proof.arithmetic import Digits, Floats
+from symgrad.proof.interpret import Interpreter
+
+SIZES = {"K": 2, "N": 3, "M": 4, "T": 4}
+SHAPES = {"A": "N,N", "S": "K,N,N", "B": "M,N", "W": "K,N,M", "Q": "4,3", "R": "2,3", "x": "N", "X": "T,N", "P": "K,N"}
+SHAPES |= {"a": ""}
+
+
+def signed(vectors):
+    return np.sign(np.take_along_axis(vectors, abs(vectors).argmax(-2)[..., None, :], -2))
+
+
+def eigh(matrix):
+    values, vectors = np.linalg.eigh((matrix + matrix.swapaxes(-1, -2)) / 2)
+    return values, vectors * signed(vectors)
+
+
+def svd(matrix):
+    left, values, right = np.linalg.svd(matrix, full_matrices=False)
+    return left * signed(left), values, right * signed(left).swapaxes(-1, -2)
+
+
+NUMPY = {
+    name: getattr(np, name)
+    for name in ["sum", "sin", "log", "abs", "eye", "zeros", "kron", "tril", "trace", "arctan", "tanh"]
+}
+NUMPY |= {name: getattr(np.linalg, name) for name in ("inv", "det", "solve", "matrix_power")}
+NUMPY |= {name: getattr(special, name) for name in ("gammaln", "digamma", "polygamma")}
+NUMPY |= {"eigh": eigh, "svd": svd, "eigvalsh": lambda A: eigh(A)[0], "svdvals": lambda A: svd(A)[1]}
+NUMPY |= {"logdet": lambda A: np.linalg.slogdet(A)[1], "expm": linalg.expm}
+NUMPY |= {"cholesky": lambda A: np.linalg.cholesky((A + A.swapaxes(-1, -2)) / 2)}
+
+KALMAN = """
+m = zeros(N); C = eye(N); c = 0
+for t in range(T):
+    G = C + A @ A.T
+    v = X[t] - m
+    c += logdet(G) + v @ solve(G, v)
+    m = m + C @ solve(G, v)
+    C = C - C @ inv(G) @ C + eye(N)
+"""
+# Each is Python too, unless what it means follows.
+CASES = [
+    *(f"c = sum(sin({f}(S)))" for f in ["inv", "det", "logdet", "cholesky", "tril", "eigvalsh", "svdvals"]),
+    "c = sum(sin(expm(S / 3)))",
+    "c = sum(log(det(S))) + sum(log(abs(det(S - 9))))",
+    "c = sum(sin(solve(S, x))) + sum(sin(solve(S, A))) + sum(sin(solve(A, W)))",
+    ("c = sum(sin(solve(S, P)))", "c = sum(sin(solve(S, P[..., None])))"),
+    (
+        "q[k, t] = X[t] @ solve(S[k], X[t] - P[k]) + logdet(S[k]); c = sum(sin(q))",
+        "c = sum([sin(v @ solve(s, v - p) + logdet(s)) for v in X for s, p in zip(S, P)])",
+    ),
+    ("w[k], V[k] = eigh(S[k]); c = sum(sin(V) * w[:, None])", "w, V = eigh(S); c = sum(sin(V) * w[:, None])"),
+    "_, V = eigh(A); c = sum(sin(V + A))",
+    "U, s, Vt = svd(B); c = sum(sin(U * s)) + sum(sin(Vt))",
+    "U, s, Vt = svd(W); c = sum(sin(U)) + sum(sin(Vt)) + sum(s**3)",
+    "c = sum(sin(svd(Q)[0])) + sum(sin(svd(R)[2])) + sum(sin(svd(R)[0]))",
+    "c = sum(sin(kron(A, B) @ kron(x, x))) + sum(sin(kron(x, R)))",
+    "c = sum(sin(matrix_power(S / 3, 5) + matrix_power(A, -2) + matrix_power(S, 0)))",
+    "c = sum(gammaln(x) + digamma(x**2 + 1) * arctan(x) + polygamma(2, x**2 + 1))",
+    KALMAN,
+    "V = A; c = 0\nfor t in range(T):\n    w, V = eigh(V + A * X[t])\n    c += log(det(A)) * w[0] + V[0, 1]",
+    "C = A\nfor t in range(3):\n    C = inv(cholesky(A + C @ C.T)) * log(det(C + A)) + expm(-C)\nc = sum(C**2)",
+    ("u = sum(sin(A @ x)); c = grad(u, x) @ x", "c = sin(A @ x + 1.5707963267948966) @ A @ x"),
+    ("c = sum(hessian(sum(x**4) * a, x)**2)", "c = sum((12 * a * x**2)**2)"),
+    ("c = sum(sin(jacobian(solve(A, x), x) + grad(logdet(A), A)))", "c = sum(sin(inv(A) + inv(A).T))"),
+    ("c = grad(grad(grad(sin(a)**2, a), a), a)", "c = -4 * sin(2 * a)"),
+    ("g[t] = grad(sin(X[t] @ x), x); c = sum(g**2)", "c = (1 - sin(X @ x)**2) @ sum(X**2, 1)"),
+    (
+        "c = 0\nfor t in range(T): c = sin(c) + grad((X[t] @ x)**2, x)[0]",
+        "c = 0\nfor v in X: c = sin(c) + 2 * v @ x * v[0]",
+    ),
+    ("h = 1\nfor t in range(4): h = h * a\nc = grad(h, a)", "c = T * a**(T - 1)"),
+]
+
+
+def declared(text):
+    return sg.Graph(text, {name: shape for name, shape in SHAPES.items() if re.search(rf"\b{name}\b", text)})
+
+
+def drawn(graph, seed):
+    rng = np.random.default_rng(seed)
+    shapes = {name: [SIZES.get(size, size) for size in shape] for name, shape in graph.shapes.items()}
+    values = {name: rng.normal(size=shape) / 2 for name, shape in shapes.items()}
+    return {name: value + 3 * np.eye(3) if name in "AS" else value for name, value in values.items()}
+
+
+def run(graph, kind, values, direction=None, numbers=None):
+    numbers = numbers or Floats()
+    found = derived(lines.program(graph.equations, graph.shapes, graph.wrt), kind)
+    values = values | {own: direction[name] for name, own in found.directions.items()}
+    interpreter = Interpreter(numbers, {Size(name): size for name, size in SIZES.items()})
+    results = interpreter.run(found.program.steps, {name: numbers.array(value) for name, value in values.items()})
+    return {key: np.asarray(results[name], float) for key, name in found.results.items()}
+
+
+def in_numpy(text, values):
+    names = NUMPY | SIZES | values
+    exec(text, names)
+    return names["c"]
+
+
+def moved(values, direction, by):
+    return {name: value + by * direction[name] for name, value in values.items()}
+
+
+def setting(case):
+    text, meaning = (case, case) if isinstance(case, str) else case
+    graph = declared(text)
+    direction = {name: value - 3 * np.eye(3) if name in "AS" else value for name, value in drawn(graph, 1).items()}
+    return graph, meaning, drawn(graph, 0), direction
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_values_and_gradients_agree_with_numpy(case):
+    graph, meaning, values, direction = setting(case)
+    found = run(graph, "value_and_grad", values)
+    assert found[()] == pytest.approx(in_numpy(meaning, values))
+    ahead, behind = (in_numpy(meaning, moved(values, direction, by)) for by in (1e-6, -1e-6))
+    slope = sum(np.sum(found[name,] * direction[name]) for name in values)
+    assert slope == pytest.approx((ahead - behind) / 2e-6, rel=1e-5, abs=1e-7)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_rules_can_be_differentiated_again(case):
+    graph, _, values, direction = setting(case)
+    ahead, behind = (run(graph, "value_and_grad", moved(values, direction, by)) for by in (1e-6, -1e-6))
+    product, blocks = run(graph, "hvp", values, direction), run(graph, "hessian", values)
+    for x in values:
+        np.testing.assert_allclose(product[x,], (ahead[x,] - behind[x,]) / 2e-6, rtol=1e-4, atol=1e-5)
+        whole = sum(np.tensordot(blocks[x, y], direction[y], np.ndim(direction[y])) for y in values)
+        np.testing.assert_allclose(whole, product[x,], rtol=1e-8, atol=1e-8)
+
+
+def test_sixty_digits_agree_with_floats():
+    text = "U, s, Vt = svd(R); w, V = eigh(S); c = sum(sin(U * s)) + sum(Vt) + sum(V) + sum(expm(A) + gammaln(-A))"
+    graph, _, values, _ = setting(text)
+    exact = run(graph, "value_and_grad", values, numbers=Digits(60))
+    for key, value in run(graph, "value_and_grad", values).items():
+        np.testing.assert_allclose(exact[key], value, rtol=1e-8, atol=1e-10)
