@@ -97,6 +97,8 @@ class NetworkPlans:
         self.names.taken.update(step.name for step in self.steps)
         self.drawn = learner.drawn
         self.varying = ("x", "y", self.weight, *self.drawn)
+        # An array has one shape in all the plans, so what noise reaches has a row for each example even without it.
+        self.noisy = reached(self.steps[: self.end], self.drawn)
 
     def inference(self, result: str) -> Plan:
         return self._plan(self.learner.with_draws(self.steps[: self.end], training=False), [result])
@@ -118,7 +120,11 @@ class NetworkPlans:
         memory = kind(shapes, True, self.drawn, least=limits(row)[0])
         bars = {own: name for name, own in gradient.bars.items()}
         plan = _planned(
-            steps, batched(steps, (*self.varying, "f", self.learner.cost), bars), results, memory, self.names
+            steps,
+            batched(steps, (*self.varying, *self.noisy, "f", self.learner.cost), bars),
+            results,
+            memory,
+            self.names,
         )
         operations = cast("list[Equation]", plan.operations)
         totals = {each.name for each in operations if across.has_examples(each) and each.shape[:1] != (ROWS,)}

@@ -67,3 +67,20 @@ def test_a_loop_of_one_turn():
     graph = sg.Graph("h = x[0]\nfor t in range(1): h = sin(sum(h) + x[t])\nc = sum(h)", shapes={"x": (1, 3)})
     cost, found = sg.compile(graph).value_and_grad(x=np.ones((1, 3)))
     np.testing.assert_allclose([cost, *found["x"][0]], [3 * np.sin(4), *[4 * np.cos(4)] * 3])
+
+
+def test_a_mask_is_not_taken_for_the_places_0_and_1():
+    with pytest.raises(ValueError, match="cannot be a mask"):
+        gradient("c = sum(x[m])", {"x": "N", "m": "N"}, x=np.arange(4.0), m=np.arange(4) > 1)
+
+
+@pytest.mark.parametrize(
+    "equations",
+    [
+        "f = x @ cumsum(a + normal(3))",
+        "s = tanh(outer(a, a) @ dropout(a, 0.2)); f = x @ (outer(a, a) @ s)",
+        "s = a\nfor t in range(4): s = tanh(a * dropout(s, 0.2))\nf = x @ s",
+    ],
+)
+def test_arrays_that_differ_between_examples_only_by_noise(equations):
+    assert sg.verify(sg.Network.from_equations(equations, shapes={"x": 3, "a": 3}, parameters="a", loss="squared"))

@@ -175,6 +175,10 @@ class Function:
             self._refuse(given)
         run, n, table, results, threads, needed = self.prepared(*shapes)
         for look_up in self.graph.look_ups:
+            if np.asarray(given[look_up[0]]).dtype == bool:
+                raise ValueError(
+                    f"{look_up[0]} is used as an index, so it cannot be a mask; multiply by a mask instead"
+                )
             check_look_up(look_up[0], arrays[list(self.graph.arguments).index(look_up[0])], look_up, n, dtype)
         for shape in results:
             arrays.append(np.empty(shape, dtype))
