@@ -22,6 +22,14 @@ def test_with_no_exception_where_nothing_depends_on_the_order_of_rows(estimator,
     check(estimator)
 
 
+LBFGS = {"optimizer": "lbfgs", "validation": 0, "dtype": "float64", "epochs": 15}
+
+
+@parametrize_with_checks([NetRegressor(**LBFGS), NetClassifier(**LBFGS)])
+def test_with_lbfgs(estimator, check):
+    check(estimator)
+
+
 @pytest.mark.parametrize("estimator", [NetRegressor(epochs=2), NetClassifier(epochs=2)])
 def test_column_names(estimator):
     check_dataframe_column_names_consistency(type(estimator).__name__, estimator)

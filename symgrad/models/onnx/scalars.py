@@ -20,6 +20,7 @@ OPERATORS = {
     sp.sin: "Sin",
     sp.cos: "Cos",
     sp.tan: "Tan",
+    sp.atan: "Atan",
     sp.sinh: "Sinh",
     sp.cosh: "Cosh",
     sp.tanh: "Tanh",

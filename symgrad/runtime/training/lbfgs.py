@@ -1,6 +1,7 @@
 """`fit(optimizer="lbfgs")`. SciPy chooses the steps, and the compiled loop makes the checks as in any run."""
 
 import math
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,15 @@ def check_smooth(job: Job) -> None:
     }
     for name in filter(found.get, found):
         raise ValueError(f"lbfgs cannot train a network with {name}; remove that, or use another optimizer")
+
+
+def one_blas_thread() -> Any:
+    """SciPy's idle threads would spin on the cores that the gradient needs. A generated file can do without this."""
+    try:
+        from threadpoolctl import threadpool_limits
+    except ImportError:
+        return nullcontext()
+    return threadpool_limits(1, "blas")
 
 
 class QuasiNewtonRun(Run):
@@ -97,7 +107,7 @@ class QuasiNewtonRun(Run):
                 raise StopIteration
 
         settings = {"maxcor": REMEMBERED, "ftol": 0, "gtol": 0, "maxiter": math.inf, "maxfun": math.inf}
-        with self.trial.threads:
+        with self.trial.threads, one_blas_thread():
             # Rounding can spoil the estimated curvature, so only a fresh start that gets nowhere ends the run.
             while not self.stopped:
                 before, theta = self.s["epoch"], self.session.get().astype(np.float64)
