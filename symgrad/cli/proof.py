@@ -6,6 +6,9 @@ import typer
 
 from symgrad.cli.model import Activation, Equations, File, Loss, Model, Shapes, Wrt, chosen
 
+Hessian = Annotated[bool, typer.Option("--hessian", help="The Hessian, not the gradient.")]
+Jacobian = Annotated[bool, typer.Option("--jacobian", help="The Jacobian, not the gradient.")]
+
 
 def verify(
     model: Model = None,
@@ -16,17 +19,22 @@ def verify(
     loss: Loss = None,
     activation: Activation = None,
     compiled: Annotated[bool, typer.Option(help="Compile the model and test its module too.")] = True,
+    hessian: Hessian = False,
+    jacobian: Jacobian = False,
 ) -> None:
     """Prove the lectures' formulas, or test a model's gradients by independent means."""
     from symgrad.proof.verify import verify
 
     options = (model, equations, shape, wrt, loss, activation)
-    named = any(option is not None for option in (*options, file))
-    _conclude(verify(chosen(*options, file=file, default="islr") if named else None, compiled=compiled))
+    kind = _kind(hessian, jacobian)
+    named = kind != "gradient" or any(option is not None for option in (*options, file))
+    _conclude(verify(chosen(*options, file=file, default="islr") if named else None, kind=kind, compiled=compiled))
 
 
 def check(
-    wrt: Annotated[str, typer.Option(metavar="NAME", help="What the gradient is for, such as W1 or w[k,j].")],
+    wrt: Annotated[
+        str, typer.Option(metavar="NAME", help="What the gradient is for, such as W1 or w[k,j]; U,V for a Hessian.")
+    ],
     formula: Annotated[str, typer.Option(metavar="TEXT", help='Your gradient, such as "-R @ X.T".')],
     model: Model = None,
     equations: Equations = None,
@@ -34,11 +42,20 @@ def check(
     shape: Shapes = None,
     loss: Loss = None,
     activation: Activation = None,
+    hessian: Hessian = False,
+    jacobian: Jacobian = False,
 ) -> None:
     """Judge your own formula for a gradient. The model is islr by default."""
     from symgrad.proof.check import check
 
-    _conclude(check(chosen(model, equations, shape, None, loss, activation, file=file, default="islr"), wrt, formula))
+    found = chosen(model, equations, shape, None, loss, activation, file=file, default="islr")
+    _conclude(check(found, wrt, formula, kind=_kind(hessian, jacobian)))
+
+
+def _kind(hessian: bool, jacobian: bool) -> str:
+    if hessian and jacobian:
+        raise ValueError("give --hessian or --jacobian, not both")
+    return "hessian" if hessian else "jacobian" if jacobian else "gradient"
 
 
 def _conclude(report: object) -> None:

@@ -220,6 +220,7 @@ class Program:
     `sums_to_one` names the input vectors whose entries are known to add up to 1.
     `bypassed` names the steps that a stable shortcut reads past.
     `demands` are conditions on the named sizes that the steps do not show, such as N ≥ 5 for x[:5].
+    `derivatives` are those that the equations take: the step differentiated, the input, and the step that results.
     """
 
     inputs: Mapping[str, Shape]
@@ -229,6 +230,7 @@ class Program:
     sums_to_one: frozenset[str] = frozenset()
     bypassed: frozenset[str] = frozenset()
     demands: tuple[sp.Basic, ...] = ()
+    derivatives: tuple[tuple[str, str, str], ...] = ()
 
     @cached_property
     def shapes(self) -> dict[str, Shape]:

@@ -1,5 +1,6 @@
 """`sg.check`: whether a person's own formula is a model's gradient."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -10,10 +11,11 @@ from symgrad.ir.equations import Step, needed
 from symgrad.language.reader.tensors import Mismatch, axes_for, has_domain
 from symgrad.language.sources import resolve
 from symgrad.proof import slips
+from symgrad.proof.blocks import BlockQuestion
 from symgrad.proof.counterexample import counterexample
 from symgrad.proof.prover import Prover, TooLong
 from symgrad.proof.question import ANSWER, TRUTH, Question
-from symgrad.proof.report import Check, Verdict
+from symgrad.proof.report import Check, Verdict, checked_kind
 from symgrad.proof.samples import Sampler
 from symgrad.proof.sizes import is_least, least_sizes
 from symgrad.proof.trials import Trial
@@ -22,16 +24,19 @@ FIRST_POINTS = 3  # tried before a proof is, as most wrong formulas fail there
 MIXED_POINTS = 24  # with inputs at different scales, to reach rare branches
 
 
-def check(model: Any, wrt: str, formula: str) -> Verdict:
+def check(model: Any, wrt: str | Sequence[str], formula: str, *, kind: str = "gradient") -> Verdict:
     """A report that is true if `formula` is the gradient of the cost with respect to `wrt`.
 
     `wrt` is a name, as "W", or an entry, as "W[k,j]". The formula may use the model's names and their bars, as
     `Z_bar`. For a network the cost is one row's. Text that cannot be read raises ValueError; shapes that do not
     fit make the formula wrong.
+
+    With `kind` "hessian" or "jacobian" the formula is one block of that. A Hessian's `wrt` may be two names.
     """
     model = resolve(model)
     try:
-        return _judged(Question(model, wrt, formula))
+        plain = checked_kind(kind) == "gradient"
+        return _judged(Question(model, wrt, formula) if plain else BlockQuestion(model, wrt, formula, kind))
     except RecursionError:
         raise ValueError("this formula is nested too deeply") from None
 
@@ -111,6 +116,7 @@ def _misshapen(question: Question, error: Mismatch) -> Verdict:
 def _remarks(question: Question, least: list[sp.Basic]) -> list[str]:
     """How the formula was read, where there was a choice."""
     remarks = [f"Judged for {name} of at least {size}, as the formula needs." for name, size in least_sizes(least)]
+    remarks += ["Read as flattened in C order, row after row."] * question.is_flattened
     if question.target.exists(question.context.shapes[question.name]) != 1:
         return [*remarks, f"Judged wherever {question.target.written} exists. An entry outside its array counts as 0."]
     return remarks + ["An entry outside its array counts as 0."] * question.reads_outside()
@@ -121,6 +127,4 @@ def _advice(slip: slips.Slip | None) -> list[str]:
 
 
 def _check(question: Question, passed: bool, detail: str) -> Check:
-    last = question.forward.steps[-2]
-    cost = "c" if last.shape else question.shown(last.name)
-    return Check(f"∂{cost}/∂{question.target.written} = {' '.join(question.text.split())}", passed, detail)
+    return Check(f"{question.title} = {' '.join(question.text.split())}", passed, detail)

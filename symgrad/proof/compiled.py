@@ -43,8 +43,8 @@ class Agreement:
             ours, theirs = (np.extract(wrong, values)[0] for values in (given, expected))
             self.fault = f"gives {ours:.9g} where the equations give {theirs:.9g}"
 
-    def check(self, name: str) -> Check:
-        found = f"matches the equations at {self.compared} points" if self.compared else "could not be tested"
+    def check(self, name: str, against: str = "the equations") -> Check:
+        found = f"matches {against} at {self.compared} points" if self.compared else "could not be tested"
         detail = self.fault or found
         return Check(name, self.compared > 0 and not self.fault, detail, GROUP)
 
@@ -65,14 +65,14 @@ def check_graph(module: Any, graph: Program, derived: Gradient) -> list[Check]:
     def claims() -> Iterator[Claim]:
         sampler, ties = Sampler(program), has_ties(program.steps)
         for point in chain(sampler.points(), sampler.tied()):
-            expected, rounding = _evaluated(program.steps, point)
+            expected, rounding = evaluated(program.steps, point)
             value, gradients = run(point.arrays)
             values.add(value, expected[result], rounding[result], point)
             yield Claim(cost, point.arrays, gradients, cost(point.arrays), 4 * rounding[COST], point.ordinary, (), ties)
 
     def formulas() -> Iterator[Comparison]:
         for point in islice(Sampler(program).points(), len(ORDINARY)):
-            yield run(point.arrays)[1], *_evaluated(derived.steps, point), point
+            yield run(point.arrays)[1], *evaluated(derived.steps, point), point
 
     tallies = measure(claims(), program.wrt, Floats())
     return [values.check("value"), *_gradient_checks("value_and_grad", tallies, formulas())]
@@ -86,21 +86,21 @@ def check_network(module: Any, learner: Learner, derived: Gradient) -> list[Chec
         sampler = Sampler(program, learner)
         for number, point in enumerate(chain(sampler.points(), sampler.tied())):
             # In turn: sample weights or none, and class numbers or probabilities.
-            batch = _Batch(module, sampler, point, weighted=number % 2 == 0, labelled=number % 3 == 1)
+            batch = Batch(module, sampler, point, weighted=number % 2 == 0, labelled=number % 3 == 1)
             for masked in (False, True) if learner.masks or learner.noises else (False,):
                 yield batch.claim(masked, predictions, objectives)
 
     def formulas() -> Iterator[Comparison]:
         sampler = Sampler(program, learner)
         for point in islice(sampler.points(), len(ORDINARY)):
-            yield _Batch(module, sampler, point, weighted=True, labelled=False).comparison(derived)
+            yield Batch(module, sampler, point, weighted=True, labelled=False).comparison(derived)
 
     tallies = measure(claims(), program.wrt, Floats())
     gradients = _gradient_checks("backward", tallies, formulas())
     return [predictions.check("forward"), objectives.check("cost"), *gradients]
 
 
-class _Batch:
+class Batch:
     """A few rows that share the point's parameters."""
 
     def __init__(self, module: Any, sampler: Sampler, point: Point, *, weighted: bool, labelled: bool) -> None:
@@ -134,7 +134,7 @@ class _Batch:
         off = {mask.name: 1 - float(mask.rate.subs(point.symbols)) for mask in self.learner.masks if not masked}
         off |= {name: 0.0 for name in self.learner.noises if not masked}
         rows = [row.arrays | {name: np.full_like(row.arrays[name], off[name]) for name in off} for row in self.rows]
-        values, roundings = zip(*(_evaluated(self.program.steps, replace(point, arrays=row), 1) for row in rows))
+        values, roundings = zip(*(evaluated(self.program.steps, replace(point, arrays=row), 1) for row in rows))
         if not masked:
             expected, rounding = (np.array([row["f"] for row in table]) for table in (values, roundings))
             predictions.add(module.forward(module.pack(at), self.X), expected, rounding, point)
@@ -146,9 +146,9 @@ class _Batch:
         return Claim(cost, at, gradients, middle, 8 * rounding, point.ordinary, (), has_ties(self.program.steps))
 
     def comparison(self, derived: Gradient) -> Comparison:
-        runs = [(share, _evaluated(derived.steps, row)) for share, row in zip(self.shares, self.rows)]
+        runs = [(share, evaluated(derived.steps, row)) for share, row in zip(self.shares, self.rows)]
         if penalty := penalties(self.learner):
-            runs.append((1.0, _evaluated(penalty.steps, self.point)))
+            runs.append((1.0, evaluated(penalty.steps, self.point)))
         names = self.program.wrt
         values, rounding = (
             {name: np.asarray(sum(share * run[part].get(name, 0) for share, run in runs)) for name in map(bar, names)}
@@ -161,9 +161,12 @@ class _Batch:
         masks = {key: self._stacked(name) for key, name in drawn.items() if masked} or None
         theta = self.module.pack(named)
         objective, gradient = self.module.backward(theta, self.X, self.y, masks=masks, sample_weight=self.weights)
+        return objective, self.unpacked(gradient)
+
+    def unpacked(self, gradient: Array) -> dict[str, Array]:
         # unpack would refuse a gradient that is not finite, so it is asked only where each entry lies.
-        places = self.module.unpack(np.arange(len(theta), dtype=float))
-        return objective, {name: gradient[place.astype(int)] for name, place in places.items()}
+        places = self.module.unpack(np.arange(len(gradient), dtype=float))
+        return {name: gradient[place.astype(int)] for name, place in places.items()}
 
     def _stacked(self, name: str) -> Array:
         return np.array([row.arrays[name] for row in self.rows])
@@ -178,7 +181,7 @@ class _Batch:
         )
 
 
-def _evaluated(steps: Sequence[Step], point: Point, tries: int = 2) -> tuple[dict[str, Array], dict[str, Array]]:
+def evaluated(steps: Sequence[Step], point: Point, tries: int = 2) -> tuple[dict[str, Array], dict[str, Array]]:
     values = Interpreter(Floats(), point.symbols).run(steps, point.arrays)
     return values, uncertainty(steps, point.symbols, values, Floats(), tries=tries)
 

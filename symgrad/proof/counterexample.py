@@ -53,7 +53,7 @@ def _smaller(question: Question) -> Question | None:
     if any(np.isclose(number * constant, 1) for number in numbers - {1, 2} for constant in constants):
         return None
     try:
-        smaller = Question(replace(model, **changes), question.wrt, question.formula)
+        smaller = question.about(replace(model, **changes))
         smaller.read(smaller.tree)
     except ValueError:
         return None
@@ -162,11 +162,14 @@ def _written(question: Question, trial: Trial, opening: str) -> str:
     if trial.truth.size <= 20:
         results = [
             f"your formula gives {_listed(trial.answer, digits)}",
-            f"but the gradient is {_listed(trial.truth, digits)}",
+            f"but {question.noun} is {_listed(trial.truth, digits)}",
         ]
     else:
         yours, true = (_listed(values[place], digits) for values in (trial.answer, trial.truth))
-        results = [f"your formula gives {yours} at [{', '.join(map(str, place))}]", f"but the gradient there is {true}"]
+        results = [
+            f"your formula gives {yours} at [{', '.join(map(str, place))}]",
+            f"but {question.noun} there is {true}",
+        ]
     return "\n".join(
         [
             f"{opening} {', '.join(given)}{' and' * bool(given and lines)}".rstrip(),

@@ -64,11 +64,15 @@ class Tally:
 
 
 def measure(
-    claims: Iterable[Claim], names: Sequence[str], numbers: Floats, known: Mapping[str, Tally] | None = None
+    claims: Iterable[Claim],
+    names: Sequence[str],
+    numbers: Floats,
+    known: Mapping[str, Tally] | None = None,
+    rng: np.random.Generator | None = None,
 ) -> dict[str, Tally]:
     """Test each gradient along random directions, which reach all of its entries at the cost of one."""
     tallies = {name: replace((known or {}).get(name, Tally())) for name in names}
-    rng = np.random.default_rng(1)
+    rng = rng or np.random.default_rng(1)
     with np.errstate(all="ignore"):
         for claim in claims:
             live = [name for name, tally in tallies.items() if not tally.fault]

@@ -2,7 +2,7 @@
 
 import ast
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, permutations, product
 
 from symgrad.language.reader.names import places_of, terms_of
@@ -21,6 +21,35 @@ def of_products(tree: ast.expr) -> Iterator[tuple[str, ast.expr, str]]:
             for kind, new in family(node):
                 turned = kind.startswith("order") and ast.unparse(new).startswith("outer(")
                 yield kind, _replaced(tree, {node: new}), ", which is its transpose" * turned
+
+
+def of_blocks(tree: ast.expr, vectors: Sequence[str]) -> Iterator[tuple[str, ast.expr, str]]:
+    """What a Hessian or a Jacobian often lacks: a transposed twin, a diag, or an outer product of these `vectors`."""
+    nodes = list(islice(_nodes(tree), MOST_NODES + 1))
+    if len(nodes) > MOST_NODES:
+        return
+
+    def call(name: str, *arguments: ast.expr) -> ast.expr:
+        return ast.Call(ast.Name(name), list(arguments), [])
+
+    def terms(vector: ast.expr) -> Iterator[tuple[ast.operator, ast.expr]]:
+        return product((ast.Sub(), ast.Add()), (call("outer", vector, vector), call("diag", vector)))
+
+    yield "missing diag", call("diag", tree), ""
+    for node in nodes:
+        match node:
+            case ast.BinOp(ast.Constant(2), ast.Mult(), half) | (
+                ast.Name() | ast.Attribute() | ast.Subscript() as half
+            ):
+                for _, twin in islice(_transposed(half), 1):
+                    yield "transpose", _replaced(tree, {node: ast.BinOp(half, ast.Add(), twin)}), ""
+            case ast.Call(ast.Name("diag" | "outer"), [vector, *_]):
+                for (sign, term), place in product(terms(vector), dict.fromkeys([node, tree])):
+                    yield "missing term", _replaced(tree, {place: ast.BinOp(place, sign, term)}), ""
+    both = ast.BinOp(tree, ast.Add(), _turned(tree))
+    yield from (("transpose", each, "") for each in (both, ast.BinOp(both, ast.Div(), ast.Constant(2))))
+    for name in vectors:
+        yield from (("missing term", ast.BinOp(tree, sign, term), "") for sign, term in terms(ast.Name(name)))
 
 
 def of_indices(tree: ast.expr) -> Iterator[tuple[str, ast.expr, str]]:
@@ -111,7 +140,7 @@ def _chain(node: ast.expr) -> list[ast.expr]:
 
 def _reordered(node: ast.expr) -> Iterator[tuple[str, ast.expr]]:
     match node:
-        case ast.Call(ast.Name("outer"), [left, right]):
+        case ast.Call(ast.Name("outer" | "kron"), [left, right]):
             yield "order of a product", ast.Call(node.func, [right, left], [])
         case ast.BinOp(op=ast.MatMult()):
             factors = _chain(node)

@@ -121,7 +121,7 @@ class Prover:
         return _cancelled(value)
 
     def _call(self, step: Call, own: tuple[Index, ...]) -> sp.Expr:
-        if step.function not in ("inv", "solve", "det", "logdet", "cofactor"):
+        if step.function not in ("inv", "solve", "det", "logdet", "cofactor") or len(self._shapes[step.reads[0]]) > 2:
             return entry(step.name, *map(_only, own))
         # These all commute with transposing, so A and Aᵀ share one name.
         size = self._shapes[step.reads[0]][0]

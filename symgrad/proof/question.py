@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,7 @@ import sympy as sp
 
 from symgrad.calculus.grad import grad
 from symgrad.calculus.primitives import Tied
-from symgrad.ir.equations import Equation, Program, Step, Term, bar, entry, needed
+from symgrad.ir.equations import Equation, Index, Program, Shape, Step, Term, bar, entry, needed
 from symgrad.ir.ranges import look_ups
 from symgrad.language import translate
 from symgrad.language.graph import Graph
@@ -27,7 +28,9 @@ _OFFERED = re.compile("; (choose from|did you mean) .*")
 class Question:
     """`context` holds the forward pass, the bars and `TRUTH`. `read` gives the further steps that end in `ANSWER`."""
 
-    def __init__(self, model: Any, wrt: str, formula: str) -> None:
+    kind, noun = "gradient", "the gradient"
+
+    def __init__(self, model: Any, wrt: Any, formula: str) -> None:
         self.model, self.wrt, self.formula = model, wrt, formula
         self.learner = None if isinstance(model, Graph) else translate.learner(model)
         program = self.learner.row if self.learner else translate.program(model)
@@ -36,19 +39,42 @@ class Question:
         self.domain = self.forward if self.learner else with_scalar_cost(translate.program(model, literal=True))
         left, self.text = sides(formula)
         self.tree = syntax.parse(self.text)
-        self.target = target(wrt, left, self.tree, model, program)
-        self.name, self.indices = self.target.name, self.target.indices
         self._whole = {look_up.name for look_up in look_ups(program)}
-        if self.name in self._whole:
-            raise ValueError(f"{self.name} holds whole numbers, so it has no gradient")
-        if self.target.is_assumed_by(self._standard(self.tree)):
-            raise ValueError(f"the formula uses the very gradient that it is meant to give, that of {wrt.strip()}")
+        self._pose(program, left)
 
+    def about(self, model: Any) -> "Question":
+        """The same question of another model."""
+        return Question(model, self.wrt, self.formula)
+
+    @property
+    def title(self) -> str:
+        last = self.forward.steps[-2]
+        return f"∂{'c' if last.shape else self.shown(last.name)}/∂{self.target.written}"
+
+    @property
+    def is_flattened(self) -> bool:
+        return False
+
+    def _refuse_whole(self, name: str) -> None:
+        if name in self._whole:
+            raise ValueError(f"{name} holds whole numbers, so it has no gradient")
+
+    def _with_names(self, program: Program, wanted: list[str]) -> tuple[Program, tuple[Step, ...]]:
+        """With the `wanted` bars and all that the formula names; and the steps of that backward pass."""
         names = {node.id for node in ast.walk(self._standard(self.tree)) if isinstance(node, ast.Name)}
-        barred = (name for name in program.shapes if bar(name) in names and name not in self._whole)
-        self.context, self.backward = _with_bars(program, [self.name, *barred])
+        wanted = wanted + [name for name in program.shapes if bar(name) in names and name not in self._whole]
+        context, backward = _with_bars(program, wanted) if wanted else (program, ())
         if "pi" in names - program.shapes.keys():
-            self.context = replace(self.context, steps=(*self.context.steps, Equation("pi", (), (Term(sp.pi),))))
+            context = replace(context, steps=(*context.steps, Equation("pi", (), (Term(sp.pi),))))
+        return context, backward
+
+    def _pose(self, program: Program, left: str) -> None:
+        self.target = target(self.wrt, left, self.tree, self.model, program)
+        self.name, self.indices = self.target.name, self.target.indices
+        self._refuse_whole(self.name)
+        if self.target.is_assumed_by(self._standard(self.tree)):
+            raise ValueError(f"the formula uses the very gradient that it is meant to give, that of {self.wrt.strip()}")
+        self.context, self.backward = self._with_names(program, [self.name])
         reading = Reading(self.context, self.target.written, {}, self.indices, self._whole)
         try:
             self.context = reading.define(TRUTH, self.target.tree)
@@ -71,18 +97,19 @@ class Question:
     def read(self, tree: ast.expr) -> tuple[Step, ...]:
         """Raises `Mismatch` if shapes do not fit, inside the formula or between it and the gradient."""
         program = self.program(tree)
-        given = program.shapes["_given"][len(self.indices) :]
+        axes = axes_for(self.shape)
+        body = entry("_given", *self.indices, *self._places(program.shapes["_given"][len(self.indices) :], axes))
+        body *= self.target.exists(self.context.shapes[self.name])
+        return (*program.steps[len(self.context.steps) :], Equation(ANSWER, (*self.indices, *axes), (Term(body),)))
+
+    def _places(self, given: Shape, axes: Sequence[Index]) -> list[Any]:
+        """Where a formula of the shape `given` has the entry at these `axes`."""
         # A network's one output may be treated as a scalar, so its axis may come or go.
         lenient = self.learner and not (len(given) == len(self.shape) == 2)
         if given != self.shape and not (lenient and [n for n in given if n != 1] == [n for n in self.shape if n != 1]):
-            raise Mismatch(
-                f"the formula has shape {describe(given)}, and the gradient has shape {describe(self.shape)}"
-            )
-        axes = axes_for(self.shape)
+            raise Mismatch(f"the formula has shape {describe(given)}, and {self.noun} has shape {describe(self.shape)}")
         long = (axis for axis in axes if axis.size != 1)
-        body = entry("_given", *self.indices, *(0 if size == 1 else next(long) for size in given))
-        body *= self.target.exists(self.context.shapes[self.name])
-        return (*program.steps[len(self.context.steps) :], Equation(ANSWER, (*self.indices, *axes), (Term(body),)))
+        return [0 if size == 1 else next(long) for size in given]
 
     def program(self, tree: ast.expr, *, lenient: bool = True) -> Program:
         """The context, and then the formula as it stands."""

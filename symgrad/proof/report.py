@@ -9,6 +9,12 @@ from typing import Literal
 from rich.cells import cell_len, set_cell_size
 
 
+def checked_kind(kind: str) -> str:
+    if kind not in ("gradient", "hessian", "jacobian"):
+        raise ValueError(f'kind must be "gradient", "hessian" or "jacobian", not {kind!r}')
+    return kind
+
+
 @dataclass(frozen=True)
 class Check:
     """One claim and what was found. `group` is the heading that it prints under."""

@@ -259,9 +259,9 @@ class Sampler:
     def _redrawn(self, old: Array, style: int) -> Array:
         new = self.signed(old.shape)
         scale = self.rng.choice([1, 1, 0.3, 0.01, 10, self.rng.choice([1, *self.constants]) * 6])
-        if style < 2 and old.ndim == 2 and len(set(old.shape)) == 1:
+        if style < 2 and old.ndim >= 2 and old.shape[-1] == old.shape[-2]:
             # Not symmetric, but its symmetric part is positive definite.
-            return new + (np.abs(new).sum(0) + np.abs(new).sum(1)) * np.eye(len(new))
+            return new + (np.abs(new).sum(-2) + np.abs(new).sum(-1))[..., None] * np.eye(new.shape[-1])
         if style < 4:
             return np.abs(new) * scale
         if style == 4:

@@ -1,6 +1,7 @@
 """The likely mistake behind a wrong formula: the small change that makes it agree with the gradient."""
 
 import ast
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -17,6 +18,7 @@ from symgrad.ir.loops import in_turns
 from symgrad.ir.ranges import Within, is_plain
 from symgrad.proof import edits
 from symgrad.proof.arithmetic import Array
+from symgrad.proof.blocks import BlockQuestion
 from symgrad.proof.derived import COST
 from symgrad.proof.grid import is_selector
 from symgrad.proof.question import ANSWER, TRUTH, Question
@@ -40,7 +42,7 @@ def likely(question: Question, trials: Sequence[Trial]) -> Slip | None:
     with np.errstate(all="ignore"):
         if ANSWER not in trials[0].values:
             return next(_edits(question, trials), None)
-        families = (_scalings, _flips, _edits, _turns, _ties, _omissions, _symmetries, _edges)
+        families = (_scalings, _layout, _flips, _edits, _turns, _ties, _diagonal, _omissions, _symmetries, _edges)
         return next(chain.from_iterable(family(question, trials) for family in families), None)
 
 
@@ -76,16 +78,16 @@ def _scalings(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
         fraction = Fraction(factor).limit_denominator(10_000)
         written = str(fraction) if abs(fraction / factor - 1) < 1e-12 else f"{factor:.12g}"
         if written == "-1":
-            yield Slip("sign", "the gradient is the negative of your formula")
+            yield Slip("sign", f"{question.noun} is the negative of your formula")
         elif written != "1":
-            yield Slip("constant factor", f"the gradient is your formula times {written}")
+            yield Slip("constant factor", f"{question.noun} is your formula times {written}")
     sizes = [symbol for symbol in trials[0].point.symbols if isinstance(symbol, Size)]
     counts = {*sizes, *(sp.Mul(*shape) for shape in question.forward.shapes.values())}
     for factor in sorted((count**power for count in counts if count.free_symbols for power in (1, -1)), key=str):
         left = [ratio / float(factor.subs(trial.point.symbols)) for ratio, trial in zip(ratios, trials)]
         if _is_steady(left):
             number = sp.Rational(float(left[0])).limit_denominator(10_000)
-            yield Slip("constant factor", f"the gradient is your formula times {number * factor}")
+            yield Slip("constant factor", f"{question.noun} is your formula times {number * factor}")
     forwards = [trial.interpreter.run(question.forward.steps, trial.values) for trial in trials]
     for name, shape in question.forward.shapes.items():
         if not (shape or name in question.context.hidden or name == COST):
@@ -96,7 +98,11 @@ def _scalings(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
 
 def _edits(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
     """Changes to the formula as it was written."""
-    families = [edits.of_indices] * has_shifts(question.forward) + [edits.of_products]
+    families: list[Callable[..., Any]] = [edits.of_indices] * has_shifts(question.forward) + [edits.of_products]
+    if isinstance(question, BlockQuestion):
+        shapes = question.forward.shapes.items()
+        vectors = [name for name, shape in shapes if len(shape) == 1 and name not in question.context.hidden]
+        families.append(partial(edits.of_blocks, vectors=list(map(question.shown, vectors))))
     for kind, tree, remark in chain.from_iterable(islice(family(question.tree), MOST_TRIES) for family in families):
         try:
             steps = question.read(tree)
@@ -104,6 +110,21 @@ def _edits(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
             continue
         if all(_same(trial.interpreter.run(steps, trial.values)[ANSWER], trial.truth, trial) for trial in trials):
             yield Slip(kind, f"try {_text(tree)}{remark}")
+
+
+def _layout(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
+    if isinstance(question, BlockQuestion) and question.rows == question.columns:
+        axes = np.roll(np.arange(2 * len(question.rows)), len(question.rows))
+        if all(_same(np.transpose(trial.answer, axes), trial.truth, trial) for trial in trials):
+            row = "output" if question.kind == "jacobian" else "entry of the first name"
+            yield Slip("transpose", f"your formula gives the transpose; {question.noun} has a row for each {row}")
+
+
+def _diagonal(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
+    if isinstance(question, BlockQuestion) and question.rows == question.columns:
+        wrong = [trial.wrong.reshape(math.isqrt(trial.wrong.size), -1) for trial in trials]
+        if max(map(len, wrong)) > 1 and not any(each[~np.eye(len(each), dtype=bool)].any() for each in wrong):
+            yield Slip("diagonal", "your formula is right except on the diagonal: a diag or δ term is missing or wrong")
 
 
 def _text(tree: ast.expr) -> str:
@@ -133,7 +154,7 @@ def _turns(question: Question, trials: Sequence[Trial]) -> Iterator[Slip]:
     for name in sorted(read & in_turns(question.context.steps), key=lambda name: (name.endswith("_bar"), name)):
         for by, sign in ((1, "-"), (-1, "+")):
             if _mended(question, trials, name, partial(_delayed, by)):
-                yield Slip("off by one", f"where your formula has {name}[t], the gradient has {name}[t {sign} 1]")
+                yield Slip("off by one", f"where your formula has {name}[t], {question.noun} has {name}[t {sign} 1]")
 
 
 def _delayed(by: int, values: Array) -> Array:

@@ -46,7 +46,9 @@ def _written(equations: str, declared: tuple[tuple[str, Shape], ...], literal: b
     given = inputs(lines, shapes)
     written = StepList(given, taken=[*(line.name for line in lines), *shapes], literal=literal)
     write(written, lines, shapes, lambda line: Reader(written, line.text).array(line.tree))
-    return Program(given, tuple(written.steps), tuple(given), frozenset(written.hidden), demands=written.demands)
+    steps, hidden, taken = tuple(written.steps), frozenset(written.hidden), written.derivatives.items()
+    derivatives = tuple((*key, step) for key, step in taken)
+    return Program(given, steps, tuple(given), hidden, demands=written.demands, derivatives=derivatives)
 
 
 def program(

@@ -136,7 +136,8 @@ def read(
     lines.write(written, parsed, {name: shape for name, shape in shapes.items() if shape or name != "f"}, reader, ["f"])
     inputs |= {name: written.shapes[name] for name in (*(mask.name for mask in reader.masks), *reader.noises)}
     steps = tuple(step for step in written.steps if step.name not in reader.noises)
-    program = Program(inputs, steps, parameters, frozenset(written.hidden), demands=written.demands)
+    taken = tuple((*key, step) for key, step in written.derivatives.items())
+    program = Program(inputs, steps, parameters, frozenset(written.hidden), demands=written.demands, derivatives=taken)
     last = _last_activation(parsed)
     _check_program(program, last, own_cost)
     return Prediction(program, tuple(reader.masks), last, tuple(reader.noises))
