@@ -207,6 +207,7 @@ class StepList(Ranges):
             self.hidden.remove(last.name)
             del self.shapes[last.name], self.steps[-1]
             self._known.pop(replace(last, name=""), None)
+            self.derivatives.update({key: name for key, step in self.derivatives.items() if step == last.name})
             self._write(replace(last, name=name))
         else:
             self._write(equation)
