@@ -15,8 +15,10 @@ def start(name: str, prediction: Prediction) -> tuple[sp.Expr, sp.Expr]:
     Weights are scaled by what follows them. Of the rest, what is added starts at 0, and a gain at 1.
     """
     program = prediction.program
-    shape, before_f = program.inputs[name], needed(program.steps, ["f"])
-    steps = [step for step in program.steps if isinstance(step, Equation)]
+    steps = [step for step in program.steps if isinstance(step, Equation) and not step.absorbing]  # no derivative's
+    # An array that only its derivative stands for, as u may in a differential equation, is a prediction too.
+    differentiated = reached(steps, ["x"]) - needed(program.steps, [program.steps[-1].name])
+    shape, before_f = program.inputs[name], needed(program.steps, ["f", *differentiated])
     uses = [
         (step, term, node) for step in steps if name in step.reads for term in step.terms for node in entries(term.body)
     ]
@@ -54,7 +56,7 @@ def _fan_in(node: sp.Expr, term: Term) -> sp.Expr:
 def _state_width(step: Equation, steps: list[Equation]) -> sp.Expr | None:
     """If a step is in a loop that multiplies its state by a matrix, the length of that state."""
     loops = (each.steps for each in in_order(steps) if isinstance(each, Recurrence))
-    cycle = next((loop for loop in loops if step in loop), ())
+    cycle = [each for loop in loops if step in loop for each in loop if isinstance(each, Equation)]
     names = {each.name for each in cycle}
     terms = (term for each in cycle for term in each.terms if len(entries(term.body)) > 1)
     states = ((node, term) for term in terms for node in entries(term.body) if parts(node)[0] in names)

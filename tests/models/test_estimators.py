@@ -199,7 +199,7 @@ def test_the_quick_path_refuses_what_scikit_learn_refuses(rows, message):
         (regressor(activation="rleu"), "relu"),
         (regressor(loss="cross_entropy"), "for classes"),
         (regressor(loss=3), "loss"),
-        (regressor(optimizer="lbfgs"), "optimizer"),
+        (regressor(optimizer="newton"), "optimizer"),
         (regressor(dtype="float16"), "dtype"),
         (classifier(loss="poisson"), "for a regression"),
         (classifier(class_weight="even"), "class_weight"),

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 import symgrad as sg
 from symgrad.cache import source
+from symgrad.language.translate import learner
 
 DENSE = sg.Network(
     "D", [sg.Dense("K", "tanh", dropout="p", ridge="r", lasso=0.1), sg.Dense(3, "softmax")], "cross_entropy"
@@ -75,6 +76,17 @@ def test_each_kind_against_differences(name):
     shape = (37, *OTHERS[name].input_shape)
     X = rng.integers(5, size=shape) if name == "tokens" else rng.normal(size=shape)
     compare(module, X, rng.random(module.forward(module.init(0), X).shape), rng)
+
+
+@pytest.mark.parametrize("end", ["f = sum(grad(u, x)**2); c = f", "f = x[0]; c = (f + grad(u, x)[0])**2"])
+def test_what_is_differentiated_starts_as_a_prediction_would(end):
+    def start(end):
+        shapes = {"x": 2, "W": (5, 2), "g": 5, "b": 5, "w": 5}
+        equations = f"u = w @ tanh(g * (W @ x) + b); {end}"
+        network = sg.Network.from_equations(equations, shapes=shapes, parameters=list("Wgbw"), loss=None)
+        return learner(network).parameters
+
+    assert start(end) == start("f = u; c = f")
 
 
 def test_bad_arguments():

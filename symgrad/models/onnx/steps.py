@@ -61,10 +61,11 @@ class _Steps:
 
     def _loop(self, cycle: Recurrence, read_later: Collection[str]) -> None:
         tensors, nodes, recent = self.tensors, self.nodes, self.scalars.recent
-        turn, count = Index("#turn", cycle.steps[0].indices[0].size), nodes.carried()
+        equations = cast("Sequence[Equation]", cycle.steps)
+        turn, count = Index("#turn", equations[0].indices[0].size), nodes.carried()
         last = int(turn.size) - 1
         tensors.turn = turn, nodes.add("Sub", nodes.whole(last), count) if cycle.backward else count
-        steps = [_with_turn(step, turn) for step in cycle.steps]
+        steps = [_with_turn(step, turn) for step in equations]
         outer = {name for step in steps for name in step.reads if name in self.arrays}
         rows = (ROW,) * any(map(self.scalars.is_per_row, outer))
         axes = {step.name: (*rows, *axes_of(step.shape[1:])) for step in steps}
