@@ -18,7 +18,7 @@ from collections.abc import Callable, Mapping
 import sympy as sp
 
 from symgrad.calculus import spectral
-from symgrad.calculus.rules import Rule
+from symgrad.calculus.rules import OF_VECTORS, Rule
 from symgrad.ir.equations import Call, Index, Shape, Step, Term
 
 Shares = dict[str, tuple[tuple[Index, ...], tuple[Term, ...]]]
@@ -32,6 +32,8 @@ def pull_back(
     i, j = Index("i", rule.rows), Index("j", rule.columns)
     if call.function == "solve":
         return rule.steps, _solve(rule, i, j)
+    if call.function in OF_VECTORS:
+        return rule.steps, {call.reads[0]: ((*rule.leading, i), spectral.share_of_vector(rule, i))}
     terms = spectral.share(rule, i, j) if call.function in spectral.FUNCTIONS else (_share(rule, i, j),)
     return rule.steps, {call.reads[0]: ((*rule.leading, i, j), terms)}
 

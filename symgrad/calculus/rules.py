@@ -7,6 +7,13 @@ import sympy as sp
 from symgrad.ir.equations import Call, Equation, Index, Shape, Step, Term, entry
 from symgrad.ir.indices import fresh_indices
 
+OF_VECTORS = ("gaps", "gap_sums", "reciprocals")
+
+
+def operand_axes(function: str) -> int:
+    """How many of its first operand's axes a function works on."""
+    return 1 if function in OF_VECTORS else 2
+
 
 class Named:
     """A stack of arrays, which is called with the indices of an entry of one of them."""
@@ -23,8 +30,9 @@ class Rule:
 
     def __init__(self, call: Call, C_bar: str, shapes: Mapping[str, Shape], fresh_name: Callable[[], str]) -> None:
         self.call, self.fresh_name = call, fresh_name
-        *leading, self.rows, self.columns = shapes[call.reads[0]]
-        self.leading = fresh_indices(leading, set("ijklmn"))
+        shape, rank = shapes[call.reads[0]], operand_axes(call.function)
+        self.rows, self.columns = shape[-rank], shape[-1]
+        self.leading = fresh_indices(shape[:-rank], set("ijklmn"))
         self.A, self.C, self.C_bar = map(self.named, (call.reads[0], call.name, C_bar))
         self.steps: list[Step] = []
 

@@ -4,9 +4,11 @@
 |---|---|
 | `eigvalsh`, `eigenvectors` | w, ascending, and V, with V diag(w) Vᵀ = (A + Aᵀ)/2 |
 | `svd_u`, `svdvals`, `svd_vt` | U, s, descending, and Vᵀ, with U diag(s) Vᵀ = A and min(M, N) values |
+| `gaps`, `gap_sums` | of a vector w: 1/(w[j] − w[i]) and 1/(w[j] + w[i]) at [i, j], with 0 on the diagonal |
+| `reciprocals` | of a vector w: 1/w[i] |
 
-Values that agree to rounding are made equal, and a singular value that small is made 0. The vectors' rules divide by
-the gaps. So where a vector is not unique its share is infinite, unless its bar is exactly 0, which absorbs that.
+The last three are NaN where they would divide by no more than rounding. So where a vector is not unique its share is
+NaN, unless its bar is exactly 0, which absorbs that.
 """
 
 from collections.abc import Callable
@@ -34,7 +36,7 @@ def share(rule: Rule, i: Index, j: Index) -> tuple[Term, ...]:
         return (Term(V(i, k) * C_bar(k) * V(j, k), (k,)),)
     if function == "eigenvectors":
         w, m = rule.applied("eigvalsh", (count,), A), Index("m", count)
-        turn = _over(rule, rule.array((k, l), Term(C(m, k) * C_bar(m, l), (m,))), k, l, w(l) - w(k))
+        turn = _over(rule, rule.array((k, l), Term(C(m, k) * C_bar(m, l), (m,))), k, l, "gaps", w)
         half = rule.array((i, j), Term(C(i, k) * turn(k, l) * C(j, l) / 2, (k, l)))
         return Term(half(i, j)), Term(half(j, i))
     U = C if function == "svd_u" else rule.applied("svd_u", (i.size, count), A)
@@ -47,9 +49,18 @@ def share(rule: Rule, i: Index, j: Index) -> tuple[Term, ...]:
     return (Term(U(i, k) * _before_vt(rule, lambda a, b: Vt(b, a), lambda a, b: C_bar(b, a), j, i.size)(j, k), (k,)),)
 
 
-def _over(rule: Rule, top: Named, k: Index, l: Index, gap: sp.Expr) -> Named:
-    """top/gap off the diagonal. It is a step of its own, so that no two infinite shares can cancel unseen."""
-    reciprocal = rule.array((k, l), Term(Where(sp.Eq(k, l), 0, 1 / gap)))
+def share_of_vector(rule: Rule, i: Index) -> tuple[Term, ...]:
+    """The terms of w̄[i]."""
+    C, C_bar, k = rule.C, rule.C_bar, Index("k", i.size)
+    if rule.call.function == "reciprocals":
+        return (Term(-C_bar(i) * C(i) ** 2),)
+    sign = 1 if rule.call.function == "gaps" else -1
+    return Term(-C_bar(k, i) * C(k, i) ** 2, (k,)), Term(sign * C_bar(i, k) * C(i, k) ** 2, (k,))
+
+
+def _over(rule: Rule, top: Named, k: Index, l: Index, gaps: str, values: Named) -> Named:
+    """`top` over the gaps. It is a step of its own, so that two bars cannot cancel before they meet a NaN."""
+    reciprocal = rule.applied(gaps, (k.size, l.size), values)
     return rule.array((k, l), Term(top(k, l) * reciprocal(k, l)))
 
 
@@ -59,12 +70,12 @@ def _before_vt(rule: Rule, U: Entries, U_bar: Entries, i: Index, columns: sp.Exp
     k, l, m = Index("k", count), Index("l", count), Index("m", i.size)
     s = rule.applied("svdvals", (count,), rule.A)
     inner = rule.array((k, l), Term(U(m, k) * U_bar(m, l), (m,)))
-    near, far = (_over(rule, inner, k, l, s(l) + sign * s(k)) for sign in (-1, 1))
+    near, far = (_over(rule, inner, k, l, gaps, s) for gaps in ("gaps", "gap_sums"))
     turn = rule.array((k, l), *(Term(part / 2) for part in (near(k, l), near(l, k), far(k, l), -far(l, k))))
     terms = [Term(U(i, k) * turn(k, l), (k,))]
     if not never_negative(columns - i.size):
         # A tall matrix's vectors can also leave the space that they span.
-        reciprocal = rule.array((l,), Term(Where(i.size > columns, 1 / s(l), 0)))
+        reciprocal = rule.array((l,), Term(Where(i.size > columns, rule.applied("reciprocals", (count,), s)(l), 0)))
         scaled = rule.array((i, l), Term(U_bar(i, l) * reciprocal(l)))
         terms += [Term(scaled(i, l)), Term(-U(i, k) * U(m, k) * scaled(m, l), (k, m))]
     return rule.array((i, l), *terms)

@@ -45,6 +45,8 @@ def stabilised(body: sp.Basic) -> sp.Basic:
         return _where(node)
     if node.is_Add:
         return _sum(node)
+    if node.is_Pow and isinstance(node.base, Abs) and node.exp.is_even:
+        return stabilised(node.base.args[0] ** node.exp)  # which has its second derivative at 0
     if node.is_Pow:
         return _power(node)
     if node.is_Mul:

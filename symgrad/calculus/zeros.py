@@ -10,6 +10,7 @@ from dataclasses import replace
 import sympy as sp
 
 from symgrad.calculus.primitives import Tied, Where
+from symgrad.calculus.rules import OF_VECTORS
 from symgrad.calculus.spellings import wild
 from symgrad.ir.equations import Call, Equation, Step, entries, parts, reached
 from symgrad.ir.loops import in_turns
@@ -67,7 +68,9 @@ def _guarded(steps: Sequence[Step], unsafe: set[str]) -> list[Step]:
     found: list[Step] = []
     for step in steps:
         if isinstance(step, Call):
-            unsafe.update([step.name] if chooses or unsafe.intersection(step.reads) else [])
+            unsafe.update(
+                [step.name] if chooses or step.function in OF_VECTORS or unsafe.intersection(step.reads) else []
+            )
         elif any(is_wild(term.body) for term in step.terms):
             if step.absorbing:
                 needed = any(absorbed(term.body, is_wild) is not term.body for term in step.terms)

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from symgrad.calculus.rules import OF_VECTORS, operand_axes
 from symgrad.proof.arithmetic import Array, Floats
 
-_ROUNDINGS = 8  # for each row, within which two values count as one
+_ROUNDINGS = 64  # for each value, within which two values count as one
 
 
 def called(numbers: Floats, function: str, shape: tuple[int, ...], *operands: Array) -> Array:
     result = numbers.array(np.zeros(shape))
-    for place in np.ndindex(operands[0].shape[:-2]):
+    for place in np.ndindex(operands[0].shape[: -operand_axes(function)]):
         result[(*place, ...)] = _one(numbers, function, [operand[place] for operand in operands])
     return result
 
@@ -26,6 +27,8 @@ def _one(numbers: Floats, function: str, operands: Sequence[Array]) -> Any:
         undefined = np.where(np.asarray(others[0] != 0, bool).any(0), undefined, numbers.array(0))
     if not numbers.finite(matrix).all():
         return undefined
+    if function in OF_VECTORS:
+        return _reciprocals(numbers, function, matrix)
     try:
         match function:
             case "cholesky":
@@ -34,10 +37,9 @@ def _one(numbers: Floats, function: str, operands: Sequence[Array]) -> Any:
                 return numbers.inv(matrix) @ others[0]
             case "eigvalsh" | "eigenvectors":
                 values, vectors = numbers.eigh((matrix + matrix.T) / 2)
-                return _snapped(numbers, values, len(matrix)) if function == "eigvalsh" else vectors * _signs(vectors)
+                return values if function == "eigvalsh" else vectors * _signs(vectors)
             case "svdvals":
-                rising = np.concatenate([numbers.array([0]), numbers.svd(matrix)[1][::-1]])
-                return _snapped(numbers, rising, max(matrix.shape))[:0:-1]
+                return numbers.svd(matrix)[1]
             case "svd_u" | "svd_vt":
                 left, _, right = numbers.svd(matrix)
                 return left * _signs(left) if function == "svd_u" else right * _signs(left)[:, None]
@@ -46,13 +48,13 @@ def _one(numbers: Floats, function: str, operands: Sequence[Array]) -> Any:
         return undefined
 
 
-def _snapped(numbers: Floats, rising: Array, rows: int) -> Array:
-    """Each value that only rounding parts from the one before is made equal to it."""
-    least, snapped = _ROUNDINGS * rows * numbers.epsilon * abs(rising).max(), rising.copy()
-    for n in range(1, len(rising)):
-        if rising[n] - rising[n - 1] <= least:
-            snapped[n] = snapped[n - 1]
-    return snapped
+def _reciprocals(numbers: Floats, function: str, values: Array) -> Array:
+    if function == "reciprocals":
+        below, diagonal = values, np.zeros(len(values), bool)
+    else:
+        below, diagonal = values + values[:, None] * (-1 if function == "gaps" else 1), np.eye(len(values), dtype=bool)
+    lost = np.asarray(abs(below) <= _ROUNDINGS * len(values) * numbers.epsilon * abs(values).max(), bool)
+    return np.where(diagonal, numbers.array(0), 1 / np.where(lost, numbers.array(np.nan), below))
 
 
 def _signs(vectors: Array) -> Array:

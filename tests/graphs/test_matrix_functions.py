@@ -50,6 +50,7 @@ for t in range(T):
     c += logdet(G) + v @ solve(G, v)
     m = m + C @ solve(G, v)
     C = C - C @ inv(G) @ C + eye(N)
+c /= 2
 """
 # Each is Python too, unless what it means follows.
 CASES = [
@@ -151,3 +152,99 @@ def test_sixty_digits_agree_with_floats():
     exact = run(graph, "value_and_grad", values, numbers=Digits(60))
     for key, value in run(graph, "value_and_grad", values).items():
         np.testing.assert_allclose(exact[key], value, rtol=1e-8, atol=1e-10)
+
+
+TURN = np.linalg.qr(np.random.default_rng(3).normal(size=(3, 3)))[0]
+REPEATED = [np.eye(3), np.zeros((3, 3)), np.diag([0.0, 0, 2]), TURN @ np.diag([1.0, 1, 2]) @ TURN.T]
+
+
+def outcome(text, kind, direction=None, **values):
+    graph = sg.Graph(text, {name: value.shape for name, value in values.items()})
+    return list(run(graph, kind, values, dict.fromkeys(values, direction)).values())[-1]
+
+
+@pytest.mark.parametrize("A", REPEATED)
+def test_a_cost_of_the_values_has_its_gradient_where_they_repeat(A):
+    texts = ["c = sum(eigvalsh(A)**2)", "c = sum(svdvals(A)**2)", "w, V = eigh(A); c = sum(w**2) + sum(V * (A > 9))"]
+    for text in [*texts, "U, s, Vt = svd(A); c = s @ s + sum(where(A > 9, U + Vt, 0))"]:
+        np.testing.assert_allclose(outcome(text, "value_and_grad", A=A), 2 * A, atol=1e-12)
+
+
+@pytest.mark.parametrize("A", REPEATED)
+def test_vectors_that_are_not_unique_have_no_gradient(A):
+    for text in ("c = sum(sin(eigh(A)[1]))", "c = sum(sin(svd(A)[0]))", "c = sum(sin(svd(A)[2]))"):
+        assert np.isnan(outcome(text, "value_and_grad", A=A)).any()
+
+
+def test_a_zero_weight_that_moves_does_not_hide_a_tie():
+    for product in ("V @ diag(log(w)) @ V.T", "(V * log(w)) @ V.T"):
+        assert np.isnan(outcome(f"w, V = eigh(A); c = sum({product})", "value_and_grad", A=np.eye(3))).any()
+
+
+@pytest.mark.parametrize("A", REPEATED)
+@pytest.mark.parametrize("cost", ["sum(eigvalsh(A)**2)", "sum((eigvalsh(A) - 1)**2)", "sum(svdvals(A)**2)"])
+def test_a_second_derivative_at_a_tie_is_right_or_undefined(A, cost):
+    direction = np.array([[0.0, 1, 0], [1, 0, 0], [0, 0, 0]])
+    found = outcome(f"c = {cost}", "hvp", direction, A=A)
+    assert np.isnan(found).any() or np.allclose(found, 2 * direction)
+
+
+def test_a_second_derivative_at_a_zero_singular_value_is_right_or_undefined():
+    direction = np.array([[0.0, 0], [0, 0], [0, 1]])
+    found = outcome("c = sum(svdvals(A)**2)", "hvp", direction, A=np.array([[1.0, 0], [0, 0], [0, 0]]))
+    assert np.isnan(found).any() or np.allclose(found, 2 * direction)
+
+
+def test_other_values_may_repeat():
+    A, direction = np.diag([1.0, 1, 3]), np.ones((3, 3))
+    for text, kind in (("c = eigvalsh(A)[-1]", "hvp"), ("w, V = eigh(A); c = w[2] * sum(V[:, 2])", "value_and_grad")):
+        near = outcome(text, kind, direction, A=A + np.diag([1e-6, 0, 0]))
+        np.testing.assert_allclose(outcome(text, kind, direction, A=A), near, atol=1e-5)
+
+
+def test_an_even_power_of_abs_has_its_curvature_at_zero():
+    assert outcome("c = sum(abs(x)**2)", "hessian", x=np.zeros(2)).tolist() == [[2, 0], [0, 2]]
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("c = grad(x, x)", "needs a scalar"),
+        ("u = 2 * x; c = grad(sum(u), u)", "u is not one"),
+        ("c = grad(sum(x), x[0])", "whole name"),
+        ("c = grad(sum(x))", "an expression and an input"),
+        ("c = grad(x[a], a)", "used as an index"),
+        ("h = a\nfor t in range(3): h = h + grad(h**2, a)", "still carrying"),
+        ("c = hessian(sum(hessian(sum(S**5), S)**2) * S, S)", "needs a scalar"),
+        ("c = jacobian(hessian(sum(S**3), S), S)", "more than 6 axes"),
+        ("c = " + "grad(" * 30 + "tanh(tanh(a))" + ", a)" * 30, "too many steps"),
+        ("c = sum(eigh(A))", "w, V = eigh"),
+        ("w, V = svd(A); c = sum(w)", "several names"),
+        ("w, V = A; c = sum(w)", "several names"),
+        ("w, w = eigh(A); c = sum(w)", "none twice"),
+        ("U, s, Vt = svd(A, full_matrices=True); c = sum(s)", "thin"),
+        ("c = eigh(A)[2]", "gives 2 arrays"),
+        ("c = eigvalsh(B)", "square matrix"),
+        ("c = svdvals(x)", "needs a matrix"),
+        ("c = trace(S)", "for a stack"),
+        ("c = matrix_power(A, a)", "whole number"),
+        ("c = matrix_power(A)", "takes 2 arguments"),
+        ("c = polygamma(a, x)", "order"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_what_is_refused_says_why(text, complaint):
+    with pytest.raises(ValueError, match=complaint):
+        declared(text)
+
+
+@pytest.mark.parametrize("line", ["_, h = eigh(W)", "h = expm(W)", "h = matrix_power(W, -1)"])
+def test_a_network_refuses_factorisations(line):
+    with pytest.raises(ValueError, match="a network cannot use"):
+        sg.Network.from_equations(f"{line}; f = h @ x", shapes={"x": 2, "W": "2,2"}, parameters="W", loss="squared")
+
+
+def test_check_reads_derivatives():
+    graph = declared("u = sum(sin(A @ x)); c = sum(grad(u, x)**2) / 2")
+    assert sg.check(graph, "x", "hessian(u, x) @ grad(u, x)")
+    assert not sg.check(graph, "x", "grad(u, x)")

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import sympy as sp
 
+from symgrad.calculus.rules import OF_VECTORS
 from symgrad.ir.equations import Shape
 from symgrad.language.reader import layout, operations, sizes
 from symgrad.language.reader.tensors import Mismatch, StepList, Tensor, axes_for, broadcast, describe
 
 # The results of those that give several, each of which is a function of its own.
 PARTS = {"eigh": ("eigvalsh", "eigenvectors"), "svd": ("svd_u", "svdvals", "svd_vt")}
-FUNCTIONS = ("inv", "det", "logdet", "cholesky", "tril", "cofactor", "expm", *PARTS["eigh"], *PARTS["svd"])
+FUNCTIONS = ("inv", "det", "logdet", "cholesky", "tril", "cofactor", "expm", *PARTS["eigh"], *PARTS["svd"], *OF_VECTORS)
 
 
 def _sides(function: str, matrix: Tensor, square: bool = True) -> Shape:
@@ -20,6 +21,10 @@ def _sides(function: str, matrix: Tensor, square: bool = True) -> Shape:
 
 
 def applied(written: StepList, matrix: Tensor, function: str) -> Tensor:
+    if function in OF_VECTORS:
+        if not matrix.axes:
+            raise Mismatch(f"{function} needs a vector, not a scalar")
+        return written.call(function, [matrix], matrix.shape + matrix.shape[-1:] * (function != "reciprocals"))
     rows, columns = _sides(function, matrix, square=function not in ("tril", *PARTS["svd"]))
     count = sp.Min(rows, columns)
     shapes: dict[str, Shape] = {"det": (), "logdet": (), "eigvalsh": (count,), "svdvals": (count,)}
