@@ -55,7 +55,7 @@ class _Seeding:
                 self._equation(step, step.name in results)
         return self.steps
 
-    def _new(self, shape: Shape) -> tuple[Index, ...]:
+    def _new(self, shape: Sequence[sp.Expr]) -> tuple[Index, ...]:
         return tuple(Index(f"#s{next(self.serial)}", size) for size in shape)
 
     def _around(self, name: str, indices: Sequence[Index]) -> tuple[Index, ...]:

@@ -155,7 +155,7 @@ class Function:
         if not (isinstance(direction, Mapping) and direction and direction.keys() <= parts.keys()):
             raise ValueError(f"a direction is a dict of arrays for {', '.join(parts)}, not {reprlib.repr(direction)}")
         for name, own in parts.items():
-            given[own] = direction[name] if name in direction else np.zeros(np.shape(given.get(name)), self.dtype)
+            given[own] = direction[name] if name in direction else np.zeros(np.shape(given.get(name, 0)), self.dtype)
         return given
 
     def _run(self, given: dict[str, Any]) -> list[Any]:
