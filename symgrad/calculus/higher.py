@@ -10,6 +10,7 @@ import sympy as sp
 from symgrad.calculus.grad import grad
 from symgrad.calculus.seeds import seeded
 from symgrad.calculus.shortcuts import with_shortcuts
+from symgrad.calculus.ties import with_doubts
 from symgrad.ir.equations import Call, Equation, Program, Step, Term, bar, entry, named_values, unused
 from symgrad.ir.indices import fresh_indices
 from symgrad.ir.rewriting import Names, only_needed, substituted
@@ -55,7 +56,7 @@ def _pulled_back(
     last = Equation(unused("out", program.shapes), indices, (Term(entry(of, *indices)),))  # `of` may be in a loop
     steps = (*only_needed(program.steps, [of, *wrt]), last)
     hidden = frozenset(step.name for step in steps) - set(wrt)
-    gradient = grad(replace(_plain(program), steps=steps, wrt=tuple(wrt), hidden=hidden))
+    gradient = grad(with_doubts(replace(_plain(program), steps=steps, wrt=tuple(wrt), hidden=hidden)))
     old = {step.name for step in steps}
     new = [step for step in gradient.steps if step.name not in old]
     new = only_needed(new, [gradient.bars[name] for name in wrt])
@@ -102,7 +103,7 @@ def derived(program: Program, kind: str) -> Derived:
     """`kind` is "value", "value_and_grad", "jacobian", "hessian", "jvp" or "hvp"."""
     cost, wrt = program.steps[-1], program.wrt
     if kind == "value_and_grad":
-        gradient = grad(program)
+        gradient = grad(with_doubts(program))
         return Derived(gradient, {(): cost.name} | {(name,): gradient.bars[name] for name in wrt}, {})
     if kind in ("hessian", "hvp") and cost.shape:
         raise ValueError(f"{kind} needs a scalar cost, and {cost.name} is an array; use jacobian, or sum it")

@@ -8,7 +8,6 @@ import sympy as sp
 
 from symgrad.calculus.primitives import Abs, Where
 from symgrad.calculus.spellings import exact_log, saturates, singular, stabilised
-from symgrad.calculus.ties import with_doubts
 from symgrad.ir.equations import Call, Equation, Index, Program, Scalar, Step, Term, entries, entry, needed, parts
 from symgrad.ir.ranges import Within, may_leave
 
@@ -34,7 +33,7 @@ def with_shortcuts(program: Program) -> Program:
     A step that takes the log of a sigmoid, say, reads what went into the sigmoid instead. The sigmoid is then
     `bypassed`: its bar lacks that path, and so is not the cost's derivative.
     """
-    return with_doubts(_Rewriter(respelt(program)).run())
+    return _Rewriter(respelt(program)).run()
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,20 @@ import sympy as sp
 from symgrad.calculus import higher
 from symgrad.ir.equations import Equation, Program, Step, entries, entry, needed
 from symgrad.ir.ranges import look_ups
-from symgrad.language.reader.tensors import MOST_AXES, Mismatch, StepList, Tensor, axes_for, describe, gathered
+from symgrad.language.reader.tensors import (
+    MOST_AXES,
+    Mismatch,
+    StepList,
+    Tensor,
+    axes_for,
+    describe,
+    gathered,
+    nodes_in,
+)
 
 DERIVATIVES = ("grad", "jacobian", "hessian")
-# Each order multiplies the work, so what is differentiated once more is measured first, in the entries that it reads.
-MOST_READS = 2500
+# Each order multiplies the work, so what is differentiated once more is measured first. This much takes a second.
+MOST_WORK = 30_000
 
 
 def derivative(written: StepList, kind: str, node: ast.Call, read: Callable[[ast.expr], Tensor]) -> Tensor:
@@ -67,12 +76,13 @@ def _so_far(written: StepList, kind: str, of: str, x: str) -> Program:
     program = Program(inputs, tuple(steps), (x,), demands=written.demands)
     if any(look_up.name == x for look_up in look_ups(program)):
         raise ValueError(f"{x} is used as an index, so it holds whole numbers and has no gradient")
-    if _reads(steps) > MOST_READS:
+    if _work(steps) > MOST_WORK:
         raise ValueError(f"this {kind} would take too many steps; each further order multiplies them")
     return program
 
 
-def _reads(steps: Sequence[Step]) -> int:
-    """In the steps that earlier derivatives wrote."""
+def _work(steps: Sequence[Step]) -> int:
+    """Of the steps that earlier derivatives wrote. A body has a slope for each entry, and a long one is slow to tidy."""
     terms = (term for step in steps if isinstance(step, Equation) and step.absorbing for term in step.terms)
-    return sum(len(entries(term.body)) for term in terms)
+    sizes = ((len(entries(term.body)), nodes_in(term.body)) for term in terms)
+    return sum(nodes * (read + nodes // 40) for read, nodes in sizes)

@@ -227,7 +227,7 @@ class StepList(Ranges):
 
     def plain(self, tensor: Tensor) -> Tensor:
         """The same array, fit to be an operand of element-wise work."""
-        small = tensor.is_plain and _nodes(tensor.body) <= LARGEST_BODY
+        small = tensor.is_plain and nodes_in(tensor.body) <= LARGEST_BODY
         return tensor if small or not isinstance(tensor.terms[0].body, sp.Expr) else self.step(tensor)
 
     def entries(self, tensor: Tensor) -> Tensor:
@@ -297,5 +297,5 @@ def has_domain(body: sp.Basic) -> bool:
     return any(not node.args[0].is_nonnegative for node in (*body.atoms(sp.log, Log1p), *roots) if not node.is_number)
 
 
-def _nodes(body: sp.Basic) -> int:
-    return 1 if isinstance(body, sp.Indexed) else 1 + sum(map(_nodes, body.args))
+def nodes_in(body: sp.Basic) -> int:
+    return 1 if isinstance(body, sp.Indexed) else 1 + sum(map(nodes_in, body.args))
