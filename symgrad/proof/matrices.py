@@ -49,6 +49,7 @@ def _one(numbers: Floats, function: str, operands: Sequence[Array]) -> Any:
 
 
 def _reciprocals(numbers: Floats, function: str, values: Array) -> Array:
+    diagonal: Array
     if function == "reciprocals":
         below, diagonal = values, np.zeros(len(values), bool)
     else:

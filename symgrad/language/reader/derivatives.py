@@ -82,7 +82,7 @@ def _so_far(written: StepList, kind: str, of: str, x: str) -> Program:
 
 
 def _work(steps: Sequence[Step]) -> int:
-    """Of the steps that earlier derivatives wrote. A body has a slope for each entry, and a long one is slow to tidy."""
+    """Of the steps that earlier derivatives wrote. A body has a slope for each entry, and long ones are slow."""
     terms = (term for step in steps if isinstance(step, Equation) and step.absorbing for term in step.terms)
     sizes = ((len(entries(term.body)), nodes_in(term.body)) for term in terms)
     return sum(nodes * (read + nodes // 40) for read, nodes in sizes)
