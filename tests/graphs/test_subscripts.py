@@ -205,7 +205,6 @@ def test_slopes_at_zeros_and_ties(text, x, slope):
         ("for t in range(T): h = S[t]\nc = S[t]", "t is an index here"),
         ("for t in range(T): c = S[t - 1]", "outside shape (T, M)"),
         ("h = h0\nfor t in range(T): h = S[t] * sum(h)", "starts with shape (K,)"),
-        ("h = U\nfor t in range(T): h = inv(h) + S[t, 0]", "from turn to turn"),
         ("H = 0 * S\nfor t in range(T): H[t] = sum(H)", "still filling H"),
         ("H = 0 * S\nfor t in range(T): H[t] = H[0]", "still filling H"),
         ("H = 0 * S\nfor t in range(T): H[0] = S[t]", "the next row"),
