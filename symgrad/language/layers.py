@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
@@ -76,14 +77,18 @@ class Conv(Weighted):
         places, offsets, read = _window(at, self.stride)
         if isinstance(self.padding, int):
             margins: Shape = (self.padding, self.padding)
-            lengths = _slid("filter", [sizes.plus(n, 2 * self.padding) for n in lengths], self.size, self.stride)
+            lengths = _slid(at, "filter", [sizes.plus(n, 2 * self.padding) for n in lengths], self.size, self.stride)
         else:
             before = sizes.quotient(sizes.minus(self.size, 1), 2)
             margins = (before, sizes.minus(sizes.minus(self.size, 1), before))
         lines = [f"{p} = pad({at.below}, ({f'{sizes.written(margins)}, ' * len(lengths)}(0, 0)))"] * any(margins)
-        over = ", ".join([*offsets, c])
+        over = ", " + ", ".join([*offsets, c])
+        if isinstance(self.size, str) and any(n == 1 or self.size in re.findall(r"\w+", str(n)) for n in at.shape[:-1]):
+            # The input may be just the filter's size, and then the reads do not tell how far each index runs.
+            over = "".join(f" for {u} in range({self.size})" for u in offsets) + f" for {c} in range({depth})"
+        term = f"{W}[{k}, {', '.join(offsets)}, {c}] * {p if lines else at.below}[{read}, {c}]"
         lines += [
-            f"{a}[{places}, {k}] = sum({W}[{k}, {over}] * {p if lines else at.below}[{read}, {c}], {over}) + {b}[{k}]",
+            f"{a}[{places}, {k}] = sum({term}{over}) + {b}[{k}]",
             self._output(at, at.activated(self.activation, a)),
         ]
         filters = (self.channels, *[self.size] * len(lengths), depth)
@@ -110,15 +115,17 @@ class _Pool(Layer):
         ranges = " ".join(f"for {offset} in range({self.size})" for offset in offsets)
         lines = [f"{a}[{places}, {c}] = {self.reduce}({at.below}[{read}, {c}] {ranges})"]
         lines += [self._output(at, a)] * (a != at.out)
-        return Expansion(lines, {}, (*_slid("window", lengths, self.size, stride), depth))
+        return Expansion(lines, {}, (*_slid(at, "window", lengths, self.size, stride), depth))
 
 
+@dataclass(frozen=True, repr=False)
 class MaxPool(_Pool):
     """The largest entry of each window, in each channel. The stride defaults to the size. A remainder is dropped."""
 
     kind, reduce = "maxpool", "max"
 
 
+@dataclass(frozen=True, repr=False)
 class MeanPool(_Pool):
     """The mean of each window, in each channel. The stride defaults to the size. A remainder is dropped."""
 
@@ -196,6 +203,7 @@ class RNN(_Recurrent):
         return [state], [f"{state} = {at.activated(self.activation, a)}"]
 
 
+@dataclass(frozen=True, repr=False)
 class LSTM(_Recurrent):
     """Long short-term memory. The rows of W, U and b are for the input, forget, cell and output gates in turn."""
 
@@ -213,6 +221,7 @@ class LSTM(_Recurrent):
         ]
 
 
+@dataclass(frozen=True, repr=False)
 class LayerNorm(Weighted):
     """Standardises along the last axis, and then applies a gain and a bias."""
 
@@ -271,8 +280,12 @@ def _window(at: Place, stride: int) -> tuple[str, list[str], str]:
     return ", ".join(places), offsets, ", ".join(f"{step}{i} + {u}" for i, u in zip(places, offsets))
 
 
-def _slid(what: str, lengths: list[Size], size: Size, stride: int) -> list[Size]:
+def _slid(at: Place, what: str, lengths: list[Size], size: Size, stride: int) -> list[Size]:
     """The lengths of the output, as a window slides over these."""
     if isinstance(size, int) and any(isinstance(length, int) and length < size for length in lengths):
-        raise ValueError(f"a {what} of size {size} is larger than its input, which is {'×'.join(map(str, lengths))}")
+        first, last = lengths[0], at.shape[-1 if at.k == 1 else -2]
+        swapped = isinstance(first, int) and isinstance(last, int) and first < min(size, last)
+        hint = "; an input has its channels last, as in (28, 28, 1)" * swapped
+        shape = "×".join(map(str, lengths))
+        raise ValueError(f"a {what} of size {size} is larger than its input, which is {shape}{hint}")
     return [sizes.windows(length, size, stride) for length in lengths]

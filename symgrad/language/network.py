@@ -9,11 +9,11 @@ from dataclasses import KW_ONLY, asdict, dataclass, replace
 from typing import Any, Literal, Self
 
 from symgrad.language import sizes
-from symgrad.language.catalogue import default_loss
+from symgrad.language.catalogue import default_loss, facts
 from symgrad.language.checks import MAX_UNITS, checked_rate, checked_size, settle
 from symgrad.language.graph import EquationNetwork, Trainable, Wording
 from symgrad.language.layer import Expansion, Layer, Place, Weighted, in_layer, thinned
-from symgrad.language.layers import Dense
+from symgrad.language.layers import Conv, Dense
 from symgrad.language.losses import checked_loss
 from symgrad.language.sizes import Shape, Size
 
@@ -49,6 +49,8 @@ class Network(Trainable):
             raise ValueError(f"notation must be 'mlpr' or 'islr', not {self.notation!r}")
         if self.notation == "islr" and not (self.is_dense and self.layers[1:] == (Dense(1),)):
             raise ValueError("the islr notation is for one hidden layer and one linear output")
+        if (needed := facts(self.loss).after) and not isinstance(self.layers[-1], Dense | Conv):
+            raise ValueError(f"the loss {self.loss} needs {needed} as the last activation; {ending(self)}")
         settle(self, loss=checked_loss(self.loss, self.last, self.output_shape))
         for name in set(self.named_sizes) & set(self.named_settings):
             raise ValueError(f"{name} cannot name both a size and a rate or penalty")
@@ -133,10 +135,20 @@ class Network(Trainable):
             out, g = "f" if k == len(self.layers) else f"h{k}", "g" if self.notation == "islr" else f"g{k}"
             at = Place(k, below, shape, out, g, taken)
             with in_layer(k):
+                if layer.takes and k > 1 and not getattr(self.layers[k - 2], "sequences", True):
+                    wanted = f"{type(layer).__name__} takes shape {layer.takes[2]}, not {sizes.written(shape)}"
+                    raise ValueError(f"{wanted}; give layer {k - 1} sequences=True")
                 expansion = layer.expanded(at)
                 _check_count("its output", expansion.shape)
             yield at, expansion
             below, shape = out, expansion.shape
+
+
+def ending(network: Network) -> str:
+    """The cure where the last layer cannot give the last activation."""
+    last = network.layers[-1]
+    why = "'s own is part of its loop" if hasattr(last, "sequences") else " has none"
+    return f"{type(last).__name__}{why}, so end with a Dense layer"
 
 
 def _checked_inputs(inputs: object) -> Size | Shape:

@@ -5,13 +5,28 @@ from contextlib import suppress
 from dataclasses import fields
 from typing import Any
 
-from symgrad.language.catalogue import default_loss
+from symgrad.language.catalogue import ACTIVATIONS, default_loss
 from symgrad.language.layer import Layer, in_layer
-from symgrad.language.layers import Conv, Dense
+from symgrad.language.layers import KINDS, Conv, Dense
 from symgrad.language.network import Network
 from symgrad.language.records import built, layer_kind, without_defaults
 
 MAX_SHORTHAND = 20_000
+# What to write for a word that would otherwise name a width. The keys are as `_key` gives them.
+_CURES = {
+    **{name.replace("_", ""): f"write :{name} after a layer, as in 8:{name}" for name in (*ACTIVATIONS, "softmax")},
+    **dict.fromkeys(("linear", "dense", "fc"), "write a Dense layer as its width, as in 8"),
+    **dict.fromkeys(("flatten", "flat", "reshape"), "leave it out, since Dense flattens by itself"),
+    **dict.fromkeys(("dropout", "drop"), "give it to a layer, as in dense(8,dropout=0.2)"),
+    **dict.fromkeys(("maxpool", "maxpooling", "pool"), "write maxpool(2)"),
+    **dict.fromkeys(("meanpool", "avgpool", "averagepool", "averagepooling"), "write meanpool(2)"),
+    **dict.fromkeys(("layernorm", "batchnorm", "norm"), "the layer that standardises is layernorm"),
+    **dict.fromkeys(
+        ("swish", "selu", "prelu", "mish", "logsoftmax"), "write an activation after a colon, as in 8:relu"
+    ),
+    **{"conv": "write conv(6,5)", "embedding": "write embedding(100,8)", "attention": "write attention(2)"},
+    **{"rnn": "write rnn(8)", "lstm": "write lstm(8)", "gru": "the recurrent layers are rnn(8) and lstm(8)"},
+}
 
 
 def looks_like(text: str) -> bool:
@@ -61,6 +76,8 @@ def _inputs(word: str, first: Layer) -> Any:
 def _layer(piece: str, bare: str) -> Layer:
     head, colon, activation = (part.strip() for part in piece.partition(":"))
     if call := re.fullmatch(r"(\w+)\s*\((.*)\)", head):
+        if call[1].lower() not in KINDS:
+            _refuse_word(call[1], "a kind of layer")
         kind, words = layer_kind(call[1]), call[2].split(",") if call[2].strip() else []
     elif "(" in head or ")" in head:
         raise ValueError(f"expected a size, or a layer such as conv(6,5), not {head!r:.60}")
@@ -75,6 +92,8 @@ def _layer(piece: str, bare: str) -> Layer:
         if key in values or (colon and key == "activation"):
             raise ValueError(f"{key} is given twice")
         values[key] = _value(value, flag=key in ("bias", "sequences"))
+        if key in kind.sized:
+            _refuse_word(str(values[key]), "a size")
     if colon:
         if not any(field.name == "activation" for field in fields(kind)):
             raise ValueError(f"{kind.kind} takes no activation")
@@ -82,6 +101,16 @@ def _layer(piece: str, bare: str) -> Layer:
     elif kind in (Dense, Conv):
         values.setdefault("activation", bare)
     return built(kind, values, "dropout")
+
+
+def _refuse_word(word: str, what: str) -> None:
+    if cure := _CURES.get(_key(word)):
+        raise ValueError(f"{word:.40} is not {what}; {cure}")
+
+
+def _key(word: str) -> str:
+    """Leaky_ReLU is leakyrelu, and MaxPool2d is maxpool."""
+    return re.sub(r"[0-9]{1,9}d?$", "", word.lower().replace("_", ""))
 
 
 def _positional(kind: type[Layer]) -> list[str]:

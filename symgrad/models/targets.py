@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from symgrad.language.catalogue import named_loss
-from symgrad.language.layers import Dense
+from symgrad.language.layers import Conv, Dense
+from symgrad.language.network import Network, ending
 from symgrad.models.scaling import Scaling
 
 
@@ -78,7 +79,9 @@ def parameter_count(network: Any) -> int:
 def check_classifier(network: Any, classes: int) -> None:
     """Refuse a network whose outputs are not the probabilities of this many classes."""
     if network.last not in ("softmax", "sigmoid"):
-        raise ValueError(f"to predict classes, the last activation must be softmax or sigmoid, not {network.last}")
+        bare = isinstance(network, Network) and not isinstance(network.layers[-1], Dense | Conv)
+        found = f"; {ending(network)}" if bare else f", not {network.last}"
+        raise ValueError(f"to predict classes, the last activation must be softmax or sigmoid{found}")
     outputs = sizes(network)[1]
     if outputs != network.output_shape[-1]:
         raise ValueError(f"to predict classes, the network must give a vector, not shape {network.output_shape}")

@@ -84,20 +84,24 @@ def _declared(problem: Problem, options: NetworkOptions, hidden: list[int]) -> A
 def fit(problem: Problem, options: FitOptions = FitOptions(), model: str | None = None) -> dict[str, Any]:
     """JSON data for `training.train`. Options outrank a TOML file's `[training]`, which outranks the defaults."""
     chosen, earlier = given(options, model), problem.description.fit
-    if chosen.get("optimizer", "adamw") != "adamw":
-        earlier = {name: value for name, value in earlier.items() if name != "weight_decay"}
-    if chosen.get("optimizer") == "lbfgs":
-        earlier = {name: value for name, value in earlier.items() if name not in NOT_FOR_LBFGS}
+    earlier = _suited(earlier, chosen.get("optimizer"))
     return earlier | chosen if earlier else defaults.fit(len(problem.X), chosen)
 
 
 def given(options: FitOptions, model: str | None) -> dict[str, Any]:
     """What the user chose of the fit, but for the seed, which is the table's."""
-    chosen = {name: value for name, value in _training(model).items() if name != "seed"} | options.given()
+    written = _suited(_training(model), options.given().get("optimizer"))
+    chosen = {name: value for name, value in written.items() if name != "seed"} | options.given()
     if options.batch_size is not None:
         whole = options.batch_size.lower() in ("all", "full", "none")
         chosen["batch_size"] = None if whole else _numbers(options.batch_size, int, "--batch-size", most=1)[0]
     return chosen
+
+
+def _suited(earlier: dict[str, Any], optimizer: str | None) -> dict[str, Any]:
+    """The earlier choices, without those that an optimiser chosen over them cannot take."""
+    unsuited = ["weight_decay"] * (optimizer not in (None, "adamw")) + [*NOT_FOR_LBFGS] * (optimizer == "lbfgs")
+    return {name: value for name, value in earlier.items() if name not in unsuited}
 
 
 def _training(model: str | None) -> dict[str, Any]:
