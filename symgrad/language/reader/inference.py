@@ -1,7 +1,8 @@
 """How far an index runs when no range is stated.
 
 One that is never shifted takes its axis's size. Any other takes the largest range from 0 that keeps every read inside
-its array. Inner indices are settled first, so a filter keeps its size and the image gives way.
+its array. Inner indices are settled first, so a filter keeps its size and the image gives way. But in x[i] * x[i + a]
+neither is a filter: x[i] sets no limit on i until a is settled.
 """
 
 from __future__ import annotations
@@ -55,7 +56,8 @@ class _Inference:
         self.reader, self.written = reader, reader.written
         self.unknowns: dict[Size, _Unknown] = {}
         # Each room must be at least 0. The sizes beside it give way to it only if nothing else limits them.
-        self.rooms: dict[tuple[sp.Expr, frozenset[Size]], None] = {}
+        # Last comes the axis that is read: its named size, or else its array and its number.
+        self.rooms: dict[tuple[sp.Expr, frozenset[Size], object], None] = {}
         self.fault: ValueError | None = None
 
     def bind(self, names: Sequence[ast.Name], body: ast.expr, depth: int, declared: Shape = ()) -> None:
@@ -99,10 +101,11 @@ class _Inference:
 
     def read(self, node: ast.Subscript) -> None:
         places = [self.reader.place(place, lambda _: Tensor.of(sp.S.Zero)) for place in places_of(node)]
-        for place, size in subscripts.aligned(places, self.reader.shape(node.value)):
+        for number, (place, size) in enumerate(subscripts.aligned(places, self.reader.shape(node.value))):
+            axis = (ast.dump(node.value), number) if size.is_number else size
             rooms = subscripts.rooms(place, size)
             spared = self._inner(free_indices(sp.Tuple(*rooms)))
-            self.rooms |= {(self.written.scope.least(room), spared): None for room in rooms}
+            self.rooms |= {(self.written.scope.least(room), spared, axis): None for room in rooms}
             for index in free_indices(sp.Tuple(*rooms)):
                 # A stated range may have another index's size, as range(i + 1) has.
                 if (unknown := self.unknowns.get(index.size)) and unknown.index == index:
@@ -141,9 +144,15 @@ class _Inference:
     def _limited(self, waiting: list[Size], found: dict[Size, sp.Expr], sparing: bool) -> dict[Size, list[sp.Expr]]:
         """The limits on each size from the rooms that depend on no other unknown size."""
         rooms: dict[Size, list[sp.Expr]] = {size: [] for size in waiting}
-        for room, spared in self.rooms:
-            unknown = room.atoms(Size).intersection(waiting)
-            if len(unknown) == 1 and not (sparing and unknown <= spared):
+        reads = [(room, spared, axis, room.atoms(Size).intersection(waiting)) for room, spared, axis in self.rooms]
+        shared = {(axis, size) for _, _, axis, unknown in reads if len(unknown) > 1 for size in unknown}
+        alone = {
+            (axis, *room.atoms(Size).intersection(self.unknowns)) for room, spared, axis in self.rooms if not spared
+        }
+        for room, spared, axis, unknown in reads:
+            read = (axis, *unknown)
+            lagged = read in alone and len(room.atoms(Size).intersection(self.unknowns)) > 1
+            if len(unknown) == 1 and read not in shared and (lagged or not (sparing and unknown <= spared)):
                 rooms[unknown.pop()].append(sp.expand(room.xreplace(found)))
         return {size: _limits(size, each) for size, each in rooms.items()}
 

@@ -133,6 +133,7 @@ def inputs(lines: Sequence[Line], shapes: Mapping[str, Shape]) -> dict[str, Shap
     defined: set[str] = set()
     bound: list[tuple[str, str, int]] = []  # each index, with its line and its place there
     for line in lines:
+        _check_ranges(line)
         if line.name in defined and line.name not in again:
             raise syntax.marked(f"{line.name} is defined twice; give each value its own name", line.text, 0)
         if line.row and line.name not in again:
@@ -175,6 +176,18 @@ def _check_input(
     if role == "look-up" and node.id not in shapes and (line.indices or line.row):
         advice = f"write sum(..., {node.id}), or give {node.id} a shape if it is an input to look up with"
         raise syntax.refusal(f"the index {node.id} is not on the left side or summed over; {advice}", text, node)
+
+
+def _check_ranges(line: Line) -> None:
+    """After `for v in x`, x would be taken for a size, and the sizes of its shape would be missed."""
+    ranges = [(node.iter, line.text) for node in ast.walk(line.tree) if isinstance(node, ast.comprehension)]
+    for node, text in ranges + ([(line.loop.tree, line.loop.text)] if line.loop else []):
+        inner = node
+        while isinstance(inner, ast.Call) and getattr(inner.func, "id", "") == "reversed" and inner.args:
+            inner = inner.args[0]
+        if not (isinstance(inner, ast.Call) and getattr(inner.func, "id", "") in ("range", "arange")):
+            advice = "for the rows of x, write `for t in range(len(x))` and read x[t]"
+            raise syntax.refusal(f"an index runs over a range, such as range(N) or range(1, N); {advice}", text, node)
 
 
 def _check_rivals(line: Line, shapeless: Container[str]) -> None:

@@ -11,7 +11,7 @@ import sympy as sp
 from symgrad.ir.equations import Index, Shape, entries, free_indices, parts
 from symgrad.ir.ranges import is_inside, never_negative
 from symgrad.language.reader import sizes
-from symgrad.language.reader.letters import spelt
+from symgrad.language.reader.letters import letter_of, spelt
 from symgrad.language.reader.scopes import highest, lowest
 from symgrad.language.reader.tensors import (
     MOST_AXES,
@@ -68,10 +68,19 @@ def from_start(place: sp.Expr, size: sp.Expr) -> sp.Expr:
 
 
 def check(written: StepList, place: sp.Expr | Slice, size: sp.Expr, shape: Shape) -> None:
-    what = "this slice" if isinstance(place, Slice) else f"index {spelt(place)}"
+    what = "this slice" if isinstance(place, Slice) else f"index {spelt(_as_written(written, place))}"
     moves = isinstance(place, Slice) or free_indices(place)
     for room in rooms(place, size):
         written.demand(room, f"{what} {'reaches' if moves else 'is'} outside shape {describe(shape)}")
+
+
+def _as_written(written: StepList, place: sp.Expr) -> sp.Expr:
+    """Under `for i in range(1, N)` the index counts from 0, so what the user wrote as i is held as i + 1."""
+    for index in reversed(written.scope.indices):
+        value = written.scope.values.get(letter_of(index), index)
+        if value != index and (step := value.coeff(index)):
+            place = sp.expand(place.xreplace({index: (index - value + step * index) / step}))
+    return place
 
 
 def subscript(written: StepList, tensor: Tensor, places: Sequence[Place]) -> Tensor:
