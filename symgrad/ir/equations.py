@@ -220,6 +220,7 @@ class Program:
     `sums_to_one` names the input vectors whose entries are known to add up to 1.
     `bypassed` names the steps that a stable shortcut reads past.
     `demands` are conditions on the named sizes that the steps do not show, such as N ≥ 5 for x[:5].
+    `starts` give what a loop's array of the same name was before the first turn, unless that is 0. They are no steps.
     `derivatives` are those that the equations take: the step differentiated, the input, and the step that results.
     """
 
@@ -230,6 +231,7 @@ class Program:
     sums_to_one: frozenset[str] = frozenset()
     bypassed: frozenset[str] = frozenset()
     demands: tuple[sp.Basic, ...] = ()
+    starts: tuple[Equation, ...] = field(default=(), compare=False, repr=False)
     derivatives: tuple[tuple[str, str, str], ...] = ()
 
     @cached_property

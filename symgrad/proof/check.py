@@ -1,16 +1,19 @@
 """`sg.check`: whether a person's own formula is a model's gradient."""
 
+import ast
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from symgrad.ir.equations import Step, needed
 from symgrad.language.reader.tensors import Mismatch, axes_for, has_domain
 from symgrad.language.sources import resolve
 from symgrad.proof import slips
+from symgrad.proof.arithmetic import Floats
 from symgrad.proof.blocks import BlockQuestion
 from symgrad.proof.counterexample import counterexample
 from symgrad.proof.prover import Prover, TooLong
@@ -68,6 +71,7 @@ def _judged(question: Question) -> Verdict:
         failed, told = trial if trial.wrong.any() else None, told + trial.telling
     if failed:
         return _refuted(question, failed, first, remarks)
+    remarks += _at_ties(question, steps, sampler, numbers)
     if proved:
         return Verdict((_check(question, True, "\n".join(["Proved symbolically.", *remarks])),), "proved")
     if told < FIRST_POINTS:
@@ -75,6 +79,20 @@ def _judged(question: Question) -> Verdict:
     detail = f"Tested numerically at {told} random points, working to {numbers.digits} digits."
     detail += " One side of a choice was never reached, and may not exist." * bool(sampler.branches.unreached)
     return Verdict((_check(question, True, "\n".join([detail, *remarks])),), "numerical")
+
+
+def _at_ties(question: Question, steps: tuple[Step, ...], sampler: Sampler, numbers: Floats) -> list[str]:
+    """Where inputs must be made equal for entries to tie, the gradient is a convention, so a difference is no fault."""
+    counts = {step.name for step in question.tie_counts} & {step.name for step in steps}
+    if not counts:
+        return []
+    trials = [Trial(steps, point, numbers) for point in sampler.tied()]
+    tied = [trial for trial in trials if any(np.any(trial.values[name] > 1) for name in counts)]
+    tied = [trial for trial in tied if numbers.finite(trial.truth).all()]
+    # A trial's own tolerance is of no use here: it is found by nudging the values, which breaks the ties.
+    if not all(np.all(abs(each.answer - each.truth) <= 1e-8 * np.max(abs(each.truth)) + 1e-14) for each in tied):
+        return ["Right only away from ties: entries that tie for a maximum or a minimum share its bar equally."]
+    return ["It also held at points where entries tie." if tied else "Ties were not tested."]
 
 
 def _proved(question: Question, answer: tuple[Step, ...]) -> bool:
@@ -99,6 +117,8 @@ def _proved(question: Question, answer: tuple[Step, ...]) -> bool:
 def _refuted(question: Question, failed: Trial, first: list[Trial], remarks: list[str]) -> Verdict:
     slip = slips.likely(question, [failed, *(trial for trial in first if trial is not failed)])
     example = counterexample(question, failed)
+    if slip and slip.kind == "ties":
+        remarks = [*remarks, "Ties count here, since entries tie even at random inputs."]
     detail = "\n".join([*_advice(slip), *remarks, "Tested numerically. A counterexample:", example])
     return Verdict((_check(question, False, detail),), "numerical", slip.kind if slip else None, example)
 
@@ -117,9 +137,13 @@ def _remarks(question: Question, least: list[sp.Basic]) -> list[str]:
     """How the formula was read, where there was a choice."""
     remarks = [f"Judged for {name} of at least {size}, as the formula needs." for name, size in least_sizes(least)]
     remarks += ["Read as flattened in C order, row after row."] * question.is_flattened
+    outside = "An entry outside its array counts as 0."
+    read = {node.id for node in ast.walk(question.tree) if isinstance(node, ast.Name)}
+    if started := [start.name for start in question.context.starts if start.name in read]:
+        outside = f"Before the first turn, {' and '.join(started)} counts as its start. Any other{outside[2:]}"
     if question.target.exists(question.context.shapes[question.name]) != 1:
-        return [*remarks, f"Judged wherever {question.target.written} exists. An entry outside its array counts as 0."]
-    return remarks + ["An entry outside its array counts as 0."] * question.reads_outside()
+        return [*remarks, f"Judged wherever {question.target.written} exists. {outside}"]
+    return remarks + [outside] * question.reads_outside()
 
 
 def _advice(slip: slips.Slip | None) -> list[str]:

@@ -15,6 +15,7 @@ from symgrad.ir.ranges import look_ups
 from symgrad.language import translate
 from symgrad.language.graph import Graph
 from symgrad.language.reader import syntax
+from symgrad.language.reader.sizes import NO_QUOTIENT
 from symgrad.language.reader.tensors import Mismatch, axes_for, describe
 from symgrad.proof import notation
 from symgrad.proof.derived import with_scalar_cost
@@ -22,6 +23,10 @@ from symgrad.proof.reading import Reading
 from symgrad.proof.target import sides, target
 
 TRUTH, ANSWER = "_truth", "_answer"
+_QUOTIENTS = (
+    "// can divide an index only as a whole subscript, as in y_bar[n//2]; "
+    "elsewhere, sum over an index i and write `if 2*i + a == n`"
+)
 _OFFERED = re.compile("; (choose from|did you mean) .*")
 
 
@@ -120,6 +125,7 @@ class Question:
             program = reading.define("_given", standard, lenient=lenient)
         except ValueError as error:
             # The names that an error offers are those of the equations.
+            error.args = (str(error).replace(NO_QUOTIENT, _QUOTIENTS),)
             error.args = (_OFFERED.sub(lambda offer: re.sub(r"\w+", lambda n: self.shown(n[0]), offer[0]), str(error)),)
             raise
         if others := {look_up.name for look_up in look_ups(program)} - self._whole:

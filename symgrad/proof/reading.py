@@ -68,6 +68,7 @@ class Reading:
             functions=self.functions,
             lenient=lenient,
             exact=self._exact,
+            starts=self.context.starts,
         )
 
     def _delta(self, node: ast.expr) -> list[ast.expr] | None:

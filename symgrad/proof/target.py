@@ -17,6 +17,7 @@ from symgrad.proof import notation
 from symgrad.proof.reading import bound_by
 
 _LEFT_SIDE = re.compile(r"\s*(\w+(\[[^=\]]*\])?)\s*=(?!=)")
+_UPDATE = re.compile(r"\s*\w+(\[[^=]*\])?\s*[-+]?=(?!=)")
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,9 @@ class Target:
 
 def sides(formula: str) -> tuple[str, str]:
     """A leading `W_bar[i, j]`, and the formula with that blanked out so that errors still mark the right place."""
+    if isinstance(formula, str) and not _LEFT_SIDE.match(formula) and (update := _UPDATE.match(formula)):
+        cure = "write each entry as one sum, as in E_bar[v] = sum(A_bar[t] for t in range(T) if w[t] == v)"
+        raise syntax.marked(f"a left side takes plain indices and =; {cure}", formula, 0, update.end())
     left = _LEFT_SIDE.match(formula) if isinstance(formula, str) else None
     return (left[1], " " * left.end() + formula[left.end() :]) if left else ("", formula)
 

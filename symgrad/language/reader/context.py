@@ -24,6 +24,7 @@ def expression(
     functions: Mapping[str, Callable[[sp.Expr], sp.Expr]] | None = None,
     lenient: bool = True,
     exact: bool = True,
+    starts: Sequence[Equation] = (),
 ) -> Program:
     """`context`, with further steps that end in `name = text`.
 
@@ -33,6 +34,7 @@ def expression(
     A rewritten `tree` is read in place of the text, which errors still mark. It is read as a line of a
     backward pass, so zeros absorb, and if `lenient` a shifted index that leaves its array reads 0.
     If `exact`, one of the `indices` that is never shifted may subscript only axes of its own size.
+    An array that has one of the `starts` reads that just before its first row.
     """
     given = {**context.inputs, **{key: shape for key, shape in (inputs or {}).items() if key not in context.shapes}}
     visible = {key: shape for key, shape in {**context.shapes, **given}.items() if key not in context.hidden}
@@ -45,6 +47,7 @@ def expression(
         inputs=given,
         earlier=context.steps,
     )
+    written.starts = {start.name: start for start in starts if set(start.reads) <= visible.keys()}
     for demand in context.demands:
         if isinstance(demand, sp.Eq):
             written.demand_equal(*demand.args)
@@ -59,4 +62,5 @@ def expression(
     written.define(name, Tensor((*indices, *tensor.axes), tensor.terms))
     steps = (replace(step, absorbing=True) if isinstance(step, Equation) else step for step in written.steps)
     demands = tuple(dict.fromkeys(context.demands + written.demands))
-    return Program(given, (*context.steps, *steps), context.wrt, context.hidden | written.hidden, demands=demands)
+    hidden = context.hidden | written.hidden
+    return Program(given, (*context.steps, *steps), context.wrt, hidden, demands=demands, starts=context.starts)

@@ -8,10 +8,10 @@ from dataclasses import replace
 import sympy as sp
 
 from symgrad.ir.equations import Equation, Index, Scalar, entries, parts
-from symgrad.ir.ranges import may_leave
+from symgrad.ir.ranges import may_leave, never_negative
 from symgrad.language.reader import inference, names, reductions, sizes, subscripts
 from symgrad.language.reader.places import PlaceReader
-from symgrad.language.reader.scopes import Scope, lowest
+from symgrad.language.reader.scopes import Scope, highest, lowest
 from symgrad.language.reader.tensors import Mismatch, Tensor, axes_for, describe
 
 
@@ -34,7 +34,19 @@ class IndexReader(PlaceReader):
         for place, size in subscripts.aligned(places, tensor.shape):
             if isinstance(place, Index) and place in self.exact and place.size != size:
                 raise Mismatch(f"{place} runs over {place.size}, not {size}, in shape {describe(tensor.shape)}")
-        return subscripts.subscript(self.written, tensor, places)
+        found = subscripts.subscript(self.written, tensor, places)
+        start = self.written.starts.get(getattr(node.value, "id", "")) if self.written.lenient else None
+        return self._with_start(found, start, places) if start and places else found
+
+    def _with_start(self, found: Tensor, start: Equation, places: list[subscripts.Place]) -> Tensor:
+        """In an answer, h[t − 1] at the first turn is what h started as."""
+        turn = places[0]
+        if not isinstance(turn, sp.Expr) or never_negative(lowest(turn)) or never_negative(-1 - highest(turn)):
+            return found
+        row = Tensor((*axes_for([sp.S.One]), *start.indices), start.terms)
+        first = subscripts.subscript(self.written, row, [sp.S.Zero, *places[1:]])
+        both = self.written.mapped(lambda a, b: a + sp.KroneckerDelta(sp.expand(turn + 1), 0) * b, [found, first])
+        return self.written.step(both)
 
     def reduction(self, how: str, node: ast.Call) -> Tensor:
         """sum(term, i, j), or sum(term for i in range(N) if condition)."""

@@ -47,8 +47,8 @@ def _written(equations: str, declared: tuple[tuple[str, Shape], ...], literal: b
     written = StepList(given, taken=[*(line.name for line in lines), *shapes], literal=literal)
     write(written, lines, shapes, lambda line: Reader(written, line.text).array(line.tree))
     steps, hidden, taken = tuple(written.steps), frozenset(written.hidden), written.derivatives.items()
-    derivatives = tuple((*key, step) for key, step in taken)
-    return Program(given, steps, tuple(given), hidden, demands=written.demands, derivatives=derivatives)
+    derivatives, starts = tuple((*key, step) for key, step in taken), tuple(written.starts.values())
+    return Program(given, steps, tuple(given), hidden, demands=written.demands, starts=starts, derivatives=derivatives)
 
 
 def program(

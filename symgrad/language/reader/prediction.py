@@ -137,7 +137,8 @@ def read(
     inputs |= {name: written.shapes[name] for name in (*(mask.name for mask in reader.masks), *reader.noises)}
     steps = tuple(step for step in written.steps if step.name not in reader.noises)
     taken = tuple((*key, step) for key, step in written.derivatives.items())
-    program = Program(inputs, steps, parameters, frozenset(written.hidden), demands=written.demands, derivatives=taken)
+    hidden, starts = frozenset(written.hidden), tuple(written.starts.values())
+    program = Program(inputs, steps, parameters, hidden, demands=written.demands, starts=starts, derivatives=taken)
     last = _last_activation(parsed)
     _check_program(program, last, own_cost)
     return Prediction(program, tuple(reader.masks), last, tuple(reader.noises))

@@ -16,6 +16,7 @@ MOST_FLOORS = 16
 MOST_OPERATIONS = 400
 LARGEST_POWER = 6
 LARGEST_NUMBER = 2**31
+NO_QUOTIENT = "the operator // divides a size, with no index in it, by a whole number above 0"
 
 Leaf = Callable[[ast.expr], sp.Expr]
 
@@ -121,8 +122,10 @@ def _fraction(node: ast.expr, leaf: Leaf) -> tuple[sp.Expr, sp.Expr]:
 
 
 def _divided(size: sp.Expr, divisor: sp.Expr) -> sp.Expr:
-    if free_indices(size) or not (divisor.is_number and divisor > 0):
-        raise ValueError("the operator // divides a size, with no index in it, by a whole number above 0")
+    if free_indices(size):
+        raise ValueError(NO_QUOTIENT)
+    if not (divisor.is_number and divisor > 0):
+        raise ValueError("the operator // divides a size by a whole number above 0")
     return bounded(quotient(size, divisor))
 
 

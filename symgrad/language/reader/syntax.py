@@ -88,6 +88,8 @@ def _as_python(text: str) -> tuple[str, list[int], dict[str, str]]:
 def _problem(kind: str | None, word: str, brackets: int) -> str | None:
     if brackets > MAX_BRACKETS:
         return f"brackets may be nested at most {MAX_BRACKETS} deep"
+    if word == "%":
+        return "a formula cannot contain '%'; for a stride, sum over an index i and write `if 2*i + a == n`"
     if kind == "other":
         return f"a formula cannot contain {word!r}"
     if kind == "number" and (len(word) > 400 or math.isinf(float(word))):

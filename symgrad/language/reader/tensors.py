@@ -166,6 +166,7 @@ class StepList(Ranges):
         self.meanings: dict[str, Callable[[StepList], Tensor]] = {}
         # The arrays that the present loop fills, each as a way to read one row.
         self.rows: dict[str, Callable[[StepList, sp.Expr], Tensor]] = {}
+        self.starts: dict[str, Equation] = {}  # what each array of a loop was before the first turn
         self.calls: dict[str, Callable[..., Tensor]] = {}  # further functions, each of a reader and a call's node
         self.tried: dict[ast.expr, Shape | ValueError] = {}
         self.longest_product, self.literal, self.lenient = longest_product, literal, lenient

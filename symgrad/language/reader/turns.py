@@ -10,7 +10,7 @@ from functools import partial
 import sympy as sp
 
 from symgrad.calculus.primitives import Where
-from symgrad.ir.equations import Index, Shape, entry
+from symgrad.ir.equations import Equation, Index, Shape, entry
 from symgrad.ir.indices import delta
 from symgrad.language.reader import subscripts
 from symgrad.language.reader.expressions import Reader
@@ -37,6 +37,8 @@ class Carried:
         earlier = Tensor.of(entry(self.own, self.turn - 1, *axes), axes)
         if self.start.is_zero:
             return earlier
+        if not written.is_trial:
+            written.starts[self.own] = Equation(self.own, axes, self.start.at(axes))
         return written.step(Tensor.of(earlier.body + delta(self.turn, sp.S.Zero) * self.start.at(axes)[0].body, axes))
 
     def widen(self, written: StepList, line: Line, earlier: Sequence[Line]) -> None:
