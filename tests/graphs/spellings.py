@@ -6,7 +6,6 @@ from importlib import import_module
 from types import GeneratorType
 
 import numpy as np
-import scipy.special
 
 import symgrad as sg
 from symgrad.language.translate import program
@@ -379,7 +378,8 @@ def _reduction(n, whole, rivals=None):
     return call
 
 
-def _vocabulary(n, special):
+def _vocabulary(n, scientific):
+    special, linalg = (import_module(f"{scientific}.{part}") for part in ("special", "linalg"))
     return {
         **vars(special),
         **vars(n.linalg),
@@ -389,11 +389,14 @@ def _vocabulary(n, special):
         "max": _reduction(n, n.max, n.maximum),
         "min": _reduction(n, n.min, n.minimum),
         "sigmoid": special.expit,
+        "expm": linalg.expm,
+        "logdet": lambda A: n.linalg.slogdet(A)[1],
+        "svd": lambda A: n.linalg.svd(A, full_matrices=False),
         "windows": np.lib.stride_tricks.sliding_window_view,
     }
 
 
-NUMPY = _vocabulary(np, scipy.special)
+NUMPY = _vocabulary(np, "scipy")
 
 
 def as_python(equations, sizes):
@@ -403,7 +406,7 @@ def as_python(equations, sizes):
         text, words = equations, NUMPY
         if n is not np:
             text = re.sub(r"(\w+)\[([^]]*)\] = (.*)", r"\1 = \1.at[\2].set(\3)", text)
-            words = _vocabulary(n, import_module("jax.scipy.special"))
+            words = _vocabulary(n, "jax.scipy")
         names = {**words, **sizes, **{name: n.array(values)[()] for name, values in inputs.items()}}
         exec(text, names)
         return n.asarray(names["c"], float)

@@ -4,6 +4,7 @@ import pytest
 from graphs.higher import assert_higher_match_differences, assert_higher_match_jax
 from graphs.random_graphs import random_graph
 from graphs.random_layouts import random_graphs
+from graphs.random_matrix_functions import random_matrix_function
 from hypothesis import given, note, settings
 from hypothesis import strategies as st
 
@@ -34,3 +35,12 @@ def test_random_layouts_look_ups_and_loops_agree_with_jax(seed):
     graphs, peer, _, inputs = random_graphs(seed)
     note(graphs[-1])
     assert_higher_match_jax(graphs[-1], peer, inputs)
+
+
+@pytest.mark.peers
+@settings(max_examples=6)
+@given(seeds)
+def test_random_matrix_functions_agree_with_jax(seed):
+    graph, peer, inputs = random_matrix_function(seed)
+    note(graph)
+    assert_higher_match_jax(graph, peer, inputs)
