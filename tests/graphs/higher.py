@@ -70,3 +70,18 @@ def assert_higher_match_differences(graph, peer, inputs, tolerance=1e-5):
     bends = {name: (above[name] - below[name]) / 2e-6 for name in way}
     assert_all_close(scalar.hvp(way, **inputs), bends, tolerance)
     assert_all_close({name: applied(row, way) for name, row in scalar.hessian(**inputs).items()}, bends, tolerance)
+
+
+def with_derivative(graph, peer, inputs, kind):
+    """The graph, going on to a cost of its "grad", "jacobian" or "hessian" by its last input, and a peer for JAX."""
+    import jax
+
+    if kind != "jacobian":
+        graph, peer = with_scalar_cost(graph, peer, inputs)
+    of, by = program(graph).steps[-1].name, graph.wrt[-1]
+
+    def further(n, **named):
+        return n.sum(n.sin(getattr(jax, kind)(lambda at: peer(n, **named | {by: at}))(named[by]) / 3 + 1))
+
+    equations = f"{graph.equations}\nfurther = sum(sin({kind}({of}, {by}) / 3 + 1))"
+    return sg.Graph(equations, graph.shapes, graph.wrt), further

@@ -1,10 +1,11 @@
 """Jacobians, Hessians and their products with a direction, over random graphs of every form."""
 
 import pytest
-from graphs.higher import assert_higher_match_differences, assert_higher_match_jax
+from graphs.higher import assert_higher_match_differences, assert_higher_match_jax, with_derivative
 from graphs.random_graphs import random_graph
 from graphs.random_layouts import random_graphs
 from graphs.random_matrix_functions import random_matrix_function
+from graphs.running import assert_matches_jax, compiled
 from hypothesis import given, note, settings
 from hypothesis import strategies as st
 
@@ -44,3 +45,14 @@ def test_random_matrix_functions_agree_with_jax(seed):
     graph, peer, inputs = random_matrix_function(seed)
     note(graph)
     assert_higher_match_jax(graph, peer, inputs)
+
+
+@pytest.mark.peers
+@pytest.mark.parametrize("kind", ["grad", "jacobian", "hessian"])
+@settings(max_examples=2)
+@given(seed=seeds)
+def test_derivatives_in_random_equations_have_jaxs_gradients(kind, seed):
+    *declared, inputs = random_graph(seed)
+    graph, peer = with_derivative(*declared, inputs, kind)
+    note(graph)
+    assert_matches_jax(compiled(graph), graph, peer, inputs, 1e-8)
