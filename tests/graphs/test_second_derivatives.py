@@ -37,6 +37,7 @@ S = expit(1) * expit(-1)
 AWKWARD = {
     "relu": ("c = sum(relu(x)**2)", [-1, 0, 2], [0, 0, 2]),
     "abs": ("c = sum(abs(x)**3 + abs(x))", [-1, 0, 2], [6, 0, 12]),
+    "squared abs": ("c = sum(abs(x)**2)", [-1, 0], [2, 2]),
     "huber": ("c = sum(where(abs(x) < 1, x**2 / 2, abs(x) - 0.5))", [-3, 0, 0.5], [0, 1, 1]),
     "maximum": ("c = max(x)**2", [1, 3, 2], [0, 2, 0]),
     "root not taken": ("u = sqrt(x); c = sum(where(x > 0, u, 0))", [-1, 0, 4], [0, 0, -1 / 32]),
@@ -58,6 +59,11 @@ AWKWARD = {
     "zero residual": ("r = sin(x) - sin(1); c = r @ r", [1, 1], [2 * np.cos(1) ** 2] * 2),
     "size of one": ("c = logsumexp(x) + var(x) + prod(x)**2 + logdet(outer(x, x))", [2], [1.5]),
     "loop from zero": ("c = 1\nfor t in range(len(x)): c = c * x[t]", [0, 0, 3], [[0, 3, 0], [3, 0, 0], [0, 0, 0]]),
+    "distances between others": (
+        "D = sqrt((x[:, None] - x)**2); c = sum(where(D > 0, (D - 1)**2, 0))",
+        [0, 2],
+        [[4, -4], [-4, 4]],
+    ),
     "linear": ("c = sum(x)", [1, 2], [0, 0]),
     "flat": ("c = sum(sign(x))", [1, 2], [0, 0]),
 }

@@ -76,10 +76,10 @@ def test_the_jacobians_of_softmax_and_of_a_product():
 
 
 def test_an_abstract_function_applied_three_times():
-    graph = sg.Graph("y = g(x); z = g(y); c = g(z)")
-    assert sg.check(graph, "x", "g'(z) * g'(y) * g'(x)")
-    assert not sg.check(graph, "x", "g'(x)**3")
-    assert sg.verify(graph)
+    """Only a network's layers can have the abstract g."""
+    chain = sg.Network(1, [sg.Dense(1, "g")] * 3, "half_squared")
+    assert sg.check(chain, "b1", "g1'(a1) * (W2 @ (g2'(a2) * (W3 @ (g3'(a3) * (f - y)))))")
+    assert not sg.check(chain, "b1", "g1'(a1) * (W2 @ W3 @ (f - y))")
 
 
 def test_a_network_in_index_form():
