@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from symgrad.ir.equations import Step
-from symgrad.proof.arithmetic import Array, Floats
+from symgrad.proof.arithmetic import Array, Digits, Floats
 from symgrad.proof.interpret import Interpreter, uncertainty
 from symgrad.proof.question import ANSWER, TRUTH
 from symgrad.proof.samples import Point
@@ -47,7 +47,15 @@ class Trial:
             return np.zeros(self.truth.shape, bool)
         with np.errstate(all="ignore"):
             differs = np.asarray(abs(self.answer - self.truth) > self._tolerance, bool) & finite(self.answer)
+        if np.any(differs) and self._may_overflow():
+            differs = differs & Trial(self.steps, self.point, Digits(60)).wrong
         return finite(self.truth) & (differs | (~finite(self.answer) & (self.point.ordinary or self._is_outside())))
+
+    def _may_overflow(self) -> bool:
+        """In float64 a huge sum's inverse square is 0, which leaves an answer finite but wrong."""
+        if self.point.ordinary or self.numbers.digits > Floats.digits:
+            return False
+        return any(np.any(abs(self.values[step.name]) > 1e100) for step in self.steps)
 
     def _is_outside(self) -> bool:
         """Whether a log or a root in the answer has made a NaN out of finite numbers."""

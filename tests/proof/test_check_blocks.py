@@ -70,3 +70,9 @@ def test_a_slip_is_named_and_its_hint_is_right(model, kind, wrt, formula, slip):
 def test_a_bad_question_is_refused(model, kind, wrt, formula, cause):
     with pytest.raises(ValueError, match=cause):
         sg.check(model, wrt, formula, kind=kind)
+
+
+@pytest.mark.slow
+def test_overflow_does_not_refute_a_right_block():
+    graph = sg.Graph("y = softmax(x @ x.T, axis=1) @ x; z = tanh(y)", {"x": "6,2"})
+    assert sg.check(graph, "x", sg.derive(graph, kind="jacobian").formula("x"), kind="jacobian")

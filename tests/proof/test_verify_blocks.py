@@ -4,12 +4,11 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-import random_models
 import sympy as sp
-from typer.testing import CliRunner
+from proof import random_models
 
 import symgrad as sg
-from symgrad.cli import app
+from symgrad.cli import main
 from symgrad.ir.equations import Equation, Term
 from symgrad.language import translate
 from symgrad.proof import printed, second
@@ -21,7 +20,7 @@ RELU = sg.Network("D", [sg.Dense("K", "relu", dropout=0.2, ridge=0.1), sg.Dense(
 
 
 def without_deltas(step):
-    return step.mapped(lambda body: body.replace(sp.KroneckerDelta, lambda *_: sp.S.Zero))
+    return replace(step, terms=tuple(term for term in step.terms if not term.body.has(sp.KroneckerDelta, sp.Eq)))
 
 
 def transposed(step):
@@ -71,12 +70,14 @@ def test_a_wrong_derivative_inside_the_equations_is_caught(lines):
 
 def test_the_commands_take_a_kind():
     def code(*words):
-        return CliRunner().invoke(app, [*words, "-e", "c = x @ A @ x", "--shape", "A=N,N", "--shape", "x=N"]).exit_code
+        with pytest.raises(SystemExit) as ended:
+            main([*words, "-e", "c = x @ A @ x", "--shape", "A=N,N", "--shape", "x=N"])
+        return ended.value.code
 
     assert code("verify", "--hessian", "--no-compiled") == 0
     assert code("check", "--hessian", "--wrt", "x", "--formula", "A + A.T") == 0
     assert code("check", "--jacobian", "--wrt", "x", "--formula", "A @ x") == 1
-    assert code("verify", "--hessian", "--jacobian") != 0
+    assert code("verify", "--hessian", "--jacobian") == 2
 
 
 @pytest.mark.parametrize(
@@ -119,5 +120,7 @@ def test_a_random_graphs_block_is_verified_and_is_accepted_back(seed):
     graph = random_models.graph(seed, stages=1)
     kind = "jacobian" if seed % 2 or translate.program(graph).steps[-1].shape else "hessian"
     assert sg.verify(graph, kind=kind, compiled=False)
+    if "for t" in graph.equations or "cumsum" in graph.equations:  # a loop's block is no one expression
+        return
     key = ("x",) * (1 + (kind == "hessian"))
     assert sg.check(graph, key, sg.derive(graph, kind=kind).formula(*key), kind=kind)
