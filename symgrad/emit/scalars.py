@@ -103,7 +103,7 @@ class _Printer:
         """One side of a comparison. An index is compared with a whole number."""
         whole = test.lhs.is_integer and test.rhs.is_integer and test.free_symbols and not entries(test)
         if whole and not any(free_indices(side.diff(index)) for side in test.args for index in free_indices(side)):
-            return self.write(node)
+            return str(node) if node.is_Integer else self.write(node)
         return self.source(node)
 
     def call(self, name: str, *arguments: sp.Basic) -> str:
