@@ -2,29 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from symgrad.calculus.higher import Derived
 from symgrad.emit import embed
-from symgrad.emit.loops import Block, Identifiers, LoopWriter, attributes
+from symgrad.emit.calls import ROUTINES, CallWriter, room_of
+from symgrad.emit.loops import Block, Identifiers, attributes
 from symgrad.emit.scalars import definitions
 from symgrad.emit.sizes import Sizes, in_python
-from symgrad.ir.equations import Call, Equation, Program, Shape, entries, parts
+from symgrad.ir.equations import Call, Equation, Program
+from symgrad.plan.calls import Stacked
 from symgrad.plan.contract import Choice
 from symgrad.plan.fuse import Loop, Turns
 from symgrad.plan.plans import Plan
-from symgrad.plan.sweeps import Sweep
-from symgrad.show.formats.text import line
+from symgrad.plan.sweeps import Sweep, places_read
 from symgrad.templating import render
-
-# Each call's routine, its options, and the arrays of the result's shape that it works in.
-_CALLS: dict[str, tuple[str, str, int]] = {
-    **{name: (name, "", 0) for name in ("lu", "det", "signdet", "logdet")},
-    **{name: (name, "", 1) for name in ("solve", "cholesky")},
-    **{name: (name, "", 2) for name in ("inv", "cofactor")},
-    "logabsdet": ("logdet", "absolute=True", 0),
-    "solve_transposed": ("solve", "transposed=True", 1),
-}
 
 
 @dataclass
@@ -32,17 +24,14 @@ class _Module:
     plan: Plan
     program: Program
     prefix: str  # of its loops' names
-    arrays: Identifiers = field(default_factory=lambda: attributes(_CALLS))
+    arrays: Identifiers = field(default_factory=lambda: attributes(ROUTINES))
     sizes: Sizes = field(default_factory=Sizes)
     functions: dict[str, Block] = field(default_factory=dict)
-    doubles: dict[str, Shape] = field(default_factory=dict)
-    matrices: dict[str, tuple[str, str]] = field(default_factory=dict)
-    factored: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name in (*self.program.inputs, *self.plan.formulas):
             self.arrays[name]  # the user's own names come first
-        self.writer = LoopWriter(self.plan, self.arrays, self.sizes)
+        self.writer = CallWriter(self.plan, self.arrays, self.sizes, self.program)
 
     def sweep(self, sweep: Sweep, loops: Sequence[Loop | Turns | Call]) -> tuple[list[str], dict[str, Any]]:
         """The names of its functions, and its other arguments."""
@@ -52,43 +41,28 @@ class _Module:
             names.append(
                 f"{self.prefix}{self.arrays[last.name if isinstance(last, Call) else last.statements[-1].name]}"
             )
-            block = self._call(loop, names[-1]) if isinstance(loop, Call) else self.writer.block(loop, sweep)
-            self.functions[names[-1]] = block
+            self.functions[names[-1]] = self.writer.function(names[-1], loop, sweep)
         if sweep.size is None:
             return names, {}
         equations = [each for each in sweep.operations if isinstance(each, Equation)]
         totals = [each for each in equations if sweep.axis(each) is None]
         options = {
             "size": self.sizes.key(sweep.size),
-            "axes": dict(self._axes(sweep, equations)),
+            "axes": dict(self._axes(sweep)),
             "sums": tuple(self.arrays[each.name] for each in totals if each.reduce == "sum"),
             "maxima": tuple(self.arrays[each.name] for each in totals if each.reduce == "max"),
         }
         return names, {key: value for key, value in options.items() if value}
 
-    def _axes(self, sweep: Sweep, equations: Sequence[Equation]) -> Iterator[tuple[str, int]]:
-        for equation in equations:
-            index = sweep.along[equation.name]
-            read = (parts(node) for term in equation.terms for node in entries(term.body))
-            for name, at in (*read, (equation.name, getattr(equation, "axes", equation.indices))):
+    def _axes(self, sweep: Sweep) -> Iterator[tuple[str, int]]:
+        for each in cast("list[Equation | Stacked]", sweep.operations):
+            index = sweep.along[each.name]
+            for name, at in (*places_read(each), (each.name, getattr(each, "axes", each.indices))):
                 along = index in at and self.plan.memory.shapes[name][at.index(index)] == index.size
                 if along and name in self.writer.stored:
                     yield self.arrays[name], at.index(index)
-
-    def _call(self, call: Call, function: str) -> Block:
-        routine, option, rooms = _CALLS[call.function]
-        first = self.factored.get(call.reads[0], call.reads[0])
-        spare = {f"{call.name} room{n or ''}": call.shape for n in range(rooms)}
-        if routine == "lu":
-            spare, self.factored[call.name] = {f"{call.name} swaps": call.shape[:1]}, first
-            self.doubles[call.name] = call.shape
-        self.doubles |= spare
-        swaps = [f"{call.reads[0]} swaps"] * (call.reads[0] in self.factored)
-        arguments = [f"v.{self.arrays[name]}" for name in (call.name, *spare, call.reads[0], *swaps, *call.reads[1:])]
-        typed = first in self.program.shapes and first not in self.program.hidden
-        self.matrices[function] = routine, first if typed else f"the matrix {line(self.plan.formulas[first])}"
-        formulas = [f"# {formula}" for formula in self.writer.formulas(call.name)]
-        return [*formulas, f"{routine}({', '.join(arguments + [option] * bool(option))})"]
+            if room_of(each) in self.writer.doubles:
+                yield self.arrays[room_of(each)], 0
 
 
 def _size(choice: Choice) -> str:
@@ -103,7 +77,7 @@ def _function(kind: str, program: Program, derived: Derived, plan: Plan, prefix:
     sizes.solve(program.inputs.values())
     sweeps = [module.sweep(*stage) for stage in plan.stages]
     kept = {*arguments, *module.writer.stored}
-    shapes = {name: shape for name, shape in plan.memory.shapes.items() if name in kept} | module.doubles
+    shapes = {name: shape for name, shape in plan.memory.shapes.items() if name in kept} | module.writer.doubles
     return {
         "kind": kind,
         "loops": module.functions,
@@ -111,13 +85,13 @@ def _function(kind: str, program: Program, derived: Derived, plan: Plan, prefix:
         "directions": derived.directions,
         "results": {key: names[name] for key, name in derived.results.items()},
         "shapes": {names[name]: sizes.shape(shape) for name, shape in shapes.items()},
-        "doubles": tuple(names[name] for name in module.doubles),
+        "doubles": tuple(names[name] for name in module.writer.doubles),
         "tight": tuple(names[name] for name in shapes if name in plan.memory.tight and name not in arguments),
         "least": {size.name: length for size, length in sorted(plan.memory.least.items(), key=str)},
         "look_ups": sizes.look_ups(program),
         "demands": sizes.demands(program),
         "derived": sizes.derived | {size.name: _size(choice) for size, choice in plan.choices.items()},
-        "matrices": module.matrices,
+        "matrices": module.writer.matrices,
         "sweeps": sweeps,
     }
 
@@ -129,12 +103,17 @@ def source(program: Program, planned: dict[str, tuple[Derived, Plan]], refused: 
         for place, (kind, each) in enumerate(planned.items())
     ]
     operations = (each for _, plan in planned.values() for each in plan.operations if isinstance(each, Equation))
-    linear = any(function["matrices"] for function in functions)
+    called = {
+        ROUTINES[each.function].file
+        for _, plan in planned.values()
+        for each in plan.operations
+        if isinstance(each, Call)
+    }
     return render(
         "graph.py.j2",
         dtype=dtype,
         functions=functions,
         refused=refused,
         definitions=definitions(term.body for each in operations for term in each.terms),
-        runtime=embed.runtime("simd.elementary", "kernels.contraction", "graphs.calling", *["kernels.linear"] * linear),
+        runtime=embed.runtime("simd.elementary", "kernels.contraction", "graphs.calling", *sorted(called)),
     )

@@ -13,6 +13,7 @@ from symgrad.ir.indices import split_deltas
 from symgrad.ir.ranges import Within
 from symgrad.ir.rewriting import Names, running, substituted
 from symgrad.plan.batch import ROW, ROWS
+from symgrad.plan.calls import lower_triangle
 from symgrad.plan.memory import Memory, split_constant, work
 from symgrad.plan.placing import Placed, covers, in_windows, placement
 from symgrad.plan.sharing import is_costly
@@ -88,19 +89,15 @@ class Contraction:
         return entry(self._part(kind, equation), *indices)
 
     def _call(self, call: Call) -> None:
-        """Each matrix is factored once."""
         if call.function == "tril":
-            i, j = (Index(name, size) for name, size in zip("ij", call.shape))
-            body = Where(sp.Le(j, i), entry(call.reads[0], i, j), 0)
-            self._write(Equation(call.name, (i, j), (Term(body.xreplace({k: 0 for k in (i, j) if k.size == 1})),)))
+            self._write(lower_triangle(call))
             return
-        if call.function != "cholesky" and not self.literal:
-            factors = self._part("lu", Call("", self.memory.shapes[call.reads[0]], "lu", call.reads[:1]))
-            call = replace(call, reads=(factors, *call.reads[1:]))
-        if call.name in self.results or self._known.setdefault(_meaning(call), call.name) == call.name:
+        first = self._known.setdefault(_meaning(call), call.name)
+        # A loop may have read it already, for an earlier turn.
+        if first == call.name or call.name in self.results or any(call.name in e.reads for e in self.operations):
             self._write(call)
         else:
-            self._same[call.name] = self._known[_meaning(call)]
+            self._same[call.name] = first
 
     def _multiplied(self, factors: Iterable[sp.Expr]) -> sp.Expr:
         return _selected(absorbed(sp.Mul(*factors)) if self._absorbing else sp.Mul(*factors))

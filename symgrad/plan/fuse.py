@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import cast
 
 import sympy as sp
 
@@ -42,7 +41,7 @@ class Turns:
     """The loops of a recurrence, which are all run for each value of the `turn`."""
 
     turn: Index
-    loops: list[Loop]
+    loops: list[Loop | Call]
 
     @property
     def reads(self) -> set[str]:
@@ -72,7 +71,7 @@ def fused(
     found: list[Loop | Turns | Call] = []
     for turn, run in runs(operations):
         loops = _fused(run, along, memory, sparse, alone)
-        found += [Turns(turn, cast("list[Loop]", loops))] if turn else loops
+        found += [Turns(turn, loops)] if turn else loops
     return found
 
 

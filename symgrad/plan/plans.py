@@ -68,7 +68,7 @@ def _planned(
 def graph_plan(declared: Program, derived: Derived) -> Plan:
     program, results = derived.program, list(derived.results.values())
     names = Names(program.shapes)
-    ordered = marked(with_running_products(only_needed(program.steps, results), names), names)
+    ordered = marked(with_running_products(only_needed(program.steps, results), names), names, program.inputs)
     steps = without_logsumexp(guarded(with_shared_functions(ordered, names)))
     formulas = [*(step for step in steps if step.name not in names.origins), *program.steps]
     names.taken.update(step.name for step in steps)

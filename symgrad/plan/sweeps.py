@@ -9,6 +9,7 @@ import sympy as sp
 
 from symgrad.ir.equations import Call, Equation, Index, Step, entries, parts
 from symgrad.ir.rewriting import running
+from symgrad.plan.calls import Stacked
 from symgrad.plan.memory import work
 from symgrad.plan.placing import Placed
 from symgrad.plan.turns import runs
@@ -16,6 +17,7 @@ from symgrad.plan.turns import runs
 _LOOK_AHEAD = 40  # operations past the last that joined
 _LEADERS = 3
 _LEAST_WORK = 4096  # of an operation on fixed sizes that is worth cutting up
+_CALL_WORK = 128  # for each matrix
 
 
 @dataclass
@@ -26,7 +28,7 @@ class Sweep:
     operations: list[Step] = field(default_factory=list)
     along: dict[str, Index] = field(default_factory=dict)
 
-    def axis(self, equation: Equation) -> int | None:
+    def axis(self, equation: Equation | Stacked) -> int | None:
         index = self.along[equation.name]
         axes = equation.axes if isinstance(equation, Placed) else equation.indices
         return axes.index(index) if index in axes else None
@@ -66,7 +68,7 @@ def _swept(operations: Sequence[Step], whole: Collection[sp.Expr]) -> Iterator[S
 def _indices(operation: Step) -> list[Index]:
     """Those that an operation could be cut along."""
     if isinstance(operation, Call):
-        return []
+        return list(running(getattr(operation, "indices", ())))
     if isinstance(operation, Placed):
         return [index for index in running(operation.indices) if index in operation.axes]
     if operation.reduce in ("min", "prod"):
@@ -77,14 +79,19 @@ def _indices(operation: Step) -> list[Index]:
 
 def _is_large(operation: Step) -> bool:
     indices = _indices(operation)
-    return work(indices) >= _LEAST_WORK or not all(index.size.is_number for index in indices)
+    return work(indices) * (_CALL_WORK if isinstance(operation, Call) else 1) >= _LEAST_WORK or not all(
+        index.size.is_number for index in indices
+    )
 
 
 def _gain(sweep: Sweep) -> float:
     """The entries that are taken in the order of memory, less those of sums that each part must keep for itself."""
     gain = 0.0
     for operation in sweep.operations:
-        assert isinstance(operation, Equation)
+        if isinstance(operation, Call):
+            own = _indices(operation)
+            gain += work(own) * _CALL_WORK * (1 if own[0] == sweep.along[operation.name] else 0.2)
+            continue
         index, read = sweep.along[operation.name], (e for term in operation.terms for e in entries(term.body))
         gain += 1 - work(operation.indices) / 2 * (index not in operation.indices)
         for indices in (running(parts(node)[1]) for node in (operation.left, *read)):
@@ -114,7 +121,7 @@ def _grown(waiting: deque[Step], leader: int, start: Index) -> tuple[list[Step],
         if index is None:
             later.add(operation.name)
             continue
-        assert isinstance(operation, Equation)
+        assert isinstance(operation, Equation | Stacked)
         sweep.operations.append(operation)
         sweep.along[operation.name], seen = index, place + 1
         if (axis := sweep.axis(operation)) is None:
@@ -129,7 +136,14 @@ def _grown(waiting: deque[Step], leader: int, start: Index) -> tuple[list[Step],
     return before[::-1], sweep, seen
 
 
+def places_read(operation: Step) -> Iterator[tuple[str, tuple[sp.Expr, ...]]]:
+    """Each array that it reads, with its subscripts. A call has only the leading ones."""
+    if isinstance(operation, Stacked):
+        return operation.places
+    return (parts(node) for term in getattr(operation, "terms", ()) for node in entries(term.body))
+
+
 def _agrees(operation: Step, index: Index, axes: dict[str, int]) -> bool:
     """Whether it reads of the sweep's arrays only the rows that it is working on."""
-    read = (parts(node) for term in getattr(operation, "terms", ()) for node in entries(term.body))
-    return all(indices[axes[name]] == index for name, indices in read if name in axes)
+    read = places_read(operation)
+    return all(indices[axes[name] :][:1] == (index,) for name, indices in read if name in axes)

@@ -1,13 +1,14 @@
 """A recurrence's steps carry its turn as a marked index, which no pass sums over, tiles or runs across a vector."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import sympy as sp
 
-from symgrad.ir.equations import Equation, Index, Step, Term, entries, entry, parts, reached
+from symgrad.ir.equations import Call, Equation, Index, Shape, Step, Term, entries, entry, parts, reached
 from symgrad.ir.loops import Recurrence, in_order
 from symgrad.ir.rewriting import Names, substituted
+from symgrad.plan.calls import stacked
 
 _FORWARD, _BACKWARD = "#turn", "#back"
 
@@ -24,9 +25,10 @@ def turn_of(step: Step) -> Index | None:
     return next(filter(is_turn, getattr(step, "indices", ())), None)
 
 
-def marked(steps: Sequence[Step], names: Names | None = None) -> list[Step]:
+def marked(steps: Sequence[Step], names: Names | None = None, inputs: Mapping[str, Shape] = {}) -> list[Step]:
     """The steps in the order of their work. Given `names`, a sum that needs no earlier turn is done before the loop."""
     found: list[Step] = []
+    shapes = {**inputs, **{step.name: step.shape for step in steps}}
     for number, each in enumerate(in_order(steps)):
         if not isinstance(each, Recurrence):
             found.append(each)
@@ -34,9 +36,12 @@ def marked(steps: Sequence[Step], names: Names | None = None) -> list[Step]:
         turn = Index(f"{_BACKWARD if each.backward else _FORWARD}{number}", each.steps[0].shape[0])
         cycle, inside = {step.name for step in each.steps}, []
         if turn.size == 1:
-            found += [_only_turn(step, cycle) for step in each.steps]
+            found += [step if isinstance(step, Call) else _only_turn(step, cycle) for step in each.steps]
             continue
         for step in each.steps:
+            if isinstance(step, Call):
+                inside.append(stacked(step, shapes, turn))
+                continue
             free = [t for t in step.terms if t.over and cycle.isdisjoint(parts(e)[0] for e in entries(t.body))]
             if names and free:
                 found.append(replace(step, name=names.part(step.name, "driven"), terms=tuple(free)))

@@ -16,6 +16,7 @@ from symgrad.ir.equations import Call, Equation, Index, Shape, Step, Term, entri
 from symgrad.ir.indices import collapsed, renamed, split_deltas
 from symgrad.ir.ranges import may_leave, without_implied
 from symgrad.ir.rewriting import Names, at, only_needed, substituted
+from symgrad.plan.calls import with_factorisations
 from symgrad.plan.memory import is_array
 from symgrad.plan.placing import placement
 from symgrad.plan.sharing import is_costly
@@ -28,7 +29,7 @@ def economised(
     steps: Sequence[Step], results: Collection[str], names: Names, shapes: Mapping[str, Shape]
 ) -> list[Step]:
     """Steps that give the same `results`. An axis of length 1 is always read at 0."""
-    steps = only_needed(_with_transposed_solves(steps), results)
+    steps = only_needed(with_factorisations(only_needed(steps, results), names, shapes), results)
     whole = {*results, *(name for step in steps if isinstance(step, Call) for name in step.reads)}
     whole |= {step.name for step in steps if turn_of(step)}
     # What is compared with its maximum must have the same bits each time.
@@ -50,22 +51,6 @@ def economised(
                 views[step.name], step = compact[::-1]
         kept.append(step)
     return _only_diagonals(_into_scatters(only_needed(kept, results), whole), whole, names)
-
-
-def _with_transposed_solves(steps: Sequence[Step]) -> list[Step]:
-    """Solving with Aᵀ can use the factors of A."""
-    transposes = {
-        step.name: step.reads[0]
-        for step in steps
-        if isinstance(step, Equation) and len(step.indices) == 2 and len(step.reads) == 1
-        if step.terms == (Term(entry(step.reads[0], *step.indices[::-1])),)
-    }
-    return [
-        replace(step, function="solve_transposed", reads=(transposes[step.reads[0]], step.reads[1]))
-        if isinstance(step, Call) and step.function == "solve" and step.reads[0] in transposes
-        else step
-        for step in steps
-    ]
 
 
 def _pads(step: Equation, shapes: Mapping[str, Shape]) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from symgrad.runtime.graphs.declaration import Declaration
+from symgrad.runtime.graphs.declaration import FAULT_CODES, FAULT_KINDS, PLACES, Declaration
 from symgrad.runtime.graphs.helpers import Helpers
 from symgrad.runtime.graphs.loops import Loops
 from symgrad.runtime.graphs.running import COUNTERS, HELPERS, NOT_FINITE, follow
@@ -19,7 +19,15 @@ from symgrad.runtime.simd.routines import compiled
 from symgrad.runtime.sizes import check_look_up, with_derived
 
 MOST_KEPT = 2**28  # bytes of working memory that stay between calls, which spares their first touch
-FAULTS = ("", "is singular", "has a negative determinant, so it is not positive definite", "is not positive definite")
+FAULTS = (
+    "",
+    "{function} has no answer: {matrix} is singular",
+    "{function} has no answer: {matrix} has a negative determinant, so it is not positive definite",
+    "{function} has no answer: {matrix} is not positive definite",
+    "{function} has no answer: LAPACK did not converge for {matrix}",
+    "there is no derivative here: the {function} of {matrix} repeat{or_zero}, so their vectors are not unique; "
+    "a cost of eigvalsh or svdvals alone has a gradient",
+)
 
 
 def converted(value: Any, dtype: np.dtype) -> np.ndarray:
@@ -211,6 +219,8 @@ class Function:
             row = f" in row {place[0]}" if place else ""
             raise ValueError(f"{name} must be finite, but{row} {name}{place or ''} is {what}")
         if any(np.isnan(result).any() for result in results):
-            (sweep, loop), fault = divmod(failure // 4, 2**32), failure % 4
-            function, matrix = self.graph.matrices[self.graph.sweeps[sweep].loops[loop].__name__]
-            raise np.linalg.LinAlgError(f"{function} has no answer: {matrix} {FAULTS[fault]}")
+            number, fault = divmod(failure, FAULT_CODES)
+            (sweep, loop), (place, kind) = divmod(number, PLACES), divmod(fault, FAULT_KINDS)
+            function, matrix, _ = self.graph.matrices[self.graph.sweeps[sweep].loops[loop].__name__][place]
+            or_zero = " or are zero" * (function != "eigenvalues")
+            raise np.linalg.LinAlgError(FAULTS[kind].format(function=function, matrix=matrix, or_zero=or_zero))

@@ -7,6 +7,8 @@ from typing import Any
 from symgrad.runtime.sizes import Formulas, LookUp
 
 Shape = tuple[int | str, ...]  # a name stands for a length that the arguments give
+PLACES = 2**24  # a loop's number is its sweep's times this, plus its place in the sweep
+FAULT_KINDS, FAULT_CODES = 8, 2**16  # a fault is its kind, plus the kinds times its call's place in the loop
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,9 @@ class Declaration:
     derived: Formulas  # sizes that follow from the others
     demands: Formulas
     look_ups: list[LookUp]
-    matrices: dict[str, tuple[str, str]]  # the function and the matrix of each loop that can fail
+    matrices: dict[
+        str, list[tuple[str, str, Shape]]
+    ]  # by loop, each call's function, matrix and result's shape
     sweeps: list[Sweep]
 
     @property

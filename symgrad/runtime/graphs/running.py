@@ -9,6 +9,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+from symgrad.runtime.graphs.declaration import FAULT_CODES
 from symgrad.runtime.graphs.loops import FRAME, MOST_OPERANDS
 from symgrad.runtime.graphs.schedule import HEADER, OWN, PLACE, SHARED, TASK, TURN
 from symgrad.runtime.simd.arrays import Array
@@ -64,7 +65,9 @@ def follow(table_array: Value, arrays: Value, memory_array: Value, counters_arra
                 position.value += 3 + call.count * len(PLACE)
                 call_at(call.code, addresses.address, frame.address)
                 for _ in when(told["fault"][0] != 0):
-                    failure = where(call.number < 0, NOT_FINITE, call.number * 4 + told["fault"][0]) - NO_FAILURE
+                    failure = (
+                        where(call.number < 0, NOT_FINITE, call.number * FAULT_CODES + told["fault"][0]) - NO_FAILURE
+                    )
                     build.atomic_rmw("min", (counters + FAILURE).ir, failure.ir, "monotonic")
                     told["fault"][0] = 0
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from symgrad.runtime.graphs.declaration import PLACES
 from symgrad.runtime.graphs.loops import LONGEST_SKIPPED, Loops, Use
 from symgrad.runtime.kernels.products import CAPACITY, scratch_bytes
 from symgrad.runtime.simd.staging import maximum
@@ -19,6 +20,7 @@ CACHE_BYTES = 200_000  # of a core's own cache that a chunk may fill
 WORTH_A_PART = 60_000  # cycles
 WORTH_A_THREAD = 400_000
 MOST_PARTS = 16
+LARGEST_ALONE = 64  # rows of a matrix for which LAPACK starts no threads
 
 # The table has a header and then the sizes. A turn's tasks are taken by one thread, once `after` turns are done.
 HEADER = ("turns", "turn_count", "own", "own_bytes")
@@ -110,15 +112,19 @@ class Schedule:
         loops, sweep, uses = self.loops, self.loops.graph.sweeps[number], self.loops.uses[number]
         length = self.n.get(sweep.size, sweep.size)
         sizes = {name: self._bytes(use, length)[0] for name, use in uses.items()}
-        if any(loop.__name__ in loops.graph.matrices for loop in sweep.loops):
-            self.factoring += (max(sizes.values()) / 8) ** 1.5 / 8
+        solving = 0.0
+        for *_, shape in (each for loop in sweep.loops for each in loops.graph.matrices.get(loop.__name__, ())):
+            lengths = [self.n.get(size, size) for size in shape]
+            cost = math.prod(lengths) * (min(lengths[-2:]) / 8 + 16)
+            self.factoring += cost * (min(lengths[-2:]) > LARGEST_ALONE)
+            solving += cost * (min(lengths[-2:]) <= LARGEST_ALONE)
         row = max(1.0, sum(sizes[name] for name in sweep.axes) / max(1, length))
         rest = sum(size for name, size in sizes.items() if name not in sweep.axes)
         totals = [name for name, use in uses.items() if use.combine]
         # A vector of rows is never split, and a product passes over all its weights for each chunk.
         lengthwise = [name for name, axis in sweep.axes.items() if set(uses[name].shape[axis + 1 :]) <= {1}]
         across = any(length >= CAPACITY or (uses[name].padded and loops.first[name] == number) for name in lengthwise)
-        grain, cycles = 16 if across else 1, length * (row / 8 + rest / 64)
+        grain, cycles = 16 if across else 1, length * (row / 8 + rest / 64) + solving
         parts = _parts(cycles, min(length // grain, max(2, int(length * row / (1 + 4 * sum(map(sizes.get, totals)))))))  # type: ignore[arg-type]
         if rest > row * 16:
             parts = _parts(cycles, min(parts, max(2, length // CAPACITY), length // 8))
@@ -145,7 +151,9 @@ class Schedule:
                     apart = -(-size // 64) * 64 + 64
                     borrowed.append((apart * (parts - 1), self.heap.take(apart * (parts - 1))))
                     places[name] = (*places[name][:3], borrowed[-1][1], apart)
-            calls.append((code, number << 32 | place, len(names), *(term for name in names for term in places[name])))
+            calls.append(
+                (code, number * PLACES + place, len(names), *(term for name in names for term in places[name]))
+            )
             for name in (name for name in names if last[name] == place and uses[name].local is not None):
                 own.spare[self._bytes(uses[name], chunk)[0]].append(places[name][1])
         self.own_bytes = max(self.own_bytes, own.size)

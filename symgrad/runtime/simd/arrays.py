@@ -127,6 +127,12 @@ class Array:
     def rows(self, first: Any, count: Any) -> "Array":
         return replace(self, start=self.start + first * self.strides[0], shape=(count, *self.shape[1:]))
 
+    def part(self, *leading: Any) -> "Array":
+        """One of a stack of arrays."""
+        count = len(leading)
+        start = self.at(*leading, *[0] * (len(self.shape) - count))
+        return Array(start, self.shape[count:], self.strides[count:], self.padded)
+
     def at(self, *indices: Any) -> Pointer:
         pointer = self.start
         for index, stride in zip(indices, self.strides, strict=True):
