@@ -47,8 +47,9 @@ ROUTINES = {
     "svd": Routine("svd", _SPECTRAL, _svd_room),
     "svd_values": Routine("svd", _SPECTRAL, _svd_room, "vectors=False"),
     **{name: Routine("spectrum", _SPECTRAL) for name in ("eigvalsh", "svdvals")},
-    **{name: Routine(name, _SPECTRAL) for name in ("eigenvectors", "svd_u", "svd_vt", "gaps", "reciprocals")},
-    "gap_sums": Routine("gaps", _SPECTRAL, option="sums=True"),
+    **{name: Routine(name, _SPECTRAL) for name in ("eigenvectors", "svd_u", "svd_vt", "reciprocals")},
+    "gaps": Routine("inverse_gaps", _SPECTRAL),
+    "gap_sums": Routine("inverse_gaps", _SPECTRAL, option="sums=True"),
     "expm": Routine("expm", "kernels.exponential", lambda n, *_: n * (7 * n + 5)),
 }
 _VALUES = {"eigvalsh": "eigenvalues", "svdvals": "singular values"}
@@ -107,7 +108,7 @@ class CallWriter(LoopWriter):
     def _subject(self, call: Call) -> tuple[str, str]:
         """The function and the matrix that its fault names."""
         function, source = ROUTINES[call.function].name, self._calls.get(call.reads[0])
-        if function in ("gaps", "reciprocals"):
+        if function in ("inverse_gaps", "reciprocals"):
             if source is None or source.function not in _VALUES:
                 return "eigenvalues or singular values", "a matrix"
             function, source = _VALUES[source.function], self._calls[source.reads[0]]

@@ -8,7 +8,7 @@ from symgrad.calculus.higher import Derived
 from symgrad.emit import embed
 from symgrad.emit.calls import ROUTINES, CallWriter, room_of
 from symgrad.emit.loops import Block, Identifiers, attributes
-from symgrad.emit.scalars import definitions
+from symgrad.emit.scalars import definitions, function_files
 from symgrad.emit.sizes import Sizes, in_python
 from symgrad.ir.equations import Call, Equation, Program
 from symgrad.plan.calls import Stacked
@@ -109,11 +109,12 @@ def source(program: Program, planned: dict[str, tuple[Derived, Plan]], refused: 
         for each in plan.operations
         if isinstance(each, Call)
     }
+    bodies = [term.body for each in operations for term in each.terms]
     return render(
         "graph.py.j2",
         dtype=dtype,
         functions=functions,
         refused=refused,
-        definitions=definitions(term.body for each in operations for term in each.terms),
-        runtime=embed.runtime("simd.elementary", "kernels.contraction", "graphs.calling", *sorted(called)),
+        definitions=definitions(bodies),
+        runtime=embed.runtime(*function_files(bodies), "kernels.contraction", "graphs.calling", *sorted(called)),
     )

@@ -10,7 +10,7 @@ from symgrad.calculus.optimisers import PROXIMAL, UPDATES
 from symgrad.calculus.penalties import PENALTIES, one_weight
 from symgrad.emit import embed
 from symgrad.emit.loops import Block, Identifiers, LoopWriter, attributes
-from symgrad.emit.scalars import definitions, given, python
+from symgrad.emit.scalars import definitions, function_files, given, python
 from symgrad.emit.sizes import Sizes
 from symgrad.ir.equations import Equation, Setting, Shape, Size, bar, entries, named_values, parts
 from symgrad.plan.batch import ROW, ROWS
@@ -119,5 +119,5 @@ def source(planned: dict[str, tuple[Learner, dict[str, Plan]]], refused: dict[st
         penalties=[(kind, python(penalty.value), python(penalty.slope)) for kind, penalty in penalties.items()],
         dtype=dtype,
         functions=FUNCTIONS,
-        runtime=embed.runtime("simd.elementary", "training.trainer", *["kernels.sums"] * across),
+        runtime=embed.runtime(*function_files(bodies), "training.trainer", *["kernels.sums"] * across),
     )

@@ -6,7 +6,7 @@ from enum import IntEnum
 import sympy as sp
 
 from symgrad.calculus.lowering import lowered
-from symgrad.calculus.primitives import Abstract, Defined, Group, Primitive
+from symgrad.calculus.primitives import Abstract, Defined, Gammaln, Group, Polygamma, Primitive
 from symgrad.ir.equations import Scalar, entries, free_indices
 from symgrad.ir.ranges import Within
 
@@ -15,6 +15,7 @@ Write = Callable[[sp.Expr], str]
 _MOST_MULTIPLIED = 16
 _FUNCTIONS = (sp.exp, sp.log, sp.sin, sp.cos, sp.tan, sp.sinh, sp.cosh, sp.tanh, sp.erf)
 _BASE = "exp log log1p expm1 sqrt sin cos tan sinh cosh tanh erf power abs maximum minimum where"
+_BASE += " arctan gammaln polygamma"
 # Those that the runtime supplies, and those that `definitions` may.
 FUNCTIONS = (*_BASE.split(), *(primitive.label for primitive in Defined.__subclasses__()))
 
@@ -59,6 +60,12 @@ def definitions(exprs: Iterable[sp.Expr]) -> list[tuple[str, tuple[str, ...], st
     return list(found.values())
 
 
+def function_files(exprs: Iterable[sp.Expr]) -> tuple[str, ...]:
+    """The files of the runtime that hold the functions in these."""
+    special = any(sp.sympify(expr, strict=True).has(sp.atan, Gammaln, Polygamma) for expr in exprs)
+    return ("simd.elementary", "simd.special")[: 1 + special]
+
+
 class _Printer:
     def __init__(self, write: Write) -> None:
         self.write = write
@@ -95,6 +102,8 @@ class _Printer:
             )
         if isinstance(node, Primitive):
             return self.call(node.label, *node.args), _Binds.ATOM
+        if isinstance(node, sp.atan):
+            return self.call("arctan", *node.args), _Binds.ATOM
         if isinstance(node, _FUNCTIONS):
             return self.call(type(node).__name__, *node.args), _Binds.ATOM
         raise ValueError(f"{type(node).__name__} cannot be compiled")

@@ -42,9 +42,7 @@ class Declaration:
     derived: Formulas  # sizes that follow from the others
     demands: Formulas
     look_ups: list[LookUp]
-    matrices: dict[
-        str, list[tuple[str, str, Shape]]
-    ]  # by loop, each call's function, matrix and result's shape
+    matrices: dict[str, list[tuple[str, str, Shape]]]  # by loop, each call's function, matrix and result's shape
     sweeps: list[Sweep]
 
     @property

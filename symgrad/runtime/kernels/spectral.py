@@ -116,7 +116,7 @@ def inverted(C: Array, w: Array, divisor: Callable[[Any, Any], Value], wanted: C
 
 
 @factoring
-def gaps(C: Array, w: Array, *, sums: bool = False) -> Value:
+def inverse_gaps(C: Array, w: Array, *, sums: bool = False) -> Value:
     return inverted(C, w, lambda i, j: read(w, j) + (read(w, i) if sums else -read(w, i)), lambda i, j: i != j)
 
 
