@@ -248,3 +248,17 @@ def test_check_reads_derivatives():
     graph = declared("u = sum(sin(A @ x)); c = sum(grad(u, x)**2) / 2")
     assert sg.check(graph, "x", "hessian(u, x) @ grad(u, x)")
     assert not sg.check(graph, "x", "grad(u, x)")
+
+
+@pytest.mark.slow
+def test_a_module_says_why_there_is_no_derivative():
+    identity, why = np.eye(3), "repeat"
+    logarithm = sg.compile(declared("w, V = eigh(A); c = sum(V @ diag(log(w)) @ V.T)"))
+    with pytest.raises(np.linalg.LinAlgError, match=why):
+        logarithm.value_and_grad(A=identity)
+    distance = sg.compile(declared("c = sum((eigvalsh(A) - 1)**2)"))
+    np.testing.assert_allclose(distance.value_and_grad(A=2 * identity)[1]["A"], 2 * identity)
+    direction = {"A": 1 - identity}
+    np.testing.assert_allclose(distance.hvp(direction, A=np.diag([1, 2, 4]))["A"], 2 * direction["A"], atol=1e-12)
+    with pytest.raises(np.linalg.LinAlgError, match=why):
+        distance.hvp(direction, A=identity)
