@@ -67,7 +67,7 @@ def turns(steps: Sequence[Step], names: Collection[str], letters: Collection[str
     """The turn of each array of a loop. Its letter is among the author's `letters`, or else none of the `names`."""
     found: dict[str, Turn] = {}
     for loop in (each for each in in_order(steps) if isinstance(each, Recurrence)):
-        own = [step.indices[0].name for step in loop.steps if step.indices[0].name in letters]
+        own = [s.indices[0].name for s in loop.steps if isinstance(s, Equation) and s.indices[0].name in letters]
         taken = {*names, *letters}
         letter = next(iter(own + [c for c in "tsur" if c not in taken]), unused("t", taken))
         found |= {step.name: Turn(letter, loop.backward) for step in loop.steps}

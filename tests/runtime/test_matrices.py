@@ -43,7 +43,8 @@ def test_stacks_of_small_and_large_matrices(formula, expected):
     value, rng = compiled(f"f = {formula}", A="B,N,N", X="B,N,M").value, np.random.default_rng(0)
     for count, n, m in [(1, 1, 1), (3, 2, 5), (3000, 3, 2), (5, 16, 19), (4, 17, 3), (2, 70, 70)]:
         A, X = rng.normal(size=(count, n, n)) + (6 + n) * np.eye(n), rng.normal(size=(count, n, m))
-        np.testing.assert_allclose(value(A=at_the_edge(A), X=at_the_edge(X)), expected(A, X), atol=1e-9)
+        given = {name: at_the_edge(array) for name, array in {"A": A, "X": X}.items() if name in formula}
+        np.testing.assert_allclose(value(**given), expected(A, X), atol=1e-9)
 
 
 def test_expm_and_its_derivative_at_any_scale():
@@ -65,6 +66,12 @@ def test_a_matrix_that_is_not_finite_gives_nan():
 
 
 def test_a_fault_in_a_loop_names_its_matrix():
-    equations = "x = b\nfor t in range(3):\n    P = A + outer(x, x)\n    Q = outer(x, x)\n    x = solve(Q, solve(P, x))\nc = sum(x)"
+    equations = """
+        x = b
+        for t in range(3):
+            P = A + outer(x, x); y = solve(P, x)
+            Q = outer(y, y); x = solve(Q, y)
+        c = sum(x)
+    """
     with pytest.raises(np.linalg.LinAlgError, match=r"solve has no answer: .*Q.* is singular"):
         compiled(equations, A="2,2", b="2").value(A=np.eye(2), b=np.ones(2))

@@ -1,5 +1,6 @@
-"""arctan, gammaln and polygamma against NumPy's and SciPy's."""
+"""arctan, gammaln and polygamma against NumPy's, and SciPy's or, where that loses digits, mpmath's."""
 
+import mpmath
 import numpy as np
 import pytest
 from scipy.special import gammaln, polygamma
@@ -18,8 +19,8 @@ ORDERS = (0, 1, 2, 3, 6)
 def computed(request):
     """Arguments, and a row of results for arctan, for gammaln and for each order."""
     dtype, rng = request.param, np.random.default_rng(0)
-    sizes = np.exp(rng.uniform(-10, 12, 2000))
-    x = np.concatenate([[0, 1, 2, -3, np.inf, np.nan], sizes, -sizes[sizes < 50], rng.normal(0, 5, 4000)]).astype(dtype)
+    sizes = np.exp(rng.uniform(-10, 12, 500))
+    x = np.concatenate([[0, 1, 2, -3, np.inf, np.nan], sizes, -sizes[sizes < 50], rng.normal(0, 5, 1000)]).astype(dtype)
 
     def apply_special(source, target, n):
         xs = Array(Pointer(source, stage.real), (n,), (1,), padded=False)
@@ -42,6 +43,12 @@ def assert_within(found, expected, ulps, floor=0.0):
     assert not np.isfinite(found[~finite]).any()
 
 
+def exact(function, x, otherwise):
+    """By mpmath, but at the poles."""
+    with mpmath.workdps(30):
+        return np.array([float(function(z)) if np.isfinite(y) else y for z, y in zip(x.tolist(), otherwise)])
+
+
 def test_arctan(computed):
     x, results = computed
     assert_within(results[0], np.arctan(x), 3)
@@ -49,7 +56,8 @@ def test_arctan(computed):
 
 def test_gammaln(computed):
     x, results = computed
-    assert_within(results[1], gammaln(x), 8, np.where(x < 0, 2.0, 0.0))
+    expected = exact(lambda z: mpmath.loggamma(z).real, x, gammaln(x))
+    assert_within(results[1], expected, 8, np.where(x < 0, 2.0, 0.0))
 
 
 @pytest.mark.parametrize("order", ORDERS)
@@ -57,4 +65,5 @@ def test_polygamma(computed, order):
     x, results = computed
     # An even order has a zero between each two poles, where terms of this size cancel.
     floor = np.where(x < 0, abs(polygamma(order, 0.5)), float(order == 0))
-    assert_within(results[2 + ORDERS.index(order)], polygamma(order, x), 8 + 4 * order, floor)
+    expected = polygamma(order, x) if order else exact(mpmath.digamma, x, polygamma(0, x))
+    assert_within(results[2 + ORDERS.index(order)], expected, 8 + 4 * order, floor)

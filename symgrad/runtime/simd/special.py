@@ -1,4 +1,4 @@
-"""arctan, log |Γ| and its derivatives on whole vectors, to within a few units in the last place away from their zeros."""
+"""arctan, log |Γ| and its derivatives on whole vectors, to a few units in the last place away from their zeros."""
 
 import math
 from fractions import Fraction
