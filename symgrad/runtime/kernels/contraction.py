@@ -9,11 +9,12 @@ from symgrad.runtime.kernels.products import CAPACITY, SHORT_SUM, generic, panel
 from symgrad.runtime.kernels.tiles import PANEL
 from symgrad.runtime.simd.arrays import Array
 from symgrad.runtime.simd.control import Variable, when
-from symgrad.runtime.simd.loops import Span, any_lane, is_one, lanes_between, own_part, singly, total
+from symgrad.runtime.simd.loops import Span, any_lane, is_one, lanes_between, loop, own_part, singly, total
 from symgrad.runtime.simd.pointers import Pointer
-from symgrad.runtime.simd.staging import Value, maximum, stage, where
+from symgrad.runtime.simd.staging import Value, maximum, real, stage, where
 
 FEW_ROWS = 3  # too few to repay transposing a matrix
+TINY = 36  # entries of a left factor
 
 Operand = tuple[str, Array]  # a letter for each axis, or 0 for an axis of length 1
 
@@ -71,6 +72,21 @@ def mended(dot: Value, pairs: Sequence[tuple[Operand, Operand]], spans: Mapping[
     for _ in when(any_lane((dot != dot) & stage.inner.live)):
         result.value = where(dot != dot, total(products()), dot)
     return result.value
+
+
+def is_tiny(a: Array, b: Array) -> Any:
+    return (a.shape[0] * a.shape[1] <= TINY) & (b.shape[1] <= stage.lanes)
+
+
+def tiny_product(c: Array, a: Array, b: Array, fresh: Any) -> None:
+    """For a turn of a recurrence, where setting up tiles would take longer than the sums."""
+    for j in lanes_between(0, 1, b.shape[1]):
+        for i in loop(a.shape[0]):
+            c.at(i, 0).store(where(fresh, real(0.0), c.at(i, 0).load()))
+        for k in loop(a.shape[1]):
+            row = b[k, j]
+            for i in loop(a.shape[0]):
+                c.at(i, 0).store(c.at(i, 0).load() + a[i, k] * row)
 
 
 def product(
@@ -143,12 +159,15 @@ def product(
                             each = matrix(left_operand, (row_run, run), spans, at).rows(top, rows)
                             other = right(right_operand, run, at, count)
                             given = left, plain or fresh.value, few, length > span
-                            if stage.shared_products:
+                            tiny = bool(fixed and stage.shared_products) and is_tiny(each, other)
+                            for _ in when(tiny):
+                                tiny_product(c, each, other, plain or fresh.value)
+                            for _ in when(stage.shared_products and tiny ^ True):
                                 matrices = map(generic, (c, each, other))
                                 shared_panel(
                                     *matrices, *given, stage.longest_skipped, zeros=zeros * plain, thin=is_one(length)
                                 )
-                            else:
+                            if not stage.shared_products:
                                 panel(c, each, other, *given, zeros=zeros * plain, into=results)
                             fresh.value = fresh.value & (each.shape[1] == 0)
                 for i, g in singly(rows, count):
