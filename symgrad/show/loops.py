@@ -44,7 +44,7 @@ def with_totals_as_sums(program: Program) -> Program:
     """Each s[t] = s[t − 1] + g[t] that has no name of its author's, such as a cumsum, as s[t] = Σ g[j] over j ≤ t."""
     alone = (each.steps for each in in_order(program.steps) if isinstance(each, Recurrence) and len(each.steps) == 1)
     unnamed = (step for (step,) in alone if step.name in program.hidden or step.name.endswith(HISTORY))
-    sums = {step.name: total for step in unnamed if (total := _as_sum(step))}
+    sums = {step.name: total for step in unnamed if isinstance(step, Equation) and (total := _as_sum(step))}
     if not sums:
         return program
     steps = tuple(sums.get(step.name, step) for step in program.steps)

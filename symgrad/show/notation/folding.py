@@ -11,6 +11,7 @@ import sympy as sp
 from sympy.core.symbol import Str
 
 from symgrad.calculus.primitives import Abs, Sign
+from symgrad.calculus.rules import operand_axes
 from symgrad.ir.equations import Call, Equation, Index, Shape, Step, Term, entries, entry, free_indices, parts
 from symgrad.ir.ranges import is_inside, may_leave
 from symgrad.show.notation.arrays import Arrays
@@ -240,20 +241,23 @@ class Folder:
         return Definition(step.name, step.indices, gathered(terms) if gather and len(terms) > 1 else sp.Add(*terms))
 
     def _called(self, call: Call) -> Definition:
-        indices, operands = axes(call.shape), [self._array(name) for name in call.reads]
+        """A stack is shown a matrix at a time."""
+        indices, count = axes(call.shape), len(self.shapes[call.reads[0]]) - operand_axes(call.function)
+        leading, at, shape = indices[:count], indices[count:], call.shape[count:]
+        operands = [self._array(name, leading) for name in call.reads]
         if call.function in ("logabsdet", "signdet"):
             det = Applied.of("det", operands, (), ())
-            return Definition(call.name, (), Sign(det) if call.function == "signdet" else sp.log(Abs(det)))
+            return Definition(call.name, indices, Sign(det) if call.function == "signdet" else sp.log(Abs(det)))
         if call.function == "det":
             self._determinants[call.reads] = call.name
         if call.function == "cofactor" and call.reads in self._determinants:
-            determinant = self.unfolded(entry(self._determinants[call.reads]))
-            return Definition(call.name, indices, determinant * Applied.of("inv", operands, call.shape, indices[::-1]))
-        return Definition(call.name, indices, Applied.of(call.function, operands, call.shape, indices))
+            determinant = self.unfolded(entry(self._determinants[call.reads], *leading))
+            return Definition(call.name, indices, determinant * Applied.of("inv", operands, shape, at[::-1]))
+        return Definition(call.name, indices, Applied.of(call.function, operands, shape, at))
 
-    def _array(self, name: str) -> Array:
-        indices = axes(self.shapes[name])
-        return Array.of(self.unfolded(entry(name, *indices)), indices)
+    def _array(self, name: str, leading: Sequence[Index]) -> Array:
+        indices = axes(self.shapes[name])[len(leading) :]
+        return Array.of(self.unfolded(entry(name, *leading, *indices)), indices)
 
 
 def copied(step: Step, shapes: Mapping[str, Shape]) -> str | None:
