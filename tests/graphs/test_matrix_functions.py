@@ -262,3 +262,9 @@ def test_a_module_says_why_there_is_no_derivative():
     np.testing.assert_allclose(distance.hvp(direction, A=np.diag([1, 2, 4]))["A"], 2 * direction["A"], atol=1e-12)
     with pytest.raises(np.linalg.LinAlgError, match=why):
         distance.hvp(direction, A=identity)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("text", [KALMAN, "c = sum(log(det(S))) + sum(sin(solve(S, P)))", "c = sum(eigvalsh(S)**3)"])
+def test_printed_stacks_and_loops_read_back(text):
+    assert sg.verify(declared(text), compiled=False)

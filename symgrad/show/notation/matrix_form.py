@@ -112,6 +112,8 @@ class MatrixForm(Form):
                 whole = (*outer, *logits.over)
                 node = _along_axes("softmax", "softmax", self.whole(logits.body, whole), len(outer))
                 return self._selected(node, (*outer, *expr.at)).along(axes)
+            if any(map(self.axes, expr.operands)):  # a stack, whose matrices need a subscript
+                raise NoMatrixForm
             return self._selected(self.applied(expr), expr.at).along(axes)
         assert isinstance(expr, Binder)
         return self._reduced(expr, axes)
@@ -177,7 +179,7 @@ class MatrixForm(Form):
         axes = tuple(axis for place in at for axis in self.axes(place))
         whole = [place in axes and place.size == size for place, size in zip(at, array.shape)]
         fixed = all(full or not (free_indices(place) or entries(place)) for place, full in zip(at, whole))
-        if not fixed or (self.shapes.loops and not whole[0]):
+        if not fixed or (self.shapes.loops and not all(whole[:1])):
             array = layout.part(array, at, self.scope, self.shapes, self.named.place)
         elif len(axes) < len(at):
             places = tuple(None if full else place for place, full in zip(at, whole))
