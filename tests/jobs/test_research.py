@@ -42,12 +42,13 @@ def test_the_nuclear_norm_even_where_singular_values_repeat():
 
 def test_the_likelihood_of_a_kalman_filter_of_200_steps():
     equations = """
-        m = zeros(3); P = eye(3); c = 0
+        m = zeros(3); P = eye(3); total = 0
         for t in range(len(Y)):
             e = Y[t] - C @ m; S = C @ P @ C.T + exp(r) * eye(2)
-            c += (e @ solve(S, e) + logdet(S)) / 2
+            total += e @ solve(S, e) + logdet(S)
             G = P @ C.T @ inv(S)
             m = A @ (m + G @ e); P = A @ (P - G @ C @ P) @ A.T + eye(3)
+        c = total / 2
     """
 
     def peer(A, C, r, Y):
