@@ -97,6 +97,15 @@ def test_awkward_jacobians(equations, x, expected):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("side", [1, 4, 8])
+def test_a_solve_for_one_column_leaves_the_other_turns_alone(side):
+    equations = f"h = X\nfor t in range(3):\n    h = solve(h @ h.T + eye({side}), h) + X\nc = sum(sin(h))"
+    module, X = compiled(equations, X=(side, 1)), np.linspace(0.3, 0.6, side)[:, None]
+    above, below = (module.value_and_grad(X=X + h * X)[1]["X"] for h in (1e-6, -1e-6))
+    assert_all_close(module.hvp({"X": X}, X=X), {"X": (above - below) / 2e-6}, 1e-7)
+
+
+@pytest.mark.slow
 def test_an_input_that_the_cost_does_not_read_has_blocks_of_zeros():
     module, inputs = compiled("u = sum(B); c = x @ x", x="N", B="M,N"), {"x": np.ones(2), "B": np.ones((3, 2))}
     expected = {
