@@ -10,7 +10,7 @@ import sympy as sp
 
 from symgrad.calculus import primitives
 from symgrad.calculus.learner import Learner
-from symgrad.ir.equations import Equation, Index, Program, Setting, Size, Step, entries, free_indices, needed
+from symgrad.ir.equations import Call, Equation, Index, Program, Setting, Size, Step, entries, free_indices, needed
 from symgrad.ir.ranges import Within, is_plain, look_ups
 from symgrad.proof.arithmetic import Array, Digits, Floats
 from symgrad.proof.branches import Branches, has_ties
@@ -20,6 +20,8 @@ from symgrad.proof.sizes import Sizes
 
 MOST_ENTRIES = 50_000_000
 MOST_PRECISE_WORK = 8_000  # multiplications in one run; beyond this, float64
+SWEEPS = 25  # matrix products that each of these functions is worth
+_ITERATED = ("eig", "svd", "expm")
 SEARCH = 200  # changes tried to bring one point into the domain
 ORDINARY = (1.0, 1.0, 3.0, 0.3)
 _CHOICES = (sp.Rel, primitives.Relu, primitives.Step, primitives.Abs, primitives.Maximum, primitives.Minimum)
@@ -55,7 +57,7 @@ class Sampler:
         everything = sp.Tuple(*self._bodies, *penalties)
         self.sizes = Sizes(program, others, everything.atoms(Size))
         self._settings = sorted(everything.atoms(Setting), key=str)
-        shapes = program.shapes | {step.name: step.shape for step in others}
+        shapes = self._shapes = program.shapes | {step.name: step.shape for step in others}
         factors = [factor for _, factors in self._terms() for factor in factors]
         self._tables = [*program.inputs.values(), *(step.shape for step in self._steps)]
         self._tables += [
@@ -72,6 +74,8 @@ class Sampler:
         point = Point(self.symbols(), {})
         spaces = [tuple(index.size for index in indices) for indices, _ in self._terms()]
         spaces += [(*shape, *shape[:1]) for shape in self.program.inputs.values() if len(set(shape)) < len(shape)]
+        iterated = (s.reads[0] for s in self._steps if isinstance(s, Call) and s.function.startswith(_ITERATED))
+        spaces += [(sp.S(SWEEPS), *self._shapes[name], self._shapes[name][-1]) for name in iterated]
         if sum(math.prod(point.shape(space)) for space in spaces) > MOST_PRECISE_WORK:
             return Floats()
         numbers = {number for body in self._bodies for number in _constants(body) if number.is_Rational and number != 0}
