@@ -34,7 +34,8 @@ def marked(steps: Sequence[Step], names: Names | None = None, inputs: Mapping[st
             found.append(each)
             continue
         turn = Index(f"{_BACKWARD if each.backward else _FORWARD}{number}", each.steps[0].shape[0])
-        cycle, inside = {step.name for step in each.steps}, []
+        cycle = {step.name for step in each.steps}
+        inside: list[Step] = []
         if turn.size == 1:
             found += [step if isinstance(step, Call) else _only_turn(step, cycle) for step in each.steps]
             continue

@@ -56,6 +56,8 @@ def test_expm_and_its_derivative_at_any_scale():
         for size in (1e-100, 1, 1e100):
             corner = value(A=np.block([[A, size * E], [0 * A, A]]))[:n, n:]
             assert abs(corner / size - slope).max() < 1e-12 * abs(slope).max()
+    stiff = np.array([[-1e12, 1.0], [0.0, -1.0]])
+    np.testing.assert_allclose(value(A=stiff), scipy.linalg.expm(stiff), rtol=1e-13)
 
 
 @pytest.mark.slow

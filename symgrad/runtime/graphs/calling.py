@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from symgrad.runtime.graphs.declaration import FAULT_CODES, FAULT_KINDS, PLACES, Declaration
+from symgrad.runtime.graphs.declaration import FAULT_CODES, PLACES, Declaration
 from symgrad.runtime.graphs.helpers import Helpers
 from symgrad.runtime.graphs.loops import Loops
 from symgrad.runtime.graphs.running import COUNTERS, HELPERS, NOT_FINITE, follow
@@ -16,6 +16,7 @@ from symgrad.runtime.graphs.schedule import Schedule
 from symgrad.runtime.simd.exporting import exported
 from symgrad.runtime.simd.processor import cores, installed_memory
 from symgrad.runtime.simd.routines import compiled
+from symgrad.runtime.simd.staging import FAULT_KINDS
 from symgrad.runtime.sizes import check_look_up, with_derived
 
 MOST_KEPT = 2**28  # bytes of working memory that stay between calls, which spares their first touch

@@ -8,7 +8,7 @@ from symgrad.runtime.sizes import Formulas, LookUp
 
 Shape = tuple[int | str, ...]  # a name stands for a length that the arguments give
 PLACES = 2**24  # a loop's number is its sweep's times this, plus its place in the sweep
-FAULT_KINDS, FAULT_CODES = 8, 2**16  # a fault is its kind, plus the kinds times its call's place in the loop
+FAULT_CODES = 2**16  # for the faults of one loop
 
 
 @dataclass(frozen=True)

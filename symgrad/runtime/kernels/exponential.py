@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from symgrad.runtime.kernels.lapack import dense, factoring, filled, fortran, read
+from symgrad.runtime.kernels.lapack import dense, factoring, filled, fortran, read, write
 from symgrad.runtime.kernels.linear import factor, solve_rows
 from symgrad.runtime.simd.arrays import Array
 from symgrad.runtime.simd.control import Variable, repeat, steps, when
@@ -97,6 +97,15 @@ def spared(A: Array, A4: Array, A6: Array, x: Pointer, y: Pointer) -> Value:
     return maximum(llvm("floor", minimum(minimum(by_powers, by_rounding), 36.0)), 0.0)  # or those would underflow
 
 
+def is_triangular(A: Array) -> Value:
+    upper, lower = Variable(True), Variable(True)
+    for i in steps(0, A.shape[0]):
+        for j in steps(0, i):
+            upper.value &= read(A, i, j) == 0.0
+            lower.value &= read(A, j, i) == 0.0
+    return upper.value | lower.value
+
+
 @factoring
 def expm(C: Array, room: Array, given: Array) -> None:
     n = given.shape[0]
@@ -135,9 +144,13 @@ def expm(C: Array, room: Array, given: Array) -> None:
         factor(LU, lambda i, j: read(V, i, j) - read(U, i, j))
         filled(U, lambda i, j: read(V, i, j) + read(U, i, j))
         solve_rows(LU, U, True)
-        for _ in steps(0, convert(halvings.value, INT64)):
+        triangular = is_triangular(given)
+        for done in steps(0, convert(halvings.value, INT64)):
             multiply(V, U, U)
             filled(U, lambda i, j: read(V, i, j))
+            # A slow rate is otherwise lost beside a fast one.
+            for i in steps(0, where(triangular, n, 0)):
+                write(U, i, i, llvm("exp", read(given, i, i) * llvm("exp2", done + 1 - halvings.value)))
         filled(C, lambda i, j: read(U, i, j) * (scales[i] / scales[j]))
     for _ in when(~sound):
         filled(C, lambda i, j: math.nan)

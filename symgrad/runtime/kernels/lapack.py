@@ -11,13 +11,12 @@ from typing import Any
 from llvmlite import binding, ir
 from numba.extending import get_cython_function_address
 
-from symgrad.runtime.graphs.declaration import FAULT_KINDS
 from symgrad.runtime.simd.arrays import Array
 from symgrad.runtime.simd.control import Variable, steps, when
 from symgrad.runtime.simd.loops import is_one
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.routines import common
-from symgrad.runtime.simd.staging import DOUBLE, INT32, INT64, Value, call, convert, is_real, stage
+from symgrad.runtime.simd.staging import DOUBLE, FAULT_KINDS, INT32, INT64, Value, call, convert, is_real, stage
 
 SINGULAR, NEGATIVE, INDEFINITE, UNCONVERGED, REPEATED = 1, 2, 3, 4, 5
 SMALL = 16  # rows of a matrix that plain loops finish before LAPACK has got going

@@ -11,6 +11,7 @@ from typing import Any
 from llvmlite import ir
 
 BIT, INT32, INT64, DOUBLE = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.DoubleType()
+FAULT_KINDS = 8  # a fault is its kind, plus this times its call's place in the loop
 
 
 class Stage:
