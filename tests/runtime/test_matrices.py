@@ -77,3 +77,12 @@ def test_a_fault_in_a_loop_names_its_matrix():
     """
     with pytest.raises(np.linalg.LinAlgError, match=r"solve has no answer: .*Q.* is singular"):
         compiled(equations, A="2,2", b="2").value(A=np.eye(2), b=np.ones(2))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n", [1, 8])
+def test_a_single_column_solved_in_a_loop_leaves_the_other_turns_alone(n):
+    equations = "h = X\nfor t in range(3):\n    h = solve(h @ h.T + eye(N), h) + X\nc = sum(h)".replace("N", str(n))
+    module, X = compiled(equations, X=f"{n},1"), np.random.default_rng(0).normal(size=(n, 1))
+    above, below = (module.value_and_grad(X=X + step)[1]["X"] for step in (1e-6, -1e-6))
+    np.testing.assert_allclose(module.hvp({"X": np.ones((n, 1))}, X=X)["X"], (above - below) / 2e-6, atol=1e-6)

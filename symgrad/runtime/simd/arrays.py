@@ -128,10 +128,10 @@ class Array:
         return replace(self, start=self.start + first * self.strides[0], shape=(count, *self.shape[1:]))
 
     def part(self, *leading: Any) -> "Array":
-        """One of a stack of arrays. A last axis of 1 has no padding: the next numbers lie right behind it."""
+        """One of a stack of arrays."""
         count = len(leading)
         start = self.at(*leading, *[0] * (len(self.shape) - count))
-        return Array(start, self.shape[count:], self.strides[count:], self.padded and not is_one(self.shape[-1]))
+        return Array(start, self.shape[count:], self.strides[count:], self.padded)
 
     def at(self, *indices: Any) -> Pointer:
         pointer = self.start
