@@ -10,7 +10,7 @@ import sympy as sp
 
 from symgrad.emit.scalars import FUNCTIONS, python
 from symgrad.emit.sizes import Sizes
-from symgrad.ir.equations import Equation, Index, Scalar, Term, entries, free_indices, parts
+from symgrad.ir.equations import Call, Equation, Index, Scalar, Term, entries, free_indices, parts
 from symgrad.plan.batch import ROW, ROWS
 from symgrad.plan.fuse import Loop, Turns
 from symgrad.plan.placing import Placed
@@ -78,8 +78,9 @@ class LoopWriter:
             return [f"{shorten(self._explained[origin], _LONGEST_REPEATED, placeholder=' …')}  (continued)"]
         return found[::-1]
 
-    def block(self, loop: Loop | Turns, sweep: Sweep, shared: bool = False) -> Block:
+    def block(self, loop: Loop | Turns | Call, sweep: Sweep, shared: bool = False) -> Block:
         """A `shared` loop is divided among the threads, unless its order matters or they could add to one entry."""
+        assert not isinstance(loop, Call)  # `CallWriter` writes those
         self._along = sweep.along
         serial = isinstance(loop, Turns) or not all(getattr(each, "covers", True) for each in loop.statements)
         if shared and serial and not sweep.along:

@@ -47,7 +47,7 @@ def lapack(name: str, *arguments: Any) -> Value:
 
 def of_any_size(array: Array) -> Array:
     """With no number fixed, but a last stride of 1."""
-    strides = [convert(stride, INT64) for stride in array.strides]
+    strides: list[Any] = [convert(stride, INT64) for stride in array.strides]
     strides[-1:] = [1] if strides and is_one(array.strides[-1]) else strides[-1:]
     padded = array.padded and not any(map(is_one, array.shape[-1:]))  # the next numbers lie right behind an axis of 1
     return Array(array.start, tuple(convert(length, INT64) for length in array.shape), tuple(strides), padded)
