@@ -31,7 +31,7 @@ def fortran(name: str, *arguments: Any) -> None:
 
     def address(x: Any) -> Value:
         if isinstance(x, Array | Pointer):
-            return getattr(x, "start", x).address
+            return (x.start if isinstance(x, Array) else x).address
         box = Variable(convert(ord(x) if isinstance(x, str) else x, DOUBLE if is_real(x) else INT32))
         return Pointer(box.slot, INT32).address
 
