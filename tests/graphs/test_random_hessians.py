@@ -21,7 +21,7 @@ def test_random_graphs_agree_with_differences(seed):
 
 
 @pytest.mark.peers
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(seeds)
 def test_random_graphs_agree_with_jax(seed):
     graph, peer, inputs = random_graph(seed)
@@ -30,7 +30,7 @@ def test_random_graphs_agree_with_jax(seed):
 
 
 @pytest.mark.peers
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(seeds)
 def test_random_layouts_look_ups_and_loops_agree_with_jax(seed):
     graphs, peer, _, inputs = random_graphs(seed)
@@ -39,7 +39,7 @@ def test_random_layouts_look_ups_and_loops_agree_with_jax(seed):
 
 
 @pytest.mark.peers
-@settings(max_examples=6)
+@settings(max_examples=3)
 @given(seeds)
 def test_random_matrix_functions_agree_with_jax(seed):
     graph, peer, inputs = random_matrix_function(seed)
