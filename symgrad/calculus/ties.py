@@ -13,6 +13,8 @@ from symgrad.calculus.primitives import Abs, Defined, Where
 from symgrad.calculus.rules import Rule
 from symgrad.calculus.spectral import VALUES
 from symgrad.ir.equations import Call, Equation, Index, Program, Step, Term, entries, entry, needed, parts, reached
+from symgrad.ir.indices import fresh_indices
+from symgrad.ir.loops import in_turns
 from symgrad.ir.rewriting import Names
 
 
@@ -35,14 +37,17 @@ def with_doubts(program: Program) -> Program:
     moving = reached(program.steps, (call.name for call in calls if call.function in VALUES.values()))
     names, steps = Names(program.shapes), list[Step]()
     slopes: dict[str, str] = {}
+    anywhere: dict[str, sp.Expr] = {}  # for what is made from vectors, a number that is NaN if any is not unique
     for step in program.steps:
         if isinstance(step, Call) and step.function in VALUES:
             steps += _slopes(step, program, names)
-            slopes[step.name] = steps[-1].name
+            slopes[step.name], at = steps[-1].name, fresh_indices(step.shape, ())
+            if step.name not in in_turns(program.steps):
+                steps.append(Equation(names.new("tie"), (), (Term(entry(slopes[step.name], *at), at),)))
+                anywhere |= dict.fromkeys(reached(program.steps, [step.name]), entry(steps[-1].name))
         elif isinstance(step, Equation) and step.reduce == "sum" and not any(t.body.has(Doubt) for t in step.terms):
-            doubts = (
-                _doubt(Term(body, t.over), slopes, moving) for t in step.terms for body in sp.Add.make_args(t.body)
-            )
+            pieces = (Term(body, term.over) for term in step.terms for body in sp.Add.make_args(term.body))
+            doubts = (_doubt(each, slopes, moving) or _doubt_at_zero(each, anywhere, moving) for each in pieces)
             step = replace(step, terms=(*step.terms, *filter(None, doubts)))
         steps.append(step)
     read = needed(steps, program.shapes)
@@ -79,3 +84,13 @@ def _doubt(term: Term, slopes: dict[str, str], moving: set[str]) -> Term | None:
     if not slope or not any(parts(node)[0] in moving for node in entries(sp.Mul(*rest))):
         return None
     return Term(Doubt(sp.Mul(*rest), sp.Mul(*slope)), term.over)
+
+
+def _doubt_at_zero(term: Term, anywhere: dict[str, sp.Expr], moving: set[str]) -> Term | None:
+    """Which vectors went into an array such as XV is not known, so a weight of exactly 0 doubts them all."""
+    factors = sp.Mul.make_args(term.body)
+    weight = sp.Mul(*(f for f in factors if anywhere.keys().isdisjoint(parts(node)[0] for node in entries(f))))
+    slopes = {anywhere[name] for name, _ in map(parts, entries(term.body)) if name in anywhere}
+    if not slopes or not any(parts(node)[0] in moving for node in entries(weight)):
+        return None
+    return Term(Doubt(weight, Where(sp.Eq(weight, 0), sp.Add(*slopes), 0)), term.over)

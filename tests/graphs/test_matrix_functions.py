@@ -268,3 +268,11 @@ def test_a_module_says_why_there_is_no_derivative():
 @pytest.mark.parametrize("text", [KALMAN, "c = sum(log(det(S))) + sum(sin(solve(S, P)))", "c = sum(eigvalsh(S)**3)"])
 def test_printed_stacks_and_loops_read_back(text):
     assert sg.verify(declared(text), compiled=False)
+
+
+def test_a_weight_that_happens_to_be_zero_does_not_hide_a_tie():
+    graph = sg.Graph("w, V = eigh(A); c = sum((X @ V)**2 * log(w))", shapes={"A": "N,N", "X": "M,N"}, wrt="A")
+    function, X = sg.compile(graph).value_and_grad, np.array([[1.0, 2.0], [2.0, 1.0]])
+    with pytest.raises(np.linalg.LinAlgError, match="repeat"):
+        function(A=np.eye(2), X=X)
+    np.testing.assert_allclose(function(A=np.diag([1.0, 2.0]), X=X)[1]["A"], X.T @ X * [[1, np.log(2)], [np.log(2), 0.5]])
