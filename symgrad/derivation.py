@@ -11,17 +11,18 @@ import sympy as sp
 from symgrad.calculus.grad import grad
 from symgrad.calculus.learner import Learner
 from symgrad.calculus.optimisers import UPDATES
-from symgrad.ir.equations import bar, named_values
+from symgrad.ir.equations import bar, named_values, unused
 from symgrad.ir.ranges import look_ups
 from symgrad.language import translate
 from symgrad.language.catalogue import unknown
 from symgrad.language.graph import Graph
 from symgrad.language.sources import resolve
-from symgrad.show import lecture, naming, training
+from symgrad.show import block_sections, lecture, naming, training
+from symgrad.show.blocks import Blocks, differentiated
 from symgrad.show.formats import latex, source, symbolic, text
 from symgrad.show.formats.document import Document
 from symgrad.show.formats.drawing import Drawing, Vertex, draw
-from symgrad.show.notation import sides
+from symgrad.show.notation import sides, tree
 from symgrad.show.notation.folding import Definition, length
 from symgrad.show.notation.typeset import Typesetter
 from symgrad.show.passes import Passes, printed, reads
@@ -31,11 +32,17 @@ from symgrad.show.sections import SectionWriter
 LARGEST_FORMULA = 2000
 LONGEST_SHORTCUT = 200  # beyond this, a line's first side is the better formula
 LARGEST_EXPRESSION = 600
+_KINDS = ("gradient", "jacobian", "hessian")
 
 
-def derive(model: Any) -> Derivation:
-    """The gradient formulas of a network or graph, or of a preset, shorthand or file that names one."""
-    return Derivation(resolve(model))
+def derive(model: Any, kind: str = "gradient") -> Derivation:
+    """The formulas of a network or graph, or of a preset, shorthand or file that names one.
+
+    `kind` is "gradient", "jacobian" or "hessian".
+    """
+    if kind not in _KINDS:
+        raise unknown("kind", str(kind), _KINDS)
+    return Derivation(resolve(model)) if kind == "gradient" else BlockDerivation(resolve(model), kind)
 
 
 class Derivation:
@@ -45,6 +52,8 @@ class Derivation:
     - `counts`: also show how many operations each step takes.
     - `optimizer`: whose update a network shows: "sgd", "momentum", "rmsprop", "adam" or "adamw".
     """
+
+    kind = "gradient"
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -106,10 +115,13 @@ class Derivation:
     def _folded_whole(self) -> Passes:
         return Passes(*self._printed.both, longest=LARGEST_FORMULA, letters=self._printed.shapes.letters)
 
+    def _refuse_look_up(self, name: str) -> None:
+        if any(look_up.name == name for look_up in look_ups(self._declared)):
+            raise ValueError(f"{name} holds whole numbers, so it has no gradient")
+
     def _gradient(self, name: str, without_bars: bool) -> tuple[Passes, Definition]:
         plain = name.removesuffix(bar("")) if isinstance(name, str) else repr(name)
-        if any(look_up.name == plain for look_up in look_ups(self._declared)):
-            raise ValueError(f"{plain} holds whole numbers, so it has no gradient")
+        self._refuse_look_up(plain)
         choices = [self._passes] * self._is_lecture + [self._folded_whole]
         passes = next((passes for passes in choices if bar(plain) in passes.lines), None)
         if passes is None:
@@ -136,9 +148,12 @@ class Derivation:
         if self._is_lecture:
             return Typesetter(lecture.SYMBOLS)
         settings = {*getattr(self.model, "named_settings", ()), *map(str, named_values(self._declared))}
-        return naming.typesetter(
-            [*self._printed.program.inputs, *self._printed.lines], settings, self._printed.shapes.loops
-        )
+        passes = self._printed
+        names = [*passes.program.inputs, *passes.lines]
+        return naming.typesetter(names, settings, passes.shapes.loops, self._aliases({*names, *settings}))
+
+    def _aliases(self, taken: set[str]) -> dict[str, str]:
+        return {}
 
     def _writer(self, form: str, counts: bool) -> SectionWriter:
         return SectionWriter(self._passes, form, counts, self._typesetter)
@@ -147,7 +162,9 @@ class Derivation:
         form = sides.checked(("index" if self._is_lecture else "matrix") if form is None else form)
         if optimizer not in UPDATES:
             raise unknown("optimizer", str(optimizer), tuple(UPDATES))
-        writer = self._writer(form, counts)
+        return self._page(self._writer(form, counts), optimizer)
+
+    def _page(self, writer: SectionWriter, optimizer: str) -> Document:
         if self._is_lecture:
             title, sections = "Backpropagation with one hidden layer", lecture.sections(writer, optimizer)
         elif self._learner:
@@ -170,3 +187,62 @@ class Derivation:
 
         inputs = {name: vertex(name, []) for name in passes.program.inputs}
         return draw(inputs, {line.name: vertex(line.name, reads(line.value)) for line in passes.forward})
+
+
+class BlockDerivation(Derivation):
+    """A Jacobian or a Hessian. `formula` and `sympy` take one array's name, or two for a block of a Hessian."""
+
+    def __init__(self, model: Any, kind: str) -> None:
+        super().__init__(model)
+        self.kind, self._is_lecture = kind, False
+        self._declared = differentiated(model, kind)
+        if kind == "hessian" and (cost := self._declared.steps[-1]).shape:
+            raise ValueError(
+                f"a Hessian needs a scalar cost, and {cost.name} is an array; take its Jacobian, or sum it"
+            )
+
+    def formula(self, name: str, second: str | None = None) -> str:
+        """The block as text that `check` reads. One that is not a plain matrix is given by its entry, `H[i, j] = ...`."""
+        blocks, line = self._block(name, second, LARGEST_FORMULA)
+        left, right = sides.of(line, blocks.shapes, "matrix")
+        if left.args or len(line.indices) > 2:
+            left, right = sides.of(line, blocks.shapes, "index")
+            left = replace(left, args=(tree.symbol(unused(self.kind[0].upper(), blocks.shapes)), *left.args[1:]))
+        return source.statement(left, source.with_sizes_apart(right, blocks.shapes))
+
+    def sympy(self, name: str, second: str | None = None) -> sp.Expr:
+        """One entry of the block, at i, j, ...: the output's indices, and then each array's."""
+        blocks, line = self._block(name, second, LARGEST_EXPRESSION)
+        return symbolic.expression(line, blocks.shapes)
+
+    def _block(self, name: str, second: str | None, longest: int) -> tuple[Blocks, Definition]:
+        if self.kind == "jacobian" and second is not None:
+            raise ValueError("a Jacobian's block is for one array; give one name")
+        key, program = (
+            (name,) if self.kind == "jacobian" else (name, name if second is None else second),
+            self._declared,
+        )
+        for each in key:
+            self._refuse_look_up(each)
+            if not isinstance(each, str) or each not in program.inputs:
+                raise unknown("input", str(each), tuple(program.inputs))
+        blocks = Blocks(self.model, self.kind, tuple(dict.fromkeys(key)), longest)
+        line = blocks.lines[blocks.results[key]]
+        if length(line.value) > longest or not blocks.derived.hidden.isdisjoint(reads(line.value)):
+            raise ValueError("this block passes through a loop, or is too long for one expression; print it instead")
+        return blocks, line
+
+    @cached_property
+    def _printed(self) -> Blocks:
+        return Blocks(self.model, self.kind)
+
+    def _aliases(self, taken: set[str]) -> dict[str, str]:
+        shared = [line.name for line in self._printed.shared]
+        return naming.numbered(shared, taken.difference(shared))
+
+    def _page(self, writer: SectionWriter, optimizer: str) -> Document:
+        forward, *rest = block_sections.sections(self._printed, writer)
+        if self._learner:
+            forward = training.for_one_row(self._learner, writer)
+        of = {"jacobian": " of a network's output", "hessian": " of one row's cost"}[self.kind] * bool(self._learner)
+        return Document(f"The {self.kind.title()}{of}", (forward, *rest, *writer.legend()))

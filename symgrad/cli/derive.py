@@ -45,17 +45,24 @@ def derive(
         Form | None, typer.Option(help="Entry by entry, or whole arrays. By default index for islr, else matrix.")
     ] = None,
     format: Annotated[Format | None, typer.Option(help="By default as FILE's suffix says, or else text.")] = None,
+    jacobian: Annotated[
+        bool, typer.Option("--jacobian", help="Print the Jacobian, with a row for each output.")
+    ] = False,
+    hessian: Annotated[bool, typer.Option("--hessian", help="Print the Hessian, block by block.")] = False,
     counts: Annotated[bool, typer.Option("--counts", help="Show each step's number of operations.")] = False,
     optimizer: Annotated[Optimizer, typer.Option(help="The optimiser whose update is shown.")] = Optimizer.sgd,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")] = None,
 ) -> None:
     """Print a model's gradient formulas; those of islr by default."""
     check_outputs([output], [model, file])
+    if jacobian and hessian:
+        raise ValueError("give --jacobian or --hessian, not both")
     from symgrad import derivation
 
     declared = chosen(model, equations, shapes, wrt, loss, activation, file=file, default="islr")
     format = format or _SUFFIXES.get(output.suffix.lower() if output else "", Format.text)
-    write = getattr(derivation.derive(declared), format.value)
+    kind = "jacobian" if jacobian else "hessian" if hessian else "gradient"
+    write = getattr(derivation.derive(declared, kind), format.value)
     text = write(form and form.value, counts=counts, optimizer=optimizer.value)
     if output:
         write_text(output, text)

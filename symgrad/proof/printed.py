@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from symgrad.calculus.primitives import Abstract
-from symgrad.ir.equations import Equation, Index, Step, Term, entry, named_values, unused
+from symgrad.ir.equations import Equation, Index, Program, Step, Term, entry, named_values, unused
+from symgrad.language.graph import Graph, Trainable
 from symgrad.language.reader import syntax
 from symgrad.language.reader.expressions import Reader
 from symgrad.language.reader.tensors import StepList, Tensor
+from symgrad.show.blocks import Blocks, Key
 from symgrad.show.formats import source
 from symgrad.show.loops import Loop
 from symgrad.show.notation import sides, tree
@@ -32,15 +34,32 @@ class Printed:
 def read_back(passes: Passes) -> Printed:
     """The lines' first sides; their last sides; the answers; and the index form, where it has ranges to state."""
     reading = _Reading(passes)
-    first: dict[str, tuple[Step, ...]] = {}
-    for each in passes.in_order(passes.backward, "matrix"):
-        first |= reading.loop(each) if isinstance(each, Loop) else {each.name: reading.steps(each)}
+    first = reading.lines(passes.in_order(passes.backward, "matrix"))
     last = first | {name: reading.steps(line) for name, line in passes.shortcuts.items() if name in first}
     answers = [reading.steps(line) for line in passes.answers.values()]
     unusual = [line for line in passes.backward if not is_ordinary(line.value, passes.shapes)]
     indexed = first | {line.name: reading.steps(line, "index") for line in unusual}
     others = [_joined(form.values()) for form in (last, indexed) if form != first]
     return Printed(_joined(first.values()), (*others, _joined(answers)))
+
+
+@dataclass(frozen=True)
+class BlocksPrinted:
+    """For the matrix form and the index form: steps to follow the `program`'s, and the one that holds each block."""
+
+    program: Program
+    forms: tuple[tuple[tuple[Step, ...], dict[Key, str]], ...]
+
+
+def read_back_blocks(model: Graph | Trainable, kind: str) -> BlocksPrinted:
+    """The printed Jacobian or Hessian. Each block has the axes that the compiled one has, and mirrors are left out."""
+    blocks, forms = Blocks(model, kind), []
+    for form in ("matrix", "index"):
+        reading = _Reading(blocks)
+        shared = reading.lines(blocks.in_order(blocks.shared, form), form).values()
+        own = [reading.block(blocks.lines[name], *blocks.side(key, form)) for key, name in blocks.results.items()]
+        forms.append((_joined([*shared, *own]), blocks.results))
+    return BlocksPrinted(blocks.program, tuple(forms))
 
 
 def _joined(runs: Iterable[Iterable[Step]]) -> tuple[Step, ...]:
@@ -56,7 +75,30 @@ class _Reading:
         # An array may have the name of a size or a rate, so those go by other names here.
         self.values = {f"_{symbol.name}": symbol for symbol in named_values(passes.program)}
 
-    def loop(self, loop: Loop) -> dict[str, tuple[Step, ...]]:
+    def lines(self, lines: Iterable[Definition | Loop], form: str = "matrix") -> dict[str, tuple[Step, ...]]:
+        found: dict[str, tuple[Step, ...]] = {}
+        for each in lines:
+            found |= self.loop(each, form) if isinstance(each, Loop) else {each.name: self.steps(each, form)}
+        return found
+
+    def block(self, line: Definition, right: Node, indexed: bool) -> tuple[Step, ...]:
+        """`right` is one entry, or else the whole block, which may have been flattened."""
+        self._begin(line)
+        shape, letters = self.arrays[line.name], sides.lettered(line, self.arrays).letters
+        indices = [Index(letters[index], index.size) for index in line.indices if indexed]
+        total: list[Term] = []
+        for term in right.args if right.op == "add" and all(a.rank == right.rank for a in right.args) else [right]:
+            whole = term if indexed or len(shape) <= 2 else Node("reshape", (term,), shape=shape)
+            total += self._read(whole, indices).at(line.indices)
+        return self._end(Equation(line.name, line.indices, tuple(total)))
+
+    def _begin(self, line: Definition) -> None:
+        self.functions, self.written = {node.label: node.func for node in line.value.atoms(Abstract)}, []
+
+    def _end(self, last: Equation) -> tuple[Step, ...]:
+        return tuple(replace(s, absorbing=True) if isinstance(s, Equation) else s for s in (*self.written, last))
+
+    def loop(self, loop: Loop, form: str) -> dict[str, tuple[Step, ...]]:
         """As it is printed: a line for the turn t − 1 is worked out at the end of turn t, and handed on."""
         starts, before = {line.name: line for line in loop.first}, {}
         for line in (line for line in loop.lines if line.name in starts):
@@ -68,10 +110,10 @@ class _Reading:
                 replace(whole, absorbing=True),
             )
         names = (f"_next_{line.name}" if line.name in starts else line.name for line in loop.lines)
-        return before | {name: self.steps(line, name=name) for name, line in zip(names, loop.lines)}
+        return before | {name: self.steps(line, form, name) for name, line in zip(names, loop.lines)}
 
     def steps(self, line: Definition, form: str = "matrix", name: str = "") -> tuple[Step, ...]:
-        self.functions, self.written = {node.label: node.func for node in line.value.atoms(Abstract)}, []
+        self._begin(line)
         terms = sp.Add.make_args(line.value)
         total: list[Term] = []
         for start in range(0, len(terms), _TERMS_AT_ONCE):
@@ -81,8 +123,7 @@ class _Reading:
             letters = sides.lettered(part, self.arrays, len(shown)).letters
             indices = [Index(letters[index], index.size) for index in shown]
             total += self._read(right, indices, line.name in self.arrays.loops and not line.fixed).at(line.indices)
-        steps = (*self.written, Equation(name or line.name, line.indices, tuple(total)))
-        return tuple(replace(step, absorbing=True) if isinstance(step, Equation) else step for step in steps)
+        return self._end(Equation(name or line.name, line.indices, tuple(total)))
 
     def _read(self, node: Node, indices: Sequence[Index], in_loop: bool = False) -> Tensor:
         """The indices, which the formula has as subscripts, are the first axes."""

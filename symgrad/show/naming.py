@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from symgrad.ir.equations import bar
 from symgrad.show.formats.text import render
@@ -21,9 +21,14 @@ _SPELT_OUT: dict[str, Box] = {
 }
 
 
-def typesetter(arrays: Iterable[str], settings: Collection[str], looped: Collection[str] = ()) -> Typesetter:
-    """One that tells these arrays, these sizes and rates, and symgrad's own signs apart."""
-    names = {name: _in_a_loop(name) if name in looped else symbols.name(name) for name in arrays}
+def typesetter(
+    arrays: Iterable[str], settings: Collection[str], looped: Collection[str] = (), aliases: Mapping[str, str] = {}
+) -> Typesetter:
+    """One that tells these arrays, these sizes and rates, and symgrad's own signs apart.
+
+    An array with an alias is shown by that name.
+    """
+    names = {name: (_in_a_loop if name in looped else symbols.name)(aliases.get(name, name)) for name in arrays}
     values = {name: symbols.name(name, lowered=True) for name in settings}
     # beta beside β stays as it was typed.
     for group in _alike(names, values):
@@ -42,6 +47,13 @@ def typesetter(arrays: Iterable[str], settings: Collection[str], looped: Collect
     stems = {text.partition("_")[0] for text in taken}
     signs = {sign: box for sign, box in _SPELT_OUT.items() if _looks(SIGNS[sign]) in stems}
     return Typesetter(names, values, signs)
+
+
+def numbered(names: Iterable[str], taken: Collection[str]) -> dict[str, str]:
+    """Aliases G1, G2, ... for arrays that no author named, with a letter that is not in use."""
+    stems = {name.removesuffix(bar("")).rstrip("0123456789_") for name in taken}
+    letter = next((letter for letter in "GPQSCMBZ" if letter not in stems), None)
+    return {name: f"{letter}{number}" for number, name in enumerate(names, 1)} if letter else {}
 
 
 def _in_a_loop(name: str) -> Box:

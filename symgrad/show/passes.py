@@ -135,17 +135,25 @@ class Passes:
         for step in loops.hidden_first(self.steps, hidden):
             if step.name in lines:
                 continue
-            line = self.folder.define(step, gather=step.name not in forward)
+            line = self._defined(step, lines)
             if heir := heirs.get(step.name):
                 lines[heir] = Definition(heir, line.indices, line.value)
                 self.folder.folded[step.name] = Definition(step.name, line.indices, entry(heir, *line.indices))
-            elif step.name in hidden and length(line.value) <= longest:
+            elif step.name in hidden and self._is_folded(step, line, longest):
                 self.folder.folded[step.name] = line
             else:
                 lines[step.name] = line
         if not self.shapes.loops:
             return lines
         return {step.name: lines[step.name] for step in self.steps if step.name in lines}
+
+    def _defined(self, step: Step, lines: dict[str, Definition]) -> Definition:
+        """The step's line. `lines` are those before it."""
+        return self.folder.define(step, gather=step.name not in self.program.shapes)
+
+    def _is_folded(self, step: Step, line: Definition, longest: int) -> bool:
+        """Whether a hidden step is written out where it is read."""
+        return length(line.value) <= longest
 
     def in_order(self, lines: Iterable[Definition], form: str) -> list[Definition | loops.Loop]:
         """The lines of a pass as they are printed in this form, with each loop as one."""
@@ -211,12 +219,16 @@ def reads(value: sp.Expr) -> list[str]:
 
 def printed(model: Graph | Trainable) -> Passes:
     """The lines of a model's derivation, in the names of its equations."""
-    if isinstance(model, Graph):
-        program, given, equations = translate.program(model), [], model.equations
-    else:
-        learner = translate.learner(model)
-        program, given, equations = learner.row, _scaled_masks(learner), model.wording.equations
+    program, given, equations = declared(model)
     return Passes(grad(program, shortcuts=False), grad(program), given=given, equations=equations)
+
+
+def declared(model: Graph | Trainable) -> tuple[Program, list[Definition], str]:
+    """Its program, for one row if it is a network; how some inputs are to be written; and its text."""
+    if isinstance(model, Graph):
+        return translate.program(model), [], model.equations
+    learner = translate.learner(model)
+    return learner.row, _scaled_masks(learner), model.wording.equations
 
 
 def _scaled_masks(learner: Learner) -> list[Definition]:

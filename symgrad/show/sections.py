@@ -91,7 +91,7 @@ class SectionWriter:
         terms = sorted(sp.Add.make_args(sp.expand(count)), key=lambda term: (-counts.degree(term), str(term)))
         return self.type.box(Node("add", tuple(map(IndexForm().node, terms))))
 
-    def _notes(self, name: str) -> list[Box]:
+    def notes(self, name: str) -> list[Box]:
         if not self.counted:
             return [self.shape(name)]
         count = self._operations([name])
@@ -103,11 +103,11 @@ class SectionWriter:
             part for name in passes.program.inputs for part in (", ", self.name(name), "\u00a0(", self.shape(name), ")")
         ]
         blocks: list[Line | Prose] = [prose("Given: ", *given[1:], ".")] if given else []
-        blocks += self._blocks(passes.forward)
+        blocks += self.blocks(passes.forward)
         two_sided = any(isinstance(block, Line) and len(block.rights) > 1 for block in blocks)
         return Section("Forward pass", (*blocks, *[_TWO_SIDES] * two_sided))
 
-    def _blocks(self, lines: Iterable[Definition], chain: Chain | None = None) -> Iterator[Line | Prose]:
+    def blocks(self, lines: Iterable[Definition], chain: Chain | None = None) -> Iterator[Line | Prose]:
         run = self.passes.in_order(lines, self.form)
         for each, following in zip(run, [*run[1:], None]):
             if isinstance(each, Definition):
@@ -135,7 +135,7 @@ class SectionWriter:
 
     def _with_shortcut(self, line: Definition, chain: Chain | None) -> list[Line]:
         forms = [line, *([self.passes.shortcuts[line.name]] if line.name in self.passes.shortcuts else [])]
-        (left, rights), notes = sides.alike(forms, self.passes.shapes, self.form), self._notes(line.name)
+        (left, rights), notes = sides.alike(forms, self.passes.shapes, self.form), self.notes(line.name)
         if len(rights) == 1 and tree.is_bar(left) and len(parts := sides.in_parts(left, *rights)) > 1:
             return [self.line(left, [right], () if n else notes) for n, (left, right) in enumerate(parts)]
         working = chain.working(line, sides.lettered(line, self.passes.shapes)) if chain else []
@@ -162,7 +162,7 @@ class SectionWriter:
                     " is local: it follows one line of the forward pass, with the rest held fixed.",
                 )
             )
-        blocks += self._blocks(passes.backward, chain)
+        blocks += self.blocks(passes.backward, chain)
         blocks += [_SHORTCUT] * any(line.name in passes.shortcuts for line in passes.backward)
         if passes.uses("cofactor"):
             blocks.append(

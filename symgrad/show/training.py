@@ -23,10 +23,13 @@ _LASSO = Script(Atom("λ"), Atom("lasso", "word"))
 _TITLES = {"sgd": "gradient descent", "momentum": "momentum", "rmsprop": "RMSprop", "adam": "Adam", "adamw": "AdamW"}
 
 
+def for_one_row(learner: Learner, writer: SectionWriter) -> Section:
+    forward = replace(writer.forward(), heading="Forward pass for one row")
+    return forward.ending(*_dropout(learner, writer), *_noise(learner, writer))
+
+
 def sections(learner: Learner, writer: SectionWriter, optimizer: str) -> list[Section]:
-    forward = replace(writer.forward(), heading="Forward pass for one row").ending(
-        *_dropout(learner, writer), *_noise(learner, writer)
-    )
+    forward = for_one_row(learner, writer)
     objective = _free_name("JEQ", learner)
     gradient = row(Script(Atom("∇", "mark"), Atom("θ")), SPACE, writer.name(objective))
     lasso = any(parameter.lasso != 0 for parameter in learner.parameters)

@@ -11,6 +11,7 @@ _SIGNS = {
     "·": r"\cdot ",
     "×": r"\times ",
     "⊙": r"\odot ",
+    "⊗": r"\otimes ",
     "⊘": r"\oslash ",
     "≤": r"\le ",
     "≥": r"\ge ",

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import sympy as sp
 
@@ -128,6 +129,8 @@ def _written(node: Node) -> Written:
         case "reduce" | "softmax":
             name, along = label
             return _call(name, *args, *([f"axis={along[0] if len(along) == 1 else along}"] if along else []))
+        case "kron":
+            return reduce(lambda left, right: f"kron({left}, {right})", map(_as_matrix, args)), ATOM
         case "einsum":
             return _call("einsum", repr(label), *args)
         case "pick":
@@ -145,6 +148,10 @@ def _written(node: Node) -> Written:
             )
             return "".join(branches) + write(args[-1]), CHOICE
     raise NotImplementedError(f"no source for {node.op}")
+
+
+def _as_matrix(node: Node) -> str:
+    return write(node) if node.rank == 2 else f"{write(node, ATOM)}[{'None, :' if node.is_row else ':, None'}]"
 
 
 def _sum(terms: Sequence[Node]) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symgrad.ir.equations import Index, Shape, entries, free_indices
+from symgrad.ir.equations import Index, Shape, bar, entries, free_indices
 from symgrad.ir.ranges import bounds, never_negative
 
 
@@ -30,7 +30,8 @@ class Arrays(dict[str, Shape]):
     - `demands`, which the sizes are known to meet, and without which x[3] is trusted to exist;
     - `letters`, which the author used as indices, in the order that they came;
     - `loops`, which gives the turn of each array of a loop;
-    - `starts`, for those of them that do not start from 0.
+    - `starts`, for those of them that do not start from 0;
+    - `derivatives`, which are the names of those that, like bars, no author wrote.
     """
 
     def __init__(
@@ -44,6 +45,10 @@ class Arrays(dict[str, Shape]):
         self.letters, self._trusting = letters, demands is None
         self.loops: dict[str, Turn] = {}
         self.starts: dict[str, Start] = {}
+        self.derivatives: set[str] = set()
+
+    def is_derivative(self, name: str) -> bool:
+        return name in self.derivatives or name.endswith(bar(""))
 
     def at_least_zero(self, room: sp.Expr, known: Iterable[sp.Expr] = ()) -> bool:
         """Whether that can be shown for every value of its indices, where those in `known` are at least 0."""

@@ -30,6 +30,8 @@ _SPELT_OUT: dict[str, Callable[..., Node]] = {
     "logsoftplus": lambda z: _call("log", _call("softplus", z)),
     "logaddexp": lambda a, b: _call("log", tree.add(_call("exp", a), _call("exp", b))),
     "group": lambda z: z,
+    "atan": lambda z: _call("arctan", z),
+    "polygamma": lambda order, z: _call("digamma", z) if order == tree.number(0) else _call("polygamma", order, z),
     "tied": lambda a, b: tree.entrywise("holds", [tree.entrywise("infix", [a, b], "==")]),
 }
 

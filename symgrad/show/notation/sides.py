@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 
 import sympy as sp
 
-from symgrad.ir.equations import Setting, Size, bar, entries
+from symgrad.ir.equations import Setting, Size, entries
 from symgrad.show.notation import matrix_form, tree
 from symgrad.show.notation.arranging import as_written, collected
 from symgrad.show.notation.arrays import Arrays
@@ -34,7 +34,7 @@ def whole(definition: Definition, shapes: Arrays, subscripts: int = 0) -> Node:
     """
     named = lettered(definition, shapes, subscripts)
     node = matrix_form.MatrixForm(named).whole(guarded(definition.value, shapes), definition.indices[subscripts:])
-    if not definition.name.endswith(bar("")):
+    if not shapes.is_derivative(definition.name):
         return as_written(node, definition.words)
     return collected(node) if len(sp.Add.make_args(definition.value)) <= _MOST_COLLECTED else node
 
@@ -48,7 +48,7 @@ def lettered(definition: Definition, shapes: Arrays, count: int | None = None) -
     indices = definition.indices[:count]
     if indices and definition.name in shapes.loops and not definition.fixed:
         form.letters[indices[0]], indices = shapes.loops[definition.name].letter, indices[1:]
-    form.name(indices, after_sizes=bool(shapes.letters) or not definition.name.endswith(bar("")))
+    form.name(indices, after_sizes=bool(shapes.letters) or not shapes.is_derivative(definition.name))
     return form
 
 

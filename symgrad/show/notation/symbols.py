@@ -60,6 +60,17 @@ def fraction(top: Placed, bottom: Placed) -> Placed:
     return Built("fraction", (top[0], bottom[0]), flat), QUOTIENT
 
 
+def partial(top: Box, *below: Box) -> Box:
+    """∂y/∂x, ∂²c/∂U∂V or ∂²c/∂w²."""
+    sign, two = Atom("∂", "mark"), Atom("2", "number")
+    if len(below) == 1:
+        return fraction((row(sign, top), ATOM), (row(sign, *below), ATOM))[0]
+    first, second = below
+    squared = first == second and isinstance(first, Atom)
+    bottom = row(sign, script(first, above=two)) if squared else row(sign, first, sign, second)
+    return fraction((row(Script(sign, above=two), top), ATOM), (bottom, ATOM))[0]
+
+
 def held(placed: Placed, tightness: int) -> Box:
     """The layout, in brackets if it holds less tightly than this. A built-up fraction needs none as a factor."""
     box, own = placed

@@ -8,7 +8,7 @@ The operations:
 - layout: `part` (an array, and a place or a `slice` for each of its first axes), `flip`, `cumsum`, `reshape`, `pad`
   and `join`;
 - linear algebra: `product`, `transpose`, `inverse`, `diag`, `diagonal`, `trace`, `norm`, `pick`, `reduce`, `softmax`,
-  `function`, and `einsum` for what none of these can say;
+  `function`, `kron` (of matrices, columns and rows), and `einsum` for what none of these can say;
 - index form: `entry`, `over` (a sum or another reduction: its body, an `index` or a `bounded` one for each named
   index, and conditions, which may be `unsaid`), `partial`, and `array` (the
   whole array that has these entries).

@@ -41,6 +41,7 @@ from symgrad.show.notation.symbols import (
     held,
     name,
     number,
+    partial,
 )
 from symgrad.show.notation.tree import Node
 
@@ -162,8 +163,9 @@ class Typesetter:
                 first = row(self.box(args[1]), Atom("=", "mark"), Atom("1", "number"))
                 return row(Script(Atom("Σ", "big"), first, self.box(args[2])), SPACE, self.box(args[0], BIG)), BIG
             case "partial":
-                top, bottom = ((row(Atom("∂", "mark"), self.box(arg, POWER)), ATOM) for arg in args)
-                return fraction(top, bottom)[0], PRODUCT
+                return partial(*(self.box(arg, POWER) for arg in args)), PRODUCT
+            case "kron":
+                return joined((self.box(arg, PRODUCT) for arg in args), Atom("⊗", "binary")), HADAMARD
             case "chain":
                 return joined((self.box(arg, PRODUCT) for arg in args), Atom("·", "binary")), HADAMARD
             case "infix" if label == "not":
@@ -272,6 +274,8 @@ class Typesetter:
         boxes = [self.box(f, POWER if f.op == "product" and len(factors) > 1 else PRODUCT) for f in scalars]
         if open_ended:
             boxes[-1] = self.box(scalars[-1])
+        if len(arrays) == 1 and arrays[0].op == "kron" and not divisors:  # 2A ⊗ B needs no brackets
+            return beside([*boxes, self.box(arrays[0])], False), HADAMARD
         if arrays:
             boxes.append(joined((self.box(f, POWER if several else PRODUCT) for f in arrays), Atom("⊙", "binary")))
         box = beside(boxes, not arrays and any(map(_has_entries, factors)))
