@@ -82,7 +82,9 @@ class Derivation:
         from symgrad.proof.verify import verify
         from symgrad.show.formats import mathml
 
-        return mathml.page(self._document(form, counts, optimizer), self._drawing(), verify(self.model, compiled=False))
+        return mathml.page(
+            self._document(form, counts, optimizer), self._drawing(), verify(self.model, kind=self.kind, compiled=False)
+        )
 
     def formula(self, name: str) -> str:
         """The gradient for the array `name` as text that `check` reads, such as `-R_bar @ X.T`."""
@@ -202,7 +204,7 @@ class BlockDerivation(Derivation):
             )
 
     def formula(self, name: str, second: str | None = None) -> str:
-        """The block as text that `check` reads. One that is not a plain matrix is given by its entry, `H[i, j] = ...`."""
+        """The block as text that `check` reads. One with no matrix form is given as `H[i, j] = ...`."""
         blocks, line = self._block(name, second, LARGEST_FORMULA)
         left, right = sides.of(line, blocks.shapes, "matrix")
         if left.args or len(line.indices) > 2:
