@@ -171,7 +171,8 @@ class Contraction:
                 if rows and not (self.literal or self.memory.network):
                     # One long sum is quicker than many short ones, and each operand is small beside the product.
                     over = tuple(index for index in b.indices if index in over)
-                    a, b = self._merged(a, over, ()), self._merged(b, over, (column,))
+                    columns = [*(i for i in others if i in b.indices and i not in a.indices), column]
+                    a, b = self._merged(a, over, ()), self._merged(b, over, columns)
                 indices = [column, *others] if backwards else [*others, column]
                 return self._array("product", indices, Term(a * b, over), absorbing=self._absorbing)
         return self._array("total", kept, Term(self._multiplied(factors), over))
@@ -210,11 +211,13 @@ class Contraction:
         return self._smaller_first([array, *others], order)
 
     def _merged(self, array: sp.Expr, over: Sequence[Index], last: Sequence[Index]) -> sp.Expr:
-        if self.memory.merges(array, over):
+        """The array, or a copy of it, in which the sum's indices can be taken as one, and so can the `last`."""
+        side_by_side = len(last) < 2 or (self.memory.merges(array, last) and self.memory.fastest(array) == last[-1])
+        if self.memory.merges(array, over) and side_by_side:
             return array
         others = [index for index in running(array.indices) if index not in (*over, *last)]
         copy = self._array("copy", [*others, *over, *last], Term(array))
-        self.memory.tight.update([] if last else [parts(copy)[0]])
+        self.memory.tight.update([] if len(last) == 1 else [parts(copy)[0]])
         return copy
 
     def _operand(self, factors: Sequence[sp.Expr], order: Sequence[Index], fastest: list[Index] | None) -> sp.Expr:

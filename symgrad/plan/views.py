@@ -14,7 +14,7 @@ from symgrad.calculus.primitives import Step as Heaviside
 from symgrad.calculus.primitives import Tied
 from symgrad.ir.equations import Call, Equation, Index, Shape, Step, Term, entries, entry, free_indices, parts
 from symgrad.ir.indices import collapsed, renamed, split_deltas
-from symgrad.ir.ranges import may_leave, without_implied
+from symgrad.ir.ranges import Within, may_leave, without_implied
 from symgrad.ir.rewriting import Names, at, only_needed, substituted
 from symgrad.plan.calls import with_factorisations
 from symgrad.plan.memory import is_array
@@ -76,7 +76,13 @@ def _is_view(step: Equation, exact: bool) -> bool:
 
 def _through(views: Mapping[str, Equation], step: Equation, shapes: Mapping[str, Shape]) -> Equation:
     absorbing = step.absorbing or any(views[name].absorbing for name in step.reads if name in views)
-    step = substituted(step, views, lambda name, indices: at(views[name], indices))
+
+    def read(name: str, places: Sequence[sp.Expr]) -> sp.Expr:
+        """A derivative may read even a fixed place outside an array."""
+        fixed = ((p, size) for p, size in zip(places, views[name].shape) if not (free_indices(p) or entries(p)))
+        return sp.Mul(at(views[name], places), *(Within(place, size) for place, size in fixed))
+
+    step = substituted(step, views, read)
     single = {index: sp.S.Zero for term in step.terms for index in (*step.indices, *term.over) if index.size == 1}
     terms = [Term(term.body.xreplace(single), tuple(i for i in term.over if i not in single)) for term in step.terms]
     if step.reduce == "sum":

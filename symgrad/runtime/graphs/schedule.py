@@ -128,6 +128,8 @@ class Schedule:
         parts = _parts(cycles, min(length // grain, max(2, int(length * row / (1 + 4 * sum(map(sizes.get, totals)))))))  # type: ignore[arg-type]
         if rest > row * 16:
             parts = _parts(cycles, min(parts, max(2, length // CAPACITY), length // 8))
+        elif rest > CACHE_BYTES:
+            parts = _parts(cycles, min(parts, max(2, int(length * row / rest))))
         each = -(-length // (parts * grain))
         most = max(1, int(max(CACHE_BYTES / row, min(CAPACITY, 16 * rest / row))) // grain)
         chunk = max(1, -(-each // max(1, -(-each // most)))) * grain

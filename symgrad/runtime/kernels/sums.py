@@ -69,7 +69,7 @@ def tile_for(lengths: Cell, sides: Sequence[str]) -> list[tuple[str, int]]:
         """For each entry that is wanted. A load takes about as long as a multiply-add, and goes on beside it."""
         a, rows, b, columns = tile
         done = math.prod(-(-known[c] // count) / known[c] for c, count in ((a, rows), (b, columns)))
-        return done * (max(rows * columns, rows + columns, IN_FLIGHT) + (rows + columns) / 4)
+        return done * (max(rows * columns, rows + columns, IN_FLIGHT) + (rows + columns) / 2)
 
     tiles = [
         (a, rows, b, columns)
