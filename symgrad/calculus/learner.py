@@ -10,6 +10,7 @@ import sympy as sp
 from symgrad.calculus.grad import grad
 from symgrad.ir.equations import Equation, Gradient, Program, Step, entry
 from symgrad.ir.rewriting import substituted
+from symgrad.ir.trimming import trimmed
 
 
 @dataclass(frozen=True)
@@ -74,4 +75,4 @@ class Learner:
 
     @cached_property
     def gradient(self) -> Gradient:
-        return grad(self.row)
+        return grad(trimmed(self.row, ["f"]))

@@ -1,22 +1,19 @@
 """Steps as single operations: a map, one sum, products of two arrays, or a call. What is needed twice is done once."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, permutations
 
 import sympy as sp
 
-from symgrad.calculus.primitives import Where
-from symgrad.calculus.zeros import absorbed
-from symgrad.ir.equations import Call, Equation, Index, Size, Step, Term, entries, entry, free_indices, parts
+from symgrad.ir.equations import Call, Equation, Index, Size, Step, Term, entries, entry, free_indices
 from symgrad.ir.indices import split_deltas
-from symgrad.ir.ranges import Within
 from symgrad.ir.rewriting import Names, running, substituted
 from symgrad.plan.batch import ROW, ROWS
 from symgrad.plan.calls import lower_triangle
 from symgrad.plan.memory import Memory, split_constant, work
+from symgrad.plan.operands import Operands, indices_of, meaning_of, selected
 from symgrad.plan.placing import Placed, covers, in_windows, placement
-from symgrad.plan.sharing import is_costly
 from symgrad.plan.turns import is_turn
 
 
@@ -30,18 +27,16 @@ class Choice:
     strict: bool
 
 
-class Contraction:
+class Contraction(Operands):
     """`operations` grows with each step that is added. Those named in `results` are never read in place of another.
 
-    Unless it is `literal`, the plan also copies arrays that lie the wrong way round, and leaves the order of three
-    matrices to their sizes, by the `choices`.
+    Unless it is `literal`, the plan leaves the order of three matrices to their sizes, by the `choices`.
     """
 
     def __init__(self, memory: Memory, names: Names, results: Collection[str] = (), literal: bool = False) -> None:
-        self.memory, self.names, self.results, self.literal = memory, names, results, literal
-        self.operations: list[Step] = []
+        super().__init__(memory, names, literal)
+        self.results = results
         self.choices: dict[Size, Choice] = {}
-        self._known: dict[object, str] = {}
         self._same: dict[str, str] = {}
 
     def add(self, step: Step) -> None:
@@ -65,46 +60,23 @@ class Contraction:
         if type(last) is Equation and rest == [last.left] and last.indices == running(step.indices):
             # The step is its last part, or a multiple of it.
             del self.operations[-1]
-            del self._known[_meaning(last)]
+            del self._known[meaning_of(last)]
             if constant == 1 and last.indices == step.indices and step.name not in self.results:
-                self._known[_meaning(last)] = step.name
+                self._known[meaning_of(last)] = step.name
             self._write(replace(last.mapped(lambda body: constant * body), name=step.name, indices=step.indices))
         else:
             self._write(self._turned(Equation(step.name, step.indices, (Term(body),))))
-
-    def _write(self, operation: Step) -> None:
-        self.operations.append(operation)
-        self.memory.shapes[operation.name] = operation.shape
-
-    def _part(self, kind: str, unnamed: Step) -> str:
-        if (meaning := _meaning(unnamed)) not in self._known:
-            self._known[meaning] = self.names.part(self._step.name, kind)
-            self._write(replace(unnamed, name=self._known[meaning]))
-        return self._known[meaning]
-
-    def _array(self, kind: str, indices: Sequence[Index], *terms: Term, absorbing: bool = False) -> sp.Expr:
-        equation = Equation("", tuple(indices), terms, absorbing=absorbing)
-        if not self.memory.products(equation) and kind != "copy":
-            equation = self._turned(replace(equation.mapped(absorbed) if absorbing else equation, absorbing=False))
-        return entry(self._part(kind, equation), *indices)
 
     def _call(self, call: Call) -> None:
         if call.function == "tril":
             self._write(lower_triangle(call))
             return
-        first = self._known.setdefault(_meaning(call), call.name)
+        first = self._known.setdefault(meaning_of(call), call.name)
         # A loop may have read it already, for an earlier turn.
         if first == call.name or call.name in self.results or any(call.name in e.reads for e in self.operations):
             self._write(call)
         else:
             self._same[call.name] = first
-
-    def _multiplied(self, factors: Iterable[sp.Expr]) -> sp.Expr:
-        return _selected(absorbed(sp.Mul(*factors)) if self._absorbing else sp.Mul(*factors))
-
-    @property
-    def _absorbing(self) -> bool:
-        return isinstance(self._step, Equation) and self._step.absorbing and not self.literal
 
     def _placed(self, term: Term, axes: tuple[Index, ...]) -> Placed | None:
         if (found := placement(term, axes, -1 if self.memory.is_reversed([a.size for a in axes]) else 1)) is None:
@@ -136,24 +108,24 @@ class Contraction:
             group = [factor for factor in factors if not free_indices(factor).isdisjoint(bound)]
             if (result := self._chain(group, bound, order)) is None:
                 # A sum over the examples comes last, or what follows it would have to wait for the whole batch.
-                cheapest = min(bound, key=lambda index: (index.size == ROWS, work(_indices(holding(index)))))
+                cheapest = min(bound, key=lambda index: (index.size == ROWS, work(indices_of(holding(index)))))
                 group = holding(cheapest)
                 over = tuple(index for index in bound if holding(index) == group)
-                result = self._sum(group, [i for i in order if i in _indices(group) and i not in over], over)
+                result = self._sum(group, [i for i in order if i in indices_of(group) and i not in over], over)
             factors = [factor for factor in factors if factor not in group] + [result]
-        return _selected(sp.Mul(*deltas, self._multiplied(factors)))
+        return selected(sp.Mul(*deltas, self._multiplied(factors)))
 
     def _sum(self, factors: Sequence[sp.Expr], kept: list[Index], over: tuple[Index, ...]) -> sp.Expr:
         """A product of two arrays, if the factors fall into two that are each smaller than the whole.
 
         One may be as large, if it exists and lies along the sum, as the matrix does in Ax.
         """
-        span, backwards = _indices(factors), self.memory.is_reversed([index.size for index in kept])
+        span, backwards = indices_of(factors), self.memory.is_reversed([index.size for index in kept])
         own = getattr(self._step, "indices", ())
         if ROW in span and self.memory.is_fixed(ROW):
             return self._tiled(factors, kept, over)
         if not (self.literal or self.memory.network) and (halves := _balanced(factors, kept)):
-            a, b = (self._tight(half, [i for i in (*over, *kept) if i in _indices(half)]) for half in halves)
+            a, b = (self._tight(half, [i for i in (*over, *kept) if i in indices_of(half)]) for half in halves)
             return self._array("product", kept, Term(a * b, over), absorbing=self._absorbing)
         for column in sorted(kept if backwards else kept[::-1], key=lambda index: index not in own):
             right, left = sp.sift(factors, lambda factor: column in free_indices(factor), binary=True)  # noqa: B023
@@ -162,8 +134,8 @@ class Contraction:
                 column.size != ROWS
                 and not is_turn(column)
                 and left
-                and _indices(left) != span
-                and (_indices(right) != span or matrix)
+                and indices_of(left) != span
+                and (indices_of(right) != span or matrix)
             ):
                 others, order = [index for index in kept if index != column], [*kept, *over]
                 a, b = self._operand(left, order, None), self._operand(right, order, [column, *over])
@@ -179,73 +151,14 @@ class Contraction:
 
     def _tiled(self, factors: Sequence[sp.Expr], kept: list[Index], over: tuple[Index, ...]) -> sp.Expr:
         """Where the examples run across the lanes, the arrays may lie any way round."""
-        span = _indices(factors)
+        span = indices_of(factors)
         for column in () if len(factors) < 3 and all(map(self.memory.is_operand, factors)) else kept[::-1]:
             halves = sp.sift(factors, lambda factor: column in free_indices(factor), binary=True)  # noqa: B023
-            if not self.memory.is_fixed(column) and all(half and _indices(half) != span for half in halves):
+            if not self.memory.is_fixed(column) and all(half and indices_of(half) != span for half in halves):
                 order = sorted((*kept, *over), key=lambda index: index != ROW)
-                factors = [
-                    half[0]
-                    if self.memory.is_operand(sp.Mul(*half))
-                    else self._array("factor", [i for i in order if i in _indices(half)], Term(self._multiplied(half)))
-                    for half in halves
-                ]
+                factors = [self._one_array(half, order) for half in halves]
                 break
         return self._array("product", kept, Term(sp.Mul(*factors), over), absorbing=self._absorbing)
-
-    def _tight(self, factors: Sequence[sp.Expr], indices: Sequence[Index]) -> sp.Expr:
-        array = self._array("factor", indices, Term(self._multiplied(self._smaller_first(factors, indices))))
-        self.memory.tight.add(parts(array)[0])
-        return array
-
-    def _smaller_first(self, factors: Sequence[sp.Expr], order: Sequence[Index]) -> list[sp.Expr]:
-        """A costly factor that lacks some of a product's indices is worked out once for all their values."""
-        costly = [free_indices(f) for f in factors if is_costly(f) and set() < free_indices(f) < _indices(factors)]
-        if self.literal or not costly:
-            return list(factors)
-        span = max(costly, key=len)
-        inner, others = sp.sift(factors, lambda factor: free_indices(factor) <= span, binary=True)
-        lying = (node.indices for node in entries(sp.Mul(*inner)) if free_indices(node) == span == set(node.indices))
-        indices = list(dict.fromkeys(next(lying, (index for index in order if index in span))))
-        array = self._array("factor", indices, Term(self._multiplied(self._smaller_first(inner, order))))
-        return self._smaller_first([array, *others], order)
-
-    def _merged(self, array: sp.Expr, over: Sequence[Index], last: Sequence[Index]) -> sp.Expr:
-        """The array, or a copy of it, in which the sum's indices can be taken as one, and so can the `last`."""
-        side_by_side = len(last) < 2 or (self.memory.merges(array, last) and self.memory.fastest(array) == last[-1])
-        if self.memory.merges(array, over) and side_by_side:
-            return array
-        others = [index for index in running(array.indices) if index not in (*over, *last)]
-        copy = self._array("copy", [*others, *over, *last], Term(array))
-        self.memory.tight.update([] if len(last) == 1 else [parts(copy)[0]])
-        return copy
-
-    def _operand(self, factors: Sequence[sp.Expr], order: Sequence[Index], fastest: list[Index] | None) -> sp.Expr:
-        """One array that holds the factors' product, and that lies along one of the `fastest` indices."""
-        body, span = sp.Mul(*factors), _indices(factors)
-        if self.memory.is_whole(body) and (fastest is None or self.literal or self.memory.fastest(body) in fastest):
-            return body
-        # It is quickest to make if it lies as one of its parts does.
-        lying = (self.memory.fastest(node) for node in entries(body) if free_indices(node) == span)
-        last = next((index for index in lying if index in (fastest or span)), fastest[0] if fastest else None)
-        factors = factors if self.memory.network else self._smaller_first(factors, order)
-        return self._array("factor", self._ending(span, order, last), Term(self._multiplied(factors)))
-
-    def _ending(self, span: Collection[Index], order: Sequence[Index], last: Index | None) -> list[Index]:
-        """Indices for an array in which `last` runs fastest."""
-        indices = sorted((i for i in order if i in span), key=lambda index: (index.size != ROWS, index == last))
-        return indices[::-1] if self.memory.is_reversed([index.size for index in indices]) else indices
-
-    def _turned(self, equation: Equation) -> Equation:
-        """With a copy of each smaller array that the lanes would otherwise have to gather."""
-        (term,) = equation.terms
-        if self.literal or (across := self.memory.across(equation)) is None:
-            return equation
-        order, copies = running((*equation.indices, *term.over)), {}
-        for node in self.memory.strided(term.body, across):
-            if len(span := free_indices(node)) < len(order):
-                copies[node] = self._array("copy", self._ending(span, order, across), Term(node))
-        return equation.mapped(lambda body: body.xreplace(copies))
 
     def _joined(self, body: sp.Expr, start: int) -> sp.Expr:
         """Products that are added, and that sum over the same sizes, share their tiles."""
@@ -259,7 +172,7 @@ class Contraction:
             return body
         self.operations[start:] = [operation for operation in new if operation not in alike]
         for equation in alike:
-            del self._known[_meaning(equation)]
+            del self._known[meaning_of(equation)]
         terms = (term for equation in alike for term in equation.terms)
         both = self._array("product", alike[0].indices, *terms, absorbing=self._absorbing)
         return body - sp.Add(*(equation.left for equation in alike)) + both
@@ -269,7 +182,7 @@ class Contraction:
 
     def _chain(self, factors: Sequence[sp.Expr], bound: Sequence[Index], order: Sequence[Index]) -> sp.Expr | None:
         """ABC as (AB)C + A(BC), where the dearer way sums over no terms, if which that is depends on named sizes."""
-        ends = [index for index in order if index in _indices(factors) and index not in bound]
+        ends = [index for index in order if index in indices_of(factors) and index not in bound]
         if (len(factors), len(bound), len(ends)) != (3, 2, 2) or self.literal or self.memory.network:
             return None
         matrices = {free_indices(factor): factor for factor in factors if self.memory.is_whole(factor)}
@@ -297,31 +210,6 @@ def _balanced(factors: Sequence[sp.Expr], kept: Sequence[Index]) -> tuple[list[s
     """Two products with two or more of the result's axes each, as in Σ_n (x_ni p_nj)(x_nk p_nl)."""
     for cut in sorted(range(2, len(kept) - 1), key=lambda cut: abs(2 * cut - len(kept))):
         right, left = sp.sift(factors, lambda f: not free_indices(f).isdisjoint(kept[cut:]), binary=True)  # noqa: B023
-        if len(left) > 1 < len(right) and _indices(right).isdisjoint(kept[:cut]):
+        if len(left) > 1 < len(right) and indices_of(right).isdisjoint(kept[:cut]):
             return left, right
     return None
-
-
-def _selected(body: sp.Expr) -> sp.Expr:
-    """Deltas as selections, so that a zero stays zero beside an infinity."""
-    if not body.has(sp.KroneckerDelta, Within):
-        return body
-    deltas, others = sp.sift(sp.Mul.make_args(body), lambda f: isinstance(f, sp.KroneckerDelta | Within), binary=True)
-    if deltas:
-        tests = (each.condition if isinstance(each, Within) else sp.Eq(*each.args) for each in deltas)
-        return Where(sp.And(*tests), _selected(sp.Mul(*others)), 0)
-    return body.func(*map(_selected, body.args))
-
-
-def _meaning(operation: Step) -> object:
-    """What an operation computes, whatever it and its indices are called."""
-    if isinstance(operation, Call):
-        return replace(operation, name="")
-    numbered = [{i: Index(str(n), i.size) for n, i in enumerate(operation.indices + t.over)} for t in operation.terms]
-    bodies = (term.body.xreplace(names) for term, names in zip(operation.terms, numbered))
-    places = (sp.Tuple(*place).xreplace(numbered[0]) for place in getattr(operation, "places", ()))
-    return operation.shape, operation.absorbing, *bodies, *places
-
-
-def _indices(factors: Iterable[sp.Expr]) -> frozenset[Index]:
-    return frozenset().union(*map(free_indices, factors))

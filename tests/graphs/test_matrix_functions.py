@@ -275,4 +275,5 @@ def test_a_weight_that_happens_to_be_zero_does_not_hide_a_tie():
     function, X = sg.compile(graph).value_and_grad, np.array([[1.0, 2.0], [2.0, 1.0]])
     with pytest.raises(np.linalg.LinAlgError, match="repeat"):
         function(A=np.eye(2), X=X)
-    np.testing.assert_allclose(function(A=np.diag([1.0, 2.0]), X=X)[1]["A"], X.T @ X * [[1, np.log(2)], [np.log(2), 0.5]])
+    found = function(A=np.diag([1.0, 2.0]), X=X)[1]["A"]
+    np.testing.assert_allclose(found, X.T @ X * [[1, np.log(2)], [np.log(2), 0.5]])
