@@ -14,7 +14,7 @@ import symgrad as sg
 NETWORK = sg.Network(
     (28, 28, 1),
     [
-        sg.Conv(16, 3, "relu", padding="same"),
+        sg.Conv(32, 3, "relu", padding="same"),
         sg.MaxPool(2),
         sg.Conv(64, 3, "relu", padding="same"),
         sg.MaxPool(2, dropout=0.25),
@@ -23,7 +23,7 @@ NETWORK = sg.Network(
     ],
     "cross_entropy",
 )
-EPOCHS, BATCH, RATE, DECAY = 10, 128, 3e-3, 0.05
+EPOCHS, BATCH, RATE, DECAY = 14, 128, 3e-3, 0.05
 
 
 def images(part, rows):
