@@ -201,7 +201,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from fractions import Fraction
 from functools import cache, cached_property, lru_cache, partial, reduce, wraps
@@ -222,6 +222,7 @@ from typing import Any, Literal, NoReturn, cast, get_args, get_origin
 
 
 BIT, INT32, INT64, DOUBLE = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.DoubleType()
+FAULT_KINDS = 8  # a fault is its kind, plus this times its call's place in the loop
 
 
 class Stage:
@@ -708,6 +709,7 @@ def digests() -> tuple[bytes, bytes] | None:
     except (NameError, OSError, ValueError):
         return None
     target = repr((generator().magic_tuple(), numba.config.CPU_FEATURES, numba.__version__, binding.llvm_version_info))  # type: ignore[attr-defined]
+    text += globals().get("SERVING", "")  # a network's file may hold several
     return hashlib.sha256((target + text).encode()).digest(), hashlib.sha256((target + fixed).encode()).digest()
 
 
@@ -1604,6 +1606,12 @@ class Array:
     def rows(self, first: Any, count: Any) -> "Array":
         return replace(self, start=self.start + first * self.strides[0], shape=(count, *self.shape[1:]))
 
+    def part(self, *leading: Any) -> "Array":
+        """One of a stack of arrays."""
+        count = len(leading)
+        start = self.at(*leading, *[0] * (len(self.shape) - count))
+        return Array(start, self.shape[count:], self.strides[count:], self.padded)
+
     def at(self, *indices: Any) -> Pointer:
         pointer = self.start
         for index, stride in zip(indices, self.strides, strict=True):
@@ -2270,11 +2278,11 @@ def as_finite(name: str, array: np.ndarray, first: int = 0) -> np.ndarray:
     return converted
 
 
-def checked_theta(layout: Layout, theta: Any) -> np.ndarray:
-    theta = as_array("theta", theta)
+def checked_theta(layout: Layout, theta: Any, name: str = "theta") -> np.ndarray:
+    theta = as_array(name, theta)
     if theta.shape != (layout.size,):
-        raise ValueError(f"theta must have shape ({layout.size},), not {theta.shape}")
-    return as_finite("theta", theta)
+        raise ValueError(f"{name} must have shape ({layout.size},), not {theta.shape}")
+    return as_finite(name, theta)
 
 
 def as_rows(name: str, values: Any, shape: tuple[int, ...], count: int | None = None) -> np.ndarray:
@@ -2409,7 +2417,9 @@ class Settings:
 
     epochs: int | None = option(None, "The most sweeps over the training rows.", least=1)
     batch_size: int | None = option(32, "Rows an update.", kept=True, least=1)
-    optimizer: Literal["sgd", "momentum", "rmsprop", "adam", "adamw"] = option("adam", "adam by default.", kept=True)
+    optimizer: Literal["sgd", "momentum", "rmsprop", "adam", "adamw", "lbfgs"] = option(
+        "adam", "adam by default.", kept=True
+    )
     learning_rate: float = option(1e-3, "The size of a step.", kept=True)
     momentum: float = option(0.9, "The share of the last step that momentum keeps.", kept=True, below=1)
     decay: float = option(0.99, "The share of its running average that rmsprop keeps.", kept=True, below=1)
@@ -2449,6 +2459,7 @@ class Options(Settings):
 
 
 WRITTEN = {each.name: each for each in fields(Options) if each.metadata}
+NOT_FOR_LBFGS = ("batch_size", "clip", "schedule", "augment")  # it takes all the rows, and chooses its own steps
 
 
 @cache
@@ -2503,7 +2514,8 @@ def checked_option(name: str, value: Any) -> Any:
     return value
 
 
-def checked_options(given: dict[str, Any]) -> Options:
+def checked_options(given: dict[str, Any], carried: dict[str, Any]) -> Options:
+    """`carried` holds those that were given, over those of a run that is resumed."""
     known = [each.name for each in fields(Options)]
     for name in given.keys() - known:
         hint = "".join(f"; did you mean {near!r}?" for near in difflib.get_close_matches(name, known, 1))
@@ -2511,8 +2523,12 @@ def checked_options(given: dict[str, Any]) -> Options:
     for name in ("augment", "callback"):
         if given.get(name) is not None and not callable(given[name]):
             raise ValueError(f"{name} must be a function, not {given[name]!r}")
-    checked = {name: checked_option(name, value) if name in WRITTEN else value for name, value in given.items()}
+    checked = {name: checked_option(name, value) if name in WRITTEN else value for name, value in carried.items()}
     options = Options(**checked)
+    if options.optimizer == "lbfgs":
+        for name in (name for name in NOT_FOR_LBFGS if given.get(name) is not None):
+            raise ValueError(f"{name} does not go with lbfgs, which takes all the rows at once and sizes its own steps")
+        options.clip = options.schedule = None
     if options.weight_decay and options.optimizer != "adamw":
         raise ValueError(f"weight_decay needs the optimizer adamw, not {options.optimizer}; or give the layers a ridge")
     if options.schedule and options.epochs is None:
@@ -2703,6 +2719,11 @@ class Lineage:
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def installed_memory() -> int:
+    """In bytes. Windows does not say, but refuses at once what it cannot give."""
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 2**44
 
 
 def exchange_mode(change: Callable[[Value], Value]) -> Any:
@@ -3224,6 +3245,7 @@ def penalty_value(layout: Layout, theta: Pointer) -> Any:
 
 
 FEW_ROWS = 3  # too few to repay transposing a matrix
+TINY = 36  # entries of a left factor
 
 Operand = tuple[str, Array]  # a letter for each axis, or 0 for an axis of length 1
 
@@ -3281,6 +3303,21 @@ def mended(dot: Value, pairs: Sequence[tuple[Operand, Operand]], spans: Mapping[
     for _ in when(any_lane((dot != dot) & stage.inner.live)):
         result.value = where(dot != dot, total(products()), dot)
     return result.value
+
+
+def is_tiny(a: Array, b: Array) -> Any:
+    return (a.shape[0] * a.shape[1] <= TINY) & (b.shape[1] <= stage.lanes)
+
+
+def tiny_product(c: Array, a: Array, b: Array, fresh: Any) -> None:
+    """For a turn of a recurrence, where setting up tiles would take longer than the sums."""
+    for j in lanes_between(0, 1, b.shape[1]):
+        for i in loop(a.shape[0]):
+            c.at(i, 0).store(where(fresh, real(0.0), c.at(i, 0).load()))
+        for k in loop(a.shape[1]):
+            row = b[k, j]
+            for i in loop(a.shape[0]):
+                c.at(i, 0).store(c.at(i, 0).load() + a[i, k] * row)
 
 
 def product(
@@ -3353,12 +3390,15 @@ def product(
                             each = matrix(left_operand, (row_run, run), spans, at).rows(top, rows)
                             other = right(right_operand, run, at, count)
                             given = left, plain or fresh.value, few, length > span
-                            if stage.shared_products:
+                            tiny = bool(fixed and stage.shared_products) and is_tiny(each, other)
+                            for _ in when(tiny):
+                                tiny_product(c, each, other, plain or fresh.value)
+                            for _ in when(stage.shared_products and tiny ^ True):
                                 matrices = map(generic, (c, each, other))
                                 shared_panel(
                                     *matrices, *given, stage.longest_skipped, zeros=zeros * plain, thin=is_one(length)
                                 )
-                            else:
+                            if not stage.shared_products:
                                 panel(c, each, other, *given, zeros=zeros * plain, into=results)
                             fresh.value = fresh.value & (each.shape[1] == 0)
                 for i, g in singly(rows, count):
@@ -3961,7 +4001,7 @@ def carried_options(given: dict[str, Any], size: int) -> dict[str, Any]:
         del carried["weight_decay"]
     options = {**carried, **given, "seed": seed, "restarts": 1}
     left = state["schedule_to"].item() - state["epoch"].item()
-    if options["schedule"] is not None and options.get("epochs") is None and left > 0:
+    if options["schedule"] is not None and optimizer != "lbfgs" and options.get("epochs") is None and left > 0:
         options["epochs"] = left
     return options
 
@@ -4034,7 +4074,7 @@ class Job:
 
     def __init__(self, layout: Layout, table: np.ndarray, X: Any, y: Any, given: dict[str, Any]) -> None:
         self.layout, self.table = layout, table
-        self.options = options = checked_options(carried_options(given, layout.size))
+        self.options = options = checked_options(given, carried_options(given, layout.size))
         if options.seed is None:
             options.seed = int.from_bytes(os.urandom(7))
         sample = chosen_rows(checked_sample(layout, X, y, options.sample_weight), options.rows)
@@ -4089,7 +4129,8 @@ class Run:
         session.set(batch=options.batch_size or 2**62, seed=np.uint64(seed).view(np.int64))
         set_rate(session, options.learning_rate)
         session.set(weight_decay=options.weight_decay or 0, clip=options.clip or 0)
-        session.set(optimizer=list(declared().optimizers).index(options.optimizer), mu=options.momentum)
+        if options.optimizer in declared().optimizers:
+            session.set(optimizer=list(declared().optimizers).index(options.optimizer), mu=options.momentum)
         session.set(alpha=options.decay, beta1=options.betas[0], beta2=options.betas[1], epsilon=options.epsilon)
         session.set(check_every=options.check_every or 0, patience=options.patience)
         session.set(pause_at_check=options.callback is not None)
@@ -4219,7 +4260,7 @@ class Run:
         return fit
 
 
-def fit_network(job: Job, init: Callable[[int], np.ndarray]) -> Fit:
+def fit_network(job: Job, init: Callable[[int], np.ndarray], kind: type[Run]) -> Fit:
     """Train from each start, and keep the best."""
     options = job.options
     given = options.theta if options.resume is None else options.resume.theta
@@ -4229,7 +4270,7 @@ def fit_network(job: Job, init: Callable[[int], np.ndarray]) -> Fit:
         with ProgressBar(options.progress) as bar:
             for restart in range(options.restarts):
                 seed = ((options.seed or 0) + restart) % 2**64
-                run = Run(job, seed, init(seed) if restart or given is None else checked_theta(job.layout, given))
+                run = kind(job, seed, init(seed) if restart or given is None else checked_theta(job.layout, given))
                 fit = run.complete(bar)
                 if options.restarts == 1:
                     return fit
@@ -4246,6 +4287,143 @@ def fit_network(job: Job, init: Callable[[int], np.ndarray]) -> Fit:
         raise
     assert best is not None
     return best[1]
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# `fit(optimizer="lbfgs")`. SciPy chooses the steps, and the compiled loop makes the checks as in any run.
+
+
+ITERATIONS = 1000  # unless `epochs` is given
+REMEMBERED = 20  # steps, from which the curvature is estimated
+
+
+def check_smooth(job: Job) -> None:
+    """A line search needs the same objective at every try, with no corner at the answer."""
+    maths, value = declared(), job.layout.value
+    found = {
+        "dropout": any(value(site.rate) for site in maths.dropouts.values()),
+        "noise": maths.noises,
+        "a lasso": any(value(parameter.lasso) for parameter in maths.parameters.values()),
+    }
+    for name in filter(found.get, found):
+        raise ValueError(f"lbfgs cannot train a network with {name}; remove that, or use another optimizer")
+
+
+def one_blas_thread() -> Any:
+    """SciPy's idle threads would spin on the cores that the gradient needs. A generated file can do without this."""
+    try:
+        from threadpoolctl import threadpool_limits
+    except ImportError:
+        return nullcontext()
+    return threadpool_limits(1, "blas")
+
+
+class QuasiNewtonRun(Run):
+    """An epoch is one iteration. `session` holds the point that was last accepted, and `trial` tries others."""
+
+    def __init__(self, job: Job, seed: int, theta: np.ndarray) -> None:
+        check_smooth(job)
+        super().__init__(job, seed, theta)
+        self.last_epoch = self.first_epoch + (self.options.epochs or ITERATIONS)
+        self.session.set(eta=math.nan, position=0, batch_start=0, checking=False, epoch_cost=0, train_cost=0)
+        self.trial = Session(job.layout, job.table, len(job.training.rows), self.options.threads)
+        self.trial.train_on(job.training)
+        self.trial.set(optimizer=REPORT, last_epoch=1)
+        self.lowest, self.slope = math.inf, np.zeros(0)
+        self.stopped: str | None = None
+
+    def objective(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        trial = self.trial
+        with np.errstate(over="ignore"):
+            trial.put(theta)
+        trial.set(epoch=0, checks=0)
+        while not trial.finished:
+            trial.go_on()
+        cost, gradient = float(trial.history[1, 0]), trial.get(GRADIENT).astype(np.float64)
+        sound = math.isfinite(cost) and np.isfinite(gradient).all()
+        if self.lowest == math.inf:
+            if not sound:
+                raise FloatingPointError(
+                    "the cost or its gradient is not finite at the first weights; "
+                    "standardise the data, and check the loss's domain"
+                )
+            self.lowest, self.slope, self.penalty = cost, gradient, float(trial.s["penalty"])
+        # SciPy cannot back away from an overflow, or from a rise that dwarfs all else, so it is shown a plain hill.
+        hill = self.lowest + max(1.0, abs(self.lowest))
+        if not sound or cost - self.lowest > 1e6 * (hill - self.lowest):
+            return hill, -self.slope
+        self.latest = gradient
+        return cost, gradient
+
+    def on_plateau(self) -> str:
+        return "patience"  # there is no rate to reduce
+
+    def check(self) -> str | None:
+        session = self.session
+        session.set(train_cost=(self.lowest - self.penalty) * self.divisor, train_rows=self.s["n"])
+        session.set(checking=True, last_epoch=self.s["epoch"])
+        stopped = None
+        while not session.finished:
+            stopped = self.go_on()
+        return stopped
+
+    def accept(self, theta: np.ndarray, cost: float) -> str | None:
+        """Gives the reason to stop, if this iteration brought one."""
+        s = self.s
+        self.lowest, self.slope, self.penalty = cost, self.latest, float(self.trial.s["penalty"])
+        self.session.put(theta)
+        self.session.set(**{name: s[name] + 1 for name in ("epoch", "updates", "since_check")})
+        stopped = self.check() if s["since_check"] >= (self.options.check_every or 1) else None
+        return stopped or ("epochs" if s["epoch"] >= self.last_epoch else None)
+
+    def train(self, bar: ProgressBar) -> str:
+        from scipy.optimize import minimize
+
+        def iterated(intermediate_result: Any) -> None:  # SciPy looks for this name
+            if lower := intermediate_result.fun < self.lowest:
+                self.stopped = self.accept(intermediate_result.x, float(intermediate_result.fun))
+                bar.show(self.session, self.first_epoch, self.last_epoch)
+            if self.stopped or not lower:
+                raise StopIteration
+
+        settings = {"maxcor": REMEMBERED, "ftol": 0, "gtol": 0, "maxiter": math.inf, "maxfun": math.inf}
+        with self.trial.threads, one_blas_thread():
+            # Rounding can spoil the estimated curvature, so only a fresh start that gets nowhere ends the run.
+            while not self.stopped:
+                before, theta = self.s["epoch"], self.session.get().astype(np.float64)
+                minimize(self.objective, theta, jac=True, method="L-BFGS-B", callback=iterated, options=settings)
+                if self.s["epoch"] == before:
+                    if self.s["since_check"] or self.s["best"] < 0:
+                        self.check()
+                    return "no decrease"
+        return self.stopped
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# `input_gradient` and `hvp` are networks of their own, so they cost nothing until they are called.
+
+
+# A generated file fills these in its last lines.
+PARTS: dict[str, Callable[[], Any]] = {}  # the function that gives each part's declaration
+REFUSED: dict[str, str] = {}  # why the network cannot have a part
+
+
+def elsewhere(name: str) -> Any:
+    """`symgrad.compile` puts in its place a function that generates the part."""
+    raise ValueError(REFUSED.get(name, f"this file was generated without {name}"))
+
+
+@cache
+def part_module(name: str) -> Any:
+    """The fixed code serves one declaration, so a part in this file runs in a second copy of the module."""
+    if name not in PARTS:
+        return elsewhere(name)
+    spec = importlib.util.spec_from_file_location(__name__, __file__)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    vars(module)["SERVING"] = name
+    spec.loader.exec_module(module)
+    return module
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -4283,6 +4461,7 @@ class Trainer:
         plain = not declared().look_ups and len(self._layout.shapes["f"]) == 1
         self._few = max(1, 4_000_000 // self._layout.effort) if plain else 0
         self._predictors: dict[np.dtype, Any] = {}
+        self._parts: dict[str, Trainer] = {}
 
     def init(self, seed: int | None = None) -> np.ndarray:
         """Random first weights θ: vec(W1), b1, vec(W2), ... with columns stacked."""
@@ -4386,6 +4565,31 @@ class Trainer:
         session = self._one_batch(theta, X, y, masks, sample_weight, optimizer=REPORT)
         return float(session.history[1, 0]), session.get(GRADIENT)
 
+    def _part(self, name: str) -> "Trainer":
+        if name not in self._parts:
+            module = part_module(name)
+            names = (*module.DECLARED.sizes, *module.DECLARED.settings)
+            self._parts[name] = module.Trainer(**{each: self._layout.n[each] for each in names})
+        return self._parts[name]
+
+    def input_gradient(self, theta: Any, X: Any, output: int = 0) -> np.ndarray:
+        """The gradient of one output with respect to each row of X, without dropout. Outputs count in C order."""
+        chosen = np.zeros(self._layout.shapes["f"], self._real)
+        chosen.flat[whole_number("output", output, 0, self._outputs - 1)] = 1
+        theta, X = checked_theta(self._layout, theta), as_array("X", X)
+        return self._part("input_gradient").forward(np.append(theta, chosen.ravel("F")), X).reshape(X.shape)
+
+    def hvp(self, theta: Any, X: Any, y: Any, direction: Any, sample_weight: Any = None) -> np.ndarray:
+        """The Hessian of `cost` times a direction. Both that and the result are laid out as θ."""
+        layout = self._layout
+        theta, direction = checked_theta(layout, theta), checked_theta(layout, direction, "direction")
+        product = self._part("hvp").backward(np.append(theta, direction), X, y, None, sample_weight)[1][: layout.size]
+        for name, parameter in declared().parameters.items():
+            if ridge := layout.value(parameter.ridge):  # its slope is linear in the weight
+                place = layout.in_theta[name]
+                place.view(product)[...] += declared().ridge.slope(place.view(direction), ridge)
+        return product.copy()
+
     def sgd_step(self, theta: Any, X: Any, y: Any, learning_rate: float) -> np.ndarray:
         """θ after one step of gradient descent on these rows, without dropout."""
         sgd, eta = list(declared().optimizers).index("sgd"), real_number("learning_rate", learning_rate)
@@ -4398,7 +4602,8 @@ class Trainer:
 
     def fit(self, X: Any, y: Any = None, **options: Any) -> Fit:  # type: ignore[valid-type]
         """Train with minibatches and early stopping. `Options` lists the arguments."""
-        return fit_network(Job(self._layout, self._table, X, y, options), self.init)
+        job = Job(self._layout, self._table, X, y, options)
+        return fit_network(job, self.init, QuasiNewtonRun if job.options.optimizer == "lbfgs" else Run)
 
     fit.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
         [*list(inspect.signature(fit).parameters.values())[:3], *inspect.signature(Options).parameters.values()]
@@ -4413,6 +4618,7 @@ def unbound(*arguments: Any, **options: Any) -> NoReturn:
 # ======================================================================================================================
 # The module's functions.
 
-DECLARED = declaration()
+PARTS["fit"] = declaration
+DECLARED = PARTS[globals().get("SERVING", "fit")]()
 bind = Trainer
-init = pack = unpack = forward = cost = backward = sgd_step = fit = unbound
+init = pack = unpack = forward = cost = backward = input_gradient = hvp = sgd_step = fit = unbound
