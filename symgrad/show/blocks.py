@@ -11,6 +11,7 @@ from symgrad.ir.equations import Call, Gradient, Program, Step, bar, entries, pa
 from symgrad.ir.rewriting import only_needed
 from symgrad.language.graph import Graph, Trainable
 from symgrad.show import loops
+from symgrad.show.doubts import without_doubts
 from symgrad.show.notation import kronecker, sides, tree
 from symgrad.show.notation.folding import Definition, length
 from symgrad.show.notation.guards import is_ordinary
@@ -49,7 +50,7 @@ class Blocks(Passes):
         found, order = derived(program, kind), program.wrt.index
         self.results = {key: name for key, name in found.results.items() if order(key[0]) <= order(key[-1])}
         # The stable form has the same values under the same names, so the blocks can follow the declared steps.
-        further = [step for step in found.program.steps if step.name not in program.shapes]
+        further = [step for step in without_doubts(found.program).steps if step.name not in program.shapes]
         further = only_needed(further, self.results.values())
         self._readings = Counter(name for step in further for name in _readings(step))
         hidden = frozenset(step.name for step in further) - set(self.results.values())

@@ -8,6 +8,7 @@ from itertools import permutations
 import sympy as sp
 
 from symgrad.calculus.primitives import Group, Where, expanded
+from symgrad.calculus.rules import operand_axes
 from symgrad.ir.equations import Call, Equation, Index, Shape, Step, Term, entries, entry, free_indices, unused
 from symgrad.ir.ranges import Within, may_leave, never_negative, step_of
 from symgrad.ir.rewriting import Names
@@ -25,14 +26,17 @@ _CUBIC = {
     "logabsdet": sp.Rational(2, 3),
     "solve": sp.Rational(2, 3),
     "cholesky": sp.Rational(1, 3),
+    "eigvalsh": sp.Rational(4, 3),
+    "eigenvectors": sp.Rational(23, 3),  # 9 with the values
+    "expm": sp.Integer(15),  # six products and a solve, before any squaring
 }
 
 
 def operations(step: Step, shapes: Mapping[str, Shape]) -> sp.Expr:
     if isinstance(step, Call):
-        side = shapes[step.reads[0]][0]
-        substitutions = 2 * side * sp.Mul(*step.shape) if step.function == "solve" else 0
-        return _CUBIC.get(step.function, 0) * side**3 + substitutions
+        shape, rank = shapes[step.reads[0]], operand_axes(step.function)
+        substitutions = 2 * shape[-1] * sp.Mul(*step.shape) if step.function == "solve" else 0
+        return sp.Mul(*shape[:-rank]) * _one_call(step.function, shape[-rank], shape[-1]) + substitutions
     arrays = copy(shapes) if isinstance(shapes, Arrays) else Arrays(shapes)
     if all(is_ordinary(term.body, arrays) for term in step.terms):
         return _planned(step, shapes)
@@ -47,6 +51,18 @@ def operations(step: Step, shapes: Mapping[str, Shape]) -> sp.Expr:
     elif spare == 0 or not never_negative(spare):
         additions = sp.S.Zero
     return sp.Add(*(_planned(term, arrays) for term in terms), additions)
+
+
+def _one_call(function: str, rows: sp.Expr, columns: sp.Expr) -> sp.Expr:
+    """For one matrix or vector of a stack. A thin SVD takes 14MN² + 8N³ in all, where M ≥ N (Golub and Van Loan)."""
+    long, short = sp.Max(rows, columns), sp.Min(rows, columns)
+    if function == "svdvals":
+        return 4 * long * short**2 - sp.Rational(4, 3) * short**3
+    if function in ("svd_u", "svd_vt"):
+        return 5 * long * short**2 + sp.Rational(14, 3) * short**3
+    if function in ("gaps", "gap_sums"):
+        return 2 * columns**2
+    return columns if function == "reciprocals" else _CUBIC.get(function, 0) * columns**3
 
 
 def _planned(step: Equation, shapes: Mapping[str, Shape]) -> sp.Expr:

@@ -66,10 +66,13 @@ def _as_sum(step: Equation) -> Equation | None:
 def turns(steps: Sequence[Step], names: Collection[str], letters: Collection[str] = ()) -> dict[str, Turn]:
     """The turn of each array of a loop. Its letter is among the author's `letters`, or else none of the `names`."""
     found: dict[str, Turn] = {}
+    earlier: dict[sp.Expr, str] = {}  # a derivative's loop keeps the letter of the loop that it comes from
     for loop in (each for each in in_order(steps) if isinstance(each, Recurrence)):
         own = [s.indices[0].name for s in loop.steps if isinstance(s, Equation) and s.indices[0].name in letters]
-        taken = {*names, *letters}
+        taken, count = {*names, *letters}, loop.steps[0].shape[0]
+        own += [earlier[count]] if count in earlier else []
         letter = next(iter(own + [c for c in "tsur" if c not in taken]), unused("t", taken))
+        earlier.setdefault(count, letter)
         found |= {step.name: Turn(letter, loop.backward) for step in loop.steps}
     return found
 

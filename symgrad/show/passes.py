@@ -10,11 +10,13 @@ import sympy as sp
 from symgrad.calculus.grad import grad
 from symgrad.calculus.learner import Learner
 from symgrad.calculus.primitives import Group
+from symgrad.calculus.spectral import FUNCTIONS
 from symgrad.ir.equations import Call, Gradient, Program, Step, bar, entries, entry, named_values, parts
 from symgrad.ir.ranges import demands
 from symgrad.language import translate
 from symgrad.language.graph import Graph, Trainable
 from symgrad.show import loops
+from symgrad.show.doubts import without_doubts
 from symgrad.show.notation.arrays import Arrays
 from symgrad.show.notation.folding import Definition, Folder, axes, copied, length
 
@@ -116,7 +118,7 @@ class Passes:
         return {name: line for name, line in self.written_out(wanted, _SHORT).items() if name in wanted}
 
     def _fold(self, hidden: Collection[str], longest: int) -> dict[str, Definition]:
-        self.folder = Folder(self.shapes)
+        self.folder = Folder(self.shapes, self.program.shapes)
         self.folder.folded.update(self.given)
         forward = self.program.shapes
         # Where a bar only copies a hidden array, the hidden one takes its name, as in B̄ = A⁻ᵀC̄ and Ā = −B̄Cᵀ.
@@ -172,11 +174,16 @@ class Passes:
         """The steps that make up each line: its own, and the hidden ones that it is the first to need."""
         unclaimed = {step.name: step for step in self.steps}
 
+        # A factor that a rule asks for again is not worked out again.
+        factors = [step for step in self.steps if isinstance(step, Call) and step.function in FUNCTIONS]
+        first = {(call.function, call.reads): call.name for call in reversed(factors)}
+        repeats = {call.name for call in factors} - set(first.values())
+
         def claim(name: str) -> list[Step]:
             steps = [unclaimed.pop(name)]
             for step in steps:
                 steps += [unclaimed.pop(read) for read in step.reads if read in unclaimed and read not in self.lines]
-            return [self._counted.get(step.name, step) for step in steps]
+            return [self._counted.get(step.name, step) for step in steps if step.name not in repeats]
 
         return {name: claim(name) for name in self.lines}
 
@@ -188,14 +195,14 @@ class Passes:
 
         The bars that a loop carries stay as they are.
         """
-        folder, names = Folder(self.shapes), set(names) - self.shapes.loops.keys()
+        folder, names = Folder(self.shapes, self.program.shapes), set(names) - self.shapes.loops.keys()
         folder.folded = {name: line for name, line in self.folder.folded.items() if name in self.program.shapes}
         lines: dict[str, Definition] = {}
         lost: set[str] = set()
         for step in loops.hidden_first(self.steps, names | (self.shapes.keys() - self.lines.keys())):
             if step.name in self.program.shapes:
                 if isinstance(step, Call):
-                    folder.define(step)  # to learn of determinants
+                    folder.define(step)  # to learn of determinants and factors
                 continue
             written_out = step.name in names or step.name not in self.lines
             line = folder.define(step, gather=True) if lost.isdisjoint(step.reads) else None
@@ -226,9 +233,9 @@ def printed(model: Graph | Trainable) -> Passes:
 def declared(model: Graph | Trainable) -> tuple[Program, list[Definition], str]:
     """Its program, for one row if it is a network; how some inputs are to be written; and its text."""
     if isinstance(model, Graph):
-        return translate.program(model), [], model.equations
+        return without_doubts(translate.program(model)), [], model.equations
     learner = translate.learner(model)
-    return learner.row, _scaled_masks(learner), model.wording.equations
+    return without_doubts(learner.row), _scaled_masks(learner), model.wording.equations
 
 
 def _scaled_masks(learner: Learner) -> list[Definition]:

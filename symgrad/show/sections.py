@@ -53,6 +53,21 @@ _LEGEND: dict[str, tuple[Box, str]] = {
         " keep the entries in order, with the last index changing fastest",
     ),
 }
+_FUNCTIONS = {
+    "eigvalsh": " gives the eigenvalues of a matrix's symmetric part, in ascending order",
+    "eigenvectors": " has the unit eigenvectors of a matrix's symmetric part as its columns, by ascending eigenvalue",
+    "svdvals": " gives the singular values, in descending order",
+    "svd_u": " has the left singular vectors of the thin SVD as its columns",
+    "svd_vt": " has the right singular vectors of the thin SVD as its rows",
+    "gaps": " of a vector has, in row i and column j, one over (entry j minus entry i), and 0 on the diagonal",
+    "gap_sums": " of a vector has, in row i and column j, one over (entry j plus entry i), and 0 on the diagonal",
+    "reciprocals": " gives one over each entry",
+    "expm": " is the matrix exponential",
+    "gammaln": " is the logarithm of the gamma function's absolute value",
+    "digamma": " is the derivative of gammaln",
+    "polygamma": " of n and z is the nth derivative of digamma at z, or derivative n + 1 of gammaln",
+}
+_LEGEND |= {name: (Atom(name, "word"), meaning) for name, meaning in _FUNCTIONS.items()}
 
 
 class SectionWriter:

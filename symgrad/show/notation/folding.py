@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import permutations
@@ -12,6 +13,7 @@ from sympy.core.symbol import Str
 
 from symgrad.calculus.primitives import Abs, Sign
 from symgrad.calculus.rules import operand_axes
+from symgrad.calculus.spectral import FUNCTIONS
 from symgrad.ir.equations import Call, Equation, Index, Shape, Step, Term, entries, entry, free_indices, parts
 from symgrad.ir.ranges import is_inside, may_leave
 from symgrad.show.notation.arrays import Arrays
@@ -125,7 +127,12 @@ class Definition:
 
 @lru_cache(maxsize=1 << 14)
 def _depth(expr: sp.Basic) -> int:
-    return isinstance(expr, Binder) + max(map(_depth, expr.args), default=0)
+    inner = max(map(_depth, expr.args), default=0)
+    if not isinstance(expr, Binder):
+        return inner
+    # A sum keeps its indices when a part of it is given a name, and no sum around it may take them.
+    levels = (re.match(r"#(\d+)\.", index.name) for index in expr.over)
+    return max([inner + 1, *(int(level[1]) for level in levels if level)])
 
 
 @lru_cache(maxsize=1 << 14)
@@ -192,8 +199,9 @@ def _softmax(power: sp.Expr) -> sp.Expr:
 class Folder:
     """Turns steps into definitions. What is put in `folded` is written out wherever it is read."""
 
-    def __init__(self, shapes: Arrays) -> None:
-        self.shapes = shapes
+    def __init__(self, shapes: Arrays, forward: Collection[str] = ()) -> None:
+        self.shapes, self._forward = shapes, forward
+        self._factors: dict[tuple[str, tuple[str, ...]], str] = {}
         self.folded: dict[str, Definition] = {}
         self._determinants: dict[tuple[str, ...], str] = {}
 
@@ -248,6 +256,10 @@ class Folder:
         if call.function in ("logabsdet", "signdet"):
             det = Applied.of("det", operands, (), ())
             return Definition(call.name, indices, Sign(det) if call.function == "signdet" else sp.log(Abs(det)))
+        if call.name in self._forward and call.function in FUNCTIONS:
+            self._factors.setdefault((call.function, call.reads), call.name)
+        elif known := self._factors.get((call.function, call.reads)):
+            return Definition(call.name, indices, self.unfolded(entry(known, *indices)))
         if call.function == "det":
             self._determinants[call.reads] = call.name
         if call.function == "cofactor" and call.reads in self._determinants:
