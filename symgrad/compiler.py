@@ -7,9 +7,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from symgrad.calculus import companions
 from symgrad.calculus.higher import Derived, derived
+from symgrad.calculus.kinks import beside_kinks
 from symgrad.calculus.learner import Learner
+from symgrad.calculus.shortcuts import with_shortcuts
 from symgrad.emit import graph, network
 from symgrad.ir.equations import Program
 from symgrad.language import translate
@@ -21,7 +25,7 @@ def source(model: Any, dtype: str, functions: Sequence[str]) -> str:
     """Of the `functions` that a model cannot have, the first is an error, and any other is one when it is called."""
     if isinstance(model, Graph):
         program = translate.program(model)
-        return graph.source(program, *_each(functions, partial(_graph_function, program)), dtype)
+        return graph.source(program, *_each(functions, partial(_graph_function, program, dtype)), dtype)
     return network.source(*_each(functions, partial(_network_part, translate.learner(model))), dtype)
 
 
@@ -38,8 +42,9 @@ def _each(functions: Sequence[str], plan: Callable[[str], Any]) -> tuple[dict[st
     return planned, refused
 
 
-def _graph_function(program: Program, kind: str) -> tuple[Derived, Plan]:
-    found = derived(program, kind)
+def _graph_function(program: Program, dtype: str, kind: str) -> tuple[Derived, Plan]:
+    second = kind in ("hessian", "hvp")
+    found = derived(beside_kinks(with_shortcuts(program), float(np.finfo(dtype).eps)) if second else program, kind)
     return found, graph_plan(program, found)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 
 from symgrad.calculus.grad import grad
+from symgrad.calculus.kinks import without_squared_kinks
 from symgrad.calculus.seeds import seeded
 from symgrad.calculus.shortcuts import with_shortcuts
 from symgrad.calculus.ties import with_doubts
@@ -56,7 +57,8 @@ def _pulled_back(
     last = Equation(unused("out", program.shapes), indices, (Term(entry(of, *indices)),))  # `of` may be in a loop
     steps = (*only_needed(program.steps, [of, *wrt]), last)
     hidden = frozenset(step.name for step in steps) - set(wrt)
-    gradient = grad(with_doubts(replace(_plain(program), steps=steps, wrt=tuple(wrt), hidden=hidden)))
+    part = replace(_plain(program), steps=steps, wrt=tuple(wrt), hidden=hidden)
+    gradient = grad(with_doubts(without_squared_kinks(part)))
     old = {step.name for step in steps}
     new = [step for step in gradient.steps if step.name not in old]
     new = only_needed(new, [gradient.bars[name] for name in wrt])

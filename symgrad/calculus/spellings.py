@@ -12,6 +12,7 @@ import sympy as sp
 from symgrad.calculus.primitives import (
     Abs,
     Gammaln,
+    Log1p,
     LogAddExp,
     LogCosh,
     LogSoftplus,
@@ -41,6 +42,8 @@ def stabilised(body: sp.Basic) -> sp.Basic:
         return Abs(*node.args)
     if isinstance(node, sp.log):
         return _log(node.args[0])
+    if isinstance(node, Log1p) and (log := exact_log(1 + node.args[0])) is not None:
+        return log
     if isinstance(node, Where):
         return _where(node)
     if node.is_Add:

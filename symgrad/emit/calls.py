@@ -114,4 +114,5 @@ class CallWriter(LoopWriter):
             function, source = _VALUES[source.function], self._calls[source.reads[0]]
         matrix = (source if source and source.function in FACTORISATIONS else call).reads[0]
         typed = matrix in self.program.shapes and matrix not in self.program.hidden
-        return function, matrix if typed else f"the matrix {line(self.plan.formulas[matrix])}"
+        formula = self.plan.formulas.get(matrix)  # none if it is a function that several steps share
+        return function, matrix if typed else f"the matrix {line(formula)}" if formula else "its matrix"
