@@ -4381,18 +4381,24 @@ class QuasiNewtonRun(Run):
 
         def iterated(intermediate_result: Any) -> None:  # SciPy looks for this name
             if lower := intermediate_result.fun < self.lowest:
-                self.stopped = self.accept(intermediate_result.x, float(intermediate_result.fun))
+                self.stopped = self.accept(reach * intermediate_result.x, float(intermediate_result.fun))
                 bar.show(self.session, self.first_epoch, self.last_epoch)
             if self.stopped or not lower:
                 raise StopIteration
 
+        def scaled(point: np.ndarray) -> tuple[float, np.ndarray]:
+            cost, gradient = self.objective(reach * point)
+            return cost, reach * gradient
+
+        reach = 1.0  # of a fresh start's first step, which may be too long to come back from beside a pole
         settings = {"maxcor": REMEMBERED, "ftol": 0, "gtol": 0, "maxiter": math.inf, "maxfun": math.inf}
         with self.trial.threads, one_blas_thread():
             # Rounding can spoil the estimated curvature, so only a fresh start that gets nowhere ends the run.
             while not self.stopped:
                 before, theta = self.s["epoch"], self.session.get().astype(np.float64)
-                minimize(self.objective, theta, jac=True, method="L-BFGS-B", callback=iterated, options=settings)
-                if self.s["epoch"] == before:
+                minimize(scaled, theta / reach, jac=True, method="L-BFGS-B", callback=iterated, options=settings)
+                reach = reach * 2**-14 if self.s["epoch"] == before else 1.0
+                if reach < 2**-30:
                     if self.s["since_check"] or self.s["best"] < 0:
                         self.check()
                     return "no decrease"
