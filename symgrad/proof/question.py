@@ -103,7 +103,9 @@ class Question:
         """Raises `Mismatch` if shapes do not fit, inside the formula or between it and the gradient."""
         program = self.program(tree)
         axes = axes_for(self.shape)
-        body = entry("_given", *self.indices, *self._places(program.shapes["_given"][len(self.indices) :], axes))
+        given = program.shapes["_given"][len(self.indices) :]
+        zero = isinstance(tree, ast.Constant) and tree.value == 0  # as in print, a bare 0 has any shape
+        body = entry("_given", *self.indices, *([] if zero else self._places(given, axes)))
         body *= self.target.exists(self.context.shapes[self.name])
         return (*program.steps[len(self.context.steps) :], Equation(ANSWER, (*self.indices, *axes), (Term(body),)))
 

@@ -79,3 +79,14 @@ def test_a_loop_keeps_its_letter():
     loop = "h = zeros(K)\nfor t in range(T):\n    h = tanh(U @ h + x[t])\ny = 2*h"
     page = sg.derive(sg.Graph(loop, shapes={"U": "K,K", "x": "T,K"}, wrt=["U"]), "jacobian").text()
     assert "_s" not in page and "{s" not in page
+
+
+def test_a_number_beside_a_diagonal_is_spread_in_sight():
+    graph = sg.Graph("c = sum(exp(a)) + sin(sum(a))", shapes={"a": "K"})
+    assert "diag(exp(a)) − sin(𝟏ᵀa) 𝟏𝟏ᵀ" in sg.derive(graph, kind="hessian").text()
+
+
+def test_a_block_that_is_printed_as_0_may_be_typed_so():
+    shapes = {"a": "N", "x": "N"}
+    assert sg.check(sg.Graph("c = a @ x", shapes=shapes), "x", "0", kind="hessian")
+    assert not sg.check(sg.Graph("c = a @ x**2", shapes=shapes), "x", "0", kind="hessian")

@@ -49,7 +49,10 @@ class MatrixForm(Form):
 
     def operands(self, expr: sp.Basic, args: Iterable[sp.Basic]) -> list[Node]:
         pieces = map(self.piece, args)
-        spread = isinstance(expr, Started)
+        # Beside a diagonal matrix, a bare number would be taken for a multiple of I.
+        spread = isinstance(expr, Started) or (
+            expr.is_Add and len(self.axes(expr)) == 2 and expr.has(sp.KroneckerDelta)
+        )
         return [piece.along(self.axes(expr)) if piece.axes or spread else piece.node for piece in pieces]
 
     def multiplied(self, expr: sp.Expr) -> Node:
