@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
+from distributed.comm import CommClosedError
 from distributed.utils import silence_logging_cmgr
 
 from symgrad import __version__
@@ -76,7 +77,9 @@ class Cluster:
             except KilledWorker:
                 outcome.set_exception(MemoryError("each worker that ran it died"))
             except BaseException as error:
-                outcome.set_exception(ConnectionError(_LOST) if task.cancelled() else error)
+                # The scheduler can also go while a finished trial's result is on its way.
+                lost = task.cancelled() or isinstance(error, CommClosedError | ConnectionError)
+                outcome.set_exception(ConnectionError(_LOST) if lost else error)
 
         with self._connected():
             task = self.client.submit(_advance, __version__, self.name, candidate, tuple(folds), until, pure=False)

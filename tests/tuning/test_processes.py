@@ -139,3 +139,18 @@ def test_an_address_without_a_scheduler(start):
     assert search.returncode == 2
     assert "cannot reach a Dask scheduler" in err
     assert "Traceback" not in err
+
+
+def test_a_result_that_is_cut_off_on_its_way_counts_as_a_lost_scheduler():
+    from unittest.mock import Mock
+
+    from distributed.comm import CommClosedError
+
+    from symgrad.tuning.cluster import Cluster
+
+    task = Mock(result=Mock(side_effect=CommClosedError("reset by peer")), cancelled=lambda: False)
+    task.add_done_callback = lambda relay: relay(task)
+    cluster = object.__new__(Cluster)
+    cluster.name, cluster.client = "rows", Mock(status="running", submit=Mock(return_value=task))
+    with pytest.raises(ConnectionError, match="lost the Dask scheduler"):
+        cluster.submit(None, [], None).result()
