@@ -4,6 +4,7 @@ layers, presets, text ─ equations ─ grad ─ batch ─ plan ─ emit ─ tem
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -26,7 +27,7 @@ def source(model: Any, dtype: str, functions: Sequence[str]) -> str:
     if isinstance(model, Graph):
         program = translate.program(model)
         return graph.source(program, *_each(functions, partial(_graph_function, program, dtype)), dtype)
-    return network.source(*_each(functions, partial(_network_part, translate.learner(model))), dtype)
+    return network.source(*_each(functions, partial(_network_part, translate.learner(model), dtype)), dtype)
 
 
 def _each(functions: Sequence[str], plan: Callable[[str], Any]) -> tuple[dict[str, Any], dict[str, str]]:
@@ -42,18 +43,22 @@ def _each(functions: Sequence[str], plan: Callable[[str], Any]) -> tuple[dict[st
     return planned, refused
 
 
+def _for_curvature(program: Program, dtype: str) -> Program:
+    return beside_kinks(with_shortcuts(program), float(np.finfo(dtype).eps))
+
+
 def _graph_function(program: Program, dtype: str, kind: str) -> tuple[Derived, Plan]:
     second = kind in ("hessian", "hvp")
-    found = derived(beside_kinks(with_shortcuts(program), float(np.finfo(dtype).eps)) if second else program, kind)
+    found = derived(_for_curvature(program, dtype) if second else program, kind)
     return found, graph_plan(program, found)
 
 
-def _network_part(learner: Learner, name: str) -> tuple[Learner, dict[str, Plan]]:
+def _network_part(learner: Learner, dtype: str, name: str) -> tuple[Learner, dict[str, Plan]]:
     if name == "input_gradient":
         learner = companions.input_gradient(learner)
         return learner, {"prediction": NetworkPlans(learner).inference("f")}
     if name == "hvp":
-        learner = companions.hvp(learner)
+        learner = companions.hvp(replace(learner, row=_for_curvature(learner.row, dtype)))
         return learner, {"propagation": NetworkPlans(learner).training()}
     plans = NetworkPlans(learner)
     return learner, {

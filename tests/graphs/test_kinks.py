@@ -54,3 +54,9 @@ def test_a_distance_that_is_left_out_stays_out(energy):
     graph = sg.Graph(f"D = norm(x[:, None, :] - x, axis=2); c = sum({energy})", shapes={"x": "N,K"})
     found = sg.compile(graph).hessian(x=[[0.0], [2.0]])["x"]["x"]
     np.testing.assert_allclose(found.reshape(2, 2), [[0.5, -0.5], [-0.5, 0.5]])
+
+
+def test_a_network_whose_centre_is_on_a_point():
+    network = sg.Network.from_equations("f = cos(norm(x - m)); c = sum(f)", shapes={"x": 2, "m": 2}, parameters="m")
+    found = sg.compile(network, dtype="float64").hvp(np.zeros(2), np.zeros((1, 2)), None, np.array([1.0, -2.0]))
+    np.testing.assert_allclose(found, [-1, 2], atol=1e-6)
