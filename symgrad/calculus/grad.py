@@ -33,6 +33,7 @@ from symgrad.ir.equations import (
     unused,
 )
 from symgrad.ir.indices import collapsed, delta, fresh_indices, renamed
+from symgrad.ir.properties import having
 from symgrad.ir.ranges import without_implied
 
 
@@ -63,11 +64,12 @@ class _Sweep:
         self.shapes = program.shapes | {self.bars[name]: shape for name, shape in program.shapes.items()}
         self.size_names = {size.name for shape in program.shapes.values() for n in shape for size in n.free_symbols}
         self.names = _Names(program)
+        self.sums_to_one = {name: program.shapes[name] for name in having(program.properties, "probabilities")}
         # What each array's bar has gathered so far, and the indices that it is written in.
         self.shares: dict[str, list[Term]] = defaultdict(list)
         self.indices = {step.name: step.indices for step in program.steps if isinstance(step, Equation)}
         # Bars that are plain numbers and have no step.
-        self.constants = {} if self.cost.shape else {self.cost.name: sp.S.One}
+        self.constants = {} if program.takes_bar else {self.cost.name: sp.S.One}
         self.backward: list[Step] = []
         self.links: list[Link] = []
         self.extra: set[str] = set()
@@ -116,7 +118,7 @@ class _Sweep:
                 self.indices.setdefault(name, usual)
                 for term in link.terms:
                     product = Term(own_bar * term.body, (*step.indices, *term.over))
-                    self.add(name, at, collapsed(product, self.program.sums_to_one))
+                    self.add(name, at, collapsed(product, self.sums_to_one))
 
     def link(self, step: Equation, name: str) -> tuple[Link, tuple[Index, ...], tuple[Index, ...]]:
         """∂step/∂name, the new indices that it gives `name`, and the indices that the step reads `name` with."""
@@ -133,7 +135,7 @@ class _Sweep:
                     usual = indices
                 local = self.names.reused(slope(term.body, node) * self.share(step))
                 deltas = sp.Mul(*map(delta, at, indices))
-                terms += collapsed(Term(deltas * local, term.over), self.program.sums_to_one, shifts=False)
+                terms += collapsed(Term(deltas * local, term.over), self.sums_to_one, shifts=False)
         return Link(step.left, entry(name, *at), tuple(terms)), at, usual
 
     def share(self, step: Equation) -> sp.Expr:

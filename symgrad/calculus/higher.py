@@ -78,7 +78,7 @@ def _renamed(step: Step, names: Mapping[str, str]) -> Step:
 
 def _plain(program: Program) -> Program:
     return Program(
-        program.inputs, program.steps, program.wrt, program.hidden, program.sums_to_one, demands=program.demands
+        program.inputs, program.steps, program.wrt, program.hidden, program.properties, demands=program.demands
     )
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from symgrad.cli.model import Activation, Equations, File, Loss, Model, Shapes, Wrt, chosen
+from symgrad.cli.model import Activation, Equations, File, Loss, Model, Shapes, Upstream, Wrt, chosen
 from symgrad.files import check_outputs, write_text
 
 
@@ -39,6 +39,7 @@ def derive(
     file: File = None,
     shapes: Shapes = None,
     wrt: Wrt = None,
+    upstream: Upstream = False,
     loss: Loss = None,
     activation: Activation = None,
     form: Annotated[
@@ -59,7 +60,7 @@ def derive(
         raise ValueError("give --jacobian or --hessian, not both")
     from symgrad import derivation
 
-    declared = chosen(model, equations, shapes, wrt, loss, activation, file=file, default="islr")
+    declared = chosen(model, equations, shapes, wrt, loss, activation, file=file, default="islr", upstream=upstream)
     format = format or _SUFFIXES.get(output.suffix.lower() if output else "", Format.text)
     kind = "jacobian" if jacobian else "hessian" if hessian else "gradient"
     write = getattr(derivation.derive(declared, kind), format.value)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from symgrad.cli.model import Activation, Equations, File, Loss, Model, Shapes, Wrt, chosen
+from symgrad.cli.model import Activation, Equations, File, Loss, Model, Shapes, Upstream, Wrt, chosen
 from symgrad.files import check_outputs, write_text
 
 
@@ -21,6 +21,7 @@ def generate(
     file: File = None,
     shapes: Shapes = None,
     wrt: Wrt = None,
+    upstream: Upstream = False,
     loss: Loss = None,
     activation: Activation = None,
 ) -> None:
@@ -28,7 +29,7 @@ def generate(
     check_outputs([output], [model, file])
     from symgrad.cache import functions_of, source
 
-    declared = chosen(model, equations, shapes, wrt, loss, activation, file=file)
+    declared = chosen(model, equations, shapes, wrt, loss, activation, file=file, upstream=upstream)
     text = source(declared, dtype, only.replace(",", " ").split() if only else functions_of(declared))
     if output is None:
         sys.stdout.write(text)

@@ -1,5 +1,6 @@
 """The options by which a command is told its model."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,12 +23,17 @@ File = Annotated[
 ]
 Shapes = Annotated[
     list[str] | None,
-    typer.Option("--shape", metavar="NAME=SIZES", help="With -e, an input's shape, such as X=M,P. Repeat for each."),
+    typer.Option(
+        "--shape",
+        metavar="NAME=SIZES",
+        help="With -e, an input's shape, such as X=M,P or y=K:onehot (or :probabilities, :symmetric). Repeat for each.",
+    ),
 ]
 Wrt = Annotated[
     list[str] | None,
     typer.Option("--wrt", metavar="NAMES", help="With -e, the inputs whose gradients are wanted. All by default."),
 ]
+Upstream = Annotated[bool, typer.Option("--upstream", help="Take a scalar output's bar as given, and not as 1.")]
 Loss = Annotated[
     str | None,
     typer.Option("--loss", help="A loss's name, or a formula in f and y, in place of the network's own."),
@@ -48,8 +54,11 @@ def chosen(
     *,
     file: Path | None = None,
     default: str | None = None,
+    upstream: bool = False,
 ) -> Any:
     """The declaration that the options name. `default` is the model to use when they name none."""
+    from symgrad.language.graph import Graph
+
     if file is not None:
         if equations is not None:
             raise ValueError("give -e or -f, not both")
@@ -62,15 +71,18 @@ def chosen(
             raise ValueError("name a model, or give equations with -e or -f")
         from symgrad.language.sources import resolve
 
-        return resolve(source, loss=loss, activation=activation)
+        declared = resolve(source, loss=loss, activation=activation)
+        if not upstream:
+            return declared
+        if not isinstance(declared, Graph):
+            raise ValueError("--upstream goes with a graph, such as equations given by -e or -f")
+        return replace(declared, upstream=True)
     if model is not None:
         raise ValueError(f"give a model or {option}, not both")
     if loss is not None or activation is not None:
         raise ValueError(f"--loss and --activation go with a network, not with {option}")
-    from symgrad.language.graph import Graph
-
     names = [name.strip() for listed in wrt or () for name in listed.split(",")]
-    return Graph(equations, shapes=_shapes(shapes or []), wrt=names or None)
+    return Graph(equations, shapes=_shapes(shapes or []), wrt=names or None, upstream=upstream)
 
 
 def _read(file: Path) -> str:

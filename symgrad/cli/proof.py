@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from symgrad.cli.model import Activation, Equations, File, Loss, Model, Shapes, Wrt, chosen
+from symgrad.cli.model import Activation, Equations, File, Loss, Model, Shapes, Upstream, Wrt, chosen
 
 Hessian = Annotated[bool, typer.Option("--hessian", help="The Hessian, not the gradient.")]
 Jacobian = Annotated[bool, typer.Option("--jacobian", help="The Jacobian, not the gradient.")]
@@ -16,6 +16,7 @@ def verify(
     file: File = None,
     shape: Shapes = None,
     wrt: Wrt = None,
+    upstream: Upstream = False,
     loss: Loss = None,
     activation: Activation = None,
     compiled: Annotated[bool, typer.Option(help="Compile the model and test its module too.")] = True,
@@ -27,8 +28,14 @@ def verify(
 
     options = (model, equations, shape, wrt, loss, activation)
     kind = _kind(hessian, jacobian)
-    named = kind != "gradient" or any(option is not None for option in (*options, file))
-    _conclude(verify(chosen(*options, file=file, default="islr") if named else None, kind=kind, compiled=compiled))
+    named = upstream or kind != "gradient" or any(option is not None for option in (*options, file))
+    _conclude(
+        verify(
+            chosen(*options, file=file, default="islr", upstream=upstream) if named else None,
+            kind=kind,
+            compiled=compiled,
+        )
+    )
 
 
 def check(
@@ -40,6 +47,7 @@ def check(
     equations: Equations = None,
     file: File = None,
     shape: Shapes = None,
+    upstream: Upstream = False,
     loss: Loss = None,
     activation: Activation = None,
     hessian: Hessian = False,
@@ -48,7 +56,7 @@ def check(
     """Judge your own formula for a gradient. The model is islr by default."""
     from symgrad.proof.check import check
 
-    found = chosen(model, equations, shape, None, loss, activation, file=file, default="islr")
+    found = chosen(model, equations, shape, None, loss, activation, file=file, default="islr", upstream=upstream)
     _conclude(check(found, wrt, formula, kind=_kind(hessian, jacobian)))
 
 

@@ -217,32 +217,39 @@ class Program:
     """Steps in order, each naming a new array. The last is the cost, and is in no loop (see `loops.py`).
 
     `hidden` names the steps that only hold part of a line that the user wrote; printers fold them back in.
-    `sums_to_one` names the input vectors whose entries are known to add up to 1.
+    `properties` says which inputs are "onehot", "probabilities" or "symmetric" (see `properties.py`).
     `bypassed` names the steps that a stable shortcut reads past.
     `demands` are conditions on the named sizes that the steps do not show, such as N ≥ 5 for x[:5].
     `starts` give what a loop's array of the same name was before the first turn, unless that is 0. They are no steps.
     `derivatives` are those that the equations take: the step differentiated, the input, and the step that results.
+    With `upstream`, even a scalar cost's bar is given, as if the program were part of a larger one.
     """
 
     inputs: Mapping[str, Shape]
     steps: tuple[Step, ...]
     wrt: tuple[str, ...]
     hidden: frozenset[str] = frozenset()
-    sums_to_one: frozenset[str] = frozenset()
+    properties: Mapping[str, str] = field(default_factory=dict)
     bypassed: frozenset[str] = frozenset()
     demands: tuple[sp.Basic, ...] = ()
     starts: tuple[Equation, ...] = field(default=(), compare=False, repr=False)
     derivatives: tuple[tuple[str, str, str], ...] = ()
+    upstream: bool = False
 
     @cached_property
     def shapes(self) -> dict[str, Shape]:
         return {**self.inputs, **{step.name: step.shape for step in self.steps}}
 
+    @property
+    def takes_bar(self) -> bool:
+        """Whether the cost's bar is an input of the backward pass, and not 1."""
+        return self.upstream or bool(self.steps[-1].shape)
+
     def up_to(self, name: str) -> Program:
         """The steps that lead to this one, which is then the cost."""
         read = needed(self.steps, [name])
         steps = tuple(step for step in self.steps if step.name in read)
-        return Program(self.inputs, steps, self.wrt, self.hidden & read, self.sums_to_one, demands=self.demands)
+        return Program(self.inputs, steps, self.wrt, self.hidden & read, self.properties, demands=self.demands)
 
 
 def named_values(program: Program) -> set[sp.Symbol]:
@@ -265,9 +272,9 @@ class Gradient(Program):
     """A program followed by its backward pass, which together are a program again.
 
     `bars` names the derivative with respect to each array, and `backward` defines it for every name in `wrt`. A scalar
-    cost's own bar is 1, and is not written; any other cost's bar is an input. `forward` may be a rewriting of the
-    program as it was declared, such as one that works from the logits. The bars of what it has `bypassed` are then
-    only partial.
+    cost's own bar is 1, and is not written, unless `forward.takes_bar`: then it is an input. `forward` may be a
+    rewriting of the program as it was declared, such as one that works from the logits. The bars of what it has
+    `bypassed` are then only partial.
     """
 
     forward: Program = field(kw_only=True)
@@ -277,8 +284,8 @@ class Gradient(Program):
 
     def __init__(self, *, forward: Program, backward: tuple[Step, ...], bars: Mapping[str, str], **rest: Any) -> None:
         cost, hidden = forward.steps[-1], forward.hidden | rest["hidden"]
-        given = {bars[cost.name]: cost.shape} if cost.shape else {}
-        super().__init__(forward.inputs | given, (*forward.steps, *backward), forward.wrt, hidden, forward.sums_to_one)  # type: ignore[operator]
+        given = {bars[cost.name]: cost.shape} if forward.takes_bar else {}
+        super().__init__(forward.inputs | given, (*forward.steps, *backward), forward.wrt, hidden, forward.properties)  # type: ignore[operator]
         vars(self).update(forward=forward, backward=backward, bars=bars, links=rest["links"], demands=forward.demands)
 
     @property

@@ -1,12 +1,12 @@
 """Sums over indices: naming them, and collapsing Kronecker deltas."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import chain, count
 
 import sympy as sp
 
-from symgrad.ir.equations import Index, Term, entries, free_indices, parts
-from symgrad.ir.ranges import Within, step_of
+from symgrad.ir.equations import Index, Shape, Term, entries, free_indices, parts
+from symgrad.ir.ranges import Within, may_leave, step_of
 
 
 def fresh_indices(sizes: Iterable[sp.Expr], taken: Container[str]) -> tuple[Index, ...]:
@@ -20,10 +20,11 @@ def delta(a: Index, b: sp.Expr) -> sp.Expr:
     return sp.S.One if a.size == 1 and b == 0 else sp.KroneckerDelta(a, b)
 
 
-def collapsed(term: Term, sums_to_one: Container[str] = (), *, shifts: bool = True) -> list[Term]:
+def collapsed(term: Term, sums_to_one: Mapping[str, Shape] | None = None, *, shifts: bool = True) -> list[Term]:
     """The same sum, with its deltas used up where they can be, and no bound index that the body lacks.
 
     With `shifts`, δ(m, i + a) puts m − a for i. A stride or a look-up keeps its delta, as δ(m, 2i + a) does.
+    `sums_to_one` gives the shapes of the arrays whose entries add up to 1 along the last axis.
     """
     body, over = term.body, term.over
     if body == 0:
@@ -42,12 +43,19 @@ def collapsed(term: Term, sums_to_one: Container[str] = (), *, shifts: bool = Tr
             return [found for piece in pieces for found in collapsed(piece, sums_to_one, shifts=shifts)]
     for index in over:
         users = [factor for factor in factors if factor.has(index)]
-        total = len(users) == 1 and isinstance(users[0], sp.Indexed) and parts(users[0])[0] in sums_to_one
-        total = total and users[0].indices == (index,)
+        total = len(users) == 1 and _is_whole_row(users[0], index, sums_to_one or {})
         if total or not users:
             rest = tuple(other for other in over if other != index)
             return collapsed(Term(body / users[0] if total else body * index.size, rest), sums_to_one, shifts=shifts)
     return [term]
+
+
+def _is_whole_row(node: sp.Expr, index: Index, shapes: Mapping[str, Shape]) -> bool:
+    """Whether the index takes the entry along all of a row that one of these arrays has."""
+    if not (isinstance(node, sp.Indexed) and (shape := shapes.get(parts(node)[0]))):
+        return False
+    *row, last = node.indices
+    return last == index and index.size == shape[-1] and not sp.Tuple(*row).has(index) and not may_leave(node, shapes)
 
 
 def _solved(delta: sp.Expr, over: tuple[Index, ...], shifts: bool) -> tuple[Index, sp.Expr] | None:

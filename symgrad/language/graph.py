@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 from symgrad.language.catalogue import Loss, default_loss, facts
 from symgrad.language.checks import checked_name, checked_penalty, settle
 from symgrad.language.losses import checked_loss
-from symgrad.language.reader.text import checked_equations, checked_shapes
+from symgrad.language.reader.text import checked_arrays, checked_equations
 from symgrad.language.sizes import Shape, product
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ class Wording(NamedTuple):
     masks: tuple[tuple[str, str, str], ...] = ()
     functions: tuple[str, ...] = ()
     own_cost: bool = False
+    properties: tuple[tuple[str, str], ...] = ()
 
 
 class Trainable:
@@ -90,6 +91,7 @@ class _Declaration:
 
     def to_dict(self) -> dict[str, Any]:
         values = {item.name: getattr(self, item.name) for item in fields(self)}  # type: ignore[arg-type]
+        values = {key: value for key, value in values.items() if value or key not in ("properties", "upstream")}
         return json.loads(json.dumps({"kind": "graph" if isinstance(self, Graph) else "equations", **values}))
 
     def __eq__(self, other: object) -> bool:
@@ -104,23 +106,30 @@ class Graph(_Declaration):
     """Equations with NumPy's meaning, separated by `;` or new lines. The last is the cost.
 
     A shape is text such as "K,D", or a sequence of numbers and names. An input with no shape is a scalar.
+    Text may end in :onehot, :probabilities or :symmetric, which is then kept in `properties`.
     `wrt` lists the inputs whose gradients are wanted, and defaults to all.
+    With `upstream`, a scalar cost's bar is given, as an array's always is.
     """
 
     equations: str
     shapes: Shapes = field(default_factory=dict)
     wrt: Sequence[str] | None = None
+    _: KW_ONLY
+    upstream: bool = False
+    properties: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if not isinstance(self.upstream, bool):
+            raise ValueError(f"upstream must be true or false, not {self.upstream!r:.60}")
         settle(
             self,
             equations=checked_equations(self.equations),
-            shapes=checked_shapes(self.shapes),
+            **checked_arrays(self.shapes, self.properties),
             wrt=None if self.wrt is None else _checked_names("wrt", self.wrt),
         )
         from symgrad.language.reader import lines
 
-        settle(self, wrt=lines.program(self.equations, self.shapes, self.wrt).wrt)
+        settle(self, wrt=lines.program(self.equations, self.shapes, self.wrt, properties=self.properties).wrt)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +147,7 @@ class EquationNetwork(_Declaration, Trainable):
     reduction: Literal["mean", "sum"] = "mean"
     ridge: Penalty = 0
     lasso: Penalty = 0
+    properties: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.reduction not in ("mean", "sum"):
@@ -145,7 +155,7 @@ class EquationNetwork(_Declaration, Trainable):
         settle(
             self,
             equations=checked_equations(self.equations),
-            shapes=checked_shapes(self.shapes),
+            **checked_arrays(self.shapes, self.properties),
             parameters=_checked_names("parameters", self.parameters),
         )
         settle(self, ridge=self._by_parameter("ridge", self.ridge), lasso=self._by_parameter("lasso", self.lasso))
@@ -156,7 +166,10 @@ class EquationNetwork(_Declaration, Trainable):
 
     @property
     def wording(self) -> Wording:
-        return Wording(self.equations, tuple(self.shapes.items()), tuple(self.parameters), own_cost=self.loss is None)
+        shapes, properties = tuple(self.shapes.items()), tuple(self.properties.items())
+        return Wording(
+            self.equations, shapes, tuple(self.parameters), own_cost=self.loss is None, properties=properties
+        )
 
     @property
     def named_sizes(self) -> tuple[str, ...]:

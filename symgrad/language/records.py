@@ -39,6 +39,8 @@ def layer_kind(kind: object) -> type[Layer]:
 def without_defaults(declared: Any) -> dict[str, Any]:
     defaults = {field.name: field.default for field in fields(declared)}
     values = declared.to_dict() if isinstance(declared, Layer) else {key: getattr(declared, key) for key in defaults}
+    if "properties" in defaults:
+        defaults["properties"] = {}
     if "stride" in defaults and defaults["stride"] is None:
         defaults["stride"] = declared.size
     return {key: value for key, value in values.items() if value != defaults.get(key, MISSING)}

@@ -26,7 +26,8 @@ from symgrad.language.reader import formulas, lines
 
 @lru_cache(maxsize=128)
 def program(graph: Graph, literal: bool = False) -> Program:
-    return lines.program(graph.equations, graph.shapes, graph.wrt, literal)
+    read = lines.program(graph.equations, graph.shapes, graph.wrt, literal, graph.properties)
+    return replace(read, upstream=graph.upstream)
 
 
 @lru_cache(maxsize=128)
@@ -39,7 +40,7 @@ def learner(network: Trainable) -> Learner:
             row,
             inputs={**row.inputs, "y": y},
             steps=(*row.steps, replace(cost, name=unused("cost", row.shapes) if "c" in row.shapes else "c")),
-            sums_to_one=frozenset({"y"} if kind == "classes" else ()),
+            properties=({"y": "probabilities"} if kind == "classes" else {}) | dict(row.properties),
         )
     parameters = tuple(
         Parameter(name, *first_weights.start(name, prediction), *map(_setting, network.penalties(name)))

@@ -12,6 +12,7 @@ import sympy as sp
 from symgrad.calculus import higher
 from symgrad.ir.equations import Equation, Index, Program, Shape, Step, Term, bar, entry, named_values, needed
 from symgrad.ir.loops import in_turns
+from symgrad.ir.properties import while_varying
 from symgrad.ir.rewriting import Names
 from symgrad.language.reader import syntax
 from symgrad.language.reader.names import places_of
@@ -117,7 +118,7 @@ def _block(program: Program, of: str, names: Sequence[str], fresh: higher.Fresh)
     inputs = {**program.inputs, **{name: program.shapes[name] for name in names}}
     forward = tuple(step for step in program.steps if step.name not in names)
     # Entries that sum to 1 no longer do once one of them is moved.
-    cut = replace(program, inputs=inputs, sums_to_one=program.sums_to_one - set(names))
+    cut = replace(program, inputs=inputs, properties=while_varying(program.properties, names))
     steps: list[Step] = []
     for name in names:
         more, found = higher.jacobian(replace(cut, steps=(*forward, *steps)), of, [name], fresh)

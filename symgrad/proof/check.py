@@ -98,7 +98,7 @@ def _at_ties(question: Question, steps: tuple[Step, ...], sampler: Sampler, numb
 def _proved(question: Question, answer: tuple[Step, ...]) -> bool:
     """Names are written out only as far as need be: first none that the answer uses, then the bars, then all."""
     context = question.context
-    program = replace(context, steps=(*context.steps, *answer), sums_to_one=question.forward.sums_to_one)
+    program = replace(context, steps=(*context.steps, *answer), properties=question.forward.properties)
     used = {name for step in answer for name in step.reads} & context.shapes.keys()
     forward = {step.name for step in question.forward.steps}
     named = forward - context.hidden

@@ -24,10 +24,10 @@ def with_scalar_cost(program: Program) -> Program:
     """The program with a last step `COST`. A result Z that is not a scalar gives Σ Z̄ ⊙ Z, with Z̄ an input."""
     last = program.steps[-1]
     indices = tuple(Index(f"i{axis}", size) for axis, size in enumerate(last.shape))
-    weight = entry(bar(last.name), *indices) if indices else 1
+    weight = entry(bar(last.name), *indices) if program.takes_bar else 1
     cost = Equation(COST, (), (Term(weight * entry(last.name, *indices), indices),))
-    given = {bar(last.name): last.shape} if indices else {}
-    return replace(program, inputs={**program.inputs, **given}, steps=(*program.steps, cost))
+    given = {bar(last.name): last.shape} if program.takes_bar else {}
+    return replace(program, inputs={**program.inputs, **given}, steps=(*program.steps, cost), upstream=False)
 
 
 def check_formulas(
@@ -35,7 +35,7 @@ def check_formulas(
 ) -> list[Check]:
     """A check for each printed bar, in all of its forms. For an input, one of those is what is compiled."""
     last = program.steps[-1]
-    result = "c" if last.shape else last.name
+    result = "c" if program.takes_bar else last.name
     barred = [name for step in printed.first if (name := step.name.removesuffix(bar(""))) != step.name]
     barred = [name for name in barred if name in program.shapes]
     program = with_scalar_cost(program)

@@ -13,6 +13,7 @@ import sympy as sp
 
 from symgrad.calculus import primitives
 from symgrad.ir.equations import Call, Equation, Index, Program, entries, entry, free_indices, parts
+from symgrad.ir.properties import having
 from symgrad.ir.ranges import Within, is_plain
 from symgrad.proof.conditions import Conditions
 
@@ -34,7 +35,7 @@ class Prover:
     def __init__(self, program: Program, opaque: Collection[str] = (), model: Program | None = None) -> None:
         self._steps = {step.name: step for step in program.steps}
         self._shapes = program.shapes
-        self._sums_to_one = program.sums_to_one
+        self._sums_to_one = having(program.properties, "probabilities")
         self._opaque = set(opaque)
         self._conditions = Conditions(program, model or program)
         self._values: dict[str, tuple[tuple[Index, ...], sp.Expr]] = {}

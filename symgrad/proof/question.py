@@ -162,7 +162,7 @@ def _with_bars(program: Program, names: list[str]) -> tuple[Program, tuple[Step,
     cost = program.steps[-1]
     # Rewriting the program for stability would pass over f, and leave it without a bar.
     derived = grad(replace(program, wrt=tuple(name for name in names if name != cost.name)), shortcuts=False)
-    unit = () if cost.shape else (Equation(bar(cost.name), (), (Term(sp.S.One),)),)
+    unit = () if program.takes_bar else (Equation(bar(cost.name), (), (Term(sp.S.One),)),)
     context = replace(
         program, inputs=derived.inputs, steps=(*program.steps, *unit, *derived.backward), hidden=derived.hidden
     )

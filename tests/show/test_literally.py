@@ -34,7 +34,7 @@ def assert_true(model, seed=0):
         each.name: 1.0 * rng.integers(0, length(each.size), np.shape(inputs[each.name]))
         for each in sorted(look_ups(passes.program), key=lambda each: -length(each.size))
     }
-    if "y" in passes.program.sums_to_one:
+    if "y" in passes.program.properties:
         inputs["y"] /= inputs["y"].sum()
     values = Interpreter(Floats(), sizes).run(passes.both[0].steps, inputs)
     values = Interpreter(Floats(), sizes).run(passes.derived.steps, inputs) | values

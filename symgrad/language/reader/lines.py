@@ -52,7 +52,11 @@ def _written(equations: str, declared: tuple[tuple[str, Shape], ...], literal: b
 
 
 def program(
-    equations: str, declared: Mapping[str, tuple[int | str, ...]], wrt: Sequence[str] | None, literal: bool = False
+    equations: str,
+    declared: Mapping[str, tuple[int | str, ...]],
+    wrt: Sequence[str] | None,
+    literal: bool = False,
+    properties: Mapping[str, str] | None = None,
 ) -> Program:
     shapes = symbolic(declared)
     written = _written(equations, tuple(shapes.items()), literal)
@@ -69,4 +73,11 @@ def program(
     wrt = wrt or [name for name in given if name not in whole]
     if not wrt:
         raise ValueError("the equations have no input to differentiate with respect to")
-    return replace(written, inputs=given, wrt=tuple(wrt))
+    return with_properties(replace(written, inputs=given, wrt=tuple(wrt)), properties or {})
+
+
+def with_properties(program: Program, properties: Mapping[str, str]) -> Program:
+    for name in properties:
+        if name in program.shapes and name not in program.inputs and name not in program.hidden:
+            raise ValueError(f"only an input can be declared {properties[name]}, and {name} is defined by an equation")
+    return replace(program, properties={name: own for name, own in properties.items() if name in program.inputs})

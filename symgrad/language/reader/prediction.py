@@ -123,6 +123,7 @@ def read(
     named_masks: tuple[tuple[str, str, str], ...],
     functions: tuple[str, ...],
     own_cost: bool,
+    properties: tuple[tuple[str, str], ...],
 ) -> Prediction:
     parsed, shapes = lines.parse(equations), lines.symbolic(dict(declared))
     given = lines.inputs(parsed, shapes)
@@ -139,7 +140,7 @@ def read(
     taken = tuple((*key, step) for key, step in written.derivatives.items())
     hidden, starts = frozenset(written.hidden), tuple(written.starts.values())
     program = Program(inputs, steps, parameters, hidden, demands=written.demands, starts=starts, derivatives=taken)
-    last = _last_activation(parsed)
+    program, last = lines.with_properties(program, dict(properties)), _last_activation(parsed)
     _check_program(program, last, own_cost)
     return Prediction(program, tuple(reader.masks), last, tuple(reader.noises))
 

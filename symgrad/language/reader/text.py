@@ -4,8 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from numbers import Integral
+from typing import Any
 
+from symgrad.ir.properties import PROPERTIES
+from symgrad.language.catalogue import unknown
 from symgrad.language.checks import checked_name, checked_size
+from symgrad.language.sizes import written
 
 MAX_EQUATIONS = 1000
 MAX_CHARACTERS = 100_000
@@ -69,6 +73,32 @@ def _lines(text: str) -> Iterator[tuple[int, list[str]]]:
             yield indent, [" ".join(words) for words in statements if words]
     if unclosed > 0:
         yield indent, [" ".join(words) for words in statements if words]
+
+
+def checked_arrays(shapes: object, properties: object) -> dict[str, dict[str, Any]]:
+    """A declaration's `shapes` and `properties`. A shape's text may end in a property, as "N,K:onehot" does."""
+    if not isinstance(properties, Mapping | None):
+        raise ValueError(f"properties must be a dict such as {{'y': 'onehot'}}, not {properties!r:.60}")
+    declared = dict(properties or {})
+    if isinstance(shapes, Mapping):
+        shapes = dict(shapes)
+        for name, shape in shapes.items():
+            if isinstance(shape, str) and ":" in shape:
+                shapes[name], _, declared[name] = shape.partition(":")
+    checked = checked_shapes(shapes)
+    found = {name: _checked_property(name, own, checked.get(name, ())) for name, own in declared.items()}
+    return {"shapes": checked, "properties": dict(sorted(found.items()))}
+
+
+def _checked_property(name: str, property: object, shape: tuple[int | str, ...]) -> str:
+    word = str(property).strip().lower().replace("-", "").replace("_", "")
+    if word not in PROPERTIES:
+        raise ValueError(f"in the shape of {name}: {unknown('property', str(property).strip(), tuple(PROPERTIES))}")
+    if not PROPERTIES[word].fits(shape):
+        needs = "a square matrix" if PROPERTIES[word].axes == 2 else "an axis"
+        has = f"has shape {written(shape)}" if shape else "is a scalar"
+        raise ValueError(f"{word} needs {needs}, and {name} {has}")
+    return word
 
 
 def checked_shapes(shapes: object) -> dict[str, tuple[int | str, ...]]:
