@@ -24,6 +24,7 @@ _HOMES = {
     "compile": "cache",
     "save": "models.files",
     "load": "loading",
+    "train": "tables.trained",
     "tune": "tuning.search",
 }
 __all__ = list(_HOMES)

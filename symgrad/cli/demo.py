@@ -11,11 +11,11 @@ def demo() -> None:
     import symgrad as sg
     from symgrad import cache
     from symgrad.models.stacks import with_names
-    from symgrad.tables.training import choices, fitting, problem, report
+    from symgrad.tables.training import procedure, report
 
     with resources.as_file(resources.files("symgrad") / "data" / "penguins.csv") as table:
-        posed = problem.prepare(table, "species")
-    network = choices.network(posed)
+        posed = procedure.problem_of(table, "species")
+    network = procedure.network_of(posed)
     shape = f"{posed.rows} penguins give {posed.encoder.width} inputs, for the network {report.outline(network)}."
     _step("1. Read the table", "\n".join([*posed.notes, shape]))
     _step("2. Derive the gradients", str(sg.derive(network)))
@@ -27,8 +27,8 @@ def demo() -> None:
         raise typer.Exit(1)
     lines = len(cache.source(general).splitlines())
     _step("4. Generate a trainer from those formulas", f"{lines:,} lines for Numba, compiled once and then cached.")
-    model = fitting.train(posed, network, choices.fit(posed))
-    _step("5. Train, and score on rows held out", report.text(report.summary(posed, model)))
+    model = procedure.trained(posed)
+    _step("5. Train, and score on rows held out", report.text(procedure.summary(posed, model)))
     print("Next, on a table of your own: symgrad train DATA.csv --target COLUMN -o model.safetensors")
 
 

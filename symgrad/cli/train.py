@@ -43,23 +43,18 @@ def train(
     check_apart(data, table.test, fit.validation)
     check_plot(plot)
     from symgrad.models import files
-    from symgrad.tables.training import choices, fitting, problem, report
+    from symgrad.tables.training import procedure
 
     earlier = None
     if resume:
         if output is None or not output.exists():
             raise ValueError("--resume goes on from a saved model; name it with -o")
-        earlier = files.load_model(output)
-        posed = problem.resumed(earlier, output, data, target, table, dialect)
-        network = earlier.network
-        if design.given() and choices.network(posed, design) != network:
-            raise ValueError(f"{output} holds another network than these options give; to resume, leave them out")
-    else:
-        posed = problem.prepare(data, target, choices.table(table, design), dialect, choices.declared(design))
-        network = choices.network(posed, design, fit)
+        earlier = procedure.Earlier(files.load_model(output), output)
+    options = procedure.Options(table, design, fit, dialect, earlier)
+    posed = procedure.problem_of(data, target, options)
     say(*posed.notes)
     try:
-        model = fitting.train(posed, network, choices.fit(posed, fit, design.model), earlier)
+        model = procedure.trained(posed, options)
     except KeyboardInterrupt as interrupt:
         if output and hasattr(interrupt, "model"):
             # A run that was cut short may replace only the model that it went on from.
@@ -69,7 +64,7 @@ def train(
     if output:
         files.save(model, output)
     say(f"Saved the model in {output}." if output else "The model is not saved; -o FILE would keep it.")
-    show(report.summary(posed, model), as_json)
+    show(procedure.summary(posed, model, options), as_json)
     if plot:
         from symgrad.tables.training import plots
 

@@ -1,0 +1,61 @@
+"""The one way from a table and a user's options to a trained, scored model.
+
+posed = problem_of(data, target, options)
+model = trained(posed, options)
+result = summary(posed, model, options)
+"""
+
+# ruff: noqa: RUF009 (the groups of options are frozen)
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from symgrad.models.model import Model
+from symgrad.tables.options import Dialect, FitOptions, NetworkOptions, TableOptions
+from symgrad.tables.training import choices, fitting, problem, report
+from symgrad.tables.training.problem import Problem
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """A model to go on from, and what messages call it."""
+
+    model: Model
+    title: Path
+
+
+@dataclass(frozen=True)
+class Options:
+    table: TableOptions = TableOptions()
+    design: NetworkOptions = NetworkOptions()
+    fit: FitOptions = FitOptions()
+    dialect: Dialect = Dialect()
+    resume: Earlier | None = None
+
+
+def problem_of(data: Path, target: str, options: Options = Options()) -> Problem:
+    """The table, read, divided and encoded."""
+    design, earlier = options.design, options.resume
+    if earlier is None:
+        table = choices.table(options.table, design)
+        return problem.prepare(data, target, table, options.dialect, choices.declared(design))
+    posed = problem.resumed(earlier.model, earlier.title, data, target, options.table, options.dialect)
+    if design.given() and choices.network(posed, design) != earlier.model.network:
+        raise ValueError(f"{earlier.title} holds another network than these options give; to resume, leave them out")
+    return posed
+
+
+def network_of(posed: Problem, options: Options = Options()) -> Any:
+    return options.resume.model.network if options.resume else choices.network(posed, options.design, options.fit)
+
+
+def trained(posed: Problem, options: Options = Options()) -> Model:
+    """On Ctrl-C, the error carries the best so far as `model`, if training had begun."""
+    arguments = choices.fit(posed, options.fit, options.design.model)
+    return fitting.train(posed, network_of(posed, options), arguments, options.resume.model if options.resume else None)
+
+
+def summary(posed: Problem, model: Model, options: Options = Options()) -> dict[str, Any]:
+    """The scores and all else that `--json` prints."""
+    return report.summary(posed, model)
