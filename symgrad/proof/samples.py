@@ -11,7 +11,7 @@ import sympy as sp
 from symgrad.calculus import primitives
 from symgrad.calculus.learner import Learner
 from symgrad.ir.equations import Call, Equation, Index, Program, Setting, Size, Step, entries, free_indices, needed
-from symgrad.ir.ranges import Within, is_plain, look_ups
+from symgrad.ir.ranges import LookUp, Within, is_plain, look_ups
 from symgrad.proof.arithmetic import Array, Digits, Floats
 from symgrad.proof.branches import Branches, has_ties
 from symgrad.proof.grid import exactly, lengths, scattered
@@ -138,7 +138,7 @@ class Sampler:
         With `side` 1 or −1, half of the entries are just above or below the scale itself.
         """
         point = Point(symbols or self.symbols(), {}, max(scales) <= 1 and min(scales) >= 0.1 and not side)
-        if sum(math.prod(point.shape(shape)) for shape in self._tables) > MOST_ENTRIES:
+        if self.entries(point) > MOST_ENTRIES:
             raise ValueError(f"too large to test: over {MOST_ENTRIES:,} entries. Give the sizes as names instead")
         for name, sizes in self.program.inputs.items():
             shape = point.shape(sizes)
@@ -155,6 +155,10 @@ class Sampler:
         if partial and self.rng.random() < 0.4:
             return partial
         return point if self._repair(point) else partial
+
+    def entries(self, point: Point) -> int:
+        """How many numbers the interpreter makes in one run."""
+        return sum(math.prod(point.shape(shape)) for shape in self._tables)
 
     def symbols(self, *, smallest: bool = False) -> dict[sp.Symbol, float]:
         """A value for each named size and setting."""
@@ -186,10 +190,7 @@ class Sampler:
         return self.rng.uniform(0, 1, shape) if self.learner.target == "unit" else np.abs(values)
 
     def _with_whole_numbers(self, name: str, values: Array, point: Point) -> Array:
-        values, limits = np.array(values), np.full(np.shape(values), np.inf)
-        for look_up in (look_up for look_up in self._look_ups if look_up.name == name):
-            used = tuple(slice(*(int(exactly(end, point.symbols)) for end in ends)) for ends in look_up.slices)
-            limits[used] = np.minimum(limits[used], point.shape([look_up.size])[0])
+        values, limits = np.array(values), look_up_limits(self._look_ups, name, np.shape(values), point)
         for limit in np.unique(limits[limits < np.inf]):
             drawn = self.rng.integers(int(limit), size=np.count_nonzero(limits == limit))
             # Only a number that comes twice shows whether its gradients are added up.
@@ -285,6 +286,15 @@ class Sampler:
                 new = {name: self.admitted(name, point.arrays[name] * np.reshape(flip, old.shape), point)}
                 if self.inside(Point(point.symbols, point.arrays | new)):
                     point.arrays.update(new)
+
+
+def look_up_limits(uses: Iterable[LookUp], name: str, shape: tuple[int, ...], point: Point) -> Array:
+    """For each entry of an input, the length of the shortest axis that it is used as an index of, or else infinity."""
+    limits = np.full(shape, np.inf)
+    for look_up in (look_up for look_up in uses if look_up.name == name):
+        used = tuple(slice(*(int(exactly(end, point.symbols)) for end in ends)) for ends in look_up.slices)
+        limits[used] = np.minimum(limits[used], point.shape([look_up.size])[0])
+    return limits
 
 
 def _magnitudes(bodies: Iterable[sp.Basic]) -> list[float]:

@@ -54,13 +54,13 @@ class Sizes:
         choices = [next(unused) for _ in range(len(self.names) + 2)]
         start = dict(zip(self.names, rng.permutation(choices).tolist() if rng else choices))
         for extra in (self.wants + self.wishes, self.wants, self.wishes, []):
-            if (found := _meeting(self.needs + extra, dict(start), rng)) is not None:
+            if (found := meeting(self.needs + extra, dict(start), rng)) is not None:
                 return found
         # Such as N = 1, or sizes that only chance brings together.
         chance = np.random.default_rng(0)
         for _ in range(20):
             start = {name: int(chance.integers(1, 7)) for name in self.names}
-            if (found := _meeting(self.needs, start, chance, (1, *_VALUES))) is not None:
+            if (found := meeting(self.needs, start, chance, (1, *_VALUES))) is not None:
                 return found
         raise ValueError(f"found no sizes for which {' and '.join(map(str, self.needs))}")
 
@@ -94,7 +94,7 @@ def _rooms(step: Equation) -> Iterable[sp.Expr]:
                 yield from (index.size - shift - 1 for index in indices)
 
 
-def _meeting(
+def meeting(
     conditions: Sequence[sp.Basic], sizes: dict, rng: np.random.Generator | None, values: Sequence[int] = _VALUES
 ) -> dict[sp.Symbol, float] | None:
     """Change one size at a time, to mend a condition that fails and break as few others as can be."""

@@ -23,9 +23,10 @@ from symgrad.ir.equations import (
 )
 from symgrad.show import training
 from symgrad.show.chain import Chain
-from symgrad.show.formats.document import Line, Section, prose
+from symgrad.show.formats.document import Line, Meaning, Section, prose
 from symgrad.show.notation import tree
 from symgrad.show.notation.boxes import SPACE, Atom, Bar, Box, Fence, Script, row
+from symgrad.show.notation.folding import Definition
 from symgrad.show.notation.index_form import IndexForm
 from symgrad.show.notation.tree import Node
 from symgrad.show.notation.typeset import Typesetter
@@ -48,14 +49,14 @@ WORKED_FROM_THE_RULES = prose(
 _NOT_GIVEN = Atom("not given in the lecture", "prose")
 
 
-def _renamed(name: str, axes: Sequence[sp.Expr] = ()) -> tuple[str, tuple[sp.Expr, ...]]:
+def renamed(name: str, axes: Sequence[sp.Expr] = ()) -> tuple[str, tuple[sp.Expr, ...]]:
     """An array's name in the lecture, and those of its axes that are left."""
     plain = name.removesuffix(bar(""))
     return NAMES.get(plain, plain) + name.removeprefix(plain), tuple(axes[plain in _ONE_OUTPUT :])
 
 
 def _entry(node: sp.Expr) -> sp.Expr:
-    name, at = _renamed(*parts(node))
+    name, at = renamed(*parts(node))
     return entry(name, *at)
 
 
@@ -66,13 +67,13 @@ def _terms(terms: Iterable[Term]) -> tuple[Term, ...]:
 
 
 def program(old: Program) -> Program:
-    inputs = dict(_renamed(name, shape) for name, shape in old.inputs.items())
-    return Program(inputs, _steps(old.steps), tuple(_renamed(name)[0] for name in old.wrt), frozenset({"a2"}))
+    inputs = dict(renamed(name, shape) for name, shape in old.inputs.items())
+    return Program(inputs, _steps(old.steps), tuple(renamed(name)[0] for name in old.wrt), frozenset({"a2"}))
 
 
 def _steps(stack: Iterable[Step]) -> tuple[Equation, ...]:
     steps = cast("Iterable[Equation]", stack)  # a stack has no calls
-    return tuple(Equation(*_renamed(step.name, step.indices), _terms(step.terms)) for step in steps)
+    return tuple(Equation(*renamed(step.name, step.indices), _terms(step.terms)) for step in steps)
 
 
 def _link(link: Link) -> Link:
@@ -165,8 +166,13 @@ class Lecture:
 
         return tree.times(*map(written, sorted(sp.Mul.make_args(value), key=place)))
 
-    def _line(self, left: Node, *rights: Node, given: bool = True) -> Line:
-        return Line(self.type.box(left), tuple(map(self.type.box, rights)), () if given else (_NOT_GIVEN,))
+    def _line(self, left: Node, right: Node, value: str | sp.Expr, given: bool = True) -> Line:
+        """`value` is what it comes to for one example: an array's name, or a formula in the arrays' entries."""
+        formula = entry(value, *self._at(value)) if isinstance(value, str) else value
+        letters = {node.label for node in left.walk() if node.op == "index"}
+        indices = tuple(index for index in (self.k, self.j) if self.form.letters[index] in letters)
+        meaning = Meaning(left, (right,), Definition("", indices, formula))
+        return Line(self.type.box(left), (self.type.box(right),), () if given else (_NOT_GIVEN,), meaning=meaning)
 
     def _over_examples(self, node: Node) -> Node:
         coefficient, rest = tree.factors(node)
@@ -177,8 +183,8 @@ class Lecture:
         for name in ("z", "f", "R_i"):
             at = self._at(name)
             form = _Form(None, {index: self.form.letters[index] for index in (self.i, *at)})
-            lines.append(self._line(self._array(name), form.node(self._spelt(self.passes.lines[name].at(at)))))
-        whole = self._line(tree.symbol("R"), self._over_examples(self._array("R_i")))
+            lines.append(self._line(self._array(name), form.node(self._spelt(self.passes.lines[name].at(at))), name))
+        whole = self._line(tree.symbol("R"), self._over_examples(self._array("R_i")), "R_i")
         i, k, j = (self.type.box(self.form.node(index)) for index in (self.i, self.k, self.j))
         return Section("Model", (prose("For example ", i, ", hidden unit ", k, " and input ", j, ":"), *lines, whole))
 
@@ -192,13 +198,19 @@ class Lecture:
         }
         links = dict.fromkeys(link for name in given for link in paths[name])
         rules = [
-            self._line(self._partial(cost, name), Node("chain", tuple(self._partial(*link) for link in paths[name])))
+            self._line(
+                self._partial(cost, name), Node("chain", tuple(self._partial(*link) for link in paths[name])), bar(name)
+            )
             for name in given
         ]
-        factors = [self._line(self._partial(*link), self._product(self._factor(*link))) for link in links]
-        results = [self._line(self._partial(cost, name), gradients[name], given=given[name]) for name in given]
+        factors = [
+            self._line(self._partial(*link), self._product(self._factor(*link)), self._factor(*link)) for link in links
+        ]
+        results = [self._line(self._partial(cost, name), gradients[name], bar(name), given[name]) for name in given]
         sums = [
-            self._line(Node("partial", (tree.symbol("R"), self._array(name))), self._over_examples(gradients[name]))
+            self._line(
+                Node("partial", (tree.symbol("R"), self._array(name))), self._over_examples(gradients[name]), bar(name)
+            )
             for name in given
         ]
         return [

@@ -9,7 +9,7 @@ import sympy as sp
 from symgrad.ir.equations import bar
 from symgrad.show import counts, loops
 from symgrad.show.chain import Chain
-from symgrad.show.formats.document import EQUALS, Line, Prose, Section, prose
+from symgrad.show.formats.document import EQUALS, Line, Meaning, Prose, Section, prose
 from symgrad.show.notation import sides, tree
 from symgrad.show.notation.boxes import COMMA, Atom, Box, Fence, Script, joined, row
 from symgrad.show.notation.folding import Definition
@@ -93,7 +93,8 @@ class SectionWriter:
             for node in _seen(side)
             for sign in _signs(node)
         )
-        return Line(self.type.box(left), tuple(dict.fromkeys(map(self.type.box, rights))), tuple(notes))
+        shown = tuple(dict.fromkeys(map(self.type.box, rights)))
+        return Line(self.type.box(left), shown, tuple(notes), meaning=Meaning(left, tuple(rights)))
 
     def shape(self, name: str) -> Box:
         return self.type.shape(self.passes.shapes[name])

@@ -9,7 +9,7 @@ from symgrad.calculus import optimisers
 from symgrad.calculus.learner import Learner
 from symgrad.calculus.penalties import penalties
 from symgrad.ir.equations import Scalar, Setting, bar, unused
-from symgrad.show.formats.document import BECOMES, Line, Prose, Section, prose
+from symgrad.show.formats.document import BECOMES, Line, Meaning, Prose, Section, prose
 from symgrad.show.notation import sides, tree
 from symgrad.show.notation.arranging import as_written
 from symgrad.show.notation.boxes import SPACE, Atom, Box, Script, row
@@ -117,9 +117,8 @@ def update(optimizer: str, gradient: Box, *, lasso: bool = False, names: Mapping
     def assigned(name: str, value: sp.Expr) -> Line:
         value = value.xreplace({optimisers.rate: Setting("rate")})  # so that it stands in front, as η does
         right = as_written(IndexForm().node(value), (name, "g") if name in state else ())
-        return Line(
-            typesetter.scalar(Scalar("next" if name == "theta" else name)), (typesetter.box(right),), (), BECOMES
-        )
+        left = typesetter.scalar(Scalar("next" if name == "theta" else name))
+        return Line(left, (typesetter.box(right),), (), BECOMES, meaning=Meaning(tree.symbol(name), (right,)))
 
     eta = typesetter.scalar(optimisers.eta)
     opening: list[str | Box] = [Atom("θ"), " holds all the parameters, and ", eta, " is the learning rate."]

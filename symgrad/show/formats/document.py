@@ -1,11 +1,22 @@
 """A derivation as sections of sentences and formulas, before any format is chosen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from symgrad.show.notation.boxes import Atom, Box, row
+from symgrad.show.notation.folding import Definition
+from symgrad.show.notation.tree import Node
 
 EQUALS = Atom("=", "relation")
 BECOMES = Atom("←", "relation")
+
+
+class Meaning(NamedTuple):
+    """What a line says, from which its value is found. `entries` gives that value where the trees do not."""
+
+    left: Node
+    rights: tuple[Node, ...] = ()
+    entries: Definition | None = None
 
 
 @dataclass(frozen=True)
@@ -17,6 +28,7 @@ class Line:
     notes: tuple[Box, ...] = ()
     relation: Atom = EQUALS
     in_loop: bool = False
+    meaning: Meaning | None = field(default=None, compare=False)
 
     @property
     def parts(self) -> list[Box]:

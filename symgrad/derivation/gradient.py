@@ -1,4 +1,4 @@
-"""`derive`: a model's gradient formulas, in any form and format."""
+"""A model's gradient formulas, in any form and format."""
 
 from __future__ import annotations
 
@@ -11,18 +11,17 @@ import sympy as sp
 from symgrad.calculus.grad import grad
 from symgrad.calculus.learner import Learner
 from symgrad.calculus.optimisers import UPDATES
-from symgrad.ir.equations import bar, named_values, unused
+from symgrad.ir.equations import bar, named_values
 from symgrad.ir.ranges import look_ups
 from symgrad.language import translate
 from symgrad.language.catalogue import unknown
 from symgrad.language.graph import Graph
 from symgrad.language.sources import resolve
-from symgrad.show import block_sections, lecture, naming, training
-from symgrad.show.blocks import Blocks, differentiated
+from symgrad.show import lecture, naming, training
 from symgrad.show.formats import latex, source, symbolic, text
 from symgrad.show.formats.document import Document
 from symgrad.show.formats.drawing import Drawing, Vertex, draw
-from symgrad.show.notation import sides, tree
+from symgrad.show.notation import sides
 from symgrad.show.notation.folding import Definition, length
 from symgrad.show.notation.typeset import Typesetter
 from symgrad.show.passes import Passes, printed, reads
@@ -32,17 +31,6 @@ from symgrad.show.sections import SectionWriter
 LARGEST_FORMULA = 2000
 LONGEST_SHORTCUT = 200  # beyond this, a line's first side is the better formula
 LARGEST_EXPRESSION = 600
-_KINDS = ("gradient", "jacobian", "hessian")
-
-
-def derive(model: Any, kind: str = "gradient") -> Derivation:
-    """The formulas of a network or graph, or of a preset, shorthand or file that names one.
-
-    `kind` is "gradient", "jacobian" or "hessian".
-    """
-    if kind not in _KINDS:
-        raise unknown("kind", str(kind), _KINDS)
-    return Derivation(resolve(model)) if kind == "gradient" else BlockDerivation(resolve(model), kind)
 
 
 class Derivation:
@@ -189,62 +177,3 @@ class Derivation:
 
         inputs = {name: vertex(name, []) for name in passes.program.inputs}
         return draw(inputs, {line.name: vertex(line.name, reads(line.value)) for line in passes.forward})
-
-
-class BlockDerivation(Derivation):
-    """A Jacobian or a Hessian. `formula` and `sympy` take one array's name, or two for a block of a Hessian."""
-
-    def __init__(self, model: Any, kind: str) -> None:
-        super().__init__(model)
-        self.kind, self._is_lecture = kind, False
-        self._declared = differentiated(model, kind)
-        if kind == "hessian" and (cost := self._declared.steps[-1]).shape:
-            raise ValueError(
-                f"a Hessian needs a scalar cost, and {cost.name} is an array; take its Jacobian, or sum it"
-            )
-
-    def formula(self, name: str, second: str | None = None) -> str:
-        """The block as text that `check` reads. One with no matrix form is given as `H[i, j] = ...`."""
-        blocks, line = self._block(name, second, LARGEST_FORMULA)
-        left, right = sides.of(line, blocks.shapes, "matrix")
-        if left.args or len(line.indices) > 2:
-            left, right = sides.of(line, blocks.shapes, "index")
-            left = replace(left, args=(tree.symbol(unused(self.kind[0].upper(), blocks.shapes)), *left.args[1:]))
-        return source.statement(left, source.with_sizes_apart(right, blocks.shapes))
-
-    def sympy(self, name: str, second: str | None = None) -> sp.Expr:
-        """One entry of the block, at i, j, ...: the output's indices, and then each array's."""
-        blocks, line = self._block(name, second, LARGEST_EXPRESSION)
-        return symbolic.expression(line, blocks.shapes)
-
-    def _block(self, name: str, second: str | None, longest: int) -> tuple[Blocks, Definition]:
-        if self.kind == "jacobian" and second is not None:
-            raise ValueError("a Jacobian's block is for one array; give one name")
-        key, program = (
-            (name,) if self.kind == "jacobian" else (name, name if second is None else second),
-            self._declared,
-        )
-        for each in key:
-            self._refuse_look_up(each)
-            if not isinstance(each, str) or each not in program.inputs:
-                raise unknown("input", str(each), tuple(program.inputs))
-        blocks = Blocks(self.model, self.kind, tuple(dict.fromkeys(key)), longest)
-        line = blocks.lines[blocks.results[key]]
-        if length(line.value) > longest or not blocks.derived.hidden.isdisjoint(reads(line.value)):
-            raise ValueError("this block passes through a loop, or is too long for one expression; print it instead")
-        return blocks, line
-
-    @cached_property
-    def _printed(self) -> Blocks:
-        return Blocks(self.model, self.kind)
-
-    def _aliases(self, taken: set[str]) -> dict[str, str]:
-        shared = [line.name for line in self._printed.shared]
-        return naming.numbered(shared, taken.difference(shared))
-
-    def _page(self, writer: SectionWriter, optimizer: str) -> Document:
-        forward, *rest = block_sections.sections(self._printed, writer)
-        if self._learner:
-            forward = training.for_one_row(self._learner, writer)
-        of = {"jacobian": " of a network's output", "hessian": " of one row's cost"}[self.kind] * bool(self._learner)
-        return Document(f"The {self.kind.title()}{of}", (forward, *rest, *writer.legend()))
