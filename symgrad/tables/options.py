@@ -46,6 +46,9 @@ class TableOptions(OptionGroup):
     keep: list[str] | None = option("Columns to use, though they seem only to identify a row.", "COLUMNS")
     categories: list[str] | None = option("Columns that hold labels, though they look like numbers.", "COLUMNS")
     test: str | None = option("The share of rows held out for the score (0.2), or a file of them.", "SHARE|FILE")
+    groups: str | None = option("Keep the rows of each group, such as a person, on one side of every split.", "COLUMN")
+    time: str | None = option("Hold out the latest rows in every split.", "COLUMN")
+    weight: str | None = option("How much each row counts, in training and in the scores.", "COLUMN")
     seed: int | None = option("Fixes the test rows, the first weights, the order and dropout. 0 by default.", "N")
 
 

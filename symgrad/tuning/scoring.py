@@ -14,6 +14,7 @@ from symgrad.models import targets
 from symgrad.models.model import FitRecord, Model
 from symgrad.runtime.training.threads import threads_for
 from symgrad.tables.training.fitting import start
+from symgrad.tables.training.splits import Splits
 from symgrad.tuning.candidates import Candidate
 
 PARTS = 5
@@ -44,7 +45,9 @@ class Scorer:
     X: np.ndarray
     y: np.ndarray
     seed: int
-    validation: tuple[np.ndarray, np.ndarray] | None = None  # the user's own rows for early stopping
+    validation: tuple[np.ndarray, ...] | None = None  # the user's own rows for early stopping
+    splits: Splits | None = None  # a table's; without it, rows are dealt at random
+    weights: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if len(self.X) < FEWEST_ROWS:
@@ -57,6 +60,9 @@ class Scorer:
         for array in (self.X, self.y, *scaling, *(self.validation or ())):
             digest.update(repr(array.shape).encode())
             digest.update(np.ascontiguousarray(array).data)
+        for name, extra in ("groups", self._splits.groups), ("time", self._splits.time), ("weights", self.weights):
+            if extra is not None:
+                digest.update(name.encode() + extra.tobytes())
         return digest.hexdigest()
 
     @property
@@ -89,19 +95,30 @@ class Scorer:
         unit = 1.0 if self.model.target is None else float(self.model.target.scale[0])
         return unit * math.sqrt(cost / self.model.network.facts.squares)
 
+    @cached_property
+    def _splits(self) -> Splits:
+        labels = None if self.model.classes is None else self.y if self.y.ndim == 1 else self.y.argmax(axis=1)
+        return self.splits or Splits(len(self.X), labels)
+
     def rows(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
-        """Those to train on and those to score. Each class is dealt evenly."""
+        """Those to train on and those to score."""
         division, part = divmod(fold, PARTS)
-        order = np.random.default_rng([self.seed, 3, division]).permutation(len(self.X))
-        if self.model.classes is not None:
-            labels = self.y if self.y.ndim == 1 else self.y.argmax(axis=1)
-            order = order[np.argsort(labels[order], kind="stable")]
-        held = np.zeros(len(order), bool)
-        held[order[part::PARTS]] = True
-        return np.flatnonzero(~held), np.flatnonzero(held)
+        return self._splits.folds(PARTS, self.seed, division=division)[part]
+
+    def _stopping(self, rows: np.ndarray, candidate: Candidate, seed: int) -> dict[str, Any]:
+        """The arguments by which `fit` trains on some of these rows, and stops by the rest."""
+        if self._splits.is_random or self.validation or not (share := candidate.training["validation"]):
+            return {"rows": rows}
+        training, held = self._splits.holdout(share, seed, rows)
+        return {"rows": training, "validation": self._taken(held)}
+
+    def _taken(self, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+        return tuple(each[rows] for each in (self.X, self.y, self.weights) if each is not None)
 
     def check(self, candidate: Candidate) -> None:
         """Have `fit` refuse a bad option now, before a study records it."""
+        for fold in (*self.search_folds, *self.fresh_folds) if not self._splits.is_random else ():
+            self._stopping(self.rows(fold)[0], candidate, 0)
         module = replace(self.model, network=candidate.network).module
         options = self._arguments(candidate, module) | {"callback": lambda history: True}
         with suppress(FloatingPointError):
@@ -136,12 +153,14 @@ class Scorer:
             training, held = self.rows(fold.number)
             seed = (self.seed + 1 + fold.number) % 2**64
             stage = {"seed": seed, "resume": fold.fit} if fold.fit else start(model, self.y[training], seed)
-            stage |= {"rows": training, "epochs": last and last - fold.epochs}
+            stage |= {"sample_weight": self.weights, "epochs": last and last - fold.epochs}
+            stage |= self._stopping(training, candidate, seed)
             fit = module.fit(self.X, self.y, **options | stage)
-            cost = plain.cost(fit.theta, self.X[held], self.y[held])
+            X, y, *weighed = self._taken(held)
+            cost = plain.cost(fit.theta, X, y, *weighed)
             if not math.isfinite(cost):
                 raise FloatingPointError("the cost is not finite on the rows held out")
-            cost /= len(held) if candidate.network.reduction == "sum" else 1
+            cost /= (float(weighed[0].sum()) if weighed else len(held)) if candidate.network.reduction == "sum" else 1
             going = fit.stopped == "epochs" and last != most
             return Fold(fold.number, cost, last or 1, self.model.with_fit(fit).fit if going else None)
 

@@ -26,7 +26,9 @@ def search(
         else:
             given["validation"] = held
     first = Candidate(network, given, len(problem.X))
-    scorer = Scorer(model, problem.X, model.encode(problem.y), problem.description.seed, own_rows)
+    scorer = Scorer(
+        model, problem.X, model.encode(problem.y), problem.description.seed, own_rows, problem.splits, problem.weights
+    )
     return procedure.search(
         scorer, first, space.fixed_by({*design.given(), *given, *defaults.ruled_out(given)}), options
     )

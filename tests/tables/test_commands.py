@@ -15,7 +15,7 @@ from symgrad.models.files import load_model
 from symgrad.models.stacks import stack
 from symgrad.tables.encoding import dataset
 from symgrad.tables.reading import delimited
-from symgrad.tables.training import choices, fitting, problem, report
+from symgrad.tables.training import choices, division, fitting, problem, report
 
 HITTERS, DEFAULT = (Path(__file__).parents[1] / "data" / name for name in ("Hitters.csv", "Default.csv"))
 PENGUINS = Path(sg.__file__).parent / "data" / "penguins.csv"
@@ -24,7 +24,7 @@ PENGUINS = Path(sg.__file__).parent / "data" / "penguins.csv"
 def test_the_score_is_that_of_the_saved_model_on_the_test_rows(train, predict):
     result = train(HITTERS, "salary", "--seed", 2)
     assert (result["task"], result["rows"], result["features"]) == ("regression", 263, 19)
-    _, test = dataset.split(dataset.load(HITTERS, "Salary"), 0.2, 2)
+    _, test = division.split(dataset.load(HITTERS, "Salary"), 0.2, 2)
     predicted = predict(HITTERS)["prediction"].to_numpy()
     assert len(predicted) == 322
     assert np.abs(predicted[test.rows] - test.y).mean() == pytest.approx(result["metrics"]["mae"], rel=1e-5)
@@ -33,7 +33,7 @@ def test_the_score_is_that_of_the_saved_model_on_the_test_rows(train, predict):
 def test_test_rows_play_no_part_in_training(train):
     train(HITTERS, "Salary")
     before = load_model("model").fit.theta
-    table, (_, test) = pd.read_csv(HITTERS), dataset.split(dataset.load(HITTERS, "Salary"), 0.2, 0)
+    table, (_, test) = pd.read_csv(HITTERS), division.split(dataset.load(HITTERS, "Salary"), 0.2, 0)
     table.loc[test.rows, ["Hits", "Salary", "League"]] = [9999, 5.5, "new"]
     table.to_csv("changed.csv", index=False)
     train("changed.csv", "Salary")

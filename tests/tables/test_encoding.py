@@ -12,7 +12,7 @@ from symgrad.tables.encoding import encoder as encoding
 from symgrad.tables.encoding.encoder import Encoder
 from symgrad.tables.options import Dialect, TableOptions
 from symgrad.tables.reading import delimited, identifiers, reader
-from symgrad.tables.training import baseline, problem, scores
+from symgrad.tables.training import baseline, division, problem, scores
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -67,11 +67,11 @@ def test_targets_that_cannot_be_learnt(table, y, message):
 
 def test_the_split_is_stratified_and_fixed_by_the_seed(table):
     data = table(x=amounts(101), y=["a"] * 80 + ["b"] * 20 + ["c"])
-    training, test = dataset.split(data, 0.2, 3)
+    training, test = division.split(data, 0.2, 3)
     assert np.bincount(test.y).tolist() == [16, 4]
     assert sorted([*training.rows, *test.rows]) == list(range(101))
-    assert np.array_equal(test.rows, dataset.split(data, 0.2, 3)[1].rows)
-    assert not np.array_equal(test.rows, dataset.split(data, 0.2, 4)[1].rows)
+    assert np.array_equal(test.rows, division.split(data, 0.2, 3)[1].rows)
+    assert not np.array_equal(test.rows, division.split(data, 0.2, 4)[1].rows)
 
 
 def test_nothing_is_learnt_from_other_rows(table):

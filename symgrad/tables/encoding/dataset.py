@@ -1,17 +1,18 @@
-"""A table with a target, and its division into training and test rows."""
+"""A table with a target."""
 
 # ruff: noqa: B008 (the groups of options are frozen)
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from symgrad.models import columns as placing
-from symgrad.runtime.training import holdout
+from symgrad.tables.encoding import roles as casting
+from symgrad.tables.encoding.roles import Flag, Role
 from symgrad.tables.encoding.target import Target, choose
 from symgrad.tables.options import Dialect, TableOptions
 from symgrad.tables.reading import cells, formats, names
@@ -20,7 +21,6 @@ from symgrad.tables.reading.formats import Format
 from symgrad.tables.reading.reader import Reader, opened
 
 TEST_SHARE = 0.2
-FEWEST_ROWS = 3
 _CAPITALS = re.compile(r"(?!TRUE$|FALSE$|YES$)[A-Z]{2,5}")
 
 
@@ -38,6 +38,8 @@ class Dataset:
     notes: tuple[str, ...] = ()
     header: tuple[str, ...] = ()  # all the file's columns
     placed: placing.Columns | None = None  # if the columns are the entries of a network's x
+    roles: dict[Flag, Role] = field(default_factory=dict)
+    aside: dict[Flag, Column] = field(default_factory=dict)  # the columns of the roles
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -47,6 +49,9 @@ class Dataset:
 
     def column(self, name: str) -> Column:
         return self.columns[name][self.rows]
+
+    def by_role(self) -> dict[Flag, Column]:
+        return {flag: column[self.rows] for flag, column in self.aside.items()}
 
     @property
     def y(self) -> np.ndarray:
@@ -70,6 +75,8 @@ def load(
         if target in ignored:
             raise ValueError(f"{names.quoted(target)} is the target, so it cannot be ignored")
         categories, keep = spelled(options.categories), frozenset(spelled(options.keep))
+        cast = casting.named(options, reader, target)
+        ignored |= casting.known(cast).keys()  # a time stays an input
         labelled = [*categories, target] if options.task == "classification" else categories
         inputs = [name for name in unique if name != target and name not in ignored]
         known = {name: formats.any_labels() for name in labelled if name not in ignored}
@@ -82,7 +89,8 @@ def load(
             network = placing.with_width(network, len(inputs))
             placed, reader.limits = placing.of(network), placing.limits(network, inputs)
             known |= {name: Format("number") for name in inputs}
-        columns = reader.whole(inputs, target, known, keep)
+        wanted = list(dict.fromkeys([*inputs, *cast.values()]))
+        columns = reader.whole(wanted, target, known | casting.known(cast), keep | set(cast.values()))
     gaps: list[str] = []
     for name, column in columns.items():
         if isinstance(column, Labels):
@@ -95,7 +103,8 @@ def load(
     if absent(column).all():
         raise ValueError(f"the target {names.quoted(target)} is empty in every row")
     chosen, reason = choose(target, column, reader.formats[target], reader.sample, options.task)
-    data = _dataset(path, columns, reader, chosen, column)
+    roles = {flag: Role(name, reader.formats[name]) for flag, name in cast.items()}
+    data = _dataset(path, columns, reader, chosen, column, inputs, roles)
     task = f"{chosen.task.capitalize()}: {names.quoted(target)} {reason}."
     empty = [f"In the target, {names.listed(gaps)} counts as empty (--label makes it a class)."] * bool(gaps)
     return replace(
@@ -117,17 +126,32 @@ def _literal(name: str, column: Labels, given: Sequence[str], is_target: bool) -
 
 
 def load_like(
-    path: Path, known: Mapping[str, Format], target: Target, dialect: Dialect, network: Any = None
+    path: Path,
+    known: Mapping[str, Format],
+    target: Target,
+    dialect: Dialect,
+    network: Any = None,
+    roles: Mapping[Flag, Role] | None = None,
 ) -> Dataset:
     """A file whose columns are known already, such as a file of test rows."""
-    with opened(path, [*known, target.name], dialect.over({"header": True})) as reader:
+    roles = dict(roles or {})
+    wanted = {**known, **{role.column: role.format for role in roles.values()}}
+    with opened(path, [*wanted, target.name], dialect.over({"header": True})) as reader:
         if network is not None and placing.are_placed(network):
             reader.limits = placing.limits(placing.with_width(network, len(known)), known)
-        columns = reader.whole(list(known), target.name, {**known, target.name: target.format})
-    return _dataset(path, columns, reader, target, columns.pop(target.name))
+        columns = reader.whole(list(wanted), target.name, {**wanted, target.name: target.format})
+    return _dataset(path, columns, reader, target, columns.pop(target.name), known, roles)
 
 
-def _dataset(path: Path, columns: dict[str, Column], reader: Reader, target: Target, y: Column) -> Dataset:
+def _dataset(
+    path: Path,
+    columns: dict[str, Column],
+    reader: Reader,
+    target: Target,
+    y: Column,
+    inputs: Iterable[str],
+    roles: dict[Flag, Role],
+) -> Dataset:
     targets = target.values(y, str(path))
     rows = np.flatnonzero(~np.isnan(targets))
     if not len(rows):
@@ -135,7 +159,11 @@ def _dataset(path: Path, columns: dict[str, Column], reader: Reader, target: Tar
     dropped = len(targets) - len(rows)
     notes = reader.file.notes()
     notes += [f"Dropped {dropped:,} row{'s' * (dropped > 1)} of {path.name} with no target."] * bool(dropped)
-    return Dataset(columns, reader.formats, target, targets, rows, notes=tuple(notes), header=tuple(reader.names))
+    aside = {flag: columns[role.column] for flag, role in roles.items()}
+    rows, gaps = casting.usable(roles, aside, rows, path.name)
+    columns = {name: columns[name] for name in inputs if name in columns}
+    data = Dataset(columns, reader.formats, target, targets, rows, notes=(*notes, *gaps), header=tuple(reader.names))
+    return replace(data, roles=roles, aside=aside)
 
 
 def share_or_file(option: str, flag: str) -> float | Path:
@@ -148,15 +176,3 @@ def share_or_file(option: str, flag: str) -> float | Path:
     if not 0 <= share < 1:
         raise ValueError(f"{flag} takes a share from 0 up to 1, such as 0.2, not {option}")
     return share
-
-
-def split(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
-    """Training and test rows. Each class is divided in the same proportion, and keeps a row for training."""
-    if seed < 0:
-        raise ValueError(f"--seed must be 0 or more, not {seed}")
-    if len(data) < FEWEST_ROWS:
-        raise ValueError(f"training needs at least {FEWEST_ROWS} rows with a target, and the table has {len(data)}")
-    training, test = holdout.split(len(data), share, seed, None if data.target.classes is None else data.y)
-    if len(training) < 2:
-        raise ValueError(f"--test {share} leaves only one of the {len(data):,} rows for training")
-    return data.take(training), data.take(test)

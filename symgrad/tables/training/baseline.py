@@ -15,25 +15,32 @@ from symgrad.language.network import Dense, Network
 _NARROW = 2000
 
 
-def least_squares(X: np.ndarray, y: np.ndarray, X_new: np.ndarray) -> np.ndarray:
+def least_squares(
+    X: np.ndarray, y: np.ndarray, X_new: np.ndarray, sample_weight: np.ndarray | None = None
+) -> np.ndarray:
     """Predictions for `X_new`. Of equally good weights, the shortest are taken."""
-    mean, centre = X.mean(axis=0, dtype=np.float64), y.mean()
+    mean, centre = _mean(X, sample_weight), np.average(y, weights=sample_weight)
+    root = 1.0 if sample_weight is None else np.sqrt(sample_weight)
     if X.shape[1] <= _NARROW:
         # X is rounded to float32, so a direction below a millionth of the largest is noise.
-        w = np.linalg.lstsq(_gram(X, mean), _back(X, mean, y - centre), rcond=1e-12)[0]
+        w = np.linalg.lstsq(_gram(X, mean, sample_weight), _back(X, mean, root**2 * (y - centre)), rcond=1e-12)[0]
     else:
-        centred = LinearOperator(X.shape, lambda w: _times(X, mean, w), lambda r: _back(X, mean, r), dtype=np.float64)
-        w = lsqr(centred, y - centre, atol=1e-10, btol=1e-10)[0]
+        centred = LinearOperator(
+            X.shape, lambda w: root * _times(X, mean, w), lambda r: _back(X, mean, root * r), dtype=np.float64
+        )
+        w = lsqr(centred, root * (y - centre), atol=1e-10, btol=1e-10)[0]
     return _times(X_new, mean, w) + centre
 
 
-def logistic(X: np.ndarray, y: np.ndarray, classes: int, X_new: np.ndarray) -> np.ndarray:
+def logistic(
+    X: np.ndarray, y: np.ndarray, classes: int, X_new: np.ndarray, sample_weight: np.ndarray | None = None
+) -> np.ndarray:
     """Class probabilities for `X_new`, from the weights that minimise Σ −log p + ½‖w‖²."""
-    mean, (n, p) = X.mean(axis=0, dtype=np.float64), X.shape
+    mean, (n, p) = _mean(X, sample_weight), X.shape
     outputs = 1 if classes == 2 else classes
     # The search runs in coordinates where the inputs are uncorrelated, and so takes tens of steps, not thousands.
     curvature = 0.05
-    root = linalg.cholesky((curvature * _gram(X, mean) + np.eye(p)) / n) if p <= _NARROW else None
+    root = linalg.cholesky((curvature * _gram(X, mean, sample_weight) + np.eye(p)) / n) if p <= _NARROW else None
 
     last = Dense(1 if outputs == 1 else "K", "sigmoid" if outputs == 1 else "softmax", ridge="ridge")
     compiled = compile(Network("p", [last], default_loss(last.activation), reduction="sum"), dtype="float64")
@@ -52,7 +59,8 @@ def logistic(X: np.ndarray, y: np.ndarray, classes: int, X_new: np.ndarray) -> n
         cost, gradient = 0.0, np.zeros_like(theta)
         for rows, block in _blocks(X, mean):
             # Each block has its share of the penalty.
-            more, slope = bound(len(block)).backward(theta, block, y[rows])
+            weighed = None if sample_weight is None else sample_weight[rows]
+            more, slope = bound(len(block)).backward(theta, block, y[rows], sample_weight=weighed)
             cost, gradient = cost + more, gradient + slope
         named = module.unpack(gradient)
         return cost / n, np.concatenate([named["b1"] / np.sqrt(curvature), unmixed(named["W1"].T, 1).ravel()]) / n
@@ -75,8 +83,16 @@ def _blocks(X: np.ndarray, mean: np.ndarray) -> Iterator[tuple[slice, np.ndarray
         yield slice(start, start + step), X[start : start + step] - mean
 
 
-def _gram(X: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    return np.asarray(sum(block.T @ block for _, block in _blocks(X, mean)))
+def _mean(X: np.ndarray, sample_weight: np.ndarray | None) -> np.ndarray:
+    if sample_weight is None:
+        return X.mean(axis=0, dtype=np.float64)
+    return _back(X, np.zeros(X.shape[1]), sample_weight) / sample_weight.sum()
+
+
+def _gram(X: np.ndarray, mean: np.ndarray, sample_weight: np.ndarray | None = None) -> np.ndarray:
+    root = None if sample_weight is None else np.sqrt(sample_weight)[:, None]
+    blocks = (block if root is None else root[rows] * block for rows, block in _blocks(X, mean))
+    return np.asarray(sum(block.T @ block for block in blocks))
 
 
 def _times(X: np.ndarray, mean: np.ndarray, w: np.ndarray) -> np.ndarray:

@@ -20,6 +20,7 @@ def train(problem: Problem, network: Any, arguments: dict[str, Any], resume: Mod
     if isinstance(arguments.get("validation"), str):
         arguments["validation"] = validation(problem, model, arguments["validation"])
     first = start(model, problem.y, problem.description.seed) if resume is None else {"resume": resume.fit}
+    first["sample_weight"] = problem.weights
     try:
         return model.with_fit(model.module.fit(problem.X, model.encode(problem.y), **(first | arguments)))
     except KeyboardInterrupt as interrupt:
@@ -36,13 +37,13 @@ def with_noise(arguments: dict[str, Any], module: Any) -> dict[str, Any]:
     return arguments
 
 
-def validation(problem: Problem, model: Model, option: str) -> float | tuple[np.ndarray, np.ndarray]:
+def validation(problem: Problem, model: Model, option: str) -> float | tuple[np.ndarray, ...]:
     """What --validation names: a share, or a file's encoded rows."""
     held = dataset.share_or_file(option, "--validation")
     if not isinstance(held, Path):
         return held
-    X, y = problem.encoded(held, model.network)
-    return X, model.encode(y)
+    X, y, *weights = problem.encoded(held, model.network)
+    return X, model.encode(y), *weights
 
 
 def start(model: Model, y: np.ndarray, seed: int) -> dict[str, Any]:

@@ -12,13 +12,17 @@ import numpy as np
 
 from symgrad.models import columns, targets
 from symgrad.models.model import Model
-from symgrad.tables.encoding import dataset
+from symgrad.tables.encoding import dataset, roles
 from symgrad.tables.encoding.dataset import Dataset
 from symgrad.tables.encoding.encoder import Encoder, far_out_note
 from symgrad.tables.encoding.features import Feature
+from symgrad.tables.encoding.roles import Flag, Role
 from symgrad.tables.encoding.target import Target
 from symgrad.tables.options import Dialect, TableOptions
 from symgrad.tables.reading import names
+from symgrad.tables.reading.columns import Column
+from symgrad.tables.training import division
+from symgrad.tables.training.splits import Splits
 
 _TARGET_RANGES = {"counts": (0, np.inf), "unit": (0, 1)}
 
@@ -35,6 +39,7 @@ class Description:
     digest: int  # of the encoded training rows
     fit: dict[str, Any] = field(default_factory=dict)
     header: tuple[str, ...] = ()  # all the table's columns, which a file without a header must follow
+    roles: dict[Flag, Role] = field(default_factory=dict)
 
     @staticmethod
     def of(model: Model, path: Path) -> "Description":
@@ -59,6 +64,10 @@ class Problem:
     y_test: np.ndarray
     rows: int  # of the table, with a target
     notes: tuple[str, ...]
+    splits: Splits  # of X
+    weights: np.ndarray | None = None  # likewise, with a mean of 1
+    weights_test: np.ndarray | None = None
+    aside: tuple[dict[Flag, Column], ...] = ({}, {})  # the columns of the roles, in training and in the test
 
     @property
     def target(self) -> Target:
@@ -84,10 +93,14 @@ class Problem:
         model = Model.prepare(network, self.X, self.y, classes=self.target.classes, inputs=self.encoder.scaling)
         return replace(model, table=table, features=tuple(self.encoder.names()))
 
-    def encoded(self, path: Path, network: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The X and y of another file with the same columns."""
-        data = dataset.load_like(path, self.encoder.formats, self.target, self.description.dialect, network)
-        return self.encoder(data), data.y
+    def encoded(self, path: Path, network: Any) -> tuple[np.ndarray, ...]:
+        """The X and y of a file of validation rows, and then its weights if the table has any."""
+        described, (training, test) = self.description, self.aside
+        data = dataset.load_like(path, self.encoder.formats, self.target, described.dialect, network, described.roles)
+        roles.check_apart(training, data.by_role(), "the training rows", f"the rows of {path}")
+        roles.check_apart(data.by_role(), test, f"the rows of {path}", "the test rows")
+        weights = division.weights_of(data)
+        return self.encoder(data), data.y, *([] if weights is None else [weights])
 
 
 def prepare(
@@ -108,17 +121,24 @@ def of(
 ) -> Problem:
     """The problem that a loaded table poses. Its encoder is learnt from the training rows, unless one is given."""
     held = dataset.share_or_file(test, "--test")
-    training, testing = dataset.split(data, 0 if isinstance(held, Path) else held, seed)
+    training, testing = division.split(data, 0 if isinstance(held, Path) else held, seed)
     encoder = encoder or Encoder.learn(training)
     notes = data.notes + encoder.notes
     if isinstance(held, Path):
-        testing = dataset.load_like(held, encoder.formats, data.target, dialect, network)
+        testing = dataset.load_like(held, encoder.formats, data.target, dialect, network, data.roles)
+        roles.check_apart(training.by_role(), testing.by_role(), "the training rows", f"the rows of {held}")
         notes += testing.notes
+    notes += tuple(division.notes(data, training, testing))
     X, y, X_test = encoder(training), training.y, encoder(testing)
     notes += tuple(far_out_note(encoder.far_out(X_test), "test rows"))
-    digest = zlib.crc32(y.data, zlib.crc32(X.data))
-    description = Description(encoder.features, data.target, dialect, test, seed, digest, header=data.header)
-    return Problem(encoder, description, X, y, X_test, testing.y, len(data), notes)
+    splits, weights, digest = division.splits_of(training), division.weights_of(training), 0
+    for array in (X, y, splits.groups, splits.time, weights):
+        digest = digest if array is None else zlib.crc32(np.ascontiguousarray(array).data, digest)
+    description = Description(
+        encoder.features, data.target, dialect, test, seed, digest, header=data.header, roles=data.roles
+    )
+    problem = Problem(encoder, description, X, y, X_test, testing.y, len(data), notes, splits, weights)
+    return replace(problem, weights_test=division.weights_of(testing), aside=(training.by_role(), testing.by_role()))
 
 
 def resumed(model: Model, saved: Path, path: Path, target: str, options: TableOptions, dialect: Dialect) -> Problem:
@@ -131,7 +151,7 @@ def resumed(model: Model, saved: Path, path: Path, target: str, options: TableOp
     if flag := _contradicted(earlier, options):
         raise ValueError(f"{saved} was trained with another {flag}; --resume cannot change its task or its columns")
     encoder, dialect = Encoder(earlier.features, model.inputs), dialect.over(earlier.dialect.given())
-    data = dataset.load_like(path, encoder.formats, earlier.target, dialect, model.network)
+    data = dataset.load_like(path, encoder.formats, earlier.target, dialect, model.network, earlier.roles)
     options = options.over({"test": earlier.test, "seed": earlier.seed})
     problem = of(data, str(options.test), options.seed or 0, dialect, encoder, model.network)
     if problem.description.digest != earlier.digest:
@@ -151,4 +171,7 @@ def _contradicted(earlier: Description, options: TableOptions) -> str | None:
         "--ignore": named(options.ignore) - {None},
         "--categories": named(options.categories) - {None, "text"},
     }
+    for flag in roles.FLAGS:
+        given, role = getattr(options, flag), earlier.roles.get(flag)
+        odds[f"--{flag}"] = given is not None and (not role or given.strip().casefold() != role.column.casefold())
     return next((flag for flag, at_odds in odds.items() if at_odds), None)
