@@ -98,7 +98,7 @@ class _Printer:
         if isinstance(node, Abstract):
             raise ValueError(
                 f"{node.stem} stands for any function, so it cannot be compiled; "
-                "choose an activation, as with --activation tanh"
+                "write one such as tanh in its place, or for a network choose an activation, as with --activation tanh"
             )
         if isinstance(node, Primitive):
             return self.call(node.label, *node.args), _Binds.ATOM

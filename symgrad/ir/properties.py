@@ -5,17 +5,25 @@ S = Sᵀ may be used anywhere. The entries of the other two are varied freely, s
 finished derivative, but nothing that is still to be differentiated with respect to y.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import numpy as np
+if TYPE_CHECKING:
+    import numpy as np  # a declaration is read without it
 
 
 def _one_hot(draws: np.ndarray, _: bool) -> np.ndarray:
+    import numpy as np
+
     return 1.0 * (np.arange(draws.shape[-1]) == draws.argmax(axis=-1, keepdims=True))
 
 
 def _shares(draws: np.ndarray, round: bool) -> np.ndarray:
+    import numpy as np
+
     weights = abs(draws) + 0.1
     shares, count = weights / weights.sum(axis=-1, keepdims=True), draws.shape[-1]
     if not round:
@@ -26,6 +34,8 @@ def _shares(draws: np.ndarray, round: bool) -> np.ndarray:
 
 
 def _mirrored(draws: np.ndarray, _: bool) -> np.ndarray:
+    import numpy as np
+
     return np.where(np.tri(draws.shape[-1], dtype=bool), draws, draws.swapaxes(-1, -2))
 
 
@@ -61,4 +71,4 @@ def while_varying(properties: Mapping[str, str], names: Container[str]) -> dict[
 
 def made(property: str, draws: np.ndarray, *, round: bool = False) -> np.ndarray:
     """An array with the property, from random floats of its shape. With `round`, probabilities are short decimals."""
-    return PROPERTIES[property].make(np.asarray(draws), round)
+    return PROPERTIES[property].make(draws, round)

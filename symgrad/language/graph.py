@@ -23,14 +23,13 @@ Penalty = float | str | Mapping[str, float | str]
 class Wording(NamedTuple):
     """A network's equations for one example, with the shapes of x and of the parameters.
 
-    `masks` may give a line's dropout mask a name and a key, and `functions` are names that stand for any function.
+    `masks` may give a line's dropout mask a name and a key.
     """
 
     equations: str
     shapes: tuple[tuple[str, tuple[int | str, ...]], ...]
     parameters: tuple[str, ...]
     masks: tuple[tuple[str, str, str], ...] = ()
-    functions: tuple[str, ...] = ()
     own_cost: bool = False
     properties: tuple[tuple[str, str], ...] = ()
 

@@ -39,7 +39,7 @@ class Place(NamedTuple):
     def activated(self, activation: str, a: str) -> str:
         if activation in ACTIVATION_NAMES:
             return f"{self.g if activation == 'g' else activation}({a})"
-        return re.sub(r"\bz\b", a, activation)
+        return re.sub(r"\bz\b", a, activation).replace("^", "**")  # entry by entry, even where a is square
 
 
 class Expansion(NamedTuple):

@@ -78,13 +78,12 @@ class Network(Trainable):
     def wording(self) -> Wording:
         lines = [f"h0 = {thinned('x', self.input_dropout)}"] * bool(self.input_dropout)
         shapes = {"x": self.input_shape}
-        masks, functions = [("h0", "m0", "x")], []
+        masks = [("h0", "m0", "x")]
         for at, expansion in self._expanded():
             lines += expansion.lines
             shapes |= expansion.parameters
             masks.append((at.out, f"m{at.k}", at.out))
-            functions.append(at.g)
-        return Wording("\n".join(lines), tuple(shapes.items()), tuple(shapes)[1:], tuple(masks), tuple(functions))
+        return Wording("\n".join(lines), tuple(shapes.items()), tuple(shapes)[1:], tuple(masks))
 
     @property
     def last(self) -> str:

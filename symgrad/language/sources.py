@@ -12,6 +12,7 @@ from symgrad.language import shorthand
 from symgrad.language.catalogue import default_loss, unknown
 from symgrad.language.graph import EquationNetwork, Graph
 from symgrad.language.layers import Dense
+from symgrad.language.migration import from_version_1
 from symgrad.language.network import Network
 from symgrad.language.records import built, layer_from, without_defaults
 from symgrad.runtime.training.options import WRITTEN, choices_of, kind_of
@@ -65,6 +66,12 @@ def from_dict(data: object) -> Declaration:
         values["layers"] = [layer_from(n, layer) for n, layer in enumerate(values["layers"], 1)]
         values.setdefault("loss", default_loss(values["layers"][-1].last))
     return built(_KINDS[kind], values)
+
+
+def stored(metadata: Mapping[str, str]) -> Any:
+    """What `from_dict` takes, from a model file of any version."""
+    data = json.loads(metadata["network"])
+    return from_version_1(data) if metadata.get("version") == "1" else data
 
 
 def training_options(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -136,7 +143,8 @@ def _from_saved(path: Path) -> Declaration:
 
     try:
         with safe_open(path, framework="numpy") as saved:
-            data = json.loads((saved.metadata() or {})["network"])
+            metadata = saved.metadata() or {}
+        data = stored(metadata)
     except (SafetensorError, KeyError, ValueError, RecursionError):
         raise ValueError(f"{path} is not a saved model, or is damaged; a declaration's file ends in .toml") from None
     try:

@@ -54,7 +54,7 @@ def _cost(loss: str, shape: Shape, taken: set[str]) -> tuple[Shape, Equation]:
     at = tuple(Index(unused(letter, taken), size) for letter, size in zip("ijlmnk"[: len(shape) - 1] + "k", shape))
     name, t = named_loss(loss) or (None, None)
     if name and LOSSES[name].spread:
-        names = {"f1": entry("f", 0), "f2": entry("f", 1), "y": entry("y", 0), "pi": sp.pi}
+        names = {"f1": entry("f", 0), "f2": entry("f", 1), "y": entry("y", 0)}
         return (sp.S.One,), Equation("c", (), (Term(formulas.scalar(LOSSES[name].formula, names)),))
     names = {"f": entry("f", *at), "y": entry("y", *at), "t": formulas.number(t or 0)}
     body = formulas.scalar(LOSSES[name].formula if name else loss, names)

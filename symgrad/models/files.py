@@ -63,7 +63,7 @@ def _assemble(metadata: dict[str, str], arrays: dict[str, np.ndarray]) -> Model:
     description = json.loads(metadata["model"])
     history = {name: arrays[f"history.{name}"] for name in description["history"]}
     model = Model(
-        network=sources.from_dict(json.loads(metadata["network"])),
+        network=sources.from_dict(sources.stored(metadata)),
         inputs=Scaling(**group("inputs")),
         target=Scaling(**group("target")) if group("target") else None,
         classes=None if description["classes"] is None else labels.from_json(description["classes"]),

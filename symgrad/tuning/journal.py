@@ -15,6 +15,7 @@ import optuna
 from optuna.storages.journal import JournalFileBackend
 
 from symgrad.files import destination, lock_of, replacing
+from symgrad.language.migration import from_version_1
 
 NAME = "symgrad"
 
@@ -55,7 +56,7 @@ def _storage(path: Path) -> optuna.storages.JournalStorage:
 def _checked(path: Path, purpose: dict[str, Any]) -> optuna.Study:
     try:
         study = optuna.load_study(study_name=NAME, storage=_storage(path))
-        earlier = dict(study.user_attrs["purpose"])
+        earlier = dict(json.loads(json.dumps(study.user_attrs["purpose"]), object_hook=from_version_1))
     except (KeyError, TypeError, ValueError, AssertionError, RecursionError):
         raise ValueError(f"{path} is not a study of symgrad's, or is damaged") from None
     for name, value in purpose.items():

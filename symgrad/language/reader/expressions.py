@@ -9,9 +9,9 @@ from typing import Any
 
 import sympy as sp
 
-from symgrad.ir.equations import Shape, Term
+from symgrad.ir.equations import Shape, Size, Term
 from symgrad.language.catalogue import ACTIVATIONS, unknown
-from symgrad.language.reader import formulas, layout, names, operations
+from symgrad.language.reader import doubts, formulas, layout, matrices, names, operations
 from symgrad.language.reader.derivatives import DERIVATIVES, derivative
 from symgrad.language.reader.functions import ARRAY_FUNCTIONS, ELEMENTWISE, FUNCTIONS, check_count, option, part_of
 from symgrad.language.reader.indexing import IndexReader
@@ -55,6 +55,8 @@ class Reader(IndexReader):
             return self.written.named(name)
         if name in self.values:
             return Tensor.of(self.values[name])
+        if name in formulas.CONSTANTS or Size(name) in self.written.sizes:
+            return Tensor.of(formulas.CONSTANTS.get(name, Size(name)))
         raise unknown("name", name, tuple(name for name in self.written.shapes if name not in self.written.hidden))
 
     def call(self, name: str, node: ast.Call) -> Tensor:
@@ -135,7 +137,7 @@ class Reader(IndexReader):
                     raise ValueError("the operator // is only for sizes, as in N // 2")
                 return Tensor.of(self.whole(node))
             case ast.BinOp(op=ast.MatMult()):
-                return operations.chain(self.written, [self.array(factor) for factor in _factors(node)])
+                return self._product(node)
             case ast.BinOp():
                 return self._arithmetic(node)
             case ast.UnaryOp(ast.USub(), operand):
@@ -175,10 +177,32 @@ class Reader(IndexReader):
         for node in reversed(run):
             right = self._read(node.right)
             try:
-                result = self._binary(node.op, result, right)
+                if doubts.is_matrix_power(node.op, result.shape) and self.written.judge(doubts.Doubt(self.text, node)):
+                    result = matrices.raised(self.written, _numeric(result), right)
+                else:
+                    result = self._binary(node.op, result, right)
             except ValueError as error:
                 raise self.placed(error, node) from None
         return result
+
+    def _product(self, last: ast.BinOp) -> Tensor:
+        """A run such as A @ B @ x."""
+        run = [last]
+        while isinstance(run[-1].left, ast.BinOp) and isinstance(run[-1].left.op, ast.MatMult):
+            run.append(run[-1].left)
+        before = run[-1].left
+        operands = [self.array(before)]
+        for node in reversed(run):
+            operands.append(self.array(node.right))
+            try:
+                doubted = doubts.column_times_row(before, node.right, [operand.shape for operand in operands])
+                if doubted and self.written.judge(doubts.Doubt(self.text, node)):
+                    column = operations.chain(self.written, operands[:-1])
+                    operands = [operations.outer(self.written, column, operands[-1])]
+            except ValueError as error:
+                raise self.placed(error, node) from None
+            before = node.right
+        return operations.chain(self.written, operands)
 
     def _binary(self, op: ast.operator, left: Tensor, right: Tensor) -> Tensor:
         if not (left.is_plain and right.is_plain):
@@ -216,11 +240,3 @@ class Reader(IndexReader):
 def _numeric(tensor: Tensor) -> Tensor:
     """A condition counts as 1 or 0."""
     return Tensor.of(formulas.value(tensor.body), tensor.axes) if tensor.is_plain else tensor
-
-
-def _factors(node: ast.expr) -> list[ast.expr]:
-    factors = []
-    while isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult):
-        factors.append(node.right)
-        node = node.left
-    return [node, *reversed(factors)]

@@ -17,6 +17,8 @@ from symgrad.language.reader import syntax
 MAX_EXPONENT = 1000
 MAX_ORDER = 20  # of polygamma
 _MAX_BITS = 4096
+_HIGHEST_EXACT_ROOT = 12
+CONSTANTS = {"pi": sp.pi}
 
 
 def _maximum(a: sp.Expr, b: sp.Expr) -> sp.Expr:
@@ -43,15 +45,16 @@ def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     if exponent.is_Integer or not constant.is_number or constant == 0:
         return base**exponent
     size = abs(constant)
-    if exponent.q <= 4 and size.is_Rational and max(size.p, size.q) <= 10**6:
+    small = all(max(abs(part.p), part.q) <= 10**6 for part in size.atoms(sp.Rational))
+    if exponent.q <= _HIGHEST_EXACT_ROOT and small and sp.count_ops(size) <= 8:
         return base**exponent
     # An exact root means factorising, which can take for ever.
     return _rounded(size.evalf(30) ** exponent) * (sp.sign(constant) * rest) ** exponent
 
 
-def _arctan(z: sp.Expr) -> sp.Expr:
-    angle = sp.atan(z)
-    return _rounded(angle) if angle.is_number and angle.has(sp.pi) else angle  # a formula has no name for π
+def _tan(z: sp.Expr) -> sp.Expr:
+    # SymPy turns tan(z + π/2) into a cotangent, which has no rule.
+    return sp.tan(z).replace(sp.cot, lambda angle: sp.cos(angle) / sp.sin(angle))
 
 
 def _polygamma(order: sp.Expr, z: sp.Expr) -> sp.Expr:
@@ -66,11 +69,11 @@ FUNCTIONS: dict[str, Callable[..., sp.Expr]] = {
     "sqrt": lambda z: _power(z, sp.S.Half),
     "sin": sp.sin,
     "cos": sp.cos,
-    "tan": sp.tan,
+    "tan": _tan,
     "sinh": sp.sinh,
     "cosh": sp.cosh,
     "tanh": sp.tanh,
-    "arctan": _arctan,
+    "arctan": sp.atan,
     "erf": sp.erf,
     "gammaln": Gammaln,
     "digamma": lambda z: Polygamma(0, z),
@@ -88,6 +91,7 @@ _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
     ast.Pow: _power,
+    syntax.Caret: _power,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
     ast.Lt: sp.Lt,
@@ -160,7 +164,7 @@ def call(name: str, *operands: sp.Basic) -> sp.Expr:
 
 
 def scalar(text: str, names: Mapping[str, sp.Expr]) -> sp.Expr:
-    """The formula `text`, in which only `names` may appear. An error marks its place."""
+    """The formula `text`, in which only `names` and pi may appear. An error marks its place."""
 
     def build(node: ast.expr) -> sp.Basic:
         operation, children = _operation(node, names)
@@ -179,6 +183,8 @@ def _operation(node: ast.expr, names: Mapping[str, sp.Expr]) -> tuple[Callable[.
             return lambda: number(literal), []
         case ast.Name(name) if name in names:
             return lambda: names[name], []
+        case ast.Name(name) if name in CONSTANTS:
+            return lambda: CONSTANTS[name], []
         case ast.BinOp(left, op, right):
             return lambda a, b: operate(op, a, b), [left, right]
         case ast.UnaryOp(sign, operand):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -67,12 +68,18 @@ FUNCTIONS = (
 )
 
 
+def is_abstract(node: ast.AST) -> bool:
+    """Whether it calls f, g or h, perhaps with a number and primes. Any other unknown name may be a slip."""
+    return isinstance(node, ast.Call) and bool(re.fullmatch("[fgh][0-9]{0,9}'{0,9}", getattr(node.func, "id", "")))
+
+
 def is_elementwise(node: ast.expr) -> bool:
     match node:
         case ast.Call(ast.Name("max" | "min"), arguments):
             return len(arguments) > 1
         case ast.Call(ast.Name(name)):
-            return name in (*formulas.FUNCTIONS, *ELEMENTWISE, *ACTIVATIONS) and name not in ARRAY_FUNCTIONS
+            known = name in (*formulas.FUNCTIONS, *ELEMENTWISE, *ACTIVATIONS) and name not in ARRAY_FUNCTIONS
+            return known or is_abstract(node)
         case ast.BinOp(op=op):
             return not isinstance(op, ast.MatMult)
     return isinstance(node, ast.UnaryOp | ast.Compare | ast.IfExp)

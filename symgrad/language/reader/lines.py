@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
+from symgrad.calculus.primitives import abstract
 from symgrad.ir.equations import Program, Shape
 from symgrad.ir.ranges import look_ups
 from symgrad.language.catalogue import unknown
 from symgrad.language.reader import sizes
 from symgrad.language.reader.assignments import Assignments
 from symgrad.language.reader.expressions import Reader
-from symgrad.language.reader.statements import Line, inputs, parse
+from symgrad.language.reader.functions import is_abstract
+from symgrad.language.reader.statements import Line, inputs, numbers, parse
 from symgrad.language.reader.tensors import MOST_AXES, StepList, Tensor
 
 __all__ = ["Line", "inputs", "parse", "program", "symbolic", "write"]
@@ -37,13 +40,27 @@ def write(
     A name that a loop assigns is the array of all its turns. But the last line's name, and each of the `results`,
     is a step that holds its last value.
     """
+    arrays = {*written.shapes, *(line.name for line in lines)}
+    called = {node.func.id for line in lines for node in ast.walk(line.tree) if is_abstract(node)}  # type: ignore[attr-defined]
+    written.calls |= {name: partial(_abstract, name.rstrip("'") in arrays) for name in called}
     Assignments(written, shapes, read, {*results, lines[-1].name}).write(lines)
 
 
+def _abstract(names_an_array: bool, reader: Reader, node: ast.Call) -> Tensor:
+    """Any differentiable function, entry by entry, or with primes its derivative."""
+    name = ast.unparse(node.func)
+    stem = name.rstrip("'")
+    if names_an_array:
+        raise ValueError(f"{stem} names an array, so it cannot be a function too; for a product, write {stem} * (...)")
+    if len(node.args) != 1 or node.keywords:
+        raise ValueError(f"{stem} stands for any function of one number, so it takes one argument")
+    return reader.written.mapped(abstract(stem, len(name) - len(stem)), [reader.array(node.args[0])])
+
+
 @lru_cache(maxsize=256)
-def _written(equations: str, declared: tuple[tuple[str, Shape], ...], literal: bool) -> Program:
+def _written(equations: str, declared: tuple[tuple[str, Shape], ...], varied: frozenset[str], literal: bool) -> Program:
     lines, shapes = parse(equations), dict(declared)
-    given = inputs(lines, shapes)
+    given = inputs(lines, shapes, varied)
     written = StepList(given, taken=[*(line.name for line in lines), *shapes], literal=literal)
     write(written, lines, shapes, lambda line: Reader(written, line.text).array(line.tree))
     steps, hidden, taken = tuple(written.steps), frozenset(written.hidden), written.derivatives.items()
@@ -59,7 +76,7 @@ def program(
     properties: Mapping[str, str] | None = None,
 ) -> Program:
     shapes = symbolic(declared)
-    written = _written(equations, tuple(shapes.items()), literal)
+    written = _written(equations, tuple(shapes.items()), frozenset(numbers(shapes).intersection(wrt or ())), literal)
     given = dict(written.inputs)
     whole = {look_up.name for look_up in look_ups(written)}
     for name in wrt or ():

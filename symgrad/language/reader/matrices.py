@@ -69,6 +69,13 @@ def matrix_power(written: StepList, matrix: Tensor, n: int) -> Tensor:
     return power
 
 
+def raised(written: StepList, matrix: Tensor, exponent: Tensor) -> Tensor:
+    """A textbook's X^n."""
+    if exponent.axes or not (exponent.is_plain and exponent.body.is_Integer and abs(exponent.body) < 2**31):
+        raise ValueError("^ on a square matrix is the matrix power, and takes a whole number; ** is entry by entry")
+    return matrix_power(written, matrix, int(exponent.body))
+
+
 def kron(written: StepList, left: Tensor, right: Tensor) -> Tensor:
     rank = max(len(left.axes), len(right.axes))
     slow, fast = (axes_for((sp.S.One,) * (rank - len(each.axes)) + each.shape) for each in (left, right))

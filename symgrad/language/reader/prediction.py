@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
@@ -11,8 +11,7 @@ from itertools import count
 import sympy as sp
 
 from symgrad.calculus.learner import Mask
-from symgrad.calculus.primitives import abstract
-from symgrad.ir.equations import Call, Program, Setting, Shape, Size, needed, unused
+from symgrad.ir.equations import Call, Program, Setting, Shape, needed, unused
 from symgrad.ir.ranges import look_ups
 from symgrad.language.catalogue import ACTIVATIONS
 from symgrad.language.checks import checked_rate
@@ -34,19 +33,11 @@ class Prediction:
 class _LineReader:
     """Reads the lines in turn, and keeps the masks and the noises that they draw.
 
-    `called` gives some lines' masks a name and a site. Each of the `values` is a size that is used as a number.
+    `called` gives some lines' masks a name and a site.
     """
 
-    def __init__(
-        self,
-        written: StepList,
-        parsed: Sequence[lines.Line],
-        called: Mapping[str, Sequence[str]],
-        functions: Iterable[str],
-        values: Mapping[str, sp.Expr],
-    ) -> None:
-        self.written, self.parsed, self.called, self.values = written, parsed, called, values
-        self.functions = {name: abstract(name) for name in functions}
+    def __init__(self, written: StepList, parsed: Sequence[lines.Line], called: Mapping[str, Sequence[str]]) -> None:
+        self.written, self.parsed, self.called = written, parsed, called
         self.line = parsed[0]
         self.masks: list[Mask] = []
         self.noises: list[str] = []
@@ -55,7 +46,7 @@ class _LineReader:
 
     def __call__(self, line: lines.Line) -> Tensor:
         self.line = line
-        tensor = Reader(self.written, line.text, self.values, self.functions).array(line.tree)
+        tensor = Reader(self.written, line.text).array(line.tree)
         # A scalar f is a vector of one output, and a cost that is worked out from it is a scalar again.
         if line.name == "f" and not (tensor.axes or line.indices or line.row):
             return Tensor(axes_for([sp.S.One]), tensor.terms)
@@ -121,19 +112,16 @@ def read(
     declared: tuple[tuple[str, tuple], ...],
     parameters: tuple[str, ...],
     named_masks: tuple[tuple[str, str, str], ...],
-    functions: tuple[str, ...],
     own_cost: bool,
     properties: tuple[tuple[str, str], ...],
 ) -> Prediction:
     parsed, shapes = lines.parse(equations), lines.symbolic(dict(declared))
-    given = lines.inputs(parsed, shapes)
-    sizes = sp.Tuple(*(size for shape in given.values() for size in shape)).atoms(Size)
-    values = {size.name: size for size in sizes if size.name not in (*shapes, *parameters, "x", "y")}
-    _check_names(parsed, {name: given[name] for name in given if name not in values}, parameters, own_cost)
+    given = lines.inputs(parsed, shapes, (*parameters, "x", "y"))
+    _check_names(parsed, given, parameters, own_cost)
     inputs = {name: given[name] for name in ("x", *parameters, "y") if name in given}
     # Each product is one matrix times one vector, as in a stack.
     written = StepList(inputs, taken={*given, *shapes, *(line.name for line in parsed), "y", "c"}, longest_product=2)
-    reader = _LineReader(written, parsed, {line: rest for line, *rest in named_masks}, functions, values)
+    reader = _LineReader(written, parsed, {line: rest for line, *rest in named_masks})
     lines.write(written, parsed, {name: shape for name, shape in shapes.items() if shape or name != "f"}, reader, ["f"])
     inputs |= {name: written.shapes[name] for name in (*(mask.name for mask in reader.masks), *reader.noises)}
     steps = tuple(step for step in written.steps if step.name not in reader.noises)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import sympy as sp
@@ -12,6 +12,7 @@ import sympy as sp
 from symgrad.ir.equations import Shape, Size
 from symgrad.language.checks import checked_name
 from symgrad.language.reader import names, syntax
+from symgrad.language.reader.formulas import CONSTANTS
 from symgrad.language.reader.functions import part_of
 from symgrad.language.reader.matrices import PARTS
 from symgrad.language.reader.text import INDENT, LOOP
@@ -124,11 +125,21 @@ def _line(text: str, loop: Loop | None) -> Line:
     return Line(checked_name(left[1]), text, tree, tuple(places), row, loop)  # type: ignore[arg-type]
 
 
-def inputs(lines: Sequence[Line], shapes: Mapping[str, Shape]) -> dict[str, Shape]:
-    """The names that are read but never defined, in order of appearance, with their shapes."""
+def numbers(shapes: Mapping[str, Shape]) -> set[str]:
+    """The names that mean a number, unless they are an input's or an equation's: pi, and those of the sizes."""
+    sizes = sp.Tuple(*(size for shape in shapes.values() for size in shape)).atoms(Size)
+    return {*CONSTANTS, *(size.name for size in sizes)} - shapes.keys()
+
+
+def inputs(lines: Sequence[Line], shapes: Mapping[str, Shape], varied: Iterable[str] = ()) -> dict[str, Shape]:
+    """The names that are read but never defined, in order of appearance, with their shapes.
+
+    None of the `numbers` is among them, unless it is `varied`.
+    """
     assigned, again = {line.name for line in lines}, {line.name for line in lines if line.loop}
     named = sp.Tuple(*(size for shape in shapes.values() for size in shape)).atoms(Size)
     sizes = {size.name for size in named if not shapes.get(size.name)}
+    fixed = numbers(shapes).difference(assigned, varied)
     found: dict[str, Shape] = {}
     defined: set[str] = set()
     bound: list[tuple[str, str, int]] = []  # each index, with its line and its place there
@@ -148,7 +159,7 @@ def inputs(lines: Sequence[Line], shapes: Mapping[str, Shape]) -> dict[str, Shap
                 bound.append((node.id, text, node.col_offset))
                 if node.id in defined or node.id in sizes or (line.loop and node.id == line.name == line.loop.name):
                     raise _clash(*bound[-1], "a size" if node.id in sizes else "an array")
-            elif role != "size" and node.id not in defined:
+            elif role != "size" and node.id not in defined and node.id not in fixed:
                 _check_input(node, role, line, text, assigned, shapes)
                 found[checked_name(node.id)] = shapes.get(node.id, ())
         _check_rivals(line, found.keys() - shapes.keys())

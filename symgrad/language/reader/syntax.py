@@ -26,6 +26,10 @@ _NODES = (
 )
 
 
+# A power that was written ^. It has its parent's name, by which `ast.unparse` looks an operator up.
+Caret = type("Pow", (ast.Pow,), {})
+
+
 def marked(message: str, text: str, start: int, end: int | None = None) -> ValueError:
     """An error that shows `text` with a mark under the characters from `start` to `end`."""
     first = max(0, start - 40)
@@ -122,4 +126,9 @@ def _restore_and_check(tree: ast.expr, text: str, places: list[int], names: dict
             if hasattr(node, field):
                 setattr(node, field, names[getattr(node, field)])
         left = node.left if isinstance(node, ast.BinOp) else None
+        if (
+            isinstance(node, ast.BinOp)
+            and "^" in text[places[node.left.end_col_offset or 0] : places[node.right.col_offset]]
+        ):
+            node.op = Caret()
         waiting += [(child, depth + 1, nesting + (child is not left)) for child in ast.iter_child_nodes(node)]

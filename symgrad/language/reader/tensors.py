@@ -27,7 +27,7 @@ from symgrad.ir.equations import (
 )
 from symgrad.ir.indices import collapsed
 from symgrad.ir.ranges import Within
-from symgrad.language.reader import sizes
+from symgrad.language.reader import doubts, sizes
 from symgrad.language.reader.letters import axes_for, index_called, letter_of, lettered
 from symgrad.language.reader.scopes import Mismatch, Ranges
 
@@ -139,7 +139,7 @@ class StepList(Ranges):
     `longest_product` is the most arrays that are multiplied in one term.
     If `literal`, each log and root is a step, so that sqrt(x)**2 keeps its domain and does not become x.
     If `lenient`, a subscript with an index in it may leave its array, and then reads 0.
-    The `earlier` steps are those that the new ones follow.
+    The `earlier` steps are those that the new ones follow. `judge` settles the spellings of `doubts.py`.
     """
 
     def __init__(
@@ -153,11 +153,12 @@ class StepList(Ranges):
         lenient: bool = False,
         inputs: Iterable[str] | None = None,
         earlier: Sequence[Step] = (),
+        judge: doubts.Judge = doubts.refuse,
     ) -> None:
         super().__init__(shapes.values(), outer)
         self.shapes = dict(shapes)
         self.steps: list[Step] = []
-        self.earlier, self.is_trial = earlier, False
+        self.earlier, self.judge, self.is_trial = earlier, judge, False
         self.hidden: set[str] = set()
         self.drawn: set[str] = set()  # inputs such as noise
         self.derivatives: dict[tuple[str, str], str] = {}  # the step that holds each ∂y/∂x
