@@ -16,7 +16,6 @@ from symgrad.ir.ranges import look_ups
 from symgrad.language import translate
 from symgrad.language.catalogue import unknown
 from symgrad.language.graph import Graph
-from symgrad.language.sources import resolve
 from symgrad.show import lecture, naming, training
 from symgrad.show.formats import latex, source, symbolic, text
 from symgrad.show.formats.document import Document
@@ -67,11 +66,11 @@ class Derivation:
 
     def html(self, form: str | None = None, *, counts: bool = False, optimizer: str = "sgd") -> str:
         """One page that needs no network: the graph's picture, the formulas, and the checks that they passed."""
-        from symgrad.proof.verify import verify
+        from symgrad.proof.verify import tested
         from symgrad.show.formats import mathml
 
         return mathml.page(
-            self._document(form, counts, optimizer), self._drawing(), verify(self.model, kind=self.kind, compiled=False)
+            self._document(form, counts, optimizer), self._drawing(), tested(self.model, self.kind, compiled=False)
         )
 
     def formula(self, name: str) -> str:
@@ -140,7 +139,8 @@ class Derivation:
         settings = {*getattr(self.model, "named_settings", ()), *map(str, named_values(self._declared))}
         passes = self._printed
         names = [*passes.program.inputs, *passes.lines]
-        return naming.typesetter(names, settings, passes.shapes.loops, self._aliases({*names, *settings}))
+        scalars = {name for name in names if not passes.shapes[name]}
+        return naming.typesetter(names, settings, passes.shapes.loops, self._aliases({*names, *settings}), scalars)
 
     def _aliases(self, taken: set[str]) -> dict[str, str]:
         return {}
@@ -161,8 +161,6 @@ class Derivation:
             title, sections = "Backpropagation through a network", training.sections(self._learner, writer, optimizer)
         else:
             title, sections = "Reverse-mode differentiation", [writer.forward(), writer.backward(), *writer.gradients()]
-        if self.model == resolve("mlpr"):
-            sections[1] = sections[1].ending(lecture.WORKED_FROM_THE_RULES)
         return Document(title, (*sections, *writer.totals(), *writer.legend()))
 
     def _drawing(self) -> Drawing:

@@ -19,7 +19,8 @@ from symgrad.language.sources import resolve
 from symgrad.proof.prover import Prover, TooLong
 from symgrad.proof.report import Check
 
-WORKED = "proved (worked from the lectures' rules)"
+INTERCEPT = "proved (the lecture leaves out the intercepts, which follow by the same rule)"
+WORKED = "proved (not given in the lecture, but worked from its rules)"
 HALF = sp.S.Half
 
 
@@ -93,8 +94,8 @@ def first() -> list[Check]:
         one.claim("∂z_ik/∂w_kj = x_ij", one.link("a1", (k,), "W1", (k, j)), entry("x", j)),
         one.claim("∂R_i/∂β_k = −(y_i − f(x_i))·g(z_ik)", derived["beta"], typed["beta"]),
         one.claim("∂R_i/∂w_kj = −(y_i − f(x_i))·β_k·g′(z_ik)·x_ij", derived["w"], typed["w"]),
-        one.claim("∂R_i/∂β_0 = −(y_i − f(x_i))", derived["beta0"], typed["beta0"], WORKED),
-        one.claim("∂R_i/∂w_k0 = −(y_i − f(x_i))·β_k·g′(z_ik)", derived["w0"], typed["w0"], WORKED),
+        one.claim("∂R_i/∂β_0 = −(y_i − f(x_i))", derived["beta0"], typed["beta0"], INTERCEPT),
+        one.claim("∂R_i/∂w_k0 = −(y_i − f(x_i))·β_k·g′(z_ik)", derived["w0"], typed["w0"], INTERCEPT),
     ]
     # The objective of all n rows is differentiated as one program.
     every = _Derivation(grad(_all_rows(row, i)), group)
@@ -111,15 +112,13 @@ def second() -> list[Check]:
 
 
 def _local_rules(group: str) -> list[Check]:
-    def derived(equations: str, **shapes: str) -> _Derivation:
-        return _Derivation(grad(translate.program(Graph(equations, shapes))), group)
+    def derived(equations: str, upstream: bool = False, **shapes: str) -> _Derivation:
+        return _Derivation(grad(translate.program(Graph(equations, shapes, upstream=upstream))), group)
 
     f, y, u, v = map(entry, "fyuv")
     square = derived("c = (f - y)**2")
     squares = derived("c = sum((f - y)**2)", f="K", y="K")
-    # The lecture takes w̄ as given. It is, if the cost is w times a number that could be anything.
-    ratio = derived("w = u / v; c = given * w")
-    w_bar = entry("given")
+    ratio, w_bar = derived("w = u / v", upstream=True), entry("w_bar")
     product = derived("Z = X @ Y", X="M,P", Y="P,N")
     k = Index("k", Size("K"))
     (m, i), (n,), (j,) = ([Index(name, Size(size)) for name in names] for names, size in (("mi", "M"), "nN", "jP"))

@@ -30,15 +30,16 @@ def verify(model: Any = None, *, kind: str = "gradient", compiled: bool = True) 
     if checked_kind(kind) != "gradient":
         if model is None:
             raise ValueError(f"to verify a {kind.title()}, give a model")
-        return Report(tuple(_tested(resolve(model), kind, compiled)))
+        return Report(tuple(tested(resolve(model), kind, compiled)))
     if model is None:
         return Report(tuple(check for proofs in _LECTURES.values() for proof in proofs for check in proof()))
     model = resolve(model)
     proofs = [proof for name, proofs in _LECTURES.items() if model == resolve(name) for proof in proofs]
-    return Report((*(check for proof in proofs for check in proof()), *_tested(model, kind, compiled)))
+    return Report((*(check for proof in proofs for check in proof()), *tested(model, kind, compiled)))
 
 
-def _tested(model: Any, kind: str, compiled: bool) -> list[Check]:
+def tested(model: Any, kind: str, compiled: bool) -> list[Check]:
+    """The checks of the model itself, which say nothing of any lecture."""
     learner = None if isinstance(model, Graph) else translate.learner(model)
     program = learner.row if learner else translate.program(model)
     abstract = has_abstract(program.steps)

@@ -95,7 +95,7 @@ class Chain:
         for user, local in reversed(users.items()):
             inner = form.within(local.out)
             partial = Node("partial", (inner.entry(tree.symbol(user), local.out), below))
-            if user == self.passes.cost and not local.out:
+            if user == self.passes.cost and not self.passes.program.takes_bar:
                 rule.append(partial)
                 filled.append(inner.node(guarded(sp.Add(*local.value((), line.indices)), form.shapes, deltas=True)))
                 continue

@@ -43,10 +43,6 @@ SYMBOLS: dict[str, Box] = {
     "beta0_bar": Script(Bar(Atom("β")), _ZERO),
     "R_i": Script(Atom("R"), Atom("i")),
 }
-WORKED_FROM_THE_RULES = prose(
-    *("The lecture gives no formulas for ", Bar(Atom("W")), " or ", Bar(Atom("b")), ". They follow from its rules.")
-)
-_NOT_GIVEN = Atom("not given in the lecture", "prose")
 
 
 def renamed(name: str, axes: Sequence[sp.Expr] = ()) -> tuple[str, tuple[sp.Expr, ...]]:
@@ -166,13 +162,13 @@ class Lecture:
 
         return tree.times(*map(written, sorted(sp.Mul.make_args(value), key=place)))
 
-    def _line(self, left: Node, right: Node, value: str | sp.Expr, given: bool = True) -> Line:
+    def _line(self, left: Node, right: Node, value: str | sp.Expr) -> Line:
         """`value` is what it comes to for one example: an array's name, or a formula in the arrays' entries."""
         formula = entry(value, *self._at(value)) if isinstance(value, str) else value
         letters = {node.label for node in left.walk() if node.op == "index"}
         indices = tuple(index for index in (self.k, self.j) if self.form.letters[index] in letters)
         meaning = Meaning(left, (right,), Definition("", indices, formula))
-        return Line(self.type.box(left), (self.type.box(right),), () if given else (_NOT_GIVEN,), meaning=meaning)
+        return Line(self.type.box(left), (self.type.box(right),), meaning=meaning)
 
     def _over_examples(self, node: Node) -> Node:
         coefficient, rest = tree.factors(node)
@@ -189,7 +185,7 @@ class Lecture:
         return Section("Model", (prose("For example ", i, ", hidden unit ", k, " and input ", j, ":"), *lines, whole))
 
     def sections(self, optimizer: str) -> list[Section]:
-        cost, given = self.passes.cost, {"beta": True, "w": True, "beta0": False, "w0": False}
+        cost, given = self.passes.cost, ("beta", "w", "beta0", "w0")
         paths = {name: self._path(name) for name in given}
         bars = self.passes.without(line.name for line in self.passes.backward)
         gradients = {
@@ -206,7 +202,7 @@ class Lecture:
         factors = [
             self._line(self._partial(*link), self._product(self._factor(*link)), self._factor(*link)) for link in links
         ]
-        results = [self._line(self._partial(cost, name), gradients[name], bar(name), given[name]) for name in given]
+        results = [self._line(self._partial(cost, name), gradients[name], bar(name)) for name in given]
         sums = [
             self._line(
                 Node("partial", (tree.symbol("R"), self._array(name))), self._over_examples(gradients[name]), bar(name)
@@ -217,10 +213,7 @@ class Lecture:
             self._model(),
             Section("Chain rule", tuple(rules)),
             Section("Its factors", tuple(factors)),
-            Section(
-                "Gradients for one example",
-                (*results, prose("The lecture leaves out the intercepts. They follow by the same rule.")),
-            ),
+            Section("Gradients for one example", tuple(results)),
             _total(*sums),
             _update(optimizer),
         ]

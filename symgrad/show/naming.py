@@ -22,13 +22,20 @@ _SPELT_OUT: dict[str, Box] = {
 
 
 def typesetter(
-    arrays: Iterable[str], settings: Collection[str], looped: Collection[str] = (), aliases: Mapping[str, str] = {}
+    arrays: Collection[str],
+    settings: Collection[str],
+    looped: Collection[str] = (),
+    aliases: Mapping[str, str] = {},
+    scalars: Collection[str] = (),
 ) -> Typesetter:
     """One that tells these arrays, these sizes and rates, and symgrad's own signs apart.
 
     An array with an alias is shown by that name.
     """
-    names = {name: (_in_a_loop if name in looped else symbols.name)(aliases.get(name, name)) for name in arrays}
+    plain = {name.removesuffix(bar("")) for name in arrays}
+    # A layer's number is raised to leave room for indices. Where no numbered name has any, it is x₁.
+    lowered = all(name in scalars for name in plain if re.fullmatch(r".*[^\d_]\d+", name))
+    names = {name: _lettered(aliases.get(name, name), name in looped, lowered, plain) for name in arrays}
     values = {name: symbols.name(name, lowered=True) for name in settings}
     # beta beside β stays as it was typed.
     for group in _alike(names, values):
@@ -54,6 +61,17 @@ def numbered(names: Iterable[str], taken: Collection[str]) -> dict[str, str]:
     stems = {name.removesuffix(bar("")).rstrip("0123456789_") for name in taken}
     letter = next((letter for letter in "GPQSCMBZ" if letter not in stems), None)
     return {name: f"{letter}{number}" for number, name in enumerate(names, 1)} if letter else {}
+
+
+def _lettered(name: str, looped: bool, lowered: bool, arrays: Collection[str]) -> Box:
+    if looped:
+        return _in_a_loop(name)
+    if name.removesuffix(bar("")) != "sigma2":
+        return symbols.name(name, lowered=lowered, beside=arrays)
+    # With no other σ, it is the variance.
+    if sum(bool(re.fullmatch(r"(sigma|σ)\d*", other)) for other in arrays) == 1:
+        return script(symbols.name(name.replace("2", "")), above=Atom("2", "number"))
+    return symbols.name(name, lowered=True)
 
 
 def _in_a_loop(name: str) -> Box:

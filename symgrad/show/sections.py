@@ -159,7 +159,7 @@ class SectionWriter:
 
     def backward(self) -> Section:
         passes, cost = self.passes, self.passes.cost
-        if passes.shapes[cost]:
+        if passes.program.takes_bar:
             opening = prose(
                 "A bar is the derivative of a later cost, and has its array's shape. ",
                 *(self.name(bar(cost)), " (", self.shape(cost), ") is given."),
@@ -204,7 +204,7 @@ class SectionWriter:
         blocks = []
         for name in wanted:
             left, right = self.sides(found.get(name, last[name]))
-            partial = left if passes.shapes[passes.cost] else self.partial(passes.cost, left)
+            partial = left if passes.program.takes_bar else self.partial(passes.cost, left)
             blocks.append(self.line(partial, [right], [self.shape(name)]))
         return [Section("Gradients", tuple(blocks))]
 

@@ -83,7 +83,7 @@ def test_the_drawing_sends_derivatives_only_to_what_needs_them():
 
 
 def test_html_shows_a_failed_check_as_text(monkeypatch):
-    monkeypatch.setattr(verify, "verify", lambda *_, **__: Report((Check("<b>", False, "a < b"),)))
+    monkeypatch.setattr(verify, "tested", lambda *_, **__: Report((Check("<b>", False, "a < b"),)))
     page = sg.derive("3-2").html()
     assert "✗ FAILED</td><td>&lt;b&gt;</td><td>a &lt; b" in page
 

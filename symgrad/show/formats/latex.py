@@ -3,7 +3,21 @@
 import unicodedata
 
 from symgrad.show.formats.document import Document, Line, Prose
-from symgrad.show.notation.boxes import GREEK, WIDEST, Atom, Bar, Box, Built, Fence, Row, Script, is_tall, width
+from symgrad.show.notation.boxes import (
+    GREEK,
+    WIDEST,
+    Atom,
+    Bar,
+    Box,
+    Built,
+    Fence,
+    Row,
+    Script,
+    accented,
+    columns,
+    is_tall,
+    width,
+)
 
 _LETTERS = {letter: f"\\{word} " for word, letter in GREEK.items()}
 _SIGNS = {
@@ -59,6 +73,8 @@ def _for_pdflatex(character: str) -> str:
 def _atom(atom: Atom) -> str:
     if atom.kind == "prose":
         return rf"\text{{{atom.text}}}"
+    if atom.kind == "name" and (marked := accented(atom.text)) and marked[1] in _ACCENTS:
+        return rf"\{_ACCENTS[marked[1]]}{{{_character(marked[0]).strip()}}}"
     text = "".join(map(_character, atom.text))
     match atom.kind:
         case "gap":
@@ -90,7 +106,7 @@ def render(box: Box, *, breakable: bool = False) -> str:
         case Row(items):
             return (r"\penalty900 " if breakable and width(box) > WIDEST else "").join(map(inner, items))
         case Bar(base):
-            return rf"\{'bar' if len(base.text) == 1 else 'overline'}{{{_atom(base).strip()}}}"
+            return rf"\{'bar' if columns(base.text) == 1 else 'overline'}{{{_atom(base).strip()}}}"
         case Fence(content, left, right):
             opening, closing = (r"\Bigl", r"\Bigr") if is_tall(content) else ("", "")
             return opening + _character(left) + inner(content) + closing + _character(right)

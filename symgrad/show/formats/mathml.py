@@ -7,7 +7,7 @@ from markupsafe import Markup, escape
 
 from symgrad.show.formats.document import Document, Line
 from symgrad.show.formats.drawing import Drawing
-from symgrad.show.notation.boxes import WIDEST, Atom, Bar, Box, Built, Fence, Row, Script, is_tall, width
+from symgrad.show.notation.boxes import WIDEST, Atom, Bar, Box, Built, Fence, Row, Script, accented, is_tall, width
 from symgrad.templating import render as fill
 
 _ATOMS = {
@@ -23,6 +23,7 @@ _ATOMS = {
     "big": '<mo lspace="0" rspace="0">{}</mo>',
     "gap": '<mspace width="0.17em"></mspace>',
 }
+_ACCENTS = {"\u0302": "ˆ", "\u0303": "˜"}
 # A space would be trimmed, and the modifier letter ᵀ would be raised twice.
 _GLYPHS = str.maketrans({" ": "\u00a0", "ᵀ": "⊤"})
 
@@ -32,6 +33,9 @@ def render(box: Box) -> str:
     match box:
         case Atom(text, "big"):
             return _ATOMS["big"].format("∑" if text == "Σ" else "∏")
+        case Atom(text, "name") if (marked := accented(text)) and marked[1] in _ACCENTS:
+            accent = f'<mo stretchy="false">{_ACCENTS[marked[1]]}</mo>'
+            return f'<mover accent="true">{render(Atom(marked[0]))}{accent}</mover>'
         case Atom(text, "name") if len(text) > 1:
             return f'<mi class="long">{escape(text)}</mi>'
         case Atom(text, kind):

@@ -11,7 +11,7 @@ from symgrad.ir.equations import Call, Shape, Step
 from symgrad.show.formats.document import Document, Line, Prose
 from symgrad.show.notation import matrix_form, sides, tree
 from symgrad.show.notation.arrays import Arrays, Turn
-from symgrad.show.notation.boxes import Atom, Bar, Box, Built, Fence, Row, Script
+from symgrad.show.notation.boxes import Atom, Bar, Box, Built, Fence, Row, Script, columns
 from symgrad.show.notation.folding import Folder
 from symgrad.show.notation.typeset import Typesetter
 
@@ -31,7 +31,7 @@ def render(box: Box) -> str:
             return "".join(map(render, items))
         case Bar(Atom(text)):
             # A macron suits one letter, and overlines join up over a word.
-            return unicodedata.normalize("NFC", text + "\u0304") if len(text) == 1 else "\u0305".join([*text, ""])
+            return unicodedata.normalize("NFC", text + "\u0304") if columns(text) == 1 else "\u0305".join([*text, ""])
         case Fence(inner, left, right):
             return left + render(inner) + right
         case Built(flat=flat):
@@ -99,19 +99,15 @@ def _table(formulas: list[Line]) -> str:
     for formula in formulas:
         left = "  " * formula.in_loop + render(formula.left)
         rows += [[""]] * (len(formula.parts) > 1 and rows[-1:] not in ([], [[""]]))
-        rows += [[(" " * _columns(left) if place else left) + render(part)] for place, part in enumerate(formula.parts)]
+        rows += [[(" " * columns(left) if place else left) + render(part)] for place, part in enumerate(formula.parts)]
         rows[-1] += map(render, formula.notes)
         rows += [[""]] * (len(formula.parts) > 1)
     widths = [
         max(
-            (_columns(row[place]) for row in rows if len(row) > place + 1 and _columns(row[place]) <= _WIDTH - 20),
+            (columns(row[place]) for row in rows if len(row) > place + 1 and columns(row[place]) <= _WIDTH - 20),
             default=0,
         )
         for place in range(max(map(len, rows)))
     ]
-    padded = ("    ".join(cell + " " * (width - _columns(cell)) for cell, width in zip(row, widths)) for row in rows)
+    padded = ("    ".join(cell + " " * (width - columns(cell)) for cell, width in zip(row, widths)) for row in rows)
     return "\n".join(f"  {row}".rstrip() for row in padded).rstrip()
-
-
-def _columns(text: str) -> int:
-    return sum(not unicodedata.combining(character) for character in text)

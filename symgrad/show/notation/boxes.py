@@ -105,11 +105,22 @@ def tight(box: Box) -> Box:
     return box
 
 
+def accented(text: str) -> tuple[str, str] | None:
+    """The letter and the combining accent, if the text is just those."""
+    letter, *marks = list(unicodedata.normalize("NFD", text)) or [""]
+    return (letter, marks[0]) if len(marks) == 1 and unicodedata.combining(marks[0]) else None
+
+
+def columns(text: str) -> int:
+    """An accent takes no room."""
+    return sum(not unicodedata.combining(character) for character in text)
+
+
 def width(box: Box | None) -> int:
     """Roughly how many characters wide a box is when typeset."""
     match box:
         case Atom(text, kind):
-            return len(text) + (kind in ("binary", "relation")) if kind != "gap" else 0
+            return columns(text) + (kind in ("binary", "relation")) if kind != "gap" else 0
         case Row(items):
             return sum(map(width, items))
         case Script(base, below, above):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from itertools import pairwise
@@ -23,6 +24,7 @@ from symgrad.show.notation.boxes import (
     Fence,
     Row,
     Script,
+    columns,
     row,
     script,
 )
@@ -32,19 +34,40 @@ CONDITION, SUM, BIG, HADAMARD, QUOTIENT, PRODUCT, POWER, ATOM = range(8)
 Placed = tuple[Box, int]
 
 
-def name(text: str, *, lowered: bool = False) -> Box:
-    """`W1_bar` as W̄⁽¹⁾, and `beta` as β. What never has indices may have its number `lowered`, as in H₁."""
+_SHORT = {"eps": "ε", "lam": "λ", "lambda_": "λ"}
+_ACCENTS = {"hat": "\u0302", "tilde": "\u0303"}
+
+
+def _letter(word: str) -> str | None:
+    """The one letter that a word spells, with any accent: `beta` is β, and `xhat` and `x_hat` are x̂."""
+    marked = re.fullmatch(f"(.+?)_?({'|'.join(_ACCENTS)})", word)
+    base, accent = (marked[1], _ACCENTS[marked[2]]) if marked else (word, "")
+    base = GREEK.get(base) or _SHORT.get(base, base)
+    return unicodedata.normalize("NFC", base + accent) if len(base) == 1 and base.isalpha() else None
+
+
+def name(text: str, *, lowered: bool = False, beside: Container[str] = ()) -> Box:
+    """`W1_bar` as W̄⁽¹⁾, and `v_c` as v with a subscript. A number may be `lowered`, as in H₁.
+
+    `v_c` stays a word `beside` an array v, whose entry it would seem to be.
+    """
     barred = text.endswith(bar("")) and text != bar("")
     stem = text.removesuffix(bar("")) if barred else text
-    numbered = re.fullmatch(r"([^\W\d_]+)([0-9]+)", stem)
-    layer = None
-    if numbered and len(GREEK.get(numbered[1], numbered[1])) == 1:
-        stem, layer = numbered.groups()
-    atom = Atom(GREEK.get(stem, stem))
-    base = Bar(atom) if barred else atom
-    if not layer:
-        return base
-    return Script(base, Atom(layer, "label")) if lowered else Script(base, above=Fence(Atom(layer, "number")))
+
+    def atom(letters: str) -> Box:
+        return Bar(Atom(letters)) if barred else Atom(letters)
+
+    if letter := _letter(stem):
+        return atom(letter)
+    if (numbered := re.fullmatch(r"(\D*[^\d_])([0-9]+)", stem)) and (letter := _letter(numbered[1])):
+        if lowered:
+            return Script(atom(letter), Atom(numbered[2], "label"))
+        return Script(atom(letter), above=Fence(Atom(numbered[2], "number")))
+    head, _, tail = stem.rpartition("_")
+    if (letter := _letter(head)) and tail.isalnum() and (head not in beside or len(tail) > 2):
+        kind = "number" if tail.isdecimal() else "name" if _letter(tail) else "word"
+        return Script(atom(letter), Atom(_letter(tail) or tail, kind))
+    return atom(stem)
 
 
 def function(text: str) -> Box:
@@ -129,7 +152,7 @@ def beside(boxes: Sequence[Box], dots: bool) -> Box:
         last, first = _edge(before, -1), _edge(after, 0)
         counted = isinstance(before, Atom | Built) and isinstance(last, Atom) and last.kind == "number"
         wordy = any(
-            isinstance(end, Atom) and end.kind in ("name", "word") and len(end.text) > 1 for end in (last, first)
+            isinstance(end, Atom) and end.kind in ("name", "word") and columns(end.text) > 1 for end in (last, first)
         )
         if isinstance(first, Atom) and first.kind == "number":
             items.append(Atom("·", "binary"))

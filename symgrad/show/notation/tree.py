@@ -112,10 +112,23 @@ def times(*nodes: Node) -> Node:
         if of_number and coefficient.is_Rational and coefficient.q % root.args[0].label == 0:
             coefficient *= root.args[0].label
             rest[place] = power(root.args[0], number(-sp.S.Half))
-    rest.sort(key=lambda node: node.rank > 0)
+    rest = sorted(_under_one_root(rest), key=lambda node: node.rank > 0)
     if coefficient != 1 or not rest:
         rest.insert(0, number(coefficient))
     return rest[0] if len(rest) == 1 else entrywise("times", rest)
+
+
+def _under_one_root(nodes: list[Node]) -> list[Node]:
+    """SymPy writes √(2πv) as √2·√π·√v."""
+    for exponent in (number(sp.S.Half), number(-sp.S.Half)):
+        roots = [node for node in nodes if node.op == "power" and node.args[1] == exponent and not node.rank]
+        fixed = [
+            root for root in roots if all(part.op in ("number", "constant", "times") for part in root.args[0].walk())
+        ]
+        if len(roots := fixed + [root for root in roots if root not in fixed][:1]) > 1:
+            whole = power(times(*(root.args[0] for root in roots)), exponent)
+            nodes = [node for node in nodes if node not in roots] + [whole]
+    return nodes
 
 
 def add(*nodes: Node) -> Node:
