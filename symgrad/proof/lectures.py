@@ -19,7 +19,7 @@ from symgrad.language.sources import resolve
 from symgrad.proof.prover import Prover, TooLong
 from symgrad.proof.report import Check
 
-INTERCEPT = "proved (the lecture leaves out the intercepts, which follow by the same rule)"
+INTERCEPT = "proved (the lecture leaves out the intercepts, so this is worked from its rules)"
 WORKED = "proved (not given in the lecture, but worked from its rules)"
 HALF = sp.S.Half
 
