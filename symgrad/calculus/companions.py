@@ -44,7 +44,8 @@ def input_gradient(learner: Learner) -> Learner:
     ks, js = (fresh_indices(row.shapes[name], names.taken) for name in "fx")
     steps.append(Equation(chosen, (), (Term(entry(weights, *ks) * entry(output, *ks), ks),)))
     inputs = {name: shape for name, shape in row.inputs.items() if name != "y"} | {weights: row.shapes["f"]}
-    found = derived(Program(inputs, tuple(steps), ("x",), demands=row.demands), "jacobian")
+    known = {name: own for name, own in row.properties.items() if name in inputs}
+    found = derived(Program(inputs, tuple(steps), ("x",), properties=known, demands=row.demands), "jacobian")
     f = Equation("f", js, (Term(entry(found.results["x",], *js)),))
     cost = Equation(names.new("unused"), (), (Term(sp.S.Zero),))
     row = replace(found.program, steps=(*found.program.steps, f, cost), wrt=())

@@ -14,6 +14,7 @@ from symgrad.calculus import linear
 from symgrad.calculus.primitives import Tied, Where
 from symgrad.calculus.shortcuts import respelt, with_shortcuts
 from symgrad.calculus.slopes import slope
+from symgrad.calculus.symmetry import is_own_mirror, mirrored, symmetric_arrays
 from symgrad.ir.equations import (
     Call,
     Equation,
@@ -183,7 +184,17 @@ class _Sweep:
             self.constants[name] = terms[0].body
             return
         indices = self.indices.get(name) or fresh_indices(self.program.shapes[name], self.size_names)
+        if self.program.properties.get(name) == "symmetric":
+            terms = self.symmetrised(terms, indices)
         self.backward.append(Equation(self.bars[name], indices, terms))
+
+    def symmetrised(self, terms: tuple[Term, ...], indices: tuple[Index, ...]) -> tuple[Term, ...]:
+        """(G + Gᵀ)/2, since a symmetric input moves only among symmetric matrices. No sum in G is made twice."""
+        if is_own_mirror(terms, indices, symmetric_arrays(self.program)):
+            return terms
+        if any(term.over for term in terms):
+            terms = (Term(self.helper(Equation("", indices, terms))),)
+        return self.gathered([Term(term.body / 2, term.over) for term in (*terms, *mirrored(terms, indices))])
 
     def gathered(self, terms: list[Term]) -> tuple[Term, ...]:
         """Like terms added up. Those with no bar and no sum make one term, such as f − y."""

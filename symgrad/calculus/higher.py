@@ -14,6 +14,7 @@ from symgrad.calculus.shortcuts import with_shortcuts
 from symgrad.calculus.ties import with_doubts
 from symgrad.ir.equations import Call, Equation, Program, Step, Term, bar, entry, named_values, unused
 from symgrad.ir.indices import fresh_indices
+from symgrad.ir.properties import while_varying
 from symgrad.ir.rewriting import Names, only_needed, substituted
 
 MOST_BLOCKS = 32  # along a side of a Hessian
@@ -34,19 +35,31 @@ def hessian(
     program: Program, of: str, wrt: Sequence[str], fresh: Fresh
 ) -> tuple[list[Step], dict[tuple[str, str], str]]:
     """The same for ∂²of/∂x∂y. A block below the diagonal is a copy of its mirror."""
-    steps, gradients = jacobian(program, of, wrt, fresh)
-    first, found = _followed_by(program, steps), {}
-    for row, x in enumerate(wrt):
-        more, blocks = jacobian(first, gradients[x], wrt[row:], fresh)
-        steps += more
-        for y in wrt[row:]:
-            found[x, y] = blocks[y]
-            if y != x:
-                indices = fresh_indices(program.shapes[y] + program.shapes[x], ())
-                ys, xs = indices[: len(program.shapes[y])], indices[len(program.shapes[y]) :]
-                steps.append(Equation(fresh(), indices, (Term(entry(blocks[y], *xs, *ys)),)))
-                found[y, x] = steps[-1].name
+    steps: list[Step] = []
+    found = {}
+    # A gradient that Σ y = 1 has simplified is right, but its slope in y is not.
+    held = program.properties.keys() - while_varying(program.properties, wrt).keys()
+    for columns in filter(None, ([y for y in wrt if y not in held], [y for y in wrt if y in held])):
+        own, gradients = jacobian(_varying(program, columns), of, wrt, fresh)
+        first = _followed_by(program, own)
+        steps += own
+        for row, x in enumerate(wrt):
+            if later := [y for y in wrt[row:] if y in columns]:
+                more, blocks = jacobian(first, gradients[x], later, fresh)
+                steps += more
+            for y in later:
+                found[x, y] = blocks[y]
+                if y != x:
+                    indices = fresh_indices(program.shapes[y] + program.shapes[x], ())
+                    ys, xs = indices[: len(program.shapes[y])], indices[len(program.shapes[y]) :]
+                    steps.append(Equation(fresh(), indices, (Term(entry(blocks[y], *xs, *ys)),)))
+                    found[y, x] = steps[-1].name
     return only_needed(steps, found.values()), {(x, y): found[x, y] for x in wrt for y in wrt}
+
+
+def _varying(program: Program, names: Sequence[str]) -> Program:
+    """The program, for a derivative that will be differentiated again with respect to the `names`."""
+    return replace(program, properties=while_varying(program.properties, names))
 
 
 def _pulled_back(
@@ -135,7 +148,8 @@ def _along(
 ) -> tuple[list[Step], dict[str, str]]:
     """The gradient times the direction is a cost. Its own gradient is Hv, and its slope in the output's bar is Jv."""
     cost = program.steps[-1]
-    steps, bars, seed = _pulled_back(program, cost.name, program.wrt, fresh)
+    again = program.wrt if kind == "hvp" else ()
+    steps, bars, seed = _pulled_back(_varying(program, again), cost.name, program.wrt, fresh)
     axes = {name: fresh_indices(program.shapes[name], ()) for name in bars}
     terms = (Term(entry(bars[name], *at) * entry(directions[name], *at), at) for name, at in axes.items())
     steps.append(Equation(fresh(), (), tuple(terms), absorbing=True))

@@ -89,6 +89,7 @@ def _function(kind: str, program: Program, derived: Derived, plan: Plan, prefix:
         "tight": tuple(names[name] for name in shapes if name in plan.memory.tight and name not in arguments),
         "least": {size.name: length for size, length in sorted(plan.memory.least.items(), key=str)},
         "look_ups": sizes.look_ups(program),
+        "properties": dict(program.properties),
         "demands": sizes.demands(program),
         "derived": sizes.derived | {size.name: _size(choice) for size, choice in plan.choices.items()},
         "matrices": module.writer.matrices,

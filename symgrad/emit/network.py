@@ -76,6 +76,7 @@ def _part(prefix: str, learner: Learner, plans: dict[str, Plan]) -> dict[str, An
     operations = [each for plan in plans.values() for each in cast("list[Equation]", plan.operations)]
     settings = [*(mask.rate for mask in learner.masks), *(p.ridge + p.lasso for p in learner.parameters)]
     values = sorted(named_values(learner.row).union(*(value.free_symbols for value in settings)), key=str)
+    implied = ("y", "probabilities") if learner.target == "classes" else None  # the loss tests that
     return {
         "prefix": prefix,
         "passes": passes,
@@ -84,6 +85,7 @@ def _part(prefix: str, learner: Learner, plans: dict[str, Plan]) -> dict[str, An
         "derived": sizes.derived,
         "demands": sizes.demands(learner.row),
         "look_ups": sizes.look_ups(learner.row),
+        "properties": dict(each for each in learner.row.properties.items() if each != implied),
         "noises": {name: sizes.shape(shapes[name]) for name in learner.noises},
         "across": across,
         "tables": tuple(name for name in parameters if _is_table(name, operations)),

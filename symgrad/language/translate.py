@@ -36,11 +36,12 @@ def learner(network: Trainable) -> Learner:
     row, kind = prediction.program, "real" if network.loss is None else target(network.loss, network.last)
     if network.loss is not None:
         y, cost = _cost(network.loss, row.shapes["f"], set(map(str, named_values(row))))
+        known = {"y": "probabilities"} if kind == "classes" else {}
         row = replace(
             row,
             inputs={**row.inputs, "y": y},
             steps=(*row.steps, replace(cost, name=unused("cost", row.shapes) if "c" in row.shapes else "c")),
-            properties=({"y": "probabilities"} if kind == "classes" else {}) | dict(row.properties),
+            properties=known | {name: own for name, own in network.wording.properties if name in ("x", "y")},
         )
     parameters = tuple(
         Parameter(name, *first_weights.start(name, prediction), *map(_setting, network.penalties(name)))

@@ -57,6 +57,7 @@ def expression(
         lenient=lenient,
         inputs=given,
         earlier=context.steps,
+        properties=context.properties,
         judge=as_in_a_textbook if textbook else doubts.refuse,
     )
     written.starts = {start.name: start for start in starts if set(start.reads) <= visible.keys()}

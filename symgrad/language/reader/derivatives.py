@@ -9,6 +9,7 @@ import sympy as sp
 
 from symgrad.calculus import higher
 from symgrad.ir.equations import Equation, Program, Step, entries, entry, needed
+from symgrad.ir.properties import while_varying
 from symgrad.ir.ranges import look_ups
 from symgrad.language.reader.tensors import (
     MOST_AXES,
@@ -73,7 +74,9 @@ def _so_far(written: StepList, kind: str, of: str, x: str) -> Program:
     if read - {step.name for step in steps} - written.inputs - written.drawn:
         raise ValueError(f"{kind} cannot take what a loop is still carrying from turn to turn; use it after the loop")
     inputs = {name: shape for name, shape in written.shapes.items() if name in written.inputs | written.drawn}
-    program = Program(inputs, tuple(steps), (x,), demands=written.demands)
+    # The result may yet be differentiated with respect to any input.
+    properties = while_varying(written.properties, written.properties)
+    program = Program(inputs, tuple(steps), (x,), properties=properties, demands=written.demands)
     if any(look_up.name == x for look_up in look_ups(program)):
         raise ValueError(f"{x} is used as an index, so it holds whole numbers and has no gradient")
     if _work(steps) > MOST_WORK:

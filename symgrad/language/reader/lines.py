@@ -58,10 +58,18 @@ def _abstract(names_an_array: bool, reader: Reader, node: ast.Call) -> Tensor:
 
 
 @lru_cache(maxsize=256)
-def _written(equations: str, declared: tuple[tuple[str, Shape], ...], varied: frozenset[str], literal: bool) -> Program:
+def _written(
+    equations: str,
+    declared: tuple[tuple[str, Shape], ...],
+    properties: tuple[tuple[str, str], ...],
+    varied: frozenset[str],
+    literal: bool,
+) -> Program:
     lines, shapes = parse(equations), dict(declared)
     given = inputs(lines, shapes, varied)
-    written = StepList(given, taken=[*(line.name for line in lines), *shapes], literal=literal)
+    written = StepList(
+        given, taken=[*(line.name for line in lines), *shapes], literal=literal, properties=dict(properties)
+    )
     write(written, lines, shapes, lambda line: Reader(written, line.text).array(line.tree))
     steps, hidden, taken = tuple(written.steps), frozenset(written.hidden), written.derivatives.items()
     derivatives, starts = tuple((*key, step) for key, step in taken), tuple(written.starts.values())
@@ -76,7 +84,8 @@ def program(
     properties: Mapping[str, str] | None = None,
 ) -> Program:
     shapes = symbolic(declared)
-    written = _written(equations, tuple(shapes.items()), frozenset(numbers(shapes).intersection(wrt or ())), literal)
+    properties, varied = properties or {}, frozenset(numbers(shapes).intersection(wrt or ()))
+    written = _written(equations, tuple(shapes.items()), tuple(properties.items()), varied, literal)
     given = dict(written.inputs)
     whole = {look_up.name for look_up in look_ups(written)}
     for name in wrt or ():
@@ -90,7 +99,7 @@ def program(
     wrt = wrt or [name for name in given if name not in whole]
     if not wrt:
         raise ValueError("the equations have no input to differentiate with respect to")
-    return with_properties(replace(written, inputs=given, wrt=tuple(wrt)), properties or {})
+    return with_properties(replace(written, inputs=given, wrt=tuple(wrt)), properties)
 
 
 def with_properties(program: Program, properties: Mapping[str, str]) -> Program:

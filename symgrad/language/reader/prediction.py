@@ -120,7 +120,12 @@ def read(
     _check_names(parsed, given, parameters, own_cost)
     inputs = {name: given[name] for name in ("x", *parameters, "y") if name in given}
     # Each product is one matrix times one vector, as in a stack.
-    written = StepList(inputs, taken={*given, *shapes, *(line.name for line in parsed), "y", "c"}, longest_product=2)
+    written = StepList(
+        inputs,
+        taken={*given, *shapes, *(line.name for line in parsed), "y", "c"},
+        longest_product=2,
+        properties=dict(properties),
+    )
     reader = _LineReader(written, parsed, {line: rest for line, *rest in named_masks})
     lines.write(written, parsed, {name: shape for name, shape in shapes.items() if shape or name != "f"}, reader, ["f"])
     inputs |= {name: written.shapes[name] for name in (*(mask.name for mask in reader.masks), *reader.noises)}
@@ -130,6 +135,7 @@ def read(
     program = Program(inputs, steps, parameters, hidden, demands=written.demands, starts=starts, derivatives=taken)
     program, last = lines.with_properties(program, dict(properties)), _last_activation(parsed)
     _check_program(program, last, own_cost)
+    _check_properties(program, dict(properties), None if own_cost else shapes.get("y"))
     return Prediction(program, tuple(reader.masks), last, tuple(reader.noises))
 
 
@@ -180,3 +186,15 @@ def _check_program(program: Program, last: str, own_cost: bool) -> None:
         raise ValueError(f"c is one example's cost, so a scalar, not shape {describe(program.shapes['c'])}")
     if "y" in needed(program.steps, ["f"]):
         raise ValueError("f cannot depend on the target y, which a prediction does not have")
+
+
+def _check_properties(program: Program, properties: Mapping[str, str], target: Shape | None) -> None:
+    """`target` is the shape that is declared for a loss's y."""
+    for name in (name for name in program.wrt if name in properties):
+        instead = "(A + A.T) / 2" if properties[name] == "symmetric" else "softmax(a)"
+        raise ValueError(
+            f"the parameter {name} cannot be declared {properties[name]}, as training would not keep it so; "
+            f"define it from another, as in {name} = {instead}"
+        )
+    if "y" in properties and target not in (None, program.shapes["f"]):
+        raise ValueError(f"y has the shape of f, {describe(program.shapes['f'])}, not {describe(target or ())}")

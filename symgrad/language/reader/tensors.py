@@ -154,11 +154,13 @@ class StepList(Ranges):
         inputs: Iterable[str] | None = None,
         earlier: Sequence[Step] = (),
         judge: doubts.Judge = doubts.refuse,
+        properties: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__(shapes.values(), outer)
         self.shapes = dict(shapes)
         self.steps: list[Step] = []
         self.earlier, self.judge, self.is_trial = earlier, judge, False
+        self.properties = properties or {}  # of the inputs
         self.hidden: set[str] = set()
         self.drawn: set[str] = set()  # inputs such as noise
         self.derivatives: dict[tuple[str, str], str] = {}  # the step that holds each ∂y/∂x

@@ -13,6 +13,7 @@ from symgrad.runtime.graphs.helpers import Helpers
 from symgrad.runtime.graphs.loops import Loops
 from symgrad.runtime.graphs.running import COUNTERS, HELPERS, NOT_FINITE, follow
 from symgrad.runtime.graphs.schedule import Schedule
+from symgrad.runtime.properties import check_property
 from symgrad.runtime.simd.exporting import exported
 from symgrad.runtime.simd.processor import cores, installed_memory
 from symgrad.runtime.simd.routines import compiled
@@ -189,6 +190,8 @@ class Function:
                     f"{look_up[0]} is used as an index, so it cannot be a mask; multiply by a mask instead"
                 )
             check_look_up(look_up[0], arrays[list(self.graph.arguments).index(look_up[0])], look_up, n, dtype)
+        for name, declared in self.graph.properties.items():
+            check_property(name, arrays[list(self.graph.arguments).index(name)], declared)
         for shape in results:
             arrays.append(np.empty(shape, dtype))
         try:

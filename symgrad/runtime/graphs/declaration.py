@@ -44,6 +44,7 @@ class Declaration:
     look_ups: list[LookUp]
     matrices: dict[str, list[tuple[str, str, Shape]]]  # by loop, each call's function, matrix and result's shape
     sweeps: list[Sweep]
+    properties: dict[str, str] = field(default_factory=dict)  # that arguments must have
 
     @property
     def outside(self) -> list[str]:

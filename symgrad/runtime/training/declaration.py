@@ -1,7 +1,7 @@
 """What a network's own part of the file tells the rest."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from symgrad.runtime.sizes import Formulas, LookUp
@@ -61,6 +61,7 @@ class Declaration:
     ridge: Penalty
     lasso: Penalty
     shrink: Callable[..., Any]
+    properties: dict[str, str] = field(default_factory=dict)  # that each example's x or y must have
 
 
 DECLARED: Declaration  # a generated file sets this in its last lines

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from symgrad.runtime.properties import check_property
 from symgrad.runtime.sizes import check_look_up
 from symgrad.runtime.training.augment import PART
 from symgrad.runtime.training.declaration import declared
@@ -97,13 +98,18 @@ def as_rows(name: str, values: Any, shape: tuple[int, ...], count: int | None = 
     return rows
 
 
-def check_look_ups(layout: Layout, of: str, name: str, rows: np.ndarray) -> None:
-    """`of` is "x" or "y"."""
+def check_entries(layout: Layout, of: str, name: str, rows: np.ndarray) -> None:
+    """That they suit their look-ups, and have their declared property. `of` is "x" or "y"."""
+    look_ups, wanted = [each for each in declared().look_ups if each[0] == of], declared().properties.get(of)
+    if not (look_ups or wanted):
+        return
     step = PART // rows.shape[1] + 1 if rows.size else 1
-    for look_up in (each for each in declared().look_ups if each[0] == of):
-        for start in range(0, len(rows), step):
-            part = rows[start : start + step].reshape(-1, *layout.shapes[of])
+    for start in range(0, len(rows), step):
+        part = rows[start : start + step].reshape(-1, *layout.shapes[of])
+        for look_up in look_ups:
             check_look_up(name, part, look_up, layout.n, declared().real, start)
+        if wanted:
+            check_property(name, part, wanted, start)
 
 
 def checked_targets(name: str, y: Any, shape: tuple[int, ...], count: int) -> tuple[np.ndarray, bool]:
@@ -152,8 +158,9 @@ def checked_sample(layout: Layout, X: Any, y: Any, sample_weight: Any = None, of
     given = as_rows(f"{of}X", X, layout.shapes["x"])
     X = as_finite(f"{of}X", given)
     y, labels = checked_targets(f"{of}y", y, layout.shapes["y"], len(X))
-    check_look_ups(layout, "x", f"{of}X", given)
-    check_look_ups(layout, "y", f"{of}y", y)
+    check_entries(layout, "x", f"{of}X", given)
+    if not labels:
+        check_entries(layout, "y", f"{of}y", y)
     rows: np.ndarray = np.arange(len(X), dtype=np.int32)
     if sample_weight is not None:
         weights = np.require(as_rows(f"{of}sample_weight", sample_weight, (1,), len(X)), np.float64, ["C", "A"])

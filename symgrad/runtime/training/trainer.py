@@ -16,7 +16,7 @@ from symgrad.runtime.training.inputs import (
     as_array,
     as_finite,
     as_rows,
-    check_look_ups,
+    check_entries,
     checked_masks,
     checked_sample,
     checked_theta,
@@ -62,7 +62,7 @@ class Trainer:
         self._real = np.dtype(declared().real)
         self._outputs, self._address = self._layout.outputs, address_of(self._table)
         # The rows that are predicted sooner than a thread starts, if there is nothing to check or reshape.
-        plain = not declared().look_ups and len(self._layout.shapes["f"]) == 1
+        plain = not (declared().look_ups or "x" in declared().properties) and len(self._layout.shapes["f"]) == 1
         self._few = max(1, 4_000_000 // self._layout.effort) if plain else 0
         self._predictors: dict[np.dtype, Any] = {}
         self._parts: dict[str, Trainer] = {}
@@ -136,7 +136,7 @@ class Trainer:
                 if status != PREDICTED:
                     failures.append(start)
 
-        check_look_ups(self._layout, "x", "X", X)
+        check_entries(self._layout, "x", "X", X)
         pending = iter(starts)
         with Threads(min(len(starts), threads_for(len(X), effort))) as threads:
             threads.run(work, call_off=starts.clear)
