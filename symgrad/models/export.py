@@ -1,6 +1,8 @@
 """A trained model as ONNX: its scalings round the forward equations that its trainer was generated from."""
 
 import json
+from collections.abc import Sequence
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import onnx
@@ -11,55 +13,74 @@ from symgrad.language.translate import learner
 from symgrad.models import columns, targets
 from symgrad.models.container import Path
 from symgrad.models.model import Model
-from symgrad.models.onnx.nodes import Nodes
+from symgrad.models.onnx.nodes import Nodes, per_row, type_of
 from symgrad.models.onnx.steps import forward
 from symgrad.models.scaling import Scaling
 
 OPSET = 18
-ROWS = "rows"
-REFUSAL = "a row has no class: X holds NaN or infinity, has a look-up out of range, or overflows the network"
+TEXT_OPSETS = {"": 20, "ai.onnx.ml": 2}
+LAYOUTS = ("columns", "packed", "encoded")
+REFUSAL = (
+    "a row has no class: X holds NaN or infinity, has a date that is not ISO 8601 or lacks its zone, "
+    "has a look-up out of range, or overflows the network"
+)
 MAX_PARAMETERS = 500_000_000  # an ONNX file holds at most 2 GiB
 
 
-def export(model: Model, path: Path, *, dtype: str | None = None, shaped: bool = False) -> onnx.ModelProto:
-    """Write the model as ONNX. `dtype` is that of its input and outputs: by default float32, where that suffices.
+@runtime_checkable
+class TakesColumns(Protocol):
+    """A model of a table. Only the package that reads tables knows what their cells mean."""
 
-    It takes flat rows, or with `shaped` rows in the shape of the network's input.
+    def onnx_inputs(
+        self, nodes: Nodes, real: np.dtype, packed: bool, shape: Sequence[int] | None
+    ) -> tuple[str, np.dtype]:
+        """Declare the inputs. Gives the matrix that `Model.inputs` scales, and its type."""
+
+
+def export(
+    model: Model, path: Path, *, dtype: str | None = None, shaped: bool = False, inputs: str | None = None
+) -> onnx.ModelProto:
+    """Write the model as ONNX. `dtype` is that of the numbers in its inputs and outputs.
+
+    A model of a table takes each of its `"columns"` as an input, or with `inputs="packed"` a matrix of the numbers
+    and one of the text, or with `inputs="encoded"` its `features` as the matrix X. Any other model takes X, and so does
+    one whose columns are an image or a sequence: as flat rows, or with `shaped` in the shape of the network's input.
     """
-    exported = to_onnx(model, dtype=dtype, shaped=shaped)
+    exported = to_onnx(model, dtype=dtype, shaped=shaped, inputs=inputs)
     with replacing(path) as draft:
         draft.write_bytes(exported.SerializeToString())
     return exported
 
 
-def to_onnx(model: Model, *, dtype: str | None = None, shaped: bool = False) -> onnx.ModelProto:
+def to_onnx(
+    model: Model, *, dtype: str | None = None, shaped: bool = False, inputs: str | None = None
+) -> onnx.ModelProto:
     if dtype not in (None, "float32", "float64"):
         raise ValueError(f"dtype must be 'float32' or 'float64', not {dtype!r}")
     if len(model.trained.theta) > MAX_PARAMETERS:
         raise ValueError(f"an ONNX file holds at most {MAX_PARAMETERS:,} parameters")
-    real = np.dtype(dtype or ("float32" if _fits_float32(model.inputs) and _fits_float32(model.target) else "float64"))
-    inputs, width = targets.sizes(model.network)
-    nodes = Nodes()
-    x = _scaled(nodes, nodes.add("Flatten", "X") if shaped else "X", model.inputs, real)
-    x = nodes.add("Cast", _in_range(nodes, x, columns.of(model.network), real), to=onnx.TensorProto.FLOAT)
+    nodes, width = Nodes(), targets.sizes(model.network)[1]
+    x, inner, real = _given(nodes, model, dtype, shaped, inputs)
+    x = _in_range(nodes, _scaled(nodes, x, model.inputs, inner), columns.of(model.network), inner)
+    x = nodes.add("Cast", x, to=onnx.TensorProto.FLOAT)
     f = nodes.add("Flatten", _forward(nodes, model if model.classes is None else model.up_to_logits, x))
     # A branch or a saturated unit could hide an input that is not finite.
-    f = nodes.add("Cast", nodes.add("Add", f, _zero_if_finite(nodes, x)), to=_type(real))
+    f = nodes.add("Cast", nodes.add("Add", f, _zero_if_finite(nodes, x)), to=type_of(real))
     answers = (_values if model.classes is None else _classes)(nodes, model, f, width, real)
-    outputs = []
-    for name, (value, kind, shape) in answers.items():
-        nodes.add("Identity", value, output=name)
-        outputs.append(onnx.helper.make_tensor_value_info(name, _type(kind), [ROWS, *shape]))
-    given = onnx.helper.make_tensor_value_info(
-        "X", _type(real), [ROWS, *(model.network.input_shape if shaped else [inputs])]
-    )
+    outputs = [
+        per_row(nodes.add("Identity", value, output=nodes.free(name)), kind, shape)
+        for name, (value, kind, shape) in answers.items()
+    ]
+    has_text = any(each.type.tensor_type.elem_type == onnx.TensorProto.STRING for each in nodes.inputs.values())
+    opsets = TEXT_OPSETS if has_text else {"": OPSET}
+    domains = {node.domain for node in nodes.nodes}
     exported = onnx.helper.make_model_gen_version(
-        onnx.helper.make_graph(nodes.nodes, "symgrad", [given], outputs, nodes.constants),
-        opset_imports=[onnx.helper.make_opsetid("", OPSET)],
+        onnx.helper.make_graph(nodes.nodes, "symgrad", list(nodes.inputs.values()), outputs, nodes.constants),
+        opset_imports=[onnx.helper.make_opsetid(domain, opsets[domain]) for domain in sorted(domains)],
         producer_name="symgrad",
         producer_version=__version__,
     )
-    notes = {
+    notes = nodes.notes | {
         "network": model.network.to_dict(),
         "features": model.features,
         "classes": None if model.classes is None else _labels(model.classes).tolist(),
@@ -68,8 +89,29 @@ def to_onnx(model: Model, *, dtype: str | None = None, shaped: bool = False) -> 
     return exported
 
 
-def _type(dtype: np.dtype) -> int:
-    return onnx.helper.np_dtype_to_tensor_dtype(dtype)
+def _given(
+    nodes: Nodes, model: Model, dtype: str | None, shaped: bool, layout: str | None
+) -> tuple[str, np.dtype, np.dtype]:
+    """The matrix that `Model.inputs` scales and its type, and the type of the caller's numbers."""
+    if layout not in (None, *LAYOUTS):
+        raise ValueError(f"inputs must be 'columns', 'packed' or 'encoded', not {layout!r}")
+    shape = model.network.input_shape if shaped else model.inputs.centre.shape
+    narrow = "float32" if _fits_float32(model.inputs) and _fits_float32(model.target) else "float64"
+    if layout == "encoded" or (layout is None and model.table is None):
+        real = np.dtype(dtype or narrow)
+        return nodes.add("Flatten", nodes.input("X", real, shape)), real, real
+    if model.table is None:
+        raise ValueError(f"the model was not made from a table, so its input is X and cannot be {layout!r}")
+    if not isinstance(model, TakesColumns):
+        raise ValueError("a model of a table is exported as symgrad.load gives it")
+    if columns.are_placed(model.network) and layout != "columns":
+        real = np.dtype(dtype or narrow)
+        return *model.onnx_inputs(nodes, real, True, shape), real
+    if shaped and len(shape) > 1:
+        raise ValueError("inputs that are 'columns' cannot be shaped")
+    # A data frame holds float64, and `predict` does not round a number before it is scaled.
+    real = np.dtype(dtype or "float64")
+    return *model.onnx_inputs(nodes, real, layout == "packed", None), real
 
 
 def _fits_float32(scaling: Scaling | None) -> bool:

@@ -39,6 +39,11 @@ class TableModel(Model):
             warnings.warn(note, stacklevel=3)
         return super().outputs(np.concatenate(parts), scaled=True)
 
+    def onnx_inputs(self, nodes: Any, real: np.dtype, packed: bool, shape: Any) -> tuple[str, np.dtype]:
+        from symgrad.tables.onnx.inputs import declared
+
+        return declared(nodes, self._predictor.features, self._predictor.dialect.missing or (), real, packed, shape)
+
     @cached_property
     def _predictor(self) -> Predictor:
         return Predictor(self, Path("the loaded file"))

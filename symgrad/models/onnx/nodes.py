@@ -8,6 +8,15 @@ import onnx
 from numpy.typing import ArrayLike, DTypeLike
 
 _MOST_COMPARED = 64  # entries of a constant
+ROWS = "rows"
+
+
+def type_of(dtype: DTypeLike) -> int:
+    return onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+
+def per_row(name: str, dtype: DTypeLike, shape: Sequence[int]) -> onnx.ValueInfoProto:
+    return onnx.helper.make_tensor_value_info(name, type_of(dtype), [ROWS, *shape])
 
 
 class Nodes:
@@ -16,6 +25,8 @@ class Nodes:
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
+        self.inputs: dict[str, onnx.ValueInfoProto] = {}
+        self.notes: dict[str, Any] = {}  # for the file's metadata, as JSON
         self.inner: set[str] = set()  # the values that change from turn to turn
         self._body: list[onnx.NodeProto] = []
         self._known: dict[Hashable, str] = {}
@@ -23,27 +34,45 @@ class Nodes:
 
     def _name(self, stem: str) -> str:
         self._count += 1
-        return f"{stem}_{self._count}"
+        return self.free(f"{stem}_{self._count}")
 
-    def add(self, operator: str, *inputs: str, output: str | None = None, **attributes: Any) -> str:
+    def free(self, name: str) -> str:
+        """An input keeps its name, which may be a user's, and any other value gives way."""
+        while name in self.inputs:
+            name += "_"
+        return name
+
+    def input(self, name: str, dtype: DTypeLike, shape: Sequence[int]) -> str:
+        """`shape` is that of a row. Inputs with a user's names come before all other values."""
+        self.inputs[name] = per_row(name, dtype, shape)
+        return name
+
+    def add(self, operator: str, *inputs: str, output: str | None = None, unused: int = 0, **attributes: Any) -> str:
+        """Gives the node's first output. It has `unused` more."""
         key = operator, inputs, output, repr(attributes)
         if key not in self._known:
             self._known[key] = output = output or self._name(operator)
             inner = not self.inner.isdisjoint(inputs)
             self.inner.update([output] * inner)
-            node = onnx.helper.make_node(operator, inputs, [output], **attributes)
+            outputs = [output, *(self._name("unused") for _ in range(unused))]
+            node = onnx.helper.make_node(operator, inputs, outputs, **attributes)
             (self._body if inner else self.nodes).append(node)
         return self._known[key]
 
     def constant(self, values: ArrayLike, dtype: DTypeLike | None = np.float32, name: str = "constant") -> str:
         array, own = np.asarray(values, dtype), self._name(name)
-        key = (array.dtype, array.shape, array.tobytes()) if array.size <= _MOST_COMPARED else own
+        key: Hashable = own
+        if array.size <= _MOST_COMPARED:
+            key = array.dtype, array.shape, tuple(array.flat) if array.dtype == object else array.tobytes()
         if self._known.setdefault(key, own) == own:
             self.constants.append(onnx.numpy_helper.from_array(array, own))
         return self._known[key]
 
     def whole(self, values: ArrayLike) -> str:
         return self.constant(values, np.int64)
+
+    def text(self, values: str | Sequence[str]) -> str:
+        return self.constant(values, object)
 
     def carried(self) -> str:
         """A value that each turn of the loop is given. The first opens the loop."""

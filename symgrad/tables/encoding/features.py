@@ -12,6 +12,7 @@ from symgrad.tables.reading.formats import Format
 # Each period, in days, is given as a point on a circle, so that its end lies beside its start.
 PERIODS = {"year": 365.2425, "day": 1.0, "local day": 1.0}
 WEEKDAYS = ["Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday"]  # from 1 January 1970
+EMPTY, NEW = -1, -2  # the codes of cells that hold no known label
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,8 @@ class Feature:
         """A row for each cell, and a column for each of `names`."""
         if isinstance(column, Labels):
             codes = self.codes(column)
-            unknown = (codes == -2) | ((codes == -1) & (not self.gaps))
-            parts, empty = [_one_hot(codes, len(self.labels), unknown)], codes == -1
+            unknown = (codes == NEW) | ((codes == EMPTY) & (not self.gaps))
+            parts, empty = [_one_hot(codes, len(self.labels), unknown)], codes == EMPTY
         else:
             values, empty = column.real.astype(np.float64)[:, None], np.isnan(column)
             clocks = {cycle: values + column.imag[:, None] * cycle.startswith("local") for cycle in self.cycles}
@@ -62,16 +63,21 @@ class Feature:
         return np.hstack([*parts, empty[:, None]] if self.gaps else parts)
 
     def codes(self, column: Labels) -> np.ndarray:
-        """Each cell's position among the labels; -1 if it is empty, and -2 if its label is new."""
+        """Each cell's position among the labels, or EMPTY or NEW."""
         present, codes = np.unique(column.codes, return_inverse=True)
         keys = [identity(column.labels[code]) if code >= 0 else None for code in present]
-        exact, folded = self._positions
-        return np.array([-1 if key is None else exact.get(key, folded.get(key.casefold(), -2)) for key in keys])[codes]
+        exact, folded = self.positions
+        found = [EMPTY if key is None else exact.get(key, folded.get(key.casefold(), NEW)) for key in keys]
+        return np.array(found)[codes]
+
+    @property
+    def known(self) -> tuple[str, ...]:
+        return self.labels if self.reference is None else (*self.labels, self.reference)
 
     @cached_property
-    def _positions(self) -> tuple[dict[str, int], dict[str, int]]:
-        known = self.labels if self.reference is None else (*self.labels, self.reference)
-        exact = {identity(label): position for position, label in enumerate(known)}
+    def positions(self) -> tuple[dict[str, int], dict[str, int]]:
+        """Of the known labels: by their identity, and by that in any letter case."""
+        exact = {identity(label): position for position, label in enumerate(self.known)}
         return exact, {key.casefold(): position for key, position in exact.items()}
 
 

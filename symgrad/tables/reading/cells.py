@@ -3,11 +3,12 @@
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta
 
 # A column of labels has fewer ways to say nothing than a column of numbers: "None" and "-" are fair labels.
 NO_LABEL = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N"})
-_NO_NUMBER = re.compile(r"[-–—.?]*|#?n[./]?a\.?|n\.d\.|na[nt]|none|null|nil|missing|unknown|#[a-z/0]+[!?]", re.I)
+NO_NUMBER = re.compile(r"[-–—.?]*|#?n[./]?a\.?|n\.d\.|na[nt]|none|null|nil|missing|unknown|#[a-z/0]+[!?]", re.I)
 
 # Full-width characters, and the typographer's minus signs, apostrophe and spaces. NFKC would turn 10² into 102.
 _PLAIN = {0xFEE0 + code: code for code in range(0x21, 0x7F)} | str.maketrans("−–’\xa0\u202f", "--'  ")
@@ -56,7 +57,7 @@ def identity(label: str) -> str:
 
 def is_blank(cell: str) -> bool:
     """Whether a cell in a column of numbers or dates says that it has no value."""
-    return cell in NO_LABEL or _NO_NUMBER.fullmatch(cell) is not None
+    return cell in NO_LABEL or NO_NUMBER.fullmatch(cell) is not None
 
 
 def plain(cell: str, decimal: str | None) -> float:
@@ -87,6 +88,11 @@ def number(cell: str, decimal: str) -> tuple[float, str] | None:
         return None
     digits = re.sub(f"[^0-9{decimal}]", "", match["digits"]).replace(",", ".")
     return float(sign + digits + (match["exponent"] or "")), match["before"] or match["after"] or ""
+
+
+def codes(missing: Iterable[str]) -> list[float]:
+    """The numbers, such as -999, among the cells that count as empty."""
+    return [read[0] for cell in missing if (read := number(cell, "."))]
 
 
 def moment(cell: str, order: str) -> datetime | None:

@@ -202,7 +202,7 @@ class Reader:
         numbers: dict[str, np.ndarray] = {}
         for decimal in {form.decimal for form in numeric.values()}:
             numbers |= self._numbers(block, [name for name in numeric if numeric[name].decimal == decimal], decimal)
-        if codes := [number[0] for cell in self.missing if (number := cells.number(cell, "."))]:  # such as -999
+        if codes := cells.codes(self.missing):
             numbers = {name: np.where(np.isin(each, codes), np.nan, each) for name, each in numbers.items()}
         for name, form in numeric.items():
             if form.needs_unit:

@@ -1,0 +1,302 @@
+"""A model of a table, as ONNX, takes the table's own columns and gives `predict`'s answers."""
+
+import json
+import unicodedata
+from dataclasses import replace
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import symgrad as sg
+from symgrad.models.export import export, to_onnx
+from symgrad.models.files import load_model
+from symgrad.models.onnx.nodes import Nodes, per_row
+from symgrad.models.stacks import stack
+from symgrad.tables.encoding.features import EMPTY, NEW, Feature
+from symgrad.tables.loaded import from_model
+from symgrad.tables.onnx import dates, labels
+from symgrad.tables.options import Dialect, TableOptions
+from symgrad.tables.reading import formats
+from symgrad.tables.reading.formats import Format
+from symgrad.tables.training import problem
+
+pytestmark = pytest.mark.filterwarnings("ignore:Labels not seen", "ignore:Values far", "ignore:Rows with no input")
+slow = pytest.mark.slow
+PENGUINS = Path(sg.__file__).parent / "data" / "penguins.csv"
+VERSION_1 = Path(__file__).parents[1] / "data" / "version1-table.safetensors"
+TYPES = {"tensor(string)": object, "tensor(double)": np.float64, "tensor(float)": np.float32}
+NAMES = [
+    "prediction",
+    "prediction_",
+    "probabilities",
+    "X",
+    "rows",
+    "Concat_3",
+    "constant_1",
+    "größe (m²)",
+    "a/b:0",
+    "7",
+]
+WORDS = ["red", "Red", "RED", "New York", "Straße", "Ærø", "café", "ΟΔΟΣ", "İzmir", "東京", "a.b", "(x|y)*", "\\d", "-"]
+LABELS = [WORDS, ["1", "2.0", "-3", "10", "1.5"], ["True", "False"], ["EU", "NA", "US"], ["None", "some"], ["a", "b"]]
+GAPS = ["", " ", "NA", "?", " N/A ", "null", "nan", "-999", "lost"]
+
+
+def session(exported):
+    onnx.checker.check_model(exported, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    return onnxruntime.InferenceSession(exported.SerializeToString(), options)
+
+
+def answers(running, table):
+    return running.run(
+        None, {each.name: np.asarray(table[each.name], TYPES[each.type]) for each in running.get_inputs()}
+    )
+
+
+def assert_agrees(model, table, given, tolerance=1e-5):
+    if model.classes is None:
+        ours = model.predict(table)
+        assert_allclose(
+            given[0], ours, rtol=0, atol=tolerance * max(abs(ours - model.target.centre).max(), *model.target.scale)
+        )
+    else:
+        ours = model.predict_proba(table)
+        assert_allclose(given[1], ours, rtol=0, atol=tolerance)
+        clear = np.diff(np.sort(ours)[:, -2:])[:, 0] > 1e-4
+        assert_array_equal(given[0][clear], model.predict(table)[clear])
+
+
+def untrained(table, folder, missing=None, **options):
+    """With random weights, to which every input matters."""
+    pd.DataFrame(table).to_csv(folder / "table.csv", index=False)
+    posed = problem.prepare(
+        folder / "table.csv", "y", TableOptions(test="0", **options), Dialect(missing=missing, header=True)
+    )
+    model = posed.model(stack(posed.encoder.width, 8, classes=posed.classes), {})
+    return from_model(model.with_fit(SimpleNamespace(theta=model.module.init(0), history={}, stopped="", state={})))
+
+
+def respelt(rng, label):
+    ways = [str.upper, str.lower, str.title, str.casefold, " {}\t".format, "\xa0{}\u3000".format, "{}.0".format]
+    ways += [lambda text: text.replace(" ", " \n"), lambda text: unicodedata.normalize("NFD", text), "{}x".format]
+    for way in rng.permutation(len(ways))[: rng.integers(3)]:
+        label = ways[way](label)
+    return label
+
+
+def moments(rng, rows, form):
+    start = datetime(int(rng.integers(1890, 2090)), 1, 1)
+    step = rng.choice([3600, 1, 0.001])
+    for seconds in rng.integers(0, 900 * 86400 / step, rows) * step:
+        when = start + timedelta(seconds=float(seconds))
+        zone = timezone(timedelta(minutes=int(rng.choice([0, 60, -210, 345, -30]))))
+        zoned = when.replace(tzinfo=zone)
+        yield [
+            f"{when:%Y-%m-%d}",
+            f"{when:%Y-%m}",
+            f"{when:%H:%M}",
+            str(when),
+            zoned.isoformat(),
+            f"{zoned:%FT%H:%M%z}",
+            f"{when:%FT%T}Z",
+        ][form]
+
+
+def random_column(rng, kind):
+    """Cells for training, and later ones."""
+    if kind == "number":
+        cells = (rng.normal(rng.choice([0, 1e4, 1e9]), 1, 160) * 10.0 ** rng.integers(-6, 6)).astype(object)
+        later, gaps = cells[80:], [np.nan, -999.0]
+    elif kind == "date":
+        cells = np.array(list(moments(rng, 160, rng.integers(7))), object)
+        later, gaps = cells[80:], [*GAPS, "NaT", "-", "Unknown"]
+    else:
+        words = rng.permutation(LABELS[rng.integers(len(LABELS))])[: rng.integers(2, 15)].tolist()
+        cells = rng.choice(np.array(words, object), 160)
+        later, gaps = np.array([respelt(rng, cell) for cell in cells[80:]], object), GAPS
+    earlier = cells[:80]
+    for some in [later, earlier][: rng.integers(1, 3)]:
+        some[rng.choice(80, 15)] = rng.choice(np.array(gaps, object), 15)
+    return earlier, later
+
+
+@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(seed, marks=slow) for seed in range(4, 40))])
+def test_random_tables(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    kinds = {
+        str(name): rng.choice(["number", "date", "text", "text"])
+        for name in rng.permutation(NAMES)[: rng.integers(1, 11)]
+    }
+    columns = {name: random_column(rng, kind) for name, kind in kinds.items()}
+    earlier, later = ({name: both[n] for name, both in columns.items()} for n in (0, 1))
+    y = [rng.normal(size=80), rng.choice(["u", "v"], 80), rng.choice(["u", "v", "w"], 80)][seed % 3]
+    text = [name for name, kind in kinds.items() if kind == "text"]
+    model = untrained({**earlier, "y": y}, tmp_path, ["-999", "lost"], categories=text, keep=list(kinds))
+    running = session(to_onnx(model))
+    assert [each.name for each in running.get_inputs()] == list(kinds)
+    for table in earlier, later, {name: cells[:1] for name, cells in later.items()}:
+        assert_agrees(model, table, answers(running, table))
+    assert answers(running, {name: cells[:0] for name, cells in later.items()})[0].shape == (0,)
+    packed = session(to_onnx(model, inputs="packed"))
+    held = json.loads(packed.get_modelmeta().custom_metadata_map["columns"])
+    matrices = {
+        each.name: np.column_stack([later[column["name"]] for column in held if column["input"] == each.name])
+        for each in packed.get_inputs()
+    }
+    assert_agrees(model, later, answers(packed, matrices))
+
+
+def alone(build, cells, *kinds):
+    """What some nodes make of a column of text."""
+    nodes = Nodes()
+    values = build(nodes, nodes.input("cells", object, [1]))
+    outputs = [per_row(value, kind, [1]) for value, kind in zip(values, kinds)]
+    graph = onnx.helper.make_graph(nodes.nodes, "part", list(nodes.inputs.values()), outputs, nodes.constants)
+    opsets = [onnx.helper.make_opsetid("", 20), onnx.helper.make_opsetid("ai.onnx.ml", 2)]
+    running = session(onnx.helper.make_model_gen_version(graph, opset_imports=opsets))
+    return [each[:, 0] for each in answers(running, {"cells": np.array(cells, object)[:, None]})]
+
+
+def codes(known, cells):
+    feature = Feature("c", Format("text"), labels=tuple(known))
+    (theirs,) = alone(lambda nodes, given: [labels.codes(nodes, given, feature, ())], cells, np.int64)
+    return theirs, feature.codes(formats.read(cells, feature.format, ()))
+
+
+def test_every_space_and_every_sign():
+    spaces = [chr(code) for code in range(0x3100) if chr(code).isspace()]
+    known = [f"a{chr(code)}b" for code in range(1, 128) if not chr(code).isspace()] + ["a b"]
+    cells = [f"{space}A{space}{space}b{space}" for space in [*spaces, "\u200b"]] + [f" {label}" for label in known]
+    assert_array_equal(*codes(known, cells))
+
+
+@slow
+def test_every_letter_in_every_case():
+    letters = {unicodedata.normalize("NFC", c) for c in map(chr, range(0x2000)) if c.lower() != c.upper()}
+    letters = sorted(letter for letter in letters if len(letter.casefold()) == 1 or letter in "ßẞİ")
+    cells = [f" {way(letter)}" for letter in letters for way in (str, str.lower, str.upper, str.casefold)]
+    for known in letters, letters[::3]:
+        assert_array_equal(*codes(known, cells))
+
+
+@slow
+def test_many_long_labels(capfd):
+    rng = np.random.default_rng(0)
+    known = [" ".join(rng.choice(WORDS[3:], 8)) + f" {n}" for n in range(1000)] + ["x" * 100_000]
+    assert_array_equal(*codes(known, [*(respelt(rng, label) for label in known[:-1:3]), known[-1]]))
+    assert not capfd.readouterr().err
+
+
+def test_where_labels_differ_from_predict():
+    """All of these are in the docs."""
+    theirs, ours = codes(["fin", "ab", "x" * 1001], ["ﬁn", "a\0b", "X" * 1001, "None"])
+    assert (theirs.tolist(), ours.tolist()) == ([NEW, NEW, NEW, EMPTY], [0, 1, 2, NEW])
+
+
+def test_dates_are_exact():
+    rng = np.random.default_rng(0)
+    cells = [cell for form in range(7) for _ in range(10) for cell in moments(rng, 10, form) if cell[:2] != "18"]
+    cells += ["0001-01-01", "9999-12-31", "2000-02-29", "1900-03-01", " 9:05:01.5 ", "2014-11-10 00:00+05", "", "NaT"]
+    ours = formats.read(cells, Format("date"), ())
+    days, ahead = alone(lambda nodes, given: dates.days(nodes, given, [False], ()), cells, float, float)
+    assert_allclose(days, ours.real, rtol=1e-15)
+    assert_array_equal(ahead, ours.imag)
+    bad = ["1900-02-29", "2024-04-31", "2024-13-01", "0000-01-01", "2024-01-01 25:00", "01/02/2024", "soon", "19000"]
+    assert np.isinf(alone(lambda nodes, given: dates.days(nodes, given, [False], ()), bad, float)).all()
+
+
+def test_rows_that_predict_refuses(tmp_path):
+    when = [f"2024-01-{day:02} 09:00+01:00" for day in range(1, 31)]
+    later = {"when": [when[0], "2024-01-02 09:00", "then", when[0]], "x": [1, 1, 1, np.inf]}
+    table = {"when": when, "x": np.sin(range(30))}
+    (values,) = answers(session(to_onnx(untrained({**table, "y": np.cos(range(30))}, tmp_path))), later)
+    assert np.isnan(values).tolist() == [False, True, True, True]
+    running = session(to_onnx(untrained({**table, "y": ["u", "v"] * 15}, tmp_path)))
+    with pytest.raises(Exception, match="a row has no class"):
+        answers(running, later)
+    with pytest.raises(Exception, match="Concat"):
+        answers(session(to_onnx(sg.load(VERSION_1))), dict(pd.read_csv(PENGUINS)) | {"year": [2007]})
+
+
+def test_the_cells_of_a_data_frame_go_in_as_they_are(tmp_path):
+    rng = np.random.default_rng(0)
+    when = pd.Timestamp("2023-01-01", tz="UTC") + pd.to_timedelta(rng.integers(0, 20_000, 60), "h")
+    table = pd.DataFrame({"naive": when.tz_localize(None), "zoned": when.tz_convert(timezone(timedelta(hours=-5)))})
+    table["shop"], table["open"] = rng.integers(1, 5, 60), pd.array(rng.random(60) < 0.5, "boolean")
+    table["kind"], table["plain"] = pd.Categorical(rng.choice(["a", "b", "c"], 60)), rng.choice(["a", "b", None], 60)
+    table["count"] = pd.array(rng.integers(0, 9, 60), "Int64")
+    table = table.mask(rng.random(table.shape) < 0.1)
+    table["plain"] = pd.Series([cell if isinstance(cell, str) else None for cell in table["plain"]], dtype=object)
+    model = untrained(table.assign(y=rng.normal(size=60)), tmp_path, categories=["shop"])
+    assert_agrees(model, table, answers(session(to_onnx(model)), table))
+    assert_agrees(model, table, answers(session(to_onnx(model, dtype="float32")), table))
+
+
+def test_a_file_of_version_1(run):
+    model, table = sg.load(VERSION_1), pd.read_csv(PENGUINS)
+    table.loc[::3, "island"] = "Atlantis"
+    listing = run("export", VERSION_1, "-o", "model.onnx").out.splitlines()
+    assert listing[:2] == [
+        "input   island: text, rows; 'Biscoe', 'Dream', 'Torgersen'",
+        "input   bill_length_mm: float64, rows",
+    ]
+    assert export(model, "same.onnx") == onnx.load("model.onnx")
+    assert_agrees(model, table, answers(session(onnx.load("model.onnx")), table))
+    assert (
+        "column  1 of text: 'sex'; 'female', 'male'"
+        in run("export", VERSION_1, "-o", "p.onnx", "--inputs", "packed").out
+    )
+    assert "column  1: 'island=Dream'" in run("export", VERSION_1, "-o", "x.onnx", "--inputs", "encoded").out
+    X = np.random.default_rng(0).normal(model.inputs.centre, model.inputs.scale, (9, len(model.features))).astype("f4")
+    assert_agrees(model, X, answers(session(onnx.load("x.onnx")), {"X": X}))
+
+
+def test_inputs_that_a_model_cannot_have():
+    model = load_model(VERSION_1)
+    for refused, inputs, cause in [
+        (model, "rows", "must be"),
+        (model, None, "symgrad.load"),
+        (replace(model, table=None), "columns", "not made from a table"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            to_onnx(refused, inputs=inputs)
+
+
+@slow
+def test_a_wide_table(tmp_path, run):
+    rng = np.random.default_rng(0)
+    table = {f"n{n}": rng.normal(size=12) for n in range(1500)} | {
+        f"t{n}": rng.permutation(["a", "b", "c"] * 4) for n in range(500)
+    }
+    model = untrained({**table, "y": rng.normal(size=12)}, tmp_path)
+    sg.save(model, "model")
+    assert "--inputs packed" in run("export", "model", "-o", "model.onnx").err
+    assert_agrees(model, table, answers(session(onnx.load("model.onnx")), table))
+    assert len(to_onnx(model, inputs="packed").graph.node) < 300
+
+
+@slow
+def test_placed_columns_stay_one_input(train, run):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(40, 5)), columns=[*"abcd", "y"]).mask(
+        np.eye(40, 5, -1) * [1, 1, 0, 0, 0] > 0, -999
+    )
+    table.to_csv("table.csv", index=False)
+    train("table.csv", "y", "--model", "2x2-1", "--missing", -999, "--epochs", 1)
+    model, X = sg.load("model"), table[[*"abcd"]].to_numpy()
+    for options, given in (
+        ({}, {"X": X}),
+        ({"shaped": True}, {"X": X.reshape(-1, 2, 2)}),
+        ({"inputs": "columns"}, table),
+    ):
+        assert_agrees(model, table, answers(session(to_onnx(model, **options)), given))
+    assert "cannot be shaped" in run("export", "model", "-o", "m.onnx", "--shaped", "--inputs", "columns", status=2).err
