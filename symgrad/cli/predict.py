@@ -20,6 +20,14 @@ def predict(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to standard output.")
     ] = None,
+    ids: Annotated[
+        list[str] | None,
+        typer.Option("--id", metavar="COLUMNS", help="Columns to copy to the output, separated by commas."),
+    ] = None,
+    interval: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Add lower and upper, which hold about this share of targets, such as 0.9."),
+    ] = None,
     dialect: Dialect = Dialect(),
 ) -> None:
     """Write a saved model's prediction for each row of a table, as CSV."""
@@ -28,7 +36,7 @@ def predict(
     from symgrad.tables.prediction import Predictor
 
     predictor = Predictor(load_model(file), file, dialect)
-    pieces = (piece.encode() for piece in predictor.text(data))
+    pieces = (piece.encode() for piece in predictor.text(data, ids or (), interval))
     if output is None:
         sys.stdout.buffer.writelines(pieces)
         sys.stdout.buffer.flush()

@@ -54,11 +54,12 @@ def tune(
     check_apart(data, table.test, fit.validation)
     check_plot(plot)
     from symgrad.models import files
-    from symgrad.tables.training import choices, fitting, problem, report
+    from symgrad.tables.training import fitting, procedure, report
     from symgrad.tuning import report as search_report
     from symgrad.tuning import tables
 
-    posed = problem.prepare(data, target, choices.table(table, design), dialect, choices.declared(design))
+    options = procedure.Options(table, design, fit, dialect)
+    posed = tables.problem_of(data, target, options, study)
     say(*posed.notes)
     try:
         findings = tables.search(posed, search, design, fit)
@@ -74,7 +75,7 @@ def tune(
     if toml:
         write_text(toml, winner.toml())
         say(f"Saved its declaration in {toml}.")
-    result = report.summary(posed, model)
+    result = procedure.summary(posed, model, options)
     if as_json:
         print(json.dumps(result | {"search": search_report.summary(findings)}, indent=2))
     else:

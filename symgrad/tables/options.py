@@ -49,6 +49,7 @@ class TableOptions(OptionGroup):
     groups: str | None = option("Keep the rows of each group, such as a person, on one side of every split.", "COLUMN")
     time: str | None = option("Hold out the latest rows in every split.", "COLUMN")
     weight: str | None = option("How much each row counts, in training and in the scores.", "COLUMN")
+    importance: bool | None = option("Measure how much the test error rises when each column is shuffled.")
     seed: int | None = option("Fixes the test rows, the first weights, the order and dropout. 0 by default.", "N")
 
 

@@ -3,12 +3,12 @@
 # ruff: noqa: B008 (the groups of options are frozen)
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from symgrad.models.model import Model
 from symgrad.tables.encoding.encoder import Encoder, far_out_note
 from symgrad.tables.encoding.features import Feature
 from symgrad.tables.options import Dialect
+from symgrad.tables.reading import names
 from symgrad.tables.reading.blocks import FEWEST_ROWS
 from symgrad.tables.reading.cells import PLAIN_NUMBERS
 from symgrad.tables.reading.columns import Labels, absent
@@ -56,13 +57,24 @@ class Predictor:
         self.wanted = [feature.column for feature in self.features]
         self.notes: list[str] = []
 
-    def text(self, path: Path) -> Iterator[str]:
+    def text(self, path: Path, ids: Sequence[str] = (), interval: float | None = None) -> Iterator[str]:
         """The CSV, a piece at a time. Nothing comes before the file's first rows have been read."""
-        header = _csv([list(self._columns(np.zeros((1, len(self.model.inputs.centre)), np.float32)))])
+        if interval is not None and not 0 < interval < 1:
+            raise ValueError(f"--interval takes a share between 0 and 1, such as 0.9, not {interval:g}")
+        if interval is not None and self.model.classes is not None:
+            raise ValueError("--interval is for a regression; for classes, the columns p_... say how sure each row is")
+        outputs = list(self._columns(np.zeros((1, len(self.model.inputs.centre)), np.float32), interval))
         with self.opened(path) as reader:
-            for X in self.inputs(reader, len(header.split(","))):
-                yield header + _csv(zip(*self._columns(X).values()))
+            reader.copied = {position: [] for position in reader.find(names.split(ids, reader.names)).values()}
+            given = [reader.names[position] for position in reader.copied]
+            headings = _apart(given, outputs)
+            header = _csv([[*map(inert, headings), *outputs]])
+            for X, rows in self._pieces(reader, len(outputs)):
+                copies = (map(inert, cells[rows]) for cells in reader.copied.values())
+                yield header + _csv(zip(*copies, *self._columns(X, interval).values()))
                 header = ""
+        if renamed := [name for name in headings if name not in given]:
+            self.notes.append(f"Copied columns with the name of an output are written as: {listed(renamed)}.")
         yield header
 
     @contextmanager
@@ -89,8 +101,12 @@ class Predictor:
         columns = " or ".join(f"{len(order):,} ({listed(order, 20)})" for order in orders[:2])
         raise ValueError(f"a file with no header must have these columns, in order: {columns}; this has {width:,}")
 
-    def inputs(self, reader: Reader, outputs: int = 0) -> Iterator[np.ndarray]:
-        """The table's rows, encoded, so few at a time that they and their `outputs` take little memory."""
+    def inputs(self, reader: Reader) -> Iterator[np.ndarray]:
+        """The table's rows, encoded, a few at a time."""
+        return (X for X, _ in self._pieces(reader))
+
+    def _pieces(self, reader: Reader, outputs: int = 0) -> Iterator[tuple[np.ndarray, slice]]:
+        """Encoded rows and their place in the block, so few that they and their `outputs` take little memory."""
         encoder = Encoder(self.features or self._in_order(reader), self.model.inputs)
         step, empty_rows = max(FEWEST_ROWS, _CELLS_AT_ONCE // (encoder.width + outputs)), 0
         reader.limits = placing.limits(self.model.network, encoder.formats)
@@ -105,7 +121,7 @@ class Predictor:
             for start in range(0, len(empty), step):
                 X = encoder.matrix(columns, np.arange(start, min(start + step, len(empty))))
                 far |= dict.fromkeys(encoder.far_out(X))
-                yield X
+                yield X, slice(start, start + step)
         notes = {
             f"Labels not seen in training count as an average one, in: {listed(list(unseen))}.": unseen,
             f"Rows with no input at all got the prediction for an empty row: {empty_rows:,}.": empty_rows,
@@ -113,14 +129,17 @@ class Predictor:
         self.notes = [*reader.file.notes(), *filter(notes.get, notes), *far_out_note(list(far), "rows")]
 
     def _in_order(self, reader: Reader) -> tuple[Feature, ...]:
-        if len(reader.names) != (width := len(self.model.inputs.centre)):
+        columns, width = reader.names, len(self.model.inputs.centre)
+        if len(columns) != width:
+            columns = [name for position, name in enumerate(columns) if position not in reader.copied]
+        if len(columns) != width:
             raise ValueError(
                 f"the model's {width} inputs have no names, so the table must hold just those, in order; "
-                f"it has {len(reader.names)} columns"
+                f"it has {len(columns)} columns"
             )
-        return tuple(Feature(name, Format("number")) for name in reader.names)
+        return tuple(Feature(name, Format("number")) for name in columns)
 
-    def _columns(self, X: np.ndarray) -> dict[str, list[str]]:
+    def _columns(self, X: np.ndarray, interval: float | None) -> dict[str, list[str]]:
         model = self.model
         if model.classes is None or model.multilabel:
             values = model.predict(X, scaled=True).reshape(len(X), -1).T
@@ -131,10 +150,27 @@ class Predictor:
             columns = {f"prediction{suffix}": _figures(each, digits) for suffix, each in zip(suffixes, values)}
             if model.network.facts.spread:
                 columns["spread"] = _figures(model.predict_spread(X, scaled=True))
+            if interval is not None:
+                for name, ends in zip(("lower", "upper"), model.intervals(X, interval, scaled=True)):
+                    ends = ends.reshape(len(X), -1).T
+                    columns |= {name + suffix: _figures(each, digits) for suffix, each in zip(suffixes, ends)}
             return columns
         labels, p = [str(label) for label in model.classes], model.predict_proba(X, scaled=True)
         chosen = np.array([inert(label) for label in labels], dtype=object)[p.argmax(axis=1)]
         return {"prediction": chosen.tolist(), **{f"p_{label}": _figures(each) for label, each in zip(labels, p.T)}}
+
+
+def _apart(copied: list[str], outputs: list[str]) -> list[str]:
+    """Names for the copied columns that no output has, in any letter case."""
+    clashing = {name.casefold() for name in outputs}
+    taken, headings = clashing | {name.casefold() for name in copied}, []
+    for name in copied:
+        if name.casefold() in clashing:
+            while name.casefold() in taken:
+                name = f"input_{name}"
+            taken.add(name.casefold())
+        headings.append(name)
+    return headings
 
 
 def _figures(values: np.ndarray, digits: int = 7) -> list[str]:
@@ -142,6 +178,7 @@ def _figures(values: np.ndarray, digits: int = 7) -> list[str]:
 
 
 def _csv(rows: Iterable[Sequence[str]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()
+    # A cell with a lone CR is quoted only if the writer's own line end has one. Bare, it would start a new row.
+    lines: list[str] = []
+    csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n").writerows(rows)
+    return "".join([line[:-2] + "\n" for line in lines])

@@ -24,6 +24,10 @@ class TrainedModel(TableModel):
         return self.result["baseline"]
 
     @property
+    def importance(self) -> dict[str, float] | None:
+        return self.result["importance"]
+
+    @property
     def notes(self) -> list[str]:
         return self.result["notes"]
 

@@ -49,16 +49,25 @@ def opened(path: Path, purpose: dict[str, Any]) -> Iterator[optuna.Study]:
         lock.release()
 
 
+def purpose_of(path: Path) -> dict[str, Any]:
+    """That of a study that exists."""
+    return _loaded(path)[1]
+
+
 def _storage(path: Path) -> optuna.storages.JournalStorage:
     return optuna.storages.JournalStorage(JournalFileBackend(str(path), _Held()))  # type: ignore[arg-type]
 
 
-def _checked(path: Path, purpose: dict[str, Any]) -> optuna.Study:
+def _loaded(path: Path) -> tuple[optuna.Study, dict[str, Any]]:
     try:
         study = optuna.load_study(study_name=NAME, storage=_storage(path))
-        earlier = dict(json.loads(json.dumps(study.user_attrs["purpose"]), object_hook=from_version_1))
+        return study, dict(json.loads(json.dumps(study.user_attrs["purpose"]), object_hook=from_version_1))
     except (KeyError, TypeError, ValueError, AssertionError, RecursionError):
         raise ValueError(f"{path} is not a study of symgrad's, or is damaged") from None
+
+
+def _checked(path: Path, purpose: dict[str, Any]) -> optuna.Study:
+    study, earlier = _loaded(path)
     for name, value in purpose.items():
         if earlier.get(name) != value:
             raise ValueError(f"{path} was made for {name}; go on with the same, or name a new study")

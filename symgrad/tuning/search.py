@@ -142,5 +142,4 @@ def tune(
     model = model.with_fit(model.module.fit(scorer.X, scorer.y, **start(model, scorer.y, seed), **arguments))
     if not len(test_rows):
         return Tuned(model, None, test_rows, findings)
-    predicted = scores.predictions(model, model.inputs.apply(X[test_rows]))
-    return Tuned(model, scores.metrics(y[test_rows], predicted), test_rows, findings)
+    return Tuned(model, scores.of(model, model.inputs.apply(X[test_rows]), y[test_rows]), test_rows, findings)

@@ -170,7 +170,7 @@ def test_metrics():
     )
     assert scores.metrics(np.array([2.0]), np.array([3.0]))["r2"] is None
     assert scores.metrics(np.array([0, 1]), np.array([[0.8, 0.2], [0.6, 0.4]])) == pytest.approx(
-        {"accuracy": 0.5, "log_loss": -np.log(0.8 * 0.4) / 2}
+        {"accuracy": 0.5, "log_loss": -np.log(0.8 * 0.4) / 2, "auc": 1}
     )
 
 

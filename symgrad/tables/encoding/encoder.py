@@ -12,7 +12,7 @@ from symgrad.tables.encoding.features import PERIODS, Feature
 from symgrad.tables.reading.cells import identity
 from symgrad.tables.reading.columns import Column, Labels, absent
 from symgrad.tables.reading.formats import Format
-from symgrad.tables.reading.identifiers import identifies
+from symgrad.tables.reading.identifiers import identifies, recurs
 from symgrad.tables.reading.names import listed
 
 MOST_LABELS = 1000
@@ -20,6 +20,9 @@ MOST_INPUTS = 50_000
 _CELLS_A_COLUMN = 2**26  # a long table gives each text column fewer 0/1 columns
 _CELLS_AT_ONCE = 2**20
 _IDENTIFIERS = "Dropped, as they only identify a row (--keep uses them)"
+_REPEATED = "Dropped, as they are identifiers that recur ({}--categories uses them as labels)"
+_REPEATED_LABELS = "Used as labels, though they are identifiers that recur ({}--ignore leaves them out)"
+_GROUPS = "--groups gives the score for new ones; "
 # An input is far out beyond this many standard deviations, if it is also well beyond all those of training.
 _FAR = 6
 
@@ -29,6 +32,7 @@ class Encoder:
     features: tuple[Feature, ...]
     scaling: Scaling
     notes: tuple[str, ...] = ()
+    repeated: tuple[str, ...] = ()  # numbers that were dropped only because they identify something in several rows
 
     @classmethod
     def learn(cls, data: Dataset) -> "Encoder":
@@ -38,13 +42,22 @@ class Encoder:
         features, scalings = [], []
         remarks = {_IDENTIFIERS: list(data.identifiers)}
         varied = dict.fromkeys(name for name in data.columns if not _constant(data.column(name)))
-        y = data.y
+        y, repeated = data.y, []
+        advice = "" if "groups" in data.roles else _GROUPS
         for name in varied:
             column, form = data.column(name), data.formats[name]
             optional = name not in data.keep and form.kind != "date"
-            if optional and identifies(name, column, y, len(data.targets), len(varied) == 1):
+            of_a_row = optional and identifies(name, column, y, len(data.targets), len(varied) == 1)
+            recurring = optional and recurs(name, column)
+            if recurring and not isinstance(column, Labels):
+                remarks.setdefault(_REPEATED.format(advice), []).append(name)
+                repeated += [name] * (not of_a_row)
+                continue
+            if of_a_row:
                 remarks[_IDENTIFIERS].append(name)
                 continue
+            if recurring and advice:
+                remarks.setdefault(_REPEATED_LABELS.format(advice), []).append(name)
             feature = _text(name, column, form) if isinstance(column, Labels) else _amount(name, column, form)
             scalings.append(scaling := _scaling(feature, column))
             if not isinstance(column, Labels):
@@ -58,7 +71,7 @@ class Encoder:
         notes = tuple(f"{remark}: {listed(names)}." for remark, names in remarks.items() if names)
         if not features:
             raise ValueError(" ".join(["no column is left to predict from.", *notes]))
-        encoder = cls(tuple(features), Scaling.joined(scalings), notes)
+        encoder = cls(tuple(features), Scaling.joined(scalings), notes, tuple(repeated))
         if encoder.width > MOST_INPUTS:
             raise ValueError(f"the columns give {encoder.width:,} inputs; the limit is {MOST_INPUTS:,}")
         return encoder

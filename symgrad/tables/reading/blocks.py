@@ -19,6 +19,10 @@ class Block:
         """Each column's cells as they are written: all, or those in that column's `rows`."""
         raise NotImplementedError
 
+    def verbatim(self, positions: Sequence[int]) -> Iterator[list[str]]:
+        """Each column's cells, to be copied to another table."""
+        return self.texts(positions)
+
     def numbers(self, positions: Sequence[int], decimal: str | None) -> list[np.ndarray]:
         """Each column's plain numbers, with NaN for an empty cell and infinity for one that needs a closer look.
 

@@ -13,10 +13,34 @@ from symgrad.tables.reading.columns import Column, Labels
 _ID = re.compile(r"(?i:(^|[\W_])(id|uid|key|idx|index|no|nr|number)$|^(id|unnamed)([\W_]|$)|^(row|#)\w*$)|[a-z]I[dD]$")
 _TIME = re.compile(r"(^|[\W_])(t|time|step|year|month|week|day|hour|age)s?$", re.I)
 _FEWEST_ROWS = 10
+# Of numbers that recur, a name must say more: an index or a number may well be an amount.
+_PEOPLE = "person|subject|subj|patient|participant|respondent|individual|customer|cust|client|user|employee|student"
+_THINGS = (
+    "household|hh|family|school|firm|company|store|shop|account|order|product|item|device|site|player|case|session"
+)
+_NAMES_ONE = re.compile(
+    rf"(?i:(^|[\W_])(id|uu?id|guid)$|^id[\W_]|^({_PEOPLE}|nr|pid)$|({_PEOPLE}|{_THINGS})[\W_]?id$"
+    rf"|(^|[\W_])({_PEOPLE}|{_THINGS})[\W_]?(no|nr|num|number|key|code)\.?$)|[a-z]I[dD]$"
+)
+# As a number, a household may be its size and a school its years.
+_MAY_NAME_ONE = re.compile(_THINGS, re.I)
+_MANY = 30
 
 
 def named_so(name: str) -> bool:
     return _ID.search(name) is not None
+
+
+def recurs(name: str, column: Column) -> bool:
+    """Whether the column says who or what a row is about, and some have several rows. A flag of two values does not."""
+    if not (sure := _NAMES_ONE.search(name)) and (isinstance(column, Labels) or not _MAY_NAME_ONE.fullmatch(name)):
+        return False
+    values = column.codes[column.codes >= 0] if isinstance(column, Labels) else column[~np.isnan(column)]
+    different = len(np.unique(values))
+    if not 2 < different < len(values) or (values != np.round(values)).any():
+        return False
+    in_runs = different >= _FEWEST_ROWS and np.count_nonzero(np.diff(values)) == different - 1
+    return bool(sure or in_runs or different >= _MANY)
 
 
 def identifies(name: str, column: Column, y: np.ndarray, file_rows: int, alone: bool) -> bool:

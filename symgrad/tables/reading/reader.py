@@ -71,6 +71,7 @@ class Reader:
         self.sample: list[str] = []
         self.identifiers: list[str] = []
         self.limits: Mapping[str, int] = {}
+        self.copied: dict[int, list[str]] = {}  # for any positions put here, the latest block's cells
 
     def find(self, wanted: Sequence[str]) -> dict[str, int]:
         return names.find(wanted, self.names, self.file.title, self.file.advice)
@@ -116,6 +117,7 @@ class Reader:
                 cure = "remove it or, if it is data, move it up"
                 raise ValueError(f"{block.place(row)}: this looks like a row of totals; {cure}")
             self._check_limits(block, columns)
+            self.copied = dict(zip(self.copied, block.verbatim(list(self.copied))))
             yield columns
 
     def _check_limits(self, block: Block, columns: Mapping[str, Any]) -> None:

@@ -120,6 +120,11 @@ class Lines(Block):
             data = self.data
             yield self._text(b"\n".join([data[i:j] for i, j in zip(starts, ends)])).split("\n")[: len(starts)]
 
+    def verbatim(self, positions: Sequence[int]) -> Iterator[list[str]]:
+        quote, line_end = QUOTE.decode(), BREAK.decode()
+        for cells in self.texts(positions):
+            yield [cell.split(quote)[1].replace(line_end, "\n") if quote in cell else cell for cell in cells]
+
     def numbers(self, positions: Sequence[int], decimal: str | None) -> list[np.ndarray]:
         if not positions:
             return []

@@ -32,6 +32,28 @@ def least_squares(
     return _times(X_new, mean, w) + centre
 
 
+def quantile(
+    X: np.ndarray, y: np.ndarray, level: float, X_new: np.ndarray, sample_weight: np.ndarray | None = None
+) -> np.ndarray:
+    """Predictions for `X_new` of a linear quantile regression, by reweighted least squares.
+
+    Each round lowers the pinball loss. A large table gets fewer, and the intercept is exact after any number.
+    """
+    given, unit = np.ones(len(y)) if sample_weight is None else sample_weight, np.abs(y).max() or 1.0
+    y = y / unit
+    aims, weights = y, given
+    for left in reversed(range(int(np.clip(10**10 / (X.size * (X.shape[1] + 50)), 1, 100)))):
+        fitted = least_squares(X, aims, X, weights)
+        shift = np.quantile(y - fitted, level, weights=given, method="inverted_cdf")
+        misses = np.abs(y - fitted - shift)
+        if not left or not misses.any():
+            break
+        # The parabola that touches the loss at each row's miss, and lies above it everywhere.
+        misses += 1e-3 * misses.mean()
+        aims, weights = y + (2 * level - 1) * misses, given / misses
+    return unit * (least_squares(X, aims, X_new, weights) + shift)
+
+
 def logistic(
     X: np.ndarray, y: np.ndarray, classes: int, X_new: np.ndarray, sample_weight: np.ndarray | None = None
 ) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 
 from symgrad.models import columns, targets
 from symgrad.models.model import Model
-from symgrad.tables.encoding import dataset, roles
+from symgrad.tables.encoding import dataset, leaks, roles
 from symgrad.tables.encoding.dataset import Dataset
 from symgrad.tables.encoding.encoder import Encoder, far_out_note
 from symgrad.tables.encoding.features import Feature
@@ -131,6 +131,8 @@ def of(
     notes += tuple(division.notes(data, training, testing))
     X, y, X_test = encoder(training), training.y, encoder(testing)
     notes += tuple(far_out_note(encoder.far_out(X_test), "test rows"))
+    if data.placed is None:
+        notes += tuple(leaks.notes(training, encoder.formats))
     splits, weights, digest = division.splits_of(training), division.weights_of(training), 0
     for array in (X, y, splits.groups, splits.time, weights):
         digest = digest if array is None else zlib.crc32(np.ascontiguousarray(array).data, digest)

@@ -13,7 +13,7 @@ from typing import Any
 
 from symgrad.models.model import Model
 from symgrad.tables.options import Dialect, FitOptions, NetworkOptions, TableOptions
-from symgrad.tables.training import choices, fitting, problem, report
+from symgrad.tables.training import choices, fitting, importance, problem, report
 from symgrad.tables.training.problem import Problem
 
 
@@ -36,6 +36,13 @@ class Options:
 
 def problem_of(data: Path, target: str, options: Options = Options()) -> Problem:
     """The table, read, divided and encoded."""
+    posed = _posed(data, target, options)
+    if options.table.importance:
+        importance.sizes(posed)  # a refusal should not wait for the training
+    return posed
+
+
+def _posed(data: Path, target: str, options: Options) -> Problem:
     design, earlier = options.design, options.resume
     if earlier is None:
         table = choices.table(options.table, design)
@@ -58,4 +65,4 @@ def trained(posed: Problem, options: Options = Options()) -> Model:
 
 def summary(posed: Problem, model: Model, options: Options = Options()) -> dict[str, Any]:
     """The scores and all else that `--json` prints."""
-    return report.summary(posed, model)
+    return report.summary(posed, model, bool(options.table.importance))

@@ -1,0 +1,49 @@
+"""How much the test error rises when one of the table's columns is shuffled."""
+
+import numpy as np
+
+from symgrad.models.model import Model
+from symgrad.tables.training import scores
+from symgrad.tables.training.problem import Problem
+
+MOST_ROWS = 10_000  # predicted for each column, over all its shuffles
+FEWEST_ROWS = 50
+MOST_SHUFFLES = 10
+# Work is counted in inputs passed through the network, whose other layers cost about as much as this many more.
+_OTHER_LAYERS = 128
+_USUAL_WORK, _MOST_WORK = 2 * 10**8, 2 * 10**9
+
+
+def sizes(problem: Problem) -> tuple[int, int]:
+    """How many test rows are used, and how often each column is shuffled. It refuses what cannot be measured."""
+    tested, columns = len(problem.y_test), len(problem.encoder.features)
+    if tested < 2:
+        raise ValueError("--importance needs at least 2 test rows; hold some out with --test")
+    work = columns * (problem.encoder.width + _OTHER_LAYERS)
+    afforded = min(MOST_ROWS, max(FEWEST_ROWS, _USUAL_WORK // work))
+    rows = min(tested, afforded)
+    if rows * work > _MOST_WORK:
+        raise ValueError(f"--importance would take too long on {columns:,} columns; leave it out, or use fewer")
+    return rows, min(MOST_SHUFFLES, afforded // rows)
+
+
+def by_column(problem: Problem, model: Model) -> dict[str, float]:
+    """The largest first. All the inputs that a column gives move together."""
+    count, shuffles = sizes(problem)
+    rng = np.random.default_rng([problem.description.seed, 4])
+    sample = rng.choice(len(problem.y_test), count, replace=False)
+    rows, donors = np.tile(sample, shuffles), np.concatenate([rng.permutation(sample) for _ in range(shuffles)])
+    X, y = problem.X_test[rows], problem.y_test[rows]
+    weights = None if problem.weights_test is None else problem.weights_test[rows]
+
+    def error() -> float:
+        found = scores.of(model, X, y, weights)
+        return found[scores.error_name(found)] or 0.0
+
+    usual, rises, start = error(), {}, 0
+    for feature in problem.encoder.features:
+        inputs = slice(start, start := start + len(feature.names()))
+        X[:, inputs] = problem.X_test[donors, inputs]
+        rises[feature.column] = error() - usual
+        X[:, inputs] = problem.X_test[rows, inputs]
+    return dict(sorted(rises.items(), key=lambda item: -item[1]))
