@@ -10,6 +10,7 @@ import numpy as np
 from symgrad.calculus.learner import Learner
 from symgrad.calculus.penalties import penalties
 from symgrad.ir.equations import Gradient, Program, Step, bar
+from symgrad.ir.properties import having
 from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.branches import has_ties
 from symgrad.proof.derived import COST, with_scalar_cost
@@ -51,7 +52,7 @@ class Agreement:
 
 def check_graph(module: Any, graph: Program, derived: Gradient) -> list[Check]:
     program, result = with_scalar_cost(graph), graph.steps[-1].name
-    values = Agreement()
+    values, symmetric = Agreement(), having(graph.properties, "symmetric")
 
     def run(arrays: Mapping[str, Array]) -> tuple[Any, Any]:
         try:
@@ -68,13 +69,16 @@ def check_graph(module: Any, graph: Program, derived: Gradient) -> list[Check]:
             expected, rounding = evaluated(program.steps, point)
             value, gradients = run(point.arrays)
             values.add(value, expected[result], rounding[result], point)
-            yield Claim(cost, point.arrays, gradients, cost(point.arrays), 4 * rounding[COST], point.ordinary, (), ties)
+            middle, error = cost(point.arrays), 4 * rounding[COST]
+            yield Claim(cost, point.arrays, gradients, middle, error, point.ordinary, (), ties, symmetric)
 
     def formulas() -> Iterator[Comparison]:
         for point in islice(Sampler(program).points(), len(ORDINARY)):
             yield run(point.arrays)[1], *evaluated(derived.steps, point), point
 
-    tallies = measure(claims(), program.wrt, Floats())
+    # The module refuses probabilities that have been moved, so their gradients are compared with the formulas.
+    free = [name for name in program.wrt if name not in having(graph.properties, "probabilities")]
+    tallies = {name: Tally() for name in program.wrt} | measure(claims(), free, Floats())
     return [values.check("value"), *_gradient_checks("value_and_grad", tallies, formulas())]
 
 
@@ -143,7 +147,8 @@ class Batch:
         objective, gradients = self._backward(at, masked)
         middle = cost(at)
         objectives.add([objective, middle], np.full(2, expected), rounding, point)
-        return Claim(cost, at, gradients, middle, 8 * rounding, point.ordinary, (), has_ties(self.program.steps))
+        ties, symmetric = has_ties(self.program.steps), having(self.program.properties, "symmetric")
+        return Claim(cost, at, gradients, middle, 8 * rounding, point.ordinary, (), ties, symmetric)
 
     def comparison(self, derived: Gradient) -> Comparison:
         runs = [(share, evaluated(derived.steps, row)) for share, row in zip(self.shares, self.rows)]

@@ -10,12 +10,13 @@ import sympy as sp
 
 from symgrad.calculus.primitives import Abstract
 from symgrad.ir.equations import Equation, Step, needed
+from symgrad.ir.properties import having
 from symgrad.language.network import Network
 from symgrad.language.reader.names import places_of
 from symgrad.proof.arithmetic import Array
 from symgrad.proof.interpret import has_abstract
 from symgrad.proof.question import Question
-from symgrad.proof.samples import Point, Sampler
+from symgrad.proof.samples import Point, Sampler, with_property
 from symgrad.proof.trials import Trial
 
 MOST_ENTRIES = 80  # that are printed
@@ -104,12 +105,15 @@ def _roundest(question: Question, failed: Trial | None = None) -> Trial | None:
 
 
 def _round_points(sampler: Sampler, failed: Trial | None) -> Iterator[Point]:
-    def rounded(point: Point, digits: int) -> Point:
+    def rounded(point: Point, digits: int, certain: bool = False) -> Point:
+        """A network's class is `certain` in the simplest cases."""
         arrays = {name: _significant(values, digits) for name, values in point.arrays.items()}
         for name in sampler.whole:
             arrays[name] = np.where(point.arrays[name] % 1 == 0, point.arrays[name], arrays[name])
-        if sampler.learner and sampler.learner.target == "classes":
-            arrays["y"] = np.eye(arrays["y"].shape[-1])[point.arrays["y"].argmax(-1)]
+        for name in having(sampler.program.properties, "probabilities"):
+            own = "onehot" if sampler.learner and certain else sampler.program.properties[name]
+            parts = 2 ** (digits + arrays[name].shape[-1].bit_length())
+            arrays[name] = with_property(own, point.arrays[name], parts)
         return replace(point, arrays=arrays, symbols={key: round(value, 2) for key, value in point.symbols.items()})
 
     symbols = sampler.symbols(smallest=True)
@@ -122,7 +126,7 @@ def _round_points(sampler: Sampler, failed: Trial | None) -> Iterator[Point]:
             # Masks stay zeros and ones, and targets stay what the loss admits.
             kept = [mask.name for mask in learner.masks] + ["y"] * (learner.target in ("classes", "unit"))
             whole |= {name: point.arrays[name] for name in kept}
-        yield rounded(replace(point, arrays=whole), 1)
+        yield rounded(replace(point, arrays=whole), 1, certain=True)
         yield rounded(point, 1)
     if failed:
         yield from (rounded(failed.point, digits) for digits in (1, 2, 4, 8))

@@ -9,6 +9,7 @@ import numpy as np
 
 from symgrad.calculus.learner import Learner
 from symgrad.ir.equations import Equation, Gradient, Index, Program, Step, Term, bar, entry, needed, reached
+from symgrad.ir.properties import having
 from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.branches import has_ties
 from symgrad.proof.differences import Claim, Tally, measure
@@ -77,8 +78,8 @@ def check_formulas(
 class _Run:
     """The forward values at one point, and each form of the bars.
 
-    An intermediate's entries are moved in proportion to their size. So that its zeros are tested too, where they
-    can be, some runs also `move_zeros`.
+    Entries are moved in proportion to their size. So that the zeros of an intermediate or a one-hot input are tested
+    too, where they can be, some runs also `move_zeros`.
     """
 
     def __init__(
@@ -96,7 +97,7 @@ class _Run:
     def claim(self, names: Sequence[str], cost: Callable[[Mapping[str, Array]], Any], rounding: Any) -> Claim:
         """`cost` takes how far each array is moved."""
         at = {name: self.values[name] for name in names}
-        for name in at.keys() - self.program.inputs.keys():
+        for name in at.keys() - (self.program.inputs.keys() - having(self.program.properties, "onehot")):
             blank = ~self.numbers.finite(at[name]) | np.asarray(at[name] == 0, bool)
             at[name] = np.where(blank, self.numbers.array(float(self.move_zeros)), at[name])
 
@@ -104,7 +105,8 @@ class _Run:
             return cost({name: to[name] - at[name] for name in at if to[name] is not at[name]})
 
         first, *others = ({n: form[bar(n)] for n in names if bar(n) in form} for form in (self.values, *self.forms))
-        return Claim(moved, at, first, cost({}), rounding, self.point.ordinary, others, has_ties(self.program.steps))
+        ties, symmetric = has_ties(self.program.steps), having(self.program.properties, "symmetric")
+        return Claim(moved, at, first, cost({}), rounding, self.point.ordinary, others, ties, symmetric)
 
     def whole(self, names: Sequence[str]) -> Claim:
         steps = self.program.steps

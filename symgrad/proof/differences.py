@@ -1,6 +1,6 @@
 """Numerical differentiation that knows its own error. It sees only values of the cost."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,7 +19,8 @@ class Claim:
     """That `cost` has the gradients `gradients` at `at`. There its value is `value`, give or take `rounding`.
 
     `others` are further forms of some of the gradients, which must hold too. With `ties`, equal entries move
-    together, so that a maximum which they share has a slope.
+    together, so that a maximum which they share has a slope. An array that is `symmetric` moves along the symmetric
+    part of each direction. Its gradient is tested along the whole, so only the symmetric gradient passes.
     """
 
     cost: Callable[[Mapping[str, Array]], Any]
@@ -30,6 +31,7 @@ class Claim:
     ordinary: bool
     others: Sequence[Mapping[str, Array]] = ()
     ties: bool = False
+    symmetric: Container[str] = ()
 
 
 @dataclass
@@ -98,9 +100,10 @@ def _test(claim: Claim, names: Sequence[str], tally: Tally, numbers: Floats, rng
     if claim.rounding > max(CHAOTIC * abs(claim.value), 1e-9):
         return
     direction = {name: _direction(claim.at[name], claim.ties, rng) for name in names}
+    moves = {name: (way + way.swapaxes(-1, -2)) / 2 if name in claim.symmetric else way for name, way in direction.items()}
 
     def along(step: Any) -> Any:
-        return claim.cost({**claim.at, **{name: np.asarray(claim.at[name] + direction[name] * step) for name in names}})
+        return claim.cost({**claim.at, **{name: np.asarray(claim.at[name] + moves[name] * step) for name in names}})
 
     found, error = _slope(along, claim.value, claim.rounding, numbers)
     if not error < np.inf:

@@ -12,6 +12,7 @@ import numpy as np
 
 from symgrad.calculus.learner import Learner
 from symgrad.ir.equations import Program, Step, reached
+from symgrad.ir.properties import having
 from symgrad.ir.rewriting import only_needed
 from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.branches import has_ties
@@ -29,8 +30,8 @@ Pull = Callable[[Block, Array], Array]  # a block, summed along its rows with th
 class Moving:
     """The `steps` at one point, and claims about their slopes."""
 
-    def __init__(self, steps: Sequence[Step], point: Point, numbers: Floats) -> None:
-        self.steps, self.point, self.numbers = steps, point, numbers
+    def __init__(self, steps: Sequence[Step], point: Point, numbers: Floats, properties: Mapping[str, str]) -> None:
+        self.steps, self.point, self.numbers, self.properties = steps, point, numbers, properties
         self.interpreter = Interpreter(numbers, point.symbols)
         self.inputs = {name: numbers.array(values) for name, values in point.arrays.items()}
         self.values = self.interpreter.run(steps, self.inputs)
@@ -39,14 +40,19 @@ class Moving:
     def claim(self, of: str, weights: Array, forms: Sequence[Mapping[str, Array]]) -> Claim:
         """That each form holds the gradients of Σ weights ⊙ of."""
         steps, at = only_needed(self.steps, [of]), {name: self.inputs[name] for name in forms[0]}
+        # Entries move in proportion to their size, so a one-hot input is measured from 1s, which moves its zeros too.
+        lifts = {name: 1 - at[name] for name in having(self.properties, "onehot") & at.keys()}
+        at |= {name: at[name] + lift for name, lift in lifts.items()}
 
         def cost(to: Mapping[str, Array]) -> Any:
-            again = reached(steps, [name for name in to if to[name] is not self.inputs[name]])
-            values = self.interpreter.run((step for step in steps if step.name in again), {**self.values, **to})
+            moved = {name: np.asarray(to[name] - lifts.get(name, 0)) for name in to if to[name] is not at[name]}
+            again = reached(steps, moved)
+            values = self.interpreter.run((step for step in steps if step.name in again), self.values | moved)
             return np.sum(weights * values[of])
 
         rounding = np.sum(abs(weights) * self.rounding.get(of, abs(self.values[of]) * self.numbers.epsilon))
-        return Claim(cost, at, forms[0], cost({}), rounding, self.point.ordinary, forms[1:], has_ties(self.steps))
+        ties, symmetric = has_ties(self.steps), having(self.properties, "symmetric")
+        return Claim(cost, at, forms[0], cost({}), rounding, self.point.ordinary, forms[1:], ties, symmetric)
 
 
 def pulling(arrays: Mapping[Block, Any]) -> Pull:
@@ -85,7 +91,7 @@ class Subject:
         rng = np.random.default_rng(3)
         with np.errstate(all="ignore"):
             for point in self.points():
-                forms = pulls(run := Moving(self.steps, point, numbers))
+                forms = pulls(run := Moving(self.steps, point, numbers, self.program.properties))
                 for of, known in rows.items():
                     weights = numbers.array(rng.uniform(-1, 1, np.shape(run.values[of])))
                     pulled = [{name: pull((of, name), weights) for name in known} for pull in forms]

@@ -35,7 +35,9 @@ class Prover:
     def __init__(self, program: Program, opaque: Collection[str] = (), model: Program | None = None) -> None:
         self._steps = {step.name: step for step in program.steps}
         self._shapes = program.shapes
-        self._sums_to_one = having(program.properties, "probabilities")
+        self._one_hot, self._sums_to_one, self._symmetric = (
+            having(program.properties, wanted) for wanted in ("onehot", "probabilities", "symmetric")
+        )
         self._opaque = set(opaque)
         self._conditions = Conditions(program, model or program)
         self._values: dict[str, tuple[tuple[Index, ...], sp.Expr]] = {}
@@ -47,7 +49,7 @@ class Prover:
     def value(self, name: str, *indices: sp.Expr) -> sp.Expr:
         """`name[indices]` in normal form."""
         if name not in self._steps or name in self._opaque:
-            return entry(name, *map(_only, indices))
+            return _entry(name, indices, name in self._symmetric)
         if name not in self._values:
             step = self._steps[name]
             own = tuple(self._fresh(size) for size in step.shape)
@@ -132,7 +134,7 @@ class Prover:
 
         def result(function: str, *indices: Index) -> sp.Expr:
             ordered = indices if matrix == plain else indices[::-1]
-            return entry(self._named((function, matrix, size)), *map(_only, ordered))
+            return _entry(self._named((function, matrix, size)), ordered, plain == turned)
 
         if step.function == "solve":
             inner = self._fresh(size)
@@ -165,9 +167,9 @@ class Prover:
 
     def _summed(self, term: sp.Expr, over: Sequence[Index]) -> sp.Expr:
         if not over:
-            return self._conditions.settled(term)
+            return self._conditions.settled(self._with_one_hot(term))
         term, inner = self.opened(term, over)
-        term, bound = self._collapsed(term, [*over, *inner])
+        term, bound = self._collapsed(self._with_one_hot(term), [*over, *inner])
         term = self._conditions.settled(term)
         result = sp.Mul(*(index.size for index in bound if not term.has(index)))
         groups: list[tuple[set[Index], sp.Expr]] = []
@@ -177,6 +179,18 @@ class Prover:
             groups = [group for group in groups if not group[0] & own]
             groups.append((own.union(*(group[0] for group in linked)), sp.Mul(factor, *(g[1] for g in linked))))
         return result * sp.Mul(*(self._interned(body, own) if own else body for own, body in groups))
+
+    def _with_one_hot(self, term: sp.Expr) -> sp.Expr:
+        """t[i]² = t[i], and t[i]·t[j] = δ(i, j)·t[i]."""
+        rows: dict[tuple, sp.Expr] = {}
+        factors = []
+        for factor in sp.Mul.make_args(term):
+            base, power = factor.as_base_exp()
+            if isinstance(base, sp.Indexed) and _name(base) in self._one_hot and power.is_positive:
+                first = rows.setdefault((_name(base), base.indices[:-1]), base)
+                factor = base if first == base else sp.KroneckerDelta(first.indices[-1], base.indices[-1])
+            factors.append(factor)
+        return sp.Mul(*factors) if rows else term
 
     def _collapsed(self, term: sp.Expr, bound: list[Index]) -> tuple[sp.Expr, list[Index]]:
         """Σ_i δ(i, j)·t(i) = t(j) where i can be j, as often as it applies."""
@@ -189,9 +203,9 @@ class Prover:
 
     def _interned(self, body: sp.Expr, bound: set[Index]) -> sp.Expr:
         """The entry that stands for the sum of `body` over `bound`."""
-        shares = isinstance(body, sp.Indexed) and len(body.indices) == 1 and _name(body) in self._sums_to_one
-        if shares and is_plain(body, self._shapes):
-            return sp.S.One
+        shares = isinstance(body, sp.Indexed) and _name(body) in self._sums_to_one and is_plain(body, self._shapes)
+        if shares and body.indices[-1] in bound - set(body.indices[:-1]):
+            return sp.Mul(*(index.size for index in bound - {body.indices[-1]}))
         indices = sorted(body.atoms(Index), key=lambda index: index.name)
         self._spend(4 * len(indices))
         blanks = {index: Index("#summed" if index in bound else "#free", index.size) for index in indices}
@@ -219,6 +233,12 @@ class Prover:
 def _only(index: sp.Expr) -> sp.Expr:
     """An index of one value is that value."""
     return sp.S.Zero if isinstance(index, Index) and index.size == 1 else index
+
+
+def _entry(name: str, indices: Sequence[sp.Expr], symmetric: bool) -> sp.Expr:
+    """A symmetric matrix's entry is the mean of it and its mirror, which stays one formula however it is renamed."""
+    at = list(map(_only, indices))
+    return (entry(name, *at) + entry(name, *at[:-2], *at[-2:][::-1])) / 2 if symmetric else entry(name, *at)
 
 
 def _name(node: sp.Expr) -> str:

@@ -11,6 +11,7 @@ import sympy as sp
 from symgrad.calculus import primitives
 from symgrad.calculus.learner import Learner
 from symgrad.ir.equations import Call, Equation, Index, Program, Setting, Size, Step, entries, free_indices, needed
+from symgrad.ir.properties import having, made
 from symgrad.ir.ranges import LookUp, Within, is_plain, look_ups
 from symgrad.proof.arithmetic import Array, Digits, Floats
 from symgrad.proof.branches import Branches, has_ties
@@ -103,14 +104,16 @@ class Sampler:
             for name in (name for name in self.program.wrt if name in point.arrays):
                 values = point.arrays[name]
                 choices = self.rng.permutation(values.size) % (2 if values.size > 3 else 1)
-                point.arrays[name] = np.reshape(values.flat[choices], values.shape)
+                repeated = np.reshape(values.flat[choices], values.shape)
+                point.arrays[name] = with_property(self.program.properties.get(name), repeated)
             # A spread of 0, say, may leave a formula undefined.
             if self.inside(point):
                 yield replace(point, ordinary=False)
 
     def _movable(self, start: Point) -> Callable[[str, Array], Array]:
-        """Masks, whole numbers and restricted targets stay as they are."""
+        """Masks, whole numbers, probabilities and restricted targets stay as they are."""
         fixed = self.whole | ({mask.name for mask in self.learner.masks} if self.learner else set())
+        fixed |= having(self.program.properties, "probabilities")
         fixed |= {"y"} if self.learner and self.learner.target != "real" else set()
         return lambda name, values: start.arrays[name] if name in fixed else np.asarray(values)
 
@@ -172,11 +175,11 @@ class Sampler:
         return (values + np.copysign(0.2, values)) / max(1, math.sqrt(width / 2))
 
     def admitted(self, name: str, values: Array, point: Point) -> Array:
-        """`values`, unless the input is looked up with, or is a mask, or a target that the loss restricts."""
+        """`values`, unless the input is looked up with, has a property, or is a mask or a restricted target."""
         if name in self.whole:
             return self._with_whole_numbers(name, values, point)
-        if self.learner is None:
-            return np.asarray(values)
+        if self.learner is None or name in self.program.properties:
+            return with_property(self.program.properties.get(name), values)
         shape = np.shape(values)
         if any(mask.name == name for mask in self.learner.masks):
             kept = np.ones(math.prod(shape))
@@ -184,9 +187,6 @@ class Sampler:
             return self.rng.permutation(kept).reshape(shape)
         if name != "y" or self.learner.target == "real":
             return np.asarray(values)
-        if self.learner.target == "classes":
-            # Whole numbers over a power of two sum to exactly 1.
-            return self.rng.multinomial(1024, self.rng.dirichlet(np.ones(shape[-1]), shape[:-1])) / 1024
         return self.rng.uniform(0, 1, shape) if self.learner.target == "unit" else np.abs(values)
 
     def _with_whole_numbers(self, name: str, values: Array, point: Point) -> Array:
@@ -295,6 +295,15 @@ def look_up_limits(uses: Iterable[LookUp], name: str, shape: tuple[int, ...], po
         used = tuple(slice(*(int(exactly(end, point.symbols)) for end in ends)) for ends in look_up.slices)
         limits[used] = np.minimum(limits[used], point.shape([look_up.size])[0])
     return limits
+
+
+def with_property(property: str | None, draws: Array, parts: int = 2**24) -> Array:
+    """It holds exactly, at any number of digits: probabilities are whole numbers over `parts`, a power of two."""
+    if property != "probabilities":
+        return made(property, draws) if property else np.asarray(draws)
+    # Cubes make some shares small and some near 1, whatever the scale of the draws.
+    shares = made(property, 8 * (draws / (abs(draws).max() or 1)) ** 3)
+    return np.diff(np.rint(shares.cumsum(-1) * parts), prepend=0) / parts
 
 
 def _magnitudes(bodies: Iterable[sp.Basic]) -> list[float]:

@@ -1,6 +1,7 @@
 """A model's Hessian or Jacobian, as it is printed and as it is compiled, against numerical differentiation."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -11,6 +12,7 @@ from symgrad.calculus.grad import grad
 from symgrad.calculus.higher import derived
 from symgrad.calculus.learner import Learner
 from symgrad.ir.equations import Program, Step
+from symgrad.ir.properties import while_varying
 from symgrad.proof import printed
 from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.compiled import GROUP, Agreement, Batch, evaluated
@@ -28,7 +30,9 @@ class _Blocks:
 
     def __init__(self, program: Program, learner: Learner | None, kind: str, others: Sequence[Step]) -> None:
         self.result = program.steps[-1].name
-        gradient = grad(program) if kind == "hessian" else None
+        # The gradient is about to be moved in every input, so it may not rest on their summing to 1.
+        varied = replace(program, properties=while_varying(program.properties, program.wrt))
+        gradient = grad(varied) if kind == "hessian" else None
         self.bars = gradient.bars if gradient else {}
         # A stable shortcut changes how a step is worked out, but a formula may read any step.
         own = {step.name for step in (gradient or program).steps}
@@ -96,7 +100,7 @@ def check_graph(module: Any, program: Program, kind: str) -> list[Check]:
         return [*checks("hessian", whole), *checks("hvp", product)]
     values, slopes, rng = Agreement(), Agreement(), np.random.default_rng(5)
     for point in subject.points():
-        run = Moving(program.steps, point, Floats())
+        run = Moving(program.steps, point, Floats(), program.properties)
         direction = {name: rng.uniform(-1, 1, point.arrays[name].shape) for name in wrt}
         undefined = run.values[blocks.result] * np.nan
         value, (again, slope) = called("value", point), called("jvp", point, direction) or (undefined, undefined)
