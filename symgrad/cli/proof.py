@@ -1,5 +1,7 @@
 """`symgrad verify` and `symgrad check`."""
 
+import shlex
+from collections.abc import Mapping
 from typing import Annotated
 
 import typer
@@ -54,10 +56,15 @@ def check(
     jacobian: Jacobian = False,
 ) -> None:
     """Judge your own formula for a gradient. The model is islr by default."""
-    from symgrad.proof.check import check
+    from symgrad.proof.check import marked
+    from symgrad.proof.hints.assumptions import in_a_file
 
     found = chosen(model, equations, shape, None, loss, activation, file=file, default="islr", upstream=upstream)
-    _conclude(check(found, wrt, formula, kind=_kind(hessian, jacobian)))
+    _conclude(marked(found, wrt, formula, _kind(hessian, jacobian), _as_options if model is None else in_a_file))
+
+
+def _as_options(shapes: Mapping[str, str]) -> str:
+    return " ".join(f"--shape {shlex.quote(f'{name}={shape}')}" for name, shape in shapes.items())
 
 
 def _kind(hessian: bool, jacobian: bool) -> str:

@@ -39,6 +39,10 @@ class BlockQuestion(Question):
         return f"∂{'²' * (self.kind == 'hessian')}{of}/{below}{self._subscript}"
 
     @property
+    def varied(self) -> list[str]:
+        return [part.name for part in self._parts]
+
+    @property
     def is_flattened(self) -> bool:
         return self._is_flat(self.program(self.tree).shapes["_given"])
 

@@ -100,7 +100,9 @@ def _test(claim: Claim, names: Sequence[str], tally: Tally, numbers: Floats, rng
     if claim.rounding > max(CHAOTIC * abs(claim.value), 1e-9):
         return
     direction = {name: _direction(claim.at[name], claim.ties, rng) for name in names}
-    moves = {name: (way + way.swapaxes(-1, -2)) / 2 if name in claim.symmetric else way for name, way in direction.items()}
+    moves = {
+        name: (way + way.swapaxes(-1, -2)) / 2 if name in claim.symmetric else way for name, way in direction.items()
+    }
 
     def along(step: Any) -> Any:
         return claim.cost({**claim.at, **{name: np.asarray(claim.at[name] + moves[name] * step) for name in names}})

@@ -1,8 +1,9 @@
 """What `check` is asked: the true gradient and a person's answer, as steps of one program."""
 
 import ast
+import copy
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -45,6 +46,7 @@ class Question:
         left, self.text = sides(formula)
         self.tree = syntax.parse(self.text)
         self._whole = {look_up.name for look_up in look_ups(program)}
+        self._posed = program, left
         self._pose(program, left)
 
     def about(self, model: Any) -> "Question":
@@ -54,11 +56,33 @@ class Question:
     @property
     def title(self) -> str:
         last = self.forward.steps[-2]
-        return f"∂{'c' if last.shape else self.shown(last.name)}/∂{self.target.written}"
+        # A result whose bar is given feeds some cost that the model does not name.
+        given = bar(last.name) in self.forward.inputs
+        cost = next((name for name in ("c", "L", "J") if name not in self.forward.shapes), "cost")
+        return f"∂{cost if given else self.shown(last.name)}/∂{self.target.written}"
+
+    @property
+    def varied(self) -> list[str]:
+        """The arrays whose axes are the last of `TRUTH`."""
+        return [self.name]
 
     @property
     def is_flattened(self) -> bool:
         return False
+
+    @property
+    def is_laid_in_a_row(self) -> bool:
+        """Whether the formula is a row, where the gradient is a vector or a column."""
+        given = self.program(self.tree).shapes["_given"][len(self.indices) :]
+        return _is_row_for(given, self.shape) or (len(self.shape) == 1 and getattr(self, "is_row", False))
+
+    def assuming(self, properties: Mapping[str, str]) -> "Question":
+        """The same question, had these been declared too."""
+        other, both = copy.copy(self), {**self.forward.properties, **properties}
+        program, left = self._posed
+        other.forward, other.domain = (replace(each, properties=both) for each in (self.forward, self.domain))
+        other._pose(replace(program, properties=both), left)
+        return other
 
     def _refuse_whole(self, name: str) -> None:
         if name in self._whole:
@@ -113,6 +137,7 @@ class Question:
         """Where a formula of the shape `given` has the entry at these `axes`."""
         # A network's one output may be treated as a scalar, so its axis may come or go.
         lenient = self.learner and not (len(given) == len(self.shape) == 2)
+        lenient = lenient or _is_row_for(given, self.shape) or given == (*self.shape[:1], 1) == (*self.shape, 1)
         if given != self.shape and not (lenient and [n for n in given if n != 1] == [n for n in self.shape if n != 1]):
             raise Mismatch(f"the formula has shape {describe(given)}, and {self.noun} has shape {describe(self.shape)}")
         long = (axis for axis in axes if axis.size != 1)
@@ -155,6 +180,10 @@ class Question:
 
     def _standard(self, tree: ast.expr) -> ast.expr:
         return notation.standard(tree, self.model, [index.name for index in self.indices])
+
+
+def _is_row_for(given: Shape, shape: Shape) -> bool:
+    return len(given) == 2 and given[0] == 1 != given[1] and shape in (given[1:], given[::-1])
 
 
 def _with_bars(program: Program, names: list[str]) -> tuple[Program, tuple[Step, ...]]:

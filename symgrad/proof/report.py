@@ -68,11 +68,16 @@ class Report:
 
 @dataclass(frozen=True, repr=False)
 class Verdict(Report):
-    """A report on one formula. `method` says how it was judged; `slip` is the kind of mistake, where one fits."""
+    """A report on one formula. `method` says how it was judged; `slip` is the kind of mistake, where one fits.
+
+    `hint` is the advice that is printed. `mended` is the formula with that advice taken, and is not printed.
+    """
 
     method: Literal["proved", "numerical", "shape"]
     slip: str | None = None
     counterexample: str | None = None
+    hint: str | None = None
+    mended: str | None = None
 
     def __str__(self) -> str:
         (check,) = self.checks

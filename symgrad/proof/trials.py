@@ -29,7 +29,7 @@ class Trial:
         return self.values[ANSWER]
 
     @cached_property
-    def _tolerance(self) -> Array:
+    def tolerance(self) -> Array:
         rounding = uncertainty(self.steps, self.point.symbols, self.values, self.numbers, decimals=True)
         return np.asarray(MARGIN * (rounding[TRUTH] + rounding[ANSWER]))
 
@@ -46,7 +46,7 @@ class Trial:
         if self._close:
             return np.zeros(self.truth.shape, bool)
         with np.errstate(all="ignore"):
-            differs = np.asarray(abs(self.answer - self.truth) > self._tolerance, bool) & finite(self.answer)
+            differs = np.asarray(abs(self.answer - self.truth) > self.tolerance, bool) & finite(self.answer)
         if np.any(differs) and self._may_overflow():
             differs = differs & Trial(self.steps, self.point, Digits(60)).wrong
         return finite(self.truth) & (differs | (~finite(self.answer) & (self.point.ordinary or self._is_outside())))
@@ -72,4 +72,4 @@ class Trial:
             return False
         if self._close or self.numbers.digits > Floats.digits:
             return True
-        return bool(np.max(self._tolerance) <= max(1e-9, 1e-6 * np.max(abs(self.truth))))
+        return bool(np.max(self.tolerance) <= max(1e-9, 1e-6 * np.max(abs(self.truth))))

@@ -35,13 +35,14 @@ def test_right_blocks_are_accepted(model, kind, wrt, formula):
 @pytest.mark.parametrize(
     ("model", "kind", "wrt", "formula", "slip"),
     [
-        (QUADRATIC, "hessian", "x", "A", "transpose"),
+        (QUADRATIC, "hessian", "x", "A", "missing term"),
         (QUADRATIC, "hessian", "x", "2 * A", "transpose"),
         (QUADRATIC, "hessian", "x", "-A - A.T", "sign"),
         (LOGISTIC, "hessian", "w", "X.T @ diag(h * (1 - h)) @ X", "constant factor"),
         (SOFTMAX, "jacobian", "z", "diag(p)", "missing term"),
         (SOFTMAX, "jacobian", "z", "-outer(p, p)", "missing term"),
-        (SOFTMAX, "jacobian", "z", "J[i,j] = -p[i] * p[j]", "diagonal"),
+        (SOFTMAX, "jacobian", "z", "J[i,j] = -p[i] * p[j]", "missing term"),
+        (SOFTMAX, "jacobian", "z", "J[i,j] = delta(i, j) * exp(p[i]) - p[i] * p[j]", "diagonal"),
         (LAYER, "jacobian", "a", "1 - h**2", "missing diag"),
         (LAYER, "jacobian", "x", "W.T @ diag(1 - h**2)", "transpose"),
         (SQUARE, "jacobian", "x", "J[i,j] = (1 - h[j]**2) * W[j,i]", "transpose"),
@@ -52,8 +53,7 @@ def test_a_slip_is_named_and_its_hint_is_right(model, kind, wrt, formula, slip):
     verdict = sg.check(model, wrt, formula, kind=kind)
     assert not verdict and verdict.slip == slip
     assert verdict.method == "shape" or f"the {kind.title()}" in verdict.counterexample
-    if hint := str(verdict).partition("; try ")[2].partition("\n")[0]:
-        assert sg.check(model, wrt, hint, kind=kind)
+    assert not verdict.mended or sg.check(model, wrt, verdict.mended, kind=kind)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
 """`check` on answers with shifts, ranges, look-ups, slices and a loop's turns."""
 
-import re
-
 import pytest
 from proof import random_models
 
@@ -72,14 +70,15 @@ def test_right_answers(model, wrt, formula, method, outside):
     [
         (LINE, "x[m]", "sum(y_bar[m+a-F+1] * k[a], a)", "flip", "put flip(k) for k"),
         (LINE, "k[a]", "y_bar[i] * x[i+F-1-a]", "flip", "gives flip(k_bar)"),
-        (IMAGE, "X[m,n]", "Y_bar[m+a,n+b] * K[a,b]", "flip", "try Y_bar[m - a, n - b] * K[a, b]"),
-        (LINE, "x[m]", "y_bar[m-a+1] * k[a]", "off by one", "try y_bar[m - a] * k[a]"),
-        (LINE, "x[m]", "sum(y_bar[m-a] * k[a] for a in range(F) if m > a)", "off by one", "if m >= a)"),
-        (STEPS, "x[m]", "y_bar[m+1] - y_bar[m]", "direction of a shift", "try y_bar[m - 1] - y_bar[m]"),
+        (IMAGE, "X[m,n]", "Y_bar[m+a,n+b] * K[a,b]", "flip", "put m - a for m + a"),
+        (LINE, "x[m]", "y_bar[m-a+1] * k[a]", "off by one", "put m - a for m - a + 1"),
+        (LINE, "x[m]", "sum(y_bar[m-a] * k[a] for a in range(F) if m > a)", "off by one", "put m >= a for m > a"),
+        (STEPS, "x[m]", "y_bar[m+1] - y_bar[m]", "direction of a shift", "put m - 1 for m + 1"),
         (LOOP, "U", "sum(outer(a_bar[t], h[t-1]) for t in range(2, T))", "off by one", "range(1, T)"),
         (LOOP, "U", "a_bar.T @ h", "off by one", "the gradient has h[t - 1]"),
         (LOOP, "U", "outer(a_bar[T-1], h[T-2])", "missing term", "in the next"),
-        (LOOP, "h[t]", "U.T @ a_bar[t+1]", "edge", "except at the last t"),
+        (LOOP, "h[t]", "U.T @ a_bar[t+1]", "missing term", "after the loop"),
+        (LOOP, "h[t]", "U.T @ a_bar[t+1] + delta(t, T-1) * sin(h[t])", "edge", "except at the last t"),
         (POOL, "r[n]", "m_bar[n//2] * (r[n] == m[n//2])", "ties", "share the bar"),
         (ROWS, "E[v]", "max(A_bar[t] * (w[t] == v) for t in range(T))", None, "w = ["),
         (MEANS, "x", "reshape(outer(m_bar, ones(2)), (N,)) / 2", "wrong shape", "does not fit where N = "),
@@ -90,8 +89,7 @@ def test_wrong_answers(model, wrt, formula, slip, words):
     assert not verdict
     assert verdict.slip == slip
     assert words in str(verdict)
-    if advice := re.search("; try (.*)", str(verdict)):
-        assert sg.check(model, wrt, advice[1])
+    assert not verdict.mended or sg.check(model, wrt, verdict.mended)
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,7 @@ def expression(
         properties=context.properties,
         judge=as_in_a_textbook if textbook else doubts.refuse,
     )
+    written.uneven = lenient and not exact
     written.starts = {start.name: start for start in starts if set(start.reads) <= visible.keys()}
     for demand in context.demands:
         if isinstance(demand, sp.Eq):

@@ -158,6 +158,8 @@ class _Inference:
 
     def _axis(self, unknown: _Unknown) -> sp.Expr:
         first, *others = dict.fromkeys(unknown.axes)
+        if self.written.uneven and all((other - first).is_number for other in others):
+            return first + max(other - first for other in unknown.axes)
         if others:
             error = Mismatch(f"the index {unknown.node.id} runs over both {first} and {others[0]}")
             raise self.reader.placed(error, unknown.node)

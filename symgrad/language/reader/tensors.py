@@ -139,6 +139,7 @@ class StepList(Ranges):
     `longest_product` is the most arrays that are multiplied in one term.
     If `literal`, each log and root is a step, so that sqrt(x)**2 keeps its domain and does not become x.
     If `lenient`, a subscript with an index in it may leave its array, and then reads 0.
+    If `uneven` too, one index may run along axes of T and of T + 1 places, and takes the longer.
     The `earlier` steps are those that the new ones follow. `judge` settles the spellings of `doubts.py`.
     """
 
@@ -173,6 +174,7 @@ class StepList(Ranges):
         self.calls: dict[str, Callable[..., Tensor]] = {}  # further functions, each of a reader and a call's node
         self.tried: dict[ast.expr, Shape | ValueError] = {}
         self.longest_product, self.literal, self.lenient = longest_product, literal, lenient
+        self.uneven = False
         self.taken = {*shapes, *taken}
         self._count = 0
         self._known: dict[Step, str] = {}

@@ -1,0 +1,117 @@
+"""Answers that rest on something undeclared: a property of an input, or another convention for a symmetric one."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
+from itertools import chain, combinations, islice
+
+import numpy as np
+
+from symgrad.ir.equations import needed, reached
+from symgrad.ir.properties import PROPERTIES, having
+from symgrad.ir.ranges import look_ups
+from symgrad.language.network import Network
+from symgrad.proof.arithmetic import Array
+from symgrad.proof.hints.evidence import MOST_JUDGED, MOST_TRIES, Evidence, Slip, same
+from symgrad.proof.judging import is_right
+from symgrad.proof.question import ANSWER, TRUTH, Question
+from symgrad.proof.samples import with_property
+
+Declaring = Callable[[Mapping[str, str]], str]  # how the interface in use is given these shapes
+
+
+def in_python(shapes: Mapping[str, str]) -> str:
+    return f"{json.dumps(shapes, ensure_ascii=False)[1:-1]} in shapes"
+
+
+def in_a_file(shapes: Mapping[str, str]) -> str:
+    return " and ".join(f'{name} = "{shape}"' for name, shape in shapes.items()) + " among the file's shapes"
+
+
+def undeclared(evidence: Evidence) -> dict[str, str]:
+    """The fewest and weakest properties under which the answer is right, if there are any."""
+    question, options = evidence.question, _options(evidence)
+    pairs = (dict(pair) for pair in combinations(options, 2) if pair[0][0] != pair[1][0])
+    every = {name: own for name, own in options if own == "symmetric"}
+    choices = chain((dict([option]) for option in options), islice(pairs, MOST_TRIES // 4), [every] * (len(every) > 2))
+    likely = islice((choice for choice in choices if _may_hold(evidence, choice)), MOST_JUDGED)
+    return next((choice for choice in likely if is_right(question.assuming(choice), question.tree)), {})
+
+
+def told(question: Question, properties: Mapping[str, str], declaring: Declaring) -> str:
+    def phrase(name: str, own: str) -> str:
+        rows = "each row of " * (len(question.forward.inputs[name]) > PROPERTIES[own].axes == 1)
+        return f"{rows}{question.shown(name)} {PROPERTIES[own].phrase}" + " (with no entry below 0)" * (
+            own == "probabilities"
+        )
+
+    holds = " and ".join(phrase(name, own) for name, own in properties.items())
+    if isinstance(question.model, Network) or not properties.keys() <= question.model.shapes.keys():
+        return f"your formula holds when {holds}, but this network's loss takes other targets too"
+    shapes = {name: f"{','.join(map(str, question.model.shapes[name]))}:{own}" for name, own in properties.items()}
+    return f"your formula holds when {holds}. If that is meant, declare it: {declaring(shapes)}"
+
+
+def _options(evidence: Evidence) -> list[tuple[str, str]]:
+    """Each input with each further property that it could be given, the weaker first."""
+    question, forward = evidence.question, evidence.question.forward
+    read = needed((*question.context.steps, *evidence.answer), [TRUTH, ANSWER])
+    names = {"y"} if question.learner else set()
+    names |= set() if isinstance(question.model, Network) else question.model.shapes.keys()
+    names = (names & read & forward.inputs.keys()) - {look_up.name for look_up in look_ups(forward)}
+    names -= set(forward.wrt if question.learner else ())
+    return [
+        (name, own)
+        for own in sorted(PROPERTIES, key=lambda own: len(PROPERTIES[own].implies))
+        for name, shape in forward.inputs.items()
+        if name in names and PROPERTIES[own].fits(shape) and shape[-1] != 1
+        # Nobody takes the gradient of a one-hot input, and many wrong powers of it would hold.
+        if forward.properties.get(name) in (None, *PROPERTIES[own].implies) and (name, own) != (question.name, "onehot")
+    ]
+
+
+def _may_hold(evidence: Evidence, properties: Mapping[str, str]) -> bool:
+    """A quick look at one point, which is given the properties."""
+    trial, numbers = evidence.trials[0], evidence.numbers
+    given = {name: numbers.array(with_property(own, trial.point.arrays[name])) for name, own in properties.items()}
+    steps = (*evidence.question.steps(evidence.answer), *evidence.answer)
+    again = reached(steps, given)
+    run = evidence.run([step for step in steps if step.name in again], trial, **given)
+    truth = reduce(_symmetric_part, _square_axes(evidence.question, properties), run[TRUTH])
+    return not (numbers.finite(truth).all() and numbers.finite(run[ANSWER]).all()) or same(run[ANSWER], truth, trial)
+
+
+def conventions(evidence: Evidence) -> Iterator[Slip]:
+    """Books differ on what the gradient of a symmetric matrix is."""
+    question = evidence.question
+    if not (axes := _square_axes(question, question.forward.properties)):
+        return
+    name = question.shown(
+        next(name for name in question.varied if name in having(question.forward.properties, "symmetric"))
+    )
+    ours = f"The gradient of a symmetric {name} is taken here to be (G + Gᵀ)/2, where G treats every entry as free."
+    if evidence.gives(lambda trial: reduce(_counted_twice, axes, trial.truth)):
+        yield Slip("convention", f"your formula is G + Gᵀ − diag G, as in the Matrix Cookbook. {ours}")
+    if evidence.is_mended_by(lambda trial: reduce(_symmetric_part, axes, trial.answer)):
+        yield Slip("convention", f"your formula is not symmetric, but its symmetric part is right. {ours}")
+
+
+def _square_axes(question: Question, properties: Mapping[str, str]) -> list[int]:
+    """The first of each two axes of the gradient that belong to a symmetric input."""
+    shape, shapes, found = question.context.shapes[TRUTH], question.forward.shapes, []
+    end = len(shape)
+    for name in reversed(question.varied):
+        if name in having(properties, "symmetric") and shape[max(0, end - 2) : end] == shapes[name][-2:]:
+            found.append(end - 2)
+        end -= len(shapes[name])
+    return found
+
+
+def _symmetric_part(values: Array, axis: int) -> Array:
+    return (values + values.swapaxes(axis, axis + 1)) / 2
+
+
+def _counted_twice(values: Array, axis: int) -> Array:
+    """Off the diagonal."""
+    weights = 2 - np.eye(values.shape[axis], dtype=int)
+    return values * weights.reshape(weights.shape + (1,) * (values.ndim - axis - 2))
