@@ -166,12 +166,13 @@ def of_brackets(evidence: Evidence) -> Iterator[Slip]:
 def of_factors(evidence: Evidence) -> Iterator[Slip]:
     """The derivation suggests the factor. It is named only if some place in the formula is mended by it."""
     question, derivation, trials = evidence.question, declared(evidence.question), evidence.trials
-    pieces = ((step, term, piece) for step in derivation.backward for term in step.terms for piece in _factors(term))
+    every = ((step, term, piece) for step in derivation.backward for term in step.terms for piece in _factors(term))
+    pieces = sorted(islice(every, MOST_TRIES), key=lambda found: _has_a_bar(found[2]))
     # A factor may read a step that has no name.
     unhidden = copy.copy(evidence)
     unhidden.question = copy.copy(question)
     unhidden.question.context = replace(question.context, hidden=frozenset())
-    for step, term, piece in islice(pieces, MOST_TRIES):
+    for step, term, piece in pieces:
         without = derivation.changed(_with_body(step, term, term.body / piece))
         found = [value for value, _ in ratios(((without(trial), trial.answer) for trial in trials), trials)]
         if not is_steady(found):
@@ -218,8 +219,12 @@ def _origin(question: Question, derivation: Derivation, step: Equation, term: Te
 def _factors(term: Term) -> list[sp.Expr]:
     """The whole local slope, and then each factor alone."""
     factors = [f for f in sp.Mul.make_args(term.body) if not (f.is_number or is_selector(f) or f.has(Tied))]
-    local = [f for f in factors if not any(parts(node)[0].endswith(bar("")) for node in entries(f))]
+    local = [factor for factor in factors if not _has_a_bar(factor)]
     return [piece for piece in dict.fromkeys([sp.Mul(*local), *local, *factors]) if piece != 1]
+
+
+def _has_a_bar(body: sp.Expr) -> bool:
+    return any(parts(node)[0].endswith(bar("")) for node in entries(body))
 
 
 def _spellings(evidence: Evidence, piece: sp.Expr) -> list[ast.expr]:
