@@ -14,6 +14,7 @@ from symgrad.show.notation.boxes import (
     Row,
     Script,
     accented,
+    cells,
     columns,
     is_tall,
     width,
@@ -38,6 +39,8 @@ _SIGNS = {
     "⌊": r"\lfloor ",
     "⌋": r"\rfloor ",
     "…": r"\dots ",
+    "⋮": r"\vdots ",
+    "⋱": r"\ddots ",
     "‖": r"\Vert ",
     "|": r"\vert ",
     "ᵀ": r"\top ",
@@ -113,6 +116,11 @@ def render(box: Box, *, breakable: bool = False) -> str:
         case Script(base, below, above):
             scripts = (f"{sign}{{{render(part).strip()}}}" for sign, part in (("_", below), ("^", above)) if part)
             return inner(base).rstrip() + "".join(scripts)
+        case Built("matrix", lines):
+            table = r" \\ ".join(" & ".join(map(render, cells(line))) for line in lines)
+            return rf"\left[\begin{{array}}{{{'r' * len(cells(lines[0]))}}} {table} \end{{array}}\right]"
+        case Built("vector", (content,)):
+            return render(content)
         case Built("stack", lines):
             return r"\substack{" + r" \\ ".join(map(render, lines)) + "}"
         case Built(flat=flat) if isinstance(flat, Atom) or (breakable and width(box) > WIDEST):

@@ -7,7 +7,20 @@ from markupsafe import Markup, escape
 
 from symgrad.show.formats.document import Document, Line
 from symgrad.show.formats.drawing import Drawing
-from symgrad.show.notation.boxes import WIDEST, Atom, Bar, Box, Built, Fence, Row, Script, accented, is_tall, width
+from symgrad.show.notation.boxes import (
+    WIDEST,
+    Atom,
+    Bar,
+    Box,
+    Built,
+    Fence,
+    Row,
+    Script,
+    accented,
+    cells,
+    is_tall,
+    width,
+)
 from symgrad.templating import render as fill
 
 _ATOMS = {
@@ -58,6 +71,11 @@ def render(box: Box) -> str:
             return f"<mfrac{small}>{render(top)}{render(bottom)}</mfrac>"
         case Built("root", (inner,)):
             return f"<msqrt>{render(inner)}</msqrt>"
+        case Built("matrix", lines):
+            table = "".join(f"<mtr>{''.join(f'<mtd>{render(c)}</mtd>' for c in cells(line))}</mtr>" for line in lines)
+            return f'<mrow class="matrix"><mtable>{table}</mtable></mrow>'
+        case Built("vector", (inner,)):
+            return render(inner)
         case Built("stack", lines):
             return (
                 f'<mtable class="stack">{"".join(f"<mtr><mtd>{render(line)}</mtd></mtr>" for line in lines)}</mtable>'
@@ -72,7 +90,7 @@ def _items(box: Box) -> Iterator[Box]:
     if isinstance(box, Row):
         for item in box.items:
             yield from _items(item)
-    elif isinstance(box, Built) and width(box) > WIDEST:
+    elif isinstance(box, Built) and box.kind not in ("matrix", "vector") and width(box) > WIDEST:
         yield from _items(box.flat)
     elif isinstance(box, Fence) and width(box) > WIDEST:
         yield from (Atom(box.left, "mark"), *_items(box.inner), Atom(box.right, "mark"))

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from functools import reduce
 from itertools import groupby
 from textwrap import fill
 from typing import Any
@@ -11,7 +12,7 @@ from symgrad.ir.equations import Call, Shape, Step
 from symgrad.show.formats.document import Document, Line, Prose
 from symgrad.show.notation import matrix_form, sides, tree
 from symgrad.show.notation.arrays import Arrays, Turn
-from symgrad.show.notation.boxes import Atom, Bar, Box, Built, Fence, Row, Script, columns
+from symgrad.show.notation.boxes import Atom, Bar, Box, Built, Fence, Row, Script, cells, columns
 from symgrad.show.notation.folding import Folder
 from symgrad.show.notation.typeset import Typesetter
 
@@ -28,12 +29,14 @@ def render(box: Box) -> str:
         case Atom(text):
             return text
         case Row(items):
-            return "".join(map(render, items))
+            return reduce(_followed, map(render, items), "")
         case Bar(Atom(text)):
             # A macron suits one letter, and overlines join up over a word.
             return unicodedata.normalize("NFC", text + "\u0304") if columns(text) == 1 else "\u0305".join([*text, ""])
         case Fence(inner, left, right):
             return left + render(inner) + right
+        case Built("matrix", rows) if len(rows) > 1:
+            return _matrix([list(map(render, cells(each))) for each in rows])
         case Built(flat=flat):
             return render(flat)
         case Script(base, below, above):
@@ -42,6 +45,18 @@ def render(box: Box) -> str:
             name = re.match("(⁽.*?⁾)?′*", high)[0]  # type: ignore[index]
             return render(base) + name + low + high.removeprefix(name)
     raise TypeError(box)
+
+
+def _followed(text: str, more: str) -> str:
+    """A matrix's rows stay under one another, and what follows it goes on from its last."""
+    return text + (more.replace("\n", "\n" + " " * columns(text.rpartition("\n")[2])) if "\n" in more else more)
+
+
+def _matrix(rows: list[list[str]]) -> str:
+    widths = [max(map(columns, column)) for column in zip(*rows)]
+    lines = ("  ".join(" " * (room - columns(cell)) + cell for cell, room in zip(each, widths)) for each in rows)
+    ends = ["⎡⎤", *["⎢⎥"] * (len(rows) - 2), "⎣⎦"]
+    return "\n".join(left + text + right for text, (left, right) in zip(lines, map(tuple, ends)))
 
 
 def _lowered(box: Box | None) -> str:
@@ -98,10 +113,10 @@ def _table(formulas: list[Line]) -> str:
     rows: list[list[str]] = []
     for formula in formulas:
         left = "  " * formula.in_loop + render(formula.left)
-        rows += [[""]] * (len(formula.parts) > 1 and rows[-1:] not in ([], [[""]]))
-        rows += [[(" " * columns(left) if place else left) + render(part)] for place, part in enumerate(formula.parts)]
-        rows[-1] += map(render, formula.notes)
-        rows += [[""]] * (len(formula.parts) > 1)
+        texts = [_followed(" " * columns(left) if n else left, render(part)) for n, part in enumerate(formula.parts)]
+        own = [[each] for text in texts for each in text.split("\n")]
+        own[-1 - texts[-1].count("\n")] += map(render, formula.notes)
+        rows += [[""]] * (len(own) > 1 and rows[-1:] not in ([], [[""]])) + own + [[""]] * (len(own) > 1)
     widths = [
         max(
             (columns(row[place]) for row in rows if len(row) > place + 1 and columns(row[place]) <= _WIDTH - 20),

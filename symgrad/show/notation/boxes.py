@@ -48,6 +48,7 @@ class Fence:
 class Built:
     """A `fraction` (top, bottom), a `root`, `cases` (value, condition, ...) or a `stack` of lines in a subscript.
 
+    A `matrix` has a Row of cells for each row. A `vector` has one part, for which plain text has a list.
     `flat` says the same on one line.
     """
 
@@ -93,6 +94,11 @@ def script(base: Box, below: Box | None = None, above: Box | None = None) -> Box
     )
 
 
+def cells(line: Box) -> tuple[Box, ...]:
+    """Of one row of a matrix."""
+    return line.items if isinstance(line, Row) else (line,)
+
+
 def tight(box: Box) -> Box:
     """With no spaces round its signs, as in a subscript."""
     match box:
@@ -131,6 +137,8 @@ def width(box: Box | None) -> int:
             return width(inner) + 1
         case Built("cases", parts):
             return max(map(width, parts[::2])) + max(map(width, parts[1::2])) + 3
+        case Built("matrix", rows):
+            return sum(max(map(width, column)) + 2 for column in zip(*map(cells, rows)))
         case Built(_, parts):
             return max(map(width, parts)) + 1
     return 0
