@@ -15,6 +15,7 @@ from symgrad.calculus.primitives import Tied, Where
 from symgrad.calculus.shortcuts import respelt, with_shortcuts
 from symgrad.calculus.slopes import slope
 from symgrad.calculus.symmetry import is_own_mirror, mirrored, symmetric_arrays
+from symgrad.calculus.totals import Totals
 from symgrad.ir.equations import (
     Call,
     Equation,
@@ -33,8 +34,7 @@ from symgrad.ir.equations import (
     reached,
     unused,
 )
-from symgrad.ir.indices import collapsed, delta, fresh_indices, renamed
-from symgrad.ir.properties import having
+from symgrad.ir.indices import delta, fresh_indices, renamed
 from symgrad.ir.ranges import without_implied
 
 
@@ -65,7 +65,7 @@ class _Sweep:
         self.shapes = program.shapes | {self.bars[name]: shape for name, shape in program.shapes.items()}
         self.size_names = {size.name for shape in program.shapes.values() for n in shape for size in n.free_symbols}
         self.names = _Names(program)
-        self.sums_to_one = {name: program.shapes[name] for name in having(program.properties, "probabilities")}
+        self.totals = Totals(program)
         # What each array's bar has gathered so far, and the indices that it is written in.
         self.shares: dict[str, list[Term]] = defaultdict(list)
         self.indices = {step.name: step.indices for step in program.steps if isinstance(step, Equation)}
@@ -119,7 +119,7 @@ class _Sweep:
                 self.indices.setdefault(name, usual)
                 for term in link.terms:
                     product = Term(own_bar * term.body, (*step.indices, *term.over))
-                    self.add(name, at, collapsed(product, self.sums_to_one))
+                    self.add(name, at, self.totals.collapsed(product))
 
     def link(self, step: Equation, name: str) -> tuple[Link, tuple[Index, ...], tuple[Index, ...]]:
         """∂step/∂name, the new indices that it gives `name`, and the indices that the step reads `name` with."""
@@ -136,7 +136,7 @@ class _Sweep:
                     usual = indices
                 local = self.names.reused(slope(term.body, node) * self.share(step))
                 deltas = sp.Mul(*map(delta, at, indices))
-                terms += collapsed(Term(deltas * local, term.over), self.sums_to_one, shifts=False)
+                terms += self.totals.collapsed(Term(deltas * local, term.over), shifts=False)
         return Link(step.left, entry(name, *at), tuple(terms)), at, usual
 
     def share(self, step: Equation) -> sp.Expr:
@@ -187,6 +187,7 @@ class _Sweep:
         if self.program.properties.get(name) == "symmetric":
             terms = self.symmetrised(terms, indices)
         self.backward.append(Equation(self.bars[name], indices, terms))
+        self.totals.learn(self.backward[-1])
 
     def symmetrised(self, terms: tuple[Term, ...], indices: tuple[Index, ...]) -> tuple[Term, ...]:
         """(G + Gᵀ)/2, since a symmetric input moves only among symmetric matrices. No sum in G is made twice."""
