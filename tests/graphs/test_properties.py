@@ -114,7 +114,7 @@ def test_a_sum_of_1_changes_no_derivative_not_even_one_in_y(equations):
         slow("c = sum({S}**3) + {S}[0, 1] * trace({S} @ diag(x) @ {S} @ outer(x, x**2))", "K,K"),
         slow("c = sum(tanh({S} @ x))", "N,K,K"),
         slow("c = sum(grad(x @ {S} @ x**2, S)[0]**2) + sum({S})", "K,K"),
-        slow("h = x\nfor t in range(N): h = tanh({S} @ h)\nc = h[0]", "K,K"),
+        slow("h = x\nfor t in range(3): h = tanh({S} @ h)\nc = h[0]", "K,K"),
     ],
 )
 def test_every_derivative_in_a_symmetric_input_is_that_of_its_symmetric_part(equations, shape):
@@ -126,7 +126,9 @@ def test_every_derivative_in_a_symmetric_input_is_that_of_its_symmetric_part(equ
 @pytest.mark.parametrize("cost", ["-t @ log(y)", "-sum(t * log(y))"])
 def test_the_sum_of_a_one_hot_target_is_not_computed(cost):
     graph = sg.Graph(f"y = softmax(a); E = {cost}", {"a": "K", "t": "K:onehot"})
-    assert not any(term.over for step in derived(program(graph), "value_and_grad").program.backward for term in step.terms)
+    assert not any(
+        term.over for step in derived(program(graph), "value_and_grad").program.backward for term in step.terms
+    )
 
 
 @pytest.mark.slow

@@ -18,7 +18,9 @@ from symgrad.cli import main
 from symgrad.language.migration import from_version_1
 from symgrad.language.sources import resolve
 
-ROWS, MODEL, STUDY = (Path(__file__).parents[1] / f"data/version1-equations.{s}" for s in ("csv", "safetensors", "study"))
+ROWS, MODEL, STUDY = (
+    Path(__file__).parents[1] / f"data/version1-equations.{s}" for s in ("csv", "safetensors", "study")
+)
 OLD = "h = dropout(tanh((A^2 - A) @ x + b)^2, 0.1)\nf = pi * h @ (w + x).T + x @ A @ x.T + D"
 NEW = "h = dropout(tanh((A**2 - A) @ x + b)^2, 0.1)\nf = pi * h @ (w + x) + x @ A @ x.T + D"
 TOML = """
@@ -31,7 +33,11 @@ loss = "squared"
 def test_only_what_is_now_in_doubt_is_respelt():
     assert resolve(MODEL).equations == NEW
     shapes = {"x": ["N"], "A": ["N", "N"]}
-    old = {"equations": "f = N * ((A ^ 2) ^ (N) @ x @ (x . T)) * x @ x.T.T.T", "shapes": shapes, "parameters": ["A", "N"]}
+    old = {
+        "equations": "f = N * ((A ^ 2) ^ (N) @ x @ (x . T)) * x @ x.T.T.T",
+        "shapes": shapes,
+        "parameters": ["A", "N"],
+    }
     new = from_version_1(old)
     assert new["equations"] == "f = N * ((A ** 2) ** (N) @ x @ (x )) * x @ x.T.T" and from_version_1(new) == new
 
