@@ -52,6 +52,17 @@ def derive(
     hessian: Annotated[bool, typer.Option("--hessian", help="Print the Hessian, block by block.")] = False,
     counts: Annotated[bool, typer.Option("--counts", help="Show each step's number of operations.")] = False,
     optimizer: Annotated[Optimizer, typer.Option(help="The optimiser whose update is shown.")] = Optimizer.sgd,
+    at: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=VALUE",
+            help="Show each line's value too, at x=1,2 or W=1,2;3,4. Repeat for each input; --at random draws the rest.",
+        ),
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="With --at random, which exercise. By default a fresh one.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(help="With --at, that of the update; 0.1 by default.")] = None,
+    digits: Annotated[int | None, typer.Option(help="With --at, the significant digits shown; 6 by default.")] = None,
+    question: Annotated[bool, typer.Option("--question", help="With --at, the exercise without its key.")] = False,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")] = None,
 ) -> None:
     """Print a model's gradient formulas; those of islr by default."""
@@ -59,12 +70,15 @@ def derive(
     if jacobian and hessian:
         raise ValueError("give --jacobian or --hessian, not both")
     from symgrad import derivation
+    from symgrad.worked.reading import options
 
     declared = chosen(model, equations, shapes, wrt, loss, activation, file=file, default="islr", upstream=upstream)
     format = format or _SUFFIXES.get(output.suffix.lower() if output else "", Format.text)
     kind = "jacobian" if jacobian else "hessian" if hessian else "gradient"
     write = getattr(derivation.derive(declared, kind), format.value)
-    text = write(form and form.value, counts=counts, optimizer=optimizer.value)
+    values, random = options(at or ())
+    numbers = {"seed": seed, "learning_rate": learning_rate, "digits": digits, "question": question, "random": random}
+    text = write(form and form.value, counts=counts, optimizer=optimizer.value, at=values if at else None, **numbers)
     if output:
         write_text(output, text)
     else:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import sympy as sp
 
 from symgrad.calculus.grad import grad
 from symgrad.calculus.learner import Learner
-from symgrad.calculus.optimisers import UPDATES
 from symgrad.ir.equations import bar, named_values
 from symgrad.ir.ranges import look_ups
 from symgrad.language import translate
@@ -25,6 +24,11 @@ from symgrad.show.notation.folding import Definition, length
 from symgrad.show.notation.typeset import Typesetter
 from symgrad.show.passes import Passes, printed, reads
 from symgrad.show.sections import SectionWriter
+from symgrad.worked.options import At, PageOptions, ValueOptions, checked
+
+if TYPE_CHECKING:
+    from symgrad.worked.page import WorkedPage
+    from symgrad.worked.solution import Solution
 
 # The most values that one formula, and one SymPy expression, may name. SymPy is slow to build nested sums.
 LARGEST_FORMULA = 2000
@@ -38,6 +42,11 @@ class Derivation:
     - `form`: "matrix" or "index". The default is "index" for the first lecture's network, and otherwise "matrix".
     - `counts`: also show how many operations each step takes.
     - `optimizer`: whose update a network shows: "sgd", "momentum", "rmsprop", "adam" or "adamw".
+    - `at`: values by name, or "random". Each line then shows its value too. These go with it:
+    - `random`: draw the inputs that are not given. `seed` makes that repeatable.
+    - `learning_rate`: of the one update that is shown; 0.1 by default.
+    - `digits`: how many significant digits are shown; 6 by default.
+    - `question`: give the model and its values, and leave out all that follows from them.
     """
 
     kind = "gradient"
@@ -54,24 +63,31 @@ class Derivation:
             and model.layers[0].bias
         )
 
-    def text(self, form: str | None = None, *, counts: bool = False, optimizer: str = "sgd") -> str:
-        return text.page(self._document(form, counts, optimizer))
+    def text(self, form: str | None = None, **options: Unpack[PageOptions]) -> str:
+        return text.page(self._page_with(form, options)[0])
 
-    def latex(self, form: str | None = None, *, counts: bool = False, optimizer: str = "sgd") -> str:
+    def latex(self, form: str | None = None, **options: Unpack[PageOptions]) -> str:
         """A whole document for pdflatex."""
-        return latex.page(self._document(form, counts, optimizer))
+        return latex.page(self._page_with(form, options)[0])
 
-    def markdown(self, form: str | None = None, *, counts: bool = False, optimizer: str = "sgd") -> str:
-        return latex.markdown(self._document(form, counts, optimizer))
+    def markdown(self, form: str | None = None, **options: Unpack[PageOptions]) -> str:
+        return latex.markdown(self._page_with(form, options)[0])
 
-    def html(self, form: str | None = None, *, counts: bool = False, optimizer: str = "sgd") -> str:
+    def html(self, form: str | None = None, **options: Unpack[PageOptions]) -> str:
         """One page that needs no network: the graph's picture, the formulas, and the checks that they passed."""
         from symgrad.proof.verify import tested
         from symgrad.show.formats import mathml
 
-        return mathml.page(
-            self._document(form, counts, optimizer), self._drawing(), tested(self.model, self.kind, compiled=False)
-        )
+        document, worked = self._page_with(form, options)
+        checks = () if options.get("question") else tested(self.model, self.kind, compiled=False)
+        return mathml.page(document, self._drawing(worked), checks)
+
+    def values(self, at: At, **options: Unpack[ValueOptions]) -> dict[str, Any]:
+        """Every value and bar by name, such as "c" and "W1_bar", and each parameter after one update, as "W1_new".
+
+        A Jacobian or a Hessian is under "jacobian" or "hessian", laid out as the compiled module has it.
+        """
+        return self._solution(at, checked(options, ValueOptions, True)).public()
 
     def formula(self, name: str) -> str:
         """The gradient for the array `name` as text that `check` reads, such as `-R_bar @ X.T`."""
@@ -148,11 +164,27 @@ class Derivation:
     def _writer(self, form: str, counts: bool) -> SectionWriter:
         return SectionWriter(self._passes, form, counts, self._typesetter)
 
+    def _form(self, form: str | None) -> str:
+        return sides.checked(("index" if self._is_lecture else "matrix") if form is None else form)
+
     def _document(self, form: str | None, counts: bool, optimizer: str) -> Document:
-        form = sides.checked(("index" if self._is_lecture else "matrix") if form is None else form)
-        if optimizer not in UPDATES:
-            raise unknown("optimizer", str(optimizer), tuple(UPDATES))
-        return self._page(self._writer(form, counts), optimizer)
+        return self._page(self._writer(self._form(form), counts), optimizer)
+
+    def _solution(self, at: At, options: ValueOptions) -> Solution:
+        from symgrad.worked.solution import Solution
+
+        return Solution(self._printed, self._learner, self._is_lecture, at, options)
+
+    def _page_with(self, form: str | None, options: PageOptions) -> tuple[Document, WorkedPage | None]:
+        at = options.get("at")
+        options, form = checked(options, PageOptions, at is not None), self._form(form)
+        document = self._document(form, options.get("counts", False), options["optimizer"])
+        if at is None:
+            return document, None
+        from symgrad.worked.page import WorkedPage
+
+        worked = WorkedPage(self._solution(at, options), self._writer(form, False), options)
+        return worked.written(document), worked
 
     def _page(self, writer: SectionWriter, optimizer: str) -> Document:
         if self._is_lecture:
@@ -163,7 +195,7 @@ class Derivation:
             title, sections = "Reverse-mode differentiation", [writer.forward(), writer.backward(), *writer.gradients()]
         return Document(title, (*sections, *writer.totals(), *writer.legend()))
 
-    def _drawing(self) -> Drawing:
+    def _drawing(self, worked: WorkedPage | None = None) -> Drawing:
         writer, passes = self._writer("matrix", False), self._passes
 
         def vertex(name: str, sources: list[str]) -> Vertex:
@@ -171,7 +203,8 @@ class Derivation:
             # The first lecture has no letter for the hidden units.
             unnamed = self._is_lecture and name == lecture.NAMES["h1"]
             label = writer.type.box(writer.sides(passes.lines[name])[1]) if unnamed else writer.name(name)
-            return Vertex(text.render(label), text.render(writer.shape(name)), sources, has_bar)
+            numbers = worked.card(name) if worked else ((), ())
+            return Vertex(text.render(label), text.render(writer.shape(name)), sources, has_bar, *numbers)
 
         inputs = {name: vertex(name, []) for name in passes.program.inputs}
         return draw(inputs, {line.name: vertex(line.name, reads(line.value)) for line in passes.forward})

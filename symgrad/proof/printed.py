@@ -62,6 +62,11 @@ def read_back_blocks(model: Graph | Trainable, kind: str) -> BlocksPrinted:
     return BlocksPrinted(blocks.program, tuple(forms))
 
 
+def as_steps(passes: Passes, node: Node, indices: Sequence[Index]) -> tuple[Step, ...]:
+    """Steps that end in the value of any printed formula. The `indices` in it are the first axes."""
+    return _Reading(passes).formula(node, indices, passes.lines.values())
+
+
 def _joined(runs: Iterable[Iterable[Step]]) -> tuple[Step, ...]:
     return tuple(step for run in runs for step in run)
 
@@ -91,6 +96,11 @@ class _Reading:
             whole = term if indexed or len(shape) <= 2 else Node("reshape", (term,), shape=shape)
             total += self._read(whole, indices).at(line.indices)
         return self._end(Equation(line.name, line.indices, tuple(total)))
+
+    def formula(self, node: Node, indices: Sequence[Index], lines: Iterable[Definition]) -> tuple[Step, ...]:
+        self.functions = {each.label: each.func for line in lines for each in line.value.atoms(Abstract)}
+        array = self._read(node, indices)
+        return self._end(Equation("_value", array.axes, array.terms))
 
     def _begin(self, line: Definition) -> None:
         self.functions, self.written = {node.label: node.func for node in line.value.atoms(Abstract)}, []

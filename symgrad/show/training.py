@@ -104,15 +104,20 @@ def _free_name(letters: str, learner: Learner) -> str:
     return next((letter for letter in letters if letter not in taken), unused(letters[0], taken))
 
 
-def update(optimizer: str, gradient: Box, *, lasso: bool = False, names: Mapping[str, Box] | None = None) -> Section:
-    """The optimiser's own equations. `names` may say how theta, eta and the new theta (`next`) are written."""
+def update_letters(names: Mapping[str, Box] | None = None) -> Typesetter:
+    """For the optimisers' equations. `names` may say how theta, eta and the new theta (`next`) are written."""
     written: dict[str, Box] = {"rate": Atom("r"), "lasso": _LASSO, "next": Atom("θ"), **(names or {})}
     written["weight_decay"] = Script(Atom("λ"), Atom("decay", "word"))
     for digit in "12":
         written[f"beta{digit}_t"] = Script(Atom("β"), Atom(digit, "label"), Atom("t"))
+    return Typesetter(written)
+
+
+def update(optimizer: str, gradient: Box, *, lasso: bool = False, names: Mapping[str, Box] | None = None) -> Section:
+    """The optimiser's own equations, with the `names` of `update_letters`."""
     assignments = optimisers.UPDATES[optimizer]
     state = [name for name, _ in assignments if name not in ("rate", "theta")]
-    typesetter = Typesetter(written if state else {**written, "g": gradient})
+    typesetter = update_letters(names if state else {**(names or {}), "g": gradient})
 
     def assigned(name: str, value: sp.Expr) -> Line:
         value = value.xreplace({optimisers.rate: Setting("rate")})  # so that it stands in front, as η does

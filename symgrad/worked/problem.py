@@ -1,0 +1,127 @@
+"""The steps behind a page, ready for the interpreter."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+
+from symgrad.calculus.learner import Learner
+from symgrad.calculus.primitives import Abstract
+from symgrad.calculus.shortcuts import with_shortcuts
+from symgrad.calculus.slopes import slope
+from symgrad.ir.equations import Equation, Scalar, Setting, Step, bar, named_values, needed
+from symgrad.proof.arithmetic import Array, Floats
+from symgrad.proof.interpret import Interpreter, uncertainty
+from symgrad.proof.samples import Point, Sampler
+from symgrad.show.blocks import Blocks
+from symgrad.show.passes import Passes
+
+Z = Scalar("z")  # the argument in the formula that is given for an abstract function
+MOST_ENTRIES = 20_000_000
+MOST_TURNS = 10_000
+_TINY = 1e-12
+
+
+def abstract_names(passes: Passes) -> list[str]:
+    bodies = (term.body for step in passes.program.steps if isinstance(step, Equation) for term in step.terms)
+    return sorted({node.stem for body in bodies for node in body.atoms(Abstract)})
+
+
+class Problem:
+    """`functions` has a formula in `Z` for each abstract function. `results` are the derivatives that are wanted."""
+
+    def __init__(self, passes: Passes, learner: Learner | None, functions: Mapping[str, sp.Expr]) -> None:
+        self.passes, self.learner, self.functions = passes, learner, functions
+        self.program = program = passes.program
+        self.steps = self.concrete(passes.steps)
+        self.forward = self.steps[: len(program.steps)]
+        self._trusted = {step.name for step in program.steps}
+        if isinstance(passes, Blocks):
+            self.inputs, self.results = dict(program.inputs), list(passes.results.values())
+            self._stable = self.concrete(with_shortcuts(program).steps)
+        else:
+            self.inputs, self.results = dict(passes.derived.inputs), [bar(name) for name in program.wrt]
+            stable = passes.both[1]
+            self._stable = self.concrete(stable.steps)
+            self._trusted.update(map(bar, program.shapes.keys() - program.hidden - stable.forward.bypassed))
+        self._trusted &= {step.name for step in self._stable}
+
+    def concrete(self, steps: Iterable[Step]) -> list[Step]:
+        """With the formula, or its slope, in place of each abstract function."""
+
+        def applied(node: Abstract) -> sp.Expr:
+            formula = self.functions[node.stem]
+            for _ in range(node.primes):
+                formula = slope(formula, Z) if formula.has(Z) else sp.S.Zero
+            return formula.xreplace({Z: node.args[0]})
+
+        def filled(body: sp.Expr) -> sp.Expr:
+            return body.replace(lambda node: isinstance(node, Abstract), applied)
+
+        return [step.mapped(filled) if self.functions and isinstance(step, Equation) else step for step in steps]
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        read = needed(self.program.steps, [self.passes.cost])
+        others = (step for step in self.passes.steps if step.name not in read)
+        return Sampler(replace(self.program, inputs=self.inputs), self.learner, others)
+
+    @cached_property
+    def rates(self) -> set[sp.Symbol]:
+        return {mask.rate for mask in self.learner.masks if mask.rate.is_Symbol} if self.learner else set()
+
+    def check_size(self, point: Point) -> None:
+        if (count := self.sampler.entries(point)) > MOST_ENTRIES:
+            raise ValueError(
+                f"too large to work out: {count:,} numbers, where the most is {MOST_ENTRIES:,}; use smaller sizes"
+            )
+        turns = max((point.shape(self.passes.shapes[name])[0] for name in self.passes.shapes.loops), default=0)
+        if turns > MOST_TURNS:
+            raise ValueError(f"too long to work out: a loop of {turns:,} turns, where the most is {MOST_TURNS:,}")
+
+    def run(self, point: Point) -> dict[str, Array]:
+        """Each step's value. Where the stable derivation has the same array, it is that one's, as in compiled code."""
+        interpreter = Interpreter(Floats(), point.symbols)
+        stable = interpreter.run(self._stable, point.arrays)
+        rest = [step for step in self.steps if step.name not in self._trusted]
+        return interpreter.run(rest, point.arrays | {name: stable[name] for name in self._trusted})
+
+    def further(self, steps: Iterable[Step], point: Point, values: Mapping[str, Array]) -> dict[str, Array]:
+        return Interpreter(Floats(), point.symbols).run(self.concrete(steps), values)
+
+    def undefined(self, values: Mapping[str, Array]) -> str | None:
+        """If the output or a wanted derivative is not finite, the first array on the way to it that is not."""
+        for ends in ([self.passes.cost], self.results):
+            if bad := [name for name in ends if name in values and not np.isfinite(values[name]).all()]:
+                read = needed(self.steps, bad)
+                shown = (name for name in self.passes.lines if name in read)
+                return next((name for name in shown if not np.isfinite(values[name]).all()), bad[0])
+        return None
+
+    def refusal(self, name: str) -> ValueError:
+        """Why there is nothing to show, when the array `name` is `undefined`."""
+        inputs = ", ".join(each for each in self.inputs if each in needed(self.steps, [name]))
+        if name in self.program.shapes:
+            return ValueError(f"{name} is undefined or too large at these values of {inputs or 'the sizes'}")
+        what = f"the {self.passes.kind.title()}" if isinstance(self.passes, Blocks) else name
+        return ValueError(f"{what} is undefined or too large at these values of {inputs or 'the sizes'}")
+
+    def without_rounding(self, point: Point, values: Mapping[str, Array]) -> dict[str, Array]:
+        """With 0 where only rounding is left, as of 0.1 + 0.2 − 0.3."""
+        if not any(np.any((abs(array) < _TINY) & (array != 0)) for array in values.values()):
+            return dict(values)
+        doubts = uncertainty(self.steps, point.symbols, values, Floats())
+        noise = {name: abs(values[name]) < np.minimum(4 * doubt, _TINY) for name, doubt in doubts.items()}
+        return {**values, **{name: np.where(lost, 0.0, values[name]) for name, lost in noise.items()}}
+
+
+def named(passes: Passes, learner: Learner | None) -> list[sp.Symbol]:
+    """The sizes and the settings, with sizes in the order that the inputs have them."""
+    found = set(named_values(passes.program))
+    if learner and not isinstance(passes, Blocks):
+        found.update(*((each.ridge + each.lasso).atoms(Setting) for each in learner.parameters))
+    shapes = passes.program.inputs.values()
+    first = [symbol for shape in shapes for size in shape for symbol in sorted(size.free_symbols, key=str)]
+    return list(dict.fromkeys([*first, *sorted(found, key=str)]))
