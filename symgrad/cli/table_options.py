@@ -2,19 +2,17 @@
 
 import inspect
 import json
-import os
 import sys
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
-from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from symgrad.extras import require
-from symgrad.files import same_file
+from symgrad.tables import options
 from symgrad.tables.options import OptionGroup
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV, TSV or Parquet file.", show_default=False)]
@@ -46,12 +44,15 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def check_apart(data: Path, test: str | None, validation: str | None) -> None:
-    """One file in two roles would let the rows that are held out shape the model."""
-    roles = {"DATA": data, "--test": test, "--validation": validation}
-    files = {role: Path(path) for role, path in roles.items() if path and os.path.isfile(path)}
-    for (first, one), (second, other) in combinations(files.items(), 2):
-        if same_file(one, other):
-            raise ValueError(f"{other} is both {first} and {second}; rows held out need their own file, or a share")
+    options.check_apart({"DATA": data, "--test": test, "--validation": validation})
+
+
+def check_model_output(output: Path | None) -> None:
+    """A slip such as `-o results.csv` must not cost the user a file. An empty one may have been made for the model."""
+    from symgrad.models import container
+
+    if output and output.is_file() and output.stat().st_size and not container.holds_model(output):
+        raise ValueError(f"cannot write {output}: it exists, and is not a model file; remove it, or name another")
 
 
 def check_plot(plot: Path | None) -> None:

@@ -13,6 +13,7 @@ from symgrad.cli.table_options import (
     Plot,
     Target,
     check_apart,
+    check_model_output,
     check_plot,
     grouped,
     say,
@@ -41,6 +42,7 @@ def train(
     check_outputs([output, plot], [data, table.test, fit.validation, None if resume else design.model])
     check_outputs([plot], [design.model])
     check_apart(data, table.test, fit.validation)
+    check_model_output(output)
     check_plot(plot)
     from symgrad.models import files
     from symgrad.tables.training import procedure

@@ -15,6 +15,7 @@ from symgrad.cli.table_options import (
     Plot,
     Target,
     check_apart,
+    check_model_output,
     check_plot,
     grouped,
     say,
@@ -52,6 +53,7 @@ def tune(
     inputs = [data, table.test, fit.validation, search.space, design.model]
     check_outputs([output, toml, plot, study, study and lock_of(study)], inputs)
     check_apart(data, table.test, fit.validation)
+    check_model_output(output)
     check_plot(plot)
     from symgrad.models import files
     from symgrad.tables.training import fitting, procedure, report

@@ -43,6 +43,15 @@ def read(path: Path) -> tuple[dict[str, str], dict[str, np.ndarray]]:
     return metadata, arrays
 
 
+def holds_model(path: Path) -> bool:
+    """Whether the file says that it is a model, of any version."""
+    try:
+        with safetensors.safe_open(os.fspath(path), "numpy") as file:
+            return (file.metadata() or {}).get("format") == FORMAT
+    except safetensors.SafetensorError:
+        return False
+
+
 def _check_version(path: Path, metadata: Mapping[str, str]) -> None:
     if metadata.get("format") != FORMAT:
         raise ValueError(f"{path} is a safetensors file, but not a symgrad model")

@@ -2,8 +2,6 @@
 
 import os
 import warnings
-from collections.abc import Mapping
-from contextlib import nullcontext
 from copy import copy
 from dataclasses import fields
 from functools import cached_property
@@ -13,30 +11,26 @@ from typing import Any
 import numpy as np
 
 from symgrad.models.model import Model
+from symgrad.tables import keywords
 from symgrad.tables.prediction import Predictor
-from symgrad.tables.reading.frames import Frame
-from symgrad.tables.reading.reader import Reader
+from symgrad.tables.reading.frames import is_frame
 
 
 def from_model(model: Model) -> "TableModel":
-    return TableModel(**{each.name: getattr(model, each.name) for each in fields(model)})
+    return TableModel(**{each.name: getattr(model, each.name) for each in fields(Model)})
 
 
 class TableModel(Model):
     """X may be the path of a table, a data frame, a dict of columns, or an array with a column for each feature."""
 
     def outputs(self, X: Any, *, scaled: bool = False) -> np.ndarray:
-        is_path = isinstance(X, str | os.PathLike)
-        if not is_path and not isinstance(X, Mapping) and not hasattr(X, "columns"):
+        if not isinstance(X, str | os.PathLike) and not is_frame(X):
             return super().outputs(X, scaled=scaled)
         predictor = copy(self._predictor)  # with notes of its own, as threads may share the model
-        source = (
-            predictor.opened(Path(X)) if is_path else nullcontext(Reader(Frame(X, predictor.wanted), predictor.dialect))
-        )
-        with source as reader:
+        with keywords.in_messages(), predictor.opened(keywords.table_of(X, "X", predictor.wanted)) as reader:
             parts = [np.empty((0, len(self.inputs.centre)), np.float32), *predictor.inputs(reader)]
         for note in predictor.notes:
-            warnings.warn(note, stacklevel=3)
+            warnings.warn(keywords.reworded(note), stacklevel=3)
         return super().outputs(np.concatenate(parts), scaled=True)
 
     def onnx_inputs(self, nodes: Any, real: np.dtype, packed: bool, shape: Any) -> tuple[str, np.dtype]:

@@ -5,7 +5,10 @@ The command line makes an option of each field, so this file imports nothing hea
 
 # ruff: noqa: RUF009 (option is a field)
 
-from dataclasses import asdict, dataclass, field, make_dataclass, replace
+import os
+from dataclasses import dataclass, field, make_dataclass, replace
+from itertools import combinations
+from numbers import Real
 from typing import Any, Literal, Self
 
 from symgrad.runtime.training.options import WRITTEN, kind_of
@@ -18,7 +21,7 @@ def option(description: str, metavar: str | None = None) -> Any:
 @dataclass(frozen=True)
 class OptionGroup:
     def given(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if value is not None}
+        return {name: value for name, value in vars(self).items() if value is not None}
 
     def over(self, earlier: dict[str, Any]) -> Self:
         """These choices, with `earlier` ones where they make none."""
@@ -80,3 +83,13 @@ _Fit: Any = make_dataclass("Fit", [(name, a, b) for name, (a, b) in _FIT.items()
 @dataclass(frozen=True)
 class FitOptions(_Fit):
     """Fit (by default, chosen for the table's size)"""
+
+
+def check_apart(tables: dict[str, Any]) -> None:
+    """One file or frame in two of these roles would let the rows that are held out shape the model."""
+    for (first, one), (second, other) in combinations(tables.items(), 2):
+        if isinstance(one, str | os.PathLike) and isinstance(other, str | os.PathLike):
+            if os.path.isfile(one) and os.path.isfile(other) and os.path.samefile(one, other):
+                raise ValueError(f"{other} is both {first} and {second}; rows held out need their own file, or a share")
+        elif one is other and not isinstance(one, Real | None):
+            raise ValueError(f"one frame is both {first} and {second}; rows held out need their own, or a share")

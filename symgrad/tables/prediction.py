@@ -23,6 +23,7 @@ from symgrad.tables.reading.cells import PLAIN_NUMBERS
 from symgrad.tables.reading.columns import Labels, absent
 from symgrad.tables.reading.delimited import DelimitedFile
 from symgrad.tables.reading.formats import Format
+from symgrad.tables.reading.frames import Table
 from symgrad.tables.reading.names import listed
 from symgrad.tables.reading.reader import Reader, opened
 from symgrad.tables.training.problem import Description
@@ -78,7 +79,7 @@ class Predictor:
         yield header
 
     @contextmanager
-    def opened(self, path: Path) -> Iterator[Reader]:
+    def opened(self, path: Table) -> Iterator[Reader]:
         with opened(path, self.wanted, self.dialect) as reader:
             if isinstance(reader.file, DelimitedFile) and self.dialect.header is False and self.features:
                 if self.given.header is None and re.findall(r"[\w.]+", reader.file.head[0]) == reader.names:

@@ -24,6 +24,7 @@ from symgrad.tables.loaded import from_model
 from symgrad.tables.onnx import dates, labels
 from symgrad.tables.options import Dialect, TableOptions
 from symgrad.tables.reading import formats
+from symgrad.tables.reading.columns import distinct
 from symgrad.tables.reading.formats import Format
 from symgrad.tables.training import problem
 
@@ -169,7 +170,7 @@ def alone(build, cells, *kinds):
 def codes(known, cells):
     feature = Feature("c", Format("text"), labels=tuple(known))
     (theirs,) = alone(lambda nodes, given: [labels.codes(nodes, given, feature, ())], cells, np.int64)
-    return theirs, feature.codes(formats.read(cells, feature.format, ()))
+    return theirs, feature.codes(formats.read(distinct(cells), feature.format, ()))
 
 
 def test_every_space_and_every_sign():
@@ -206,7 +207,7 @@ def test_dates_are_exact():
     rng = np.random.default_rng(0)
     cells = [cell for form in range(7) for _ in range(10) for cell in moments(rng, 10, form) if cell[:2] != "18"]
     cells += ["0001-01-01", "9999-12-31", "2000-02-29", "1900-03-01", " 9:05:01.5 ", "2014-11-10 00:00+05", "", "NaT"]
-    ours = formats.read(cells, Format("date"), ())
+    ours = formats.read(distinct(cells), Format("date"), ())
     days, ahead = alone(lambda nodes, given: dates.days(nodes, given, [False], ()), cells, float, float)
     assert_allclose(days, ours.real, rtol=1e-15)
     assert_array_equal(ahead, ours.imag)

@@ -189,7 +189,7 @@ def write_parquet(path, select):
 
 
 def test_parquet_reads_as_csv_does(tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet, "_ROW_GROUP", 2)
+    monkeypatch.setattr(parquet, "MOST_ROWS", 2)
     (tmp_path / "clean.csv").write_text(CLEAN, encoding="utf-8")
     assert contents(write_parquet(tmp_path / "table.parquet", f"FROM '{tmp_path}/clean.csv'")) == EXPECTED
 

@@ -18,6 +18,7 @@ from symgrad.tables.options import Dialect, TableOptions
 from symgrad.tables.reading import cells, formats, names
 from symgrad.tables.reading.columns import Column, Labels, absent
 from symgrad.tables.reading.formats import Format
+from symgrad.tables.reading.frames import Frame, Table
 from symgrad.tables.reading.reader import Reader, opened
 
 TEST_SHARE = 0.2
@@ -60,7 +61,7 @@ class Dataset:
 
 
 def load(
-    path: Path, target: str, options: TableOptions = TableOptions(), dialect: Dialect = Dialect(), network: Any = None
+    path: Table, target: str, options: TableOptions = TableOptions(), dialect: Dialect = Dialect(), network: Any = None
 ) -> Dataset:
     """The rows of a file that have a target. `network` is the user's own, if there is one."""
     with opened(path, [target], dialect) as reader:
@@ -89,6 +90,9 @@ def load(
             network = placing.with_width(network, len(inputs))
             placed, reader.limits = placing.of(network), placing.limits(network, inputs)
             known |= {name: Format("number") for name in inputs}
+        amounts = {cast.get("time"), target if options.task == "regression" else None}
+        typed = {reader.names[i] for i in reader.file.labelled} - amounts - ignored
+        known = {name: formats.any_labels() for name in unique if name in typed} | known
         wanted = list(dict.fromkeys([*inputs, *cast.values()]))
         columns = reader.whole(wanted, target, known | casting.known(cast), keep | set(cast.values()))
     gaps: list[str] = []
@@ -126,7 +130,7 @@ def _literal(name: str, column: Labels, given: Sequence[str], is_target: bool) -
 
 
 def load_like(
-    path: Path,
+    path: Table,
     known: Mapping[str, Format],
     target: Target,
     dialect: Dialect,
@@ -144,7 +148,7 @@ def load_like(
 
 
 def _dataset(
-    path: Path,
+    path: Table,
     columns: dict[str, Column],
     reader: Reader,
     target: Target,
@@ -166,7 +170,27 @@ def _dataset(
     return replace(data, roles=roles, aside=aside)
 
 
-def share_or_file(option: str, flag: str) -> float | Path:
+class HeldFrame(str):
+    """A frame of rows for --test or --validation. As text, which is all that a model file keeps, it is its title."""
+
+    frame: Frame
+
+    @staticmethod
+    def title_for(flag: str) -> str:
+        return f"the {flag.lstrip('-')} frame"
+
+    @classmethod
+    def of(cls, table: Any, flag: str) -> "HeldFrame":
+        held = cls(cls.title_for(flag))
+        held.frame = Frame(table, str(held))
+        return held
+
+
+def share_or_file(option: str, flag: str) -> float | Table:
+    if isinstance(option, HeldFrame):
+        return option.frame
+    if option == HeldFrame.title_for(flag):
+        raise ValueError(f"the model was trained with a frame for {flag}; to resume, give those rows again")
     try:
         share = float(option)
     except ValueError:

@@ -1,13 +1,17 @@
 """What the reader needs of a table, whether it is a text file, a Parquet file or a data frame."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
 
 import numpy as np
+
+from symgrad.tables.reading.columns import distinct
 
 # Few enough cells to hold as Python strings, and enough to keep DuckDB's threads busy.
 BLOCK_CELLS = 1_500_000
 # Each column of a block has a fixed cost, which a wide table must spread over some rows.
 FEWEST_ROWS = 200
+MOST_ROWS = 122_880  # a row group, as DuckDB writes them
 
 
 class Block:
@@ -23,11 +27,19 @@ class Block:
         """Each column's cells, to be copied to another table."""
         return self.texts(positions)
 
+    def coded(self, positions: Sequence[int]) -> Iterator[tuple[np.ndarray, list[str]]]:
+        """Each column's `texts`, as `distinct` gives them."""
+        return map(distinct, self.texts(positions))
+
     def numbers(self, positions: Sequence[int], decimal: str | None) -> list[np.ndarray]:
         """Each column's plain numbers, with NaN for an empty cell and infinity for one that needs a closer look.
 
         Without a `decimal` mark, only whole numbers are plain.
         """
+        raise NotImplementedError
+
+    def times(self, position: int) -> np.ndarray:
+        """A `timed` column's days, as `cells.days` gives them, or its hours. A gap is NaN."""
         raise NotImplementedError
 
     def place(self, row: int) -> str:
@@ -36,12 +48,17 @@ class Block:
 
 
 class Source:
-    """A table. Its `numeric` columns hold numbers by their type, and so have no spelling to learn."""
+    """A table. Its `numeric` columns hold numbers by their type, and so have no spelling to learn.
+
+    Likewise, its `labelled` columns hold labels, and `timed` says which hold a "date", a "zoned" date or a "duration".
+    """
 
     title: str
     names: list[str]
     expected_rows: int
     numeric: frozenset[int] = frozenset()
+    labelled: frozenset[int] = frozenset()
+    timed: Mapping[int, str] = MappingProxyType({})
     delimiter: str | None = None
     advice = ""  # for a user who names a column that is not there
 

@@ -28,6 +28,9 @@ _BARE = r"[-+]?(?:[0-9]++{0}?[0-9]*+|{0}[0-9]+)(?:[eE][-+]?[0-9]+)?"
 PLAIN_NUMBERS = {mark: re.compile(_BARE.format(f"[{mark}]" if mark else "(?:)")) for mark in (".", ",", None)}
 _NO_MONEY = re.compile(rf"({_CURRENCY}) ?-|- ?({_CURRENCY})")  # zero, in a spreadsheet's accounting format
 _DURATION = re.compile(r"([0-9]{1,9})((?::[0-5][0-9]){1,2})(\.[0-9]+)?")
+# As pandas, Python and DuckDB write them. The time is added to the days, even where those are negative.
+_DAYS_AND_TIME = re.compile(r"(-?[0-9]{1,8}) days?,? \+?([0-9]{1,2}):([0-5][0-9]):([0-5][0-9])(?:\.([0-9]+))?")
+HOURS = "0:00:00"  # the unit of such durations
 
 _MONTHS = ["january", "february", "march", "april", "may", "june", "july"]
 _MONTHS += ["august", "september", "october", "november", "december"]
@@ -78,6 +81,10 @@ def number(cell: str, decimal: str) -> tuple[float, str] | None:
         first, rest, fraction = duration.groups("")
         parts = map(float, f"{first}{rest}{fraction}".split(":"))
         return sum(part / 60**k for k, part in enumerate(parts)), "0" + ":00" * rest.count(":")
+    if long := _DAYS_AND_TIME.fullmatch(text):
+        whole_days, hours, minutes, seconds = map(int, long.groups()[:4])
+        microseconds = int((long[5] or "").ljust(6, "0")[:6])
+        return timedelta(whole_days, seconds, microseconds, 0, minutes, hours) / timedelta(hours=1), HOURS
     if text.endswith(")"):
         text = re.sub(rf"^({_CURRENCY} ?)?\((.*)\)$", r"-\1\2", text)
     match = _NUMBER.fullmatch(text)

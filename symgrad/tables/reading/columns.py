@@ -5,6 +5,7 @@ Dates are as `cells.days` gives them, and are real unless some have a zone other
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -47,10 +48,16 @@ def absent(column: Column) -> np.ndarray:
     return column.codes < 0 if isinstance(column, Labels) else np.isnan(column)
 
 
-def distinct(texts: list[str]) -> tuple[np.ndarray, list[str]]:
+def distinct(texts: list[Any]) -> tuple[np.ndarray, list[Any]]:
     """Each cell's position among the different cells, and those cells in order of appearance."""
     positions = {cell: position for position, cell in enumerate(dict.fromkeys(texts))}
     return np.fromiter(map(positions.__getitem__, texts), np.int32, len(texts)), list(positions)
+
+
+def floats(column: np.ndarray) -> np.ndarray:
+    """Numbers in the smallest type that holds them all, with NaN for a gap."""
+    short = np.result_type(column, np.float32) == np.float32
+    return np.ma.filled(column.astype(np.float32 if short else np.float64, copy=False), np.nan)
 
 
 def narrowed(values: np.ndarray) -> np.ndarray:

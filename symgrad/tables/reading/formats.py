@@ -11,12 +11,13 @@ from typing import Literal
 import numpy as np
 
 from symgrad.tables.reading import cells
-from symgrad.tables.reading.columns import Column, Labels, distinct
+from symgrad.tables.reading.columns import Column, Labels
 from symgrad.tables.reading.names import quoted
 
 Kind = Literal["number", "date", "text"]
 
 ZONE = "a time zone"  # the unit of times that are not all in UTC
+HOURS_IN = {cells.HOURS: 1, "days": 24}  # the units that a duration can be read in
 _SCALES = frozenset({"%", "‰", "k", "K", "m", "M", "mn", "B", "bn", "0:00", "0:00:00"})
 _EITHER_MARK = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 # A number with a flag or a bound, a few numbers joined as in 5'11" or 18.00.00, or anything with a time of day in it.
@@ -49,6 +50,11 @@ class Format:
 def any_labels(mixed: bool = False) -> Format:
     """Text in which only an empty cell is empty, until the whole column can say what an NA in it means."""
     return Format("text", mixed=mixed, literal=tuple(sorted(cells.NO_LABEL - {""})))
+
+
+def of_type(timed: str) -> Format:
+    """The format of one of a source's `timed` columns."""
+    return Format("number", cells.HOURS) if timed == "duration" else Format("date", ZONE * (timed == "zoned"))
 
 
 def infer(sample: Sequence[str]) -> Format | None:
@@ -104,9 +110,11 @@ def _shown(values: Iterable[str], read: Callable[[str, str], object], one: str, 
     return one if lead > 0 else other if lead < 0 else None
 
 
-def read(texts: list[str], form: Format, missing: Collection[str], order: str | None = None) -> Column:
-    """The column that `texts` spell. `order` serves for dates that do not show their own."""
-    codes, different = distinct(texts)
+def read(
+    coded: tuple[np.ndarray, list[str]], form: Format, missing: Collection[str], order: str | None = None
+) -> Column:
+    """The column that these `distinct` cells spell. `order` serves for dates that do not show their own."""
+    codes, different = coded
     values = ["" if (tidy := cells.tidy(cell)) in missing else tidy for cell in different]
     if form.kind == "text":
         return Labels(codes, values).without(cells.NO_LABEL.difference(form.literal))
@@ -128,6 +136,8 @@ def _number(cell: str, form: Format) -> complex:
         low, high = sorted(abs(value) for value, _ in readings)
         raise ValueError(f"could be {low:g} or {high:g}; say which with --decimal point or --decimal comma")
     for value, unit in readings:
+        if unit != form.unit and unit in HOURS_IN and form.unit in HOURS_IN:
+            return value * HOURS_IN[unit] / HOURS_IN[form.unit]
         if math.isfinite(value) and unit in ("", form.unit):
             if value and form.needs_unit and not unit:
                 raise ValueError(f"lacks the column's unit, {form.unit}, so its size is in doubt; write the unit")

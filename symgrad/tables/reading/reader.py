@@ -17,9 +17,10 @@ import numpy as np
 from symgrad.tables.options import Dialect
 from symgrad.tables.reading import cells, database, formats, identifiers, names
 from symgrad.tables.reading.blocks import Block, Source
-from symgrad.tables.reading.columns import Column, Growing, Labels, narrowed
+from symgrad.tables.reading.columns import Column, Growing, Labels, distinct, narrowed
 from symgrad.tables.reading.delimited import DelimitedFile
 from symgrad.tables.reading.formats import Format
+from symgrad.tables.reading.frames import Frame, Table
 from symgrad.tables.reading.parquet import ParquetFile
 
 MOST_COLUMNS = 20_000
@@ -29,8 +30,11 @@ _MARKS = {"point": ".", "comma": ",", None: None}
 
 
 @contextmanager
-def opened(path: Path, wanted: Sequence[str], dialect: Dialect) -> Iterator["Reader"]:
-    """A reader of the file, whose header is the row that holds the `wanted` names."""
+def opened(path: Table, wanted: Sequence[str], dialect: Dialect) -> Iterator["Reader"]:
+    """A reader of the table. A file's header is the row that holds the `wanted` names."""
+    if isinstance(path, Frame):
+        yield Reader(path, dialect)
+        return
     with path.open("rb") as raw, database.connected() as connection, tempfile.TemporaryDirectory() as folder:
         start, encoding = raw.peek(5), dialect.encoding or "utf-8"
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -101,8 +105,9 @@ class Reader:
         self, wanted: Sequence[str], known: Mapping[str, Format], target: str | None = None, keep: Collection[str] = ()
     ) -> Iterator[dict[str, Column]]:
         """The wanted columns of each block. Those not `known` get their format from the first block with a value."""
-        self.positions, self.known = self.find(wanted), known
-        given = {name: Format("number") for name in wanted if self.positions[name] in self.file.numeric} | dict(known)
+        self.positions, self.known, timed = self.find(wanted), known, self.file.timed
+        given = {name: Format("number") for name in wanted if self.positions[name] in self.file.numeric}
+        given |= {name: formats.of_type(timed[i]) for name, i in self.positions.items() if i in timed} | dict(known)
         # The kind and unit hold for any file. This one may show that it writes its decimals and dates another way.
         self.formats = {name: self._settled(name, form) for name, form in given.items()}
         for block in self.file.blocks():
@@ -130,7 +135,11 @@ class Reader:
                 raise ValueError(f"{block.place(row)}, column {names.quoted(name)}: {fault}")
 
     def _settled(self, name: str, form: Format) -> Format:
-        decimal = "." if self.positions[name] in self.file.numeric else _MARKS[self.dialect.decimal]
+        decimal = (
+            "."
+            if self.positions[name] in self.file.numeric or self._is_timed(name, form)
+            else _MARKS[self.dialect.decimal]
+        )
         return replace(form, decimal=decimal, order=self.dialect.dates, delimiter=self.file.delimiter)
 
     def _at(self, chosen: Iterable[str]) -> list[int]:
@@ -200,29 +209,54 @@ class Reader:
         return None if form.decimal == "." and self.file.delimiter == ";" != form.delimiter else form.decimal
 
     def _columns(self, block: Block) -> dict[str, Column]:
-        numeric = {name: form for name, form in self.formats.items() if form.kind == "number"}
+        timed = {name: self._times(block, name) for name, form in self.formats.items() if self._is_timed(name, form)}
+        numeric = {name: form for name, form in self.formats.items() if form.kind == "number" and name not in timed}
         numbers: dict[str, np.ndarray] = {}
         for decimal in {form.decimal for form in numeric.values()}:
             numbers |= self._numbers(block, [name for name in numeric if numeric[name].decimal == decimal], decimal)
         if codes := cells.codes(self.missing):
-            numbers = {name: np.where(np.isin(each, codes), np.nan, each) for name, each in numbers.items()}
+            numbers = {
+                name: np.where(np.isin(each, np.array(codes, each.dtype)), np.nan, each)
+                for name, each in numbers.items()
+            }
         for name, form in numeric.items():
             if form.needs_unit:
                 numbers[name] = np.where(np.isnan(numbers[name]), np.nan, np.inf)
         for name, texts in self._odd(block, numbers).items():
             rows = np.flatnonzero(np.isinf(numbers[name]))
-            values = self._read(block, name, texts, rows)
+            values = self._read(block, name, distinct(texts), rows)
             numbers[name] = numbers[name].astype(np.float64)
             numbers[name][rows] = np.where(np.isin(values, codes), np.nan, values)
+        numbers |= timed
         others = [name for name in self.positions if name not in numbers]
-        read = {name: self._read(block, name, texts) for name, texts in zip(others, block.texts(self._at(others)))}
+        read = {name: self._read(block, name, coded) for name, coded in zip(others, block.coded(self._at(others)))}
         return {name: numbers[name] if name in numbers else read[name] for name in self.positions}
 
-    def _read(self, block: Block, name: str, texts: list[str], rows: np.ndarray | None = None) -> Any:
+    def _is_timed(self, name: str, form: Format) -> bool:
+        """Whether the column's type gives what its format asks for. If not, its text is read, or says what is wrong."""
+        if not (timed := self.file.timed.get(self.positions.get(name, -1))):
+            return False
+        if timed == "duration":
+            return form.unit in formats.HOURS_IN
+        return form.kind == "date" and (timed == "zoned" or form.unit != formats.ZONE)
+
+    def _times(self, block: Block, name: str) -> np.ndarray:
+        form, values = self.formats[name], block.times(self.positions[name])
+        if form.kind == "date":
+            codes = [cells.days(when) for cell in self.missing if (when := cells.moment(cell, form.order or "dmy"))]
+        else:
+            values = values / formats.HOURS_IN[form.unit]
+            read = filter(None, (cells.number(cell, ".") for cell in self.missing))
+            codes = [value * formats.HOURS_IN.get(unit, 1) / formats.HOURS_IN[form.unit] for value, unit in read]
+        return np.where(np.isin(values, codes), np.nan, values) if codes else values
+
+    def _read(
+        self, block: Block, name: str, coded: tuple[np.ndarray, list[str]], rows: np.ndarray | None = None
+    ) -> Any:
         earlier = self.known.get(name)
         try:
             form = self.formats.get(name) or formats.any_labels()
-            return formats.read(texts, form, self.missing, earlier.order if earlier else None)
+            return formats.read(coded, form, self.missing, earlier.order if earlier else None)
         except formats.CellError as error:
             row, fault = error.args
             place = f"{block.place(row if rows is None else rows[row])}, column {names.quoted(name)}"

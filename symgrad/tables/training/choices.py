@@ -105,7 +105,7 @@ def _suited(earlier: dict[str, Any], optimizer: str | None) -> dict[str, Any]:
 
 
 def _training(model: str | None) -> dict[str, Any]:
-    return sources.training_options(model) if model and model.lower().endswith(".toml") else {}
+    return sources.training_options(model) if isinstance(model, str) and model.lower().endswith(".toml") else {}
 
 
 def _numbers(text: str, kind: type, flag: str, most: int = 101) -> list[Any]:

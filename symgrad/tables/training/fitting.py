@@ -1,6 +1,5 @@
 """Fitting a network to a problem."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -40,7 +39,7 @@ def with_noise(arguments: dict[str, Any], module: Any) -> dict[str, Any]:
 def validation(problem: Problem, model: Model, option: str) -> float | tuple[np.ndarray, ...]:
     """What --validation names: a share, or a file's encoded rows."""
     held = dataset.share_or_file(option, "--validation")
-    if not isinstance(held, Path):
+    if isinstance(held, float):
         return held
     X, y, *weights = problem.encoded(held, model.network)
     return X, model.encode(y), *weights

@@ -21,6 +21,7 @@ from symgrad.tables.encoding.target import Target
 from symgrad.tables.options import Dialect, TableOptions
 from symgrad.tables.reading import names
 from symgrad.tables.reading.columns import Column
+from symgrad.tables.reading.frames import Table
 from symgrad.tables.training import division
 from symgrad.tables.training.splits import Splits
 
@@ -89,11 +90,11 @@ class Problem:
         if len(outside := self.y[(self.y < low) | (self.y > high)]) and self.classes is None:
             needed = f"the loss {network.loss} needs a target from {low:g} to {high:g}"
             raise ValueError(f"{needed}, and {names.quoted(self.target.name)} holds {outside[0]:g}")
-        table = msgspec.to_builtins(replace(self.description, fit=fit))
+        table = msgspec.to_builtins(replace(self.description, fit=fit), enc_hook=str)
         model = Model.prepare(network, self.X, self.y, classes=self.target.classes, inputs=self.encoder.scaling)
         return replace(model, table=table, features=tuple(self.encoder.names()))
 
-    def encoded(self, path: Path, network: Any) -> tuple[np.ndarray, ...]:
+    def encoded(self, path: Table, network: Any) -> tuple[np.ndarray, ...]:
         """The X and y of a file of validation rows, and then its weights if the table has any."""
         described, (training, test) = self.description, self.aside
         data = dataset.load_like(path, self.encoder.formats, self.target, described.dialect, network, described.roles)
@@ -104,7 +105,7 @@ class Problem:
 
 
 def prepare(
-    path: Path, target: str, options: TableOptions = TableOptions(), dialect: Dialect = Dialect(), network: Any = None
+    path: Table, target: str, options: TableOptions = TableOptions(), dialect: Dialect = Dialect(), network: Any = None
 ) -> Problem:
     test = options.test or str(dataset.TEST_SHARE)
     dataset.share_or_file(test, "--test")  # a slip here should not wait for a long read
@@ -121,10 +122,10 @@ def of(
 ) -> Problem:
     """The problem that a loaded table poses. Its encoder is learnt from the training rows, unless one is given."""
     held = dataset.share_or_file(test, "--test")
-    training, testing = division.split(data, 0 if isinstance(held, Path) else held, seed)
+    training, testing = division.split(data, held if isinstance(held, float) else 0, seed)
     encoder = encoder or Encoder.learn(training)
     notes = data.notes + encoder.notes
-    if isinstance(held, Path):
+    if not isinstance(held, float):
         testing = dataset.load_like(held, encoder.formats, data.target, dialect, network, data.roles)
         roles.check_apart(training.by_role(), testing.by_role(), "the training rows", f"the rows of {held}")
         notes += testing.notes
@@ -143,7 +144,7 @@ def of(
     return replace(problem, weights_test=division.weights_of(testing), aside=(training.by_role(), testing.by_role()))
 
 
-def resumed(model: Model, saved: Path, path: Path, target: str, options: TableOptions, dialect: Dialect) -> Problem:
+def resumed(model: Model, saved: Path, path: Table, target: str, options: TableOptions, dialect: Dialect) -> Problem:
     """The problem that a saved model was being trained on. Other rows would leak into its test score."""
     if model.table is None:
         raise ValueError(f"{saved} was not made from a table, so train cannot resume it")
@@ -155,7 +156,7 @@ def resumed(model: Model, saved: Path, path: Path, target: str, options: TableOp
     encoder, dialect = Encoder(earlier.features, model.inputs), dialect.over(earlier.dialect.given())
     data = dataset.load_like(path, encoder.formats, earlier.target, dialect, model.network, earlier.roles)
     options = options.over({"test": earlier.test, "seed": earlier.seed})
-    problem = of(data, str(options.test), options.seed or 0, dialect, encoder, model.network)
+    problem = of(data, options.test or earlier.test, options.seed or 0, dialect, encoder, model.network)
     if problem.description.digest != earlier.digest:
         raise ValueError(f"{saved} was trained on other rows; --resume needs the same table, --test and --seed")
     return replace(problem, description=replace(problem.description, fit=earlier.fit))

@@ -13,6 +13,7 @@ from typing import Any
 
 from symgrad.models.model import Model
 from symgrad.tables.options import Dialect, FitOptions, NetworkOptions, TableOptions
+from symgrad.tables.reading.frames import Table
 from symgrad.tables.training import choices, fitting, importance, problem, report
 from symgrad.tables.training.problem import Problem
 
@@ -34,7 +35,7 @@ class Options:
     resume: Earlier | None = None
 
 
-def problem_of(data: Path, target: str, options: Options = Options()) -> Problem:
+def problem_of(data: Table, target: str, options: Options = Options()) -> Problem:
     """The table, read, divided and encoded."""
     posed = _posed(data, target, options)
     if options.table.importance:
@@ -42,7 +43,7 @@ def problem_of(data: Path, target: str, options: Options = Options()) -> Problem
     return posed
 
 
-def _posed(data: Path, target: str, options: Options) -> Problem:
+def _posed(data: Table, target: str, options: Options) -> Problem:
     design, earlier = options.design, options.resume
     if earlier is None:
         table = choices.table(options.table, design)
