@@ -163,7 +163,7 @@ def _dataset(
     dropped = len(targets) - len(rows)
     notes = reader.file.notes()
     notes += [f"Dropped {dropped:,} row{'s' * (dropped > 1)} of {path.name} with no target."] * bool(dropped)
-    aside = {flag: columns[role.column] for flag, role in roles.items()}
+    aside = casting.columns_of(roles, columns)
     rows, gaps = casting.usable(roles, aside, rows, path.name)
     columns = {name: columns[name] for name in inputs if name in columns}
     data = Dataset(columns, reader.formats, target, targets, rows, notes=(*notes, *gaps), header=tuple(reader.names))

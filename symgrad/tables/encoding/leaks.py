@@ -16,12 +16,49 @@ _EXPLAINED = 0.998  # of the variance of an amount's ranks
 _EXPLAINED_BY_BANDS = 0.85  # as by three equal ones
 
 
+class Truth:
+    """Amounts or class numbers. The rows are in random order, so that the order of ties says nothing."""
+
+    def __init__(self, y: np.ndarray) -> None:
+        self.y, self.answers = y, _numbered(y)
+        self.varies = _blind_misses(self.answers) >= _EVIDENCE
+
+    def is_given_by(self, column: Column) -> bool:
+        if not self.varies:
+            return False
+        is_text, gaps, answers = isinstance(column, Labels), absent(column), self.answers
+        values = column.codes if isinstance(column, Labels) else column.real
+        labels = _numbered(values)
+        if gaps.any() and (_marks_one_value(gaps, answers) or _marks_one_value(~gaps, answers)):
+            return True
+        recurring = labels.max() < len(labels) / 3
+        if self.y.dtype.kind != "f":
+            by_thresholds = not is_text and _in_runs(answers[np.argsort(labels, kind="stable")])
+            return by_thresholds or bool(recurring and _decides(labels, answers))
+        if not is_text and self._follows(values, labels, ~gaps):
+            return True
+        explained = _explained(labels, _ranks(answers)) if recurring else 0
+        bands = explained >= _EXPLAINED_BY_BANDS and _in_runs(labels[np.argsort(answers, kind="stable")])
+        return explained >= _EXPLAINED or bands
+
+    def _follows(self, values: np.ndarray, labels: np.ndarray, known: np.ndarray) -> bool:
+        """Whether the known values rise or fall with y, or are y itself in most rows."""
+        answers = self.answers[known]
+        if _blind_misses(answers) < 2 * _EVIDENCE:
+            return False
+        uncommon = known & (self.answers != np.bincount(answers).argmax())
+        y, ours, theirs = self.y[uncommon], _ranks(answers), _ranks(labels[known])
+        with np.errstate(over="ignore"):  # a copy may have been kept in float32
+            copied = np.mean(values[uncommon] == y.astype(values.dtype))
+        return bool(copied >= 0.9 or (ours @ theirs) ** 2 > _EXPLAINED * (ours @ ours) * (theirs @ theirs))
+
+
 def notes(data: Dataset, names: Iterable[str]) -> list[str]:
     suspects, y = list(names), data.y
     for size in SAMPLES:
         rows = _sample(y, size)
-        ours, read = y[rows], data.rows[rows]
-        suspects = [name for name in suspects if gives_away(data.columns[name][read], ours)]
+        truth, read = Truth(y[rows]), data.rows[rows]
+        suspects = [name for name in suspects if truth.is_given_by(data.columns[name][read])]
         if len(rows) == len(y) or not suspects:
             break
     if not suspects:
@@ -29,26 +66,6 @@ def notes(data: Dataset, names: Iterable[str]) -> list[str]:
     subject = f"{listed(suspects)} alone gives" if len(suspects) == 1 else f"Each of {listed(suspects)} alone gives"
     cure = "If it is not known when you predict, the score is too good: leave it out with --ignore."
     return [f"{subject} {quoted(data.target.name)} away. {cure}"]
-
-
-def gives_away(column: Column, y: np.ndarray) -> bool:
-    """`y` holds amounts or class numbers. The rows are in random order, so that ties say nothing."""
-    values = column.codes if isinstance(column, Labels) else column.real
-    answers, labels, gaps = _numbered(y), _numbered(values), absent(column)
-    if _blind_misses(answers) < _EVIDENCE:
-        return False
-    if _marks_one_value(gaps, answers) or _marks_one_value(~gaps, answers):
-        return True
-    if y.dtype.kind != "f":
-        by_thresholds = not isinstance(column, Labels) and _in_runs(answers[np.argsort(labels, kind="stable")])
-        return by_thresholds or _decides(labels, answers)
-    if not isinstance(column, Labels) and _follows(values[~gaps], y[~gaps]):
-        return True
-    if labels.max() >= len(y) / 3:
-        return False
-    explained = _explained(labels, _ranks(y))
-    bands = explained >= _EXPLAINED_BY_BANDS and _in_runs(labels[np.argsort(answers, kind="stable")])
-    return explained >= _EXPLAINED or bands
 
 
 def _sample(y: np.ndarray, size: int) -> np.ndarray:
@@ -69,9 +86,10 @@ def _numbered(values: np.ndarray) -> np.ndarray:
     return np.unique(values, return_inverse=True)[1]
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
-    counts = np.bincount(numbers := _numbered(values))
-    return (np.cumsum(counts) - counts / 2)[numbers]
+def _ranks(numbers: np.ndarray) -> np.ndarray:
+    """Ties share the mean of theirs, and the mean of all is 0."""
+    counts = np.bincount(numbers)
+    return (np.cumsum(counts) - counts / 2)[numbers] - len(numbers) / 2
 
 
 def _blind_misses(numbers: np.ndarray) -> int:
@@ -98,17 +116,7 @@ def _decides(labels: np.ndarray, answers: np.ndarray) -> bool:
     again = np.diff(labels[order]) == 0
     blind = _blind_misses(answers[order][1:][again])
     slips = np.count_nonzero(np.diff(answers[order])[again])
-    return bool(again.mean() >= 2 / 3 and blind >= _EVIDENCE and slips <= 2 * _SLIPS * blind)
-
-
-def _follows(values: np.ndarray, y: np.ndarray) -> bool:
-    """Whether the values rise or fall with y, or are y itself in most rows."""
-    answers = _numbered(y)
-    if _blind_misses(answers) < 2 * _EVIDENCE or values.min() == values.max():
-        return False
-    uncommon = answers != np.bincount(answers).argmax()
-    copied = np.isclose(values[uncommon], y[uncommon], rtol=1e-6, atol=0).mean()
-    return bool(copied >= 0.9 or np.corrcoef(_ranks(values), _ranks(y))[0, 1] ** 2 >= _EXPLAINED)
+    return bool(blind >= _EVIDENCE and slips <= 2 * _SLIPS * blind)
 
 
 def _explained(labels: np.ndarray, ranks: np.ndarray) -> float:

@@ -1,5 +1,6 @@
 """The columns that --groups, --time and --weight name, which say how the rows are divided and how much each counts."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -16,6 +17,7 @@ from symgrad.tables.reading.reader import Reader
 
 Flag = Literal["groups", "time", "weight"]
 FLAGS: tuple[Flag, ...] = ("groups", "time", "weight")
+_PERIOD = re.compile(r"(\d{4})([-/ ]{0,2}[QMWH]|[-/])(\d\d?)", re.I)  # 2024-03, 2024Q1, 2024-W07
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,18 @@ def known(names: Mapping[Flag, str]) -> dict[str, Format]:
     return {name: kinds[flag] for flag, name in names.items() if flag in kinds}
 
 
+def columns_of(roles: Mapping[Flag, Role], columns: Mapping[str, Column]) -> dict[Flag, Column]:
+    """Times are numbers, though they may be written as months or quarters, which are read as labels."""
+    found = {flag: columns[role.column] for flag, role in roles.items()}
+    if isinstance(time := found.get("time"), Labels):
+        periods = [period for label in time.labels if (period := _PERIOD.fullmatch(label))]
+        if len(periods) < len(time.labels) or len({period[2].upper() for period in periods}) > 1:
+            fault = f"{quoted(roles['time'].column)} is read as labels: {listed(time.labels, 3)}"
+            raise ValueError(f"--time needs numbers, dates, or periods such as 2024-03 or 2024Q1, and {fault}")
+        found["time"] = time.mapped([100 * int(period[1]) + int(period[3]) for period in periods], np.nan)
+    return found
+
+
 def usable(
     roles: Mapping[Flag, Role], columns: Mapping[Flag, Column], rows: np.ndarray, file: str
 ) -> tuple[np.ndarray, list[str]]:
@@ -53,14 +67,10 @@ def usable(
         lacking = absent(column)
         if lacking.all():
             raise ValueError(f"--{flag} names {name}, which is empty in every row of {file} that is used")
-        if flag == "groups":
+        if isinstance(column, Labels):
             note = f"Rows of {file} with no {name} count as a group each: {lacking.sum():,}."
             notes += [note] * bool(lacking.any())
             continue
-        if isinstance(column, Labels):
-            raise ValueError(
-                f"--{flag} needs numbers or dates, and {name} is read as labels: {listed(column.labels, 3)}"
-            )
         if flag == "weight":
             if (column < 0).any() or not (column > 0).any():
                 raise ValueError(f"--weight needs weights above 0, and {name} holds {np.nanmin(column):g} in {file}")

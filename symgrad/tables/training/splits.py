@@ -108,7 +108,7 @@ class Splits:
         order = np.argsort(places)
         order = order[~np.isin(order, members[places[members] == last[classes]])]
         if not len(order):
-            raise ValueError("--groups leaves no group to hold out, since each has a class that is in no other")
+            raise _too_few("--groups", "groups, since each has a class that is in no other")
         held = np.cumsum(sizes[order])
         return _sides(np.isin(group, order[: 1 + _misses(held, self.count - held, share).argmin()]))
 
