@@ -34,6 +34,7 @@ def posed(table, target="y", **options):
     return problem.prepare(Path("posed.csv"), target, TableOptions(**options))
 
 
+@pytest.mark.slow
 def test_groups_and_weights_are_not_inputs_and_resume_keeps_them(panel, train, predict, run):
     first = train("panel.csv", "y", "--groups", "WHO", "--time", "year", "--weight", "w", *QUICK)
     assert (first["columns"], first["groups"]) == (["year", "x", "trait"], "who")
