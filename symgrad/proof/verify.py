@@ -1,5 +1,6 @@
 """`sg.verify`: evidence, by independent means, that a model's gradients are right."""
 
+from dataclasses import replace
 from typing import Any
 
 from symgrad.calculus.grad import grad
@@ -40,6 +41,8 @@ def verify(model: Any = None, *, kind: str = "gradient", compiled: bool = True) 
 
 def tested(model: Any, kind: str, compiled: bool) -> list[Check]:
     """The checks of the model itself, which say nothing of any lecture."""
+    if kind != "gradient" and isinstance(model, Graph):
+        model = replace(model, upstream=False)  # a Jacobian or a Hessian takes no bar
     learner = None if isinstance(model, Graph) else translate.learner(model)
     program = learner.row if learner else translate.program(model)
     abstract = has_abstract(program.steps)

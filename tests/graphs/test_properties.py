@@ -185,6 +185,7 @@ def test_a_compiled_network_refuses_rows_that_lack_their_property():
 def test_an_upstream_bar_is_checked():
     graph = sg.Graph("w = u / v", upstream=True)
     assert sg.check(graph, "u", "w_bar / v") and not sg.check(graph, "u", "1 / v")
+    assert sg.check(graph, "u", "1 / v", kind="jacobian") and sg.check(graph, "v", "2 * u / v**3", kind="hessian")
 
 
 @pytest.mark.slow

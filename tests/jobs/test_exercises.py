@@ -76,7 +76,11 @@ def test_the_jacobians_of_softmax_and_of_a_product():
 
 
 def test_an_abstract_function_applied_three_times():
-    """Only a network's layers can have the abstract g."""
+    graph = sg.Graph("x = g(w); y = g(x); z = g(y)")
+    assert sg.verify(graph) and sg.verify(graph, kind="hessian")
+    assert sg.check(graph, "w", "g'(y) * g'(x) * g'(w)") and not sg.check(graph, "w", "g'(w)**3")
+    second = "g''(y) * (g'(x) * g'(w))**2 + g'(y) * (g''(x) * g'(w)**2 + g'(x) * g''(w))"
+    assert sg.check(graph, "w", second, kind="hessian")
     chain = sg.Network(1, [sg.Dense(1, "g")] * 3, "half_squared")
     assert sg.check(chain, "b1", "g1'(a1) * (W2 @ (g2'(a2) * (W3 @ (g3'(a3) * (f - y)))))")
     assert not sg.check(chain, "b1", "g1'(a1) * (W2 @ W3 @ (f - y))")
@@ -113,3 +117,34 @@ def test_an_eigenvalue():
     at = drawn(X=(4, 4))
     v = np.linalg.eigh(at["X"] + at["X"].T)[1][:, -1]
     close(compiled("c = eigvalsh(X)[-1]", at).value_and_grad(**at)[1]["X"], np.outer(v, v))
+
+
+HINGE = "S = X @ W; c = sum(max(0, S[n, k] - S[n, y[n]] + 1), n, k) / N - 1"
+LSTM = "a = W @ x + b; i = sigmoid(a[:K]); f = sigmoid(a[K:2*K]); u = tanh(a[2*K:3*K]); o = sigmoid(a[3*K:])"
+LOGISTIC = "h = sigmoid(X @ w); J = -sum(y * log(h) + (1 - y) * log(1 - h)) / N"
+INDEXED = "h[j] = g(sum(W[j, i] * x[i], i)); f[k] = sum(V[k, j] * h[j], j); c = sum((f[k] - y[k])^2, k) / 2"
+POOLED = "Y[i, j] = sum(X[i + a, j + b] * K[a, b], a, b); P[i, j] = max(Y[2*i : 2*i + 2, 2*j : 2*j + 2])"
+
+
+@pytest.mark.parametrize(
+    ("equations", "shapes", "kind", "wrt", "answer"),
+    [
+        ("p = softmax(U @ v); J = -log(p[o])", "U=V,D v=D", "gradient", "v", "U.T @ p - U[o]"),
+        (HINGE, "X=N,D W=D,K y=N", "gradient", "W", "X.T @ S_bar"),
+        (POOLED, "X=H,W K=F,F", "gradient", "K[a,b]", "sum(Y_bar[i, j] * X[i + a, j + b], i, j)"),
+        (LSTM + "; c = f * s + i * u; h = o * tanh(c)", "W=4*K,D x=D b=4*K s=K", "gradient", "s", "h_bar * o * (1 - tanh(c)^2) * f"),
+        (LOGISTIC, "X=N,D w=D y=N", "hessian", "w", "X.T @ diag(h * (1 - h)) @ X / N"),
+        ("y = softmax(x)", "x=K", "jacobian", "x", "diag(y) - y @ y.T"),
+        ("f = A @ x", "A=M,N x=N", "jacobian", "x", "A"),
+        (INDEXED, "W=H,D V=K,H x=D y=K", "gradient", "W[j,i]", "sum((f[k] - y[k]) * V[k, j], k) * g'(W[j] @ x) * x[i]"),
+        ("c = norm(x - a)", "x=N a=N", "gradient", "x", "(x - a) / norm(x - a)"),
+        ("c = trace(kron(X, X))", "X=N,N", "gradient", "X", "2 * trace(X) * eye(N)"),
+        ("c = trace(expm(X))", "X=N,N", "gradient", "X", "expm(X).T"),
+        ("w, V = eigh(X); c = w[-1]", "X=N,N:symmetric", "gradient", "X", "V[:, -1] @ V[:, -1].T"),
+    ],
+)  # fmt: skip
+def test_each_can_be_set_with_named_sizes_and_marked(equations, shapes, kind, wrt, answer):
+    graph = sg.Graph(equations, dict(shape.split("=") for shape in shapes.split()))
+    assert str(sg.derive(graph, kind))
+    assert sg.check(graph, wrt, answer, kind=kind)
+    assert not sg.check(graph, wrt, f"2 * ({answer})", kind=kind)
