@@ -121,6 +121,7 @@ def test_an_eigenvalue():
 
 HINGE = "S = X @ W; c = sum(max(0, S[n, k] - S[n, y[n]] + 1), n, k) / N - 1"
 LSTM = "a = W @ x + b; i = sigmoid(a[:K]); f = sigmoid(a[K:2*K]); u = tanh(a[2*K:3*K]); o = sigmoid(a[3*K:])"
+LSTM += "; c = f * s + i * u; h = o * tanh(c)"
 LOGISTIC = "h = sigmoid(X @ w); J = -sum(y * log(h) + (1 - y) * log(1 - h)) / N"
 INDEXED = "h[j] = g(sum(W[j, i] * x[i], i)); f[k] = sum(V[k, j] * h[j], j); c = sum((f[k] - y[k])^2, k) / 2"
 POOLED = "Y[i, j] = sum(X[i + a, j + b] * K[a, b], a, b); P[i, j] = max(Y[2*i : 2*i + 2, 2*j : 2*j + 2])"
@@ -132,7 +133,7 @@ POOLED = "Y[i, j] = sum(X[i + a, j + b] * K[a, b], a, b); P[i, j] = max(Y[2*i : 
         ("p = softmax(U @ v); J = -log(p[o])", "U=V,D v=D", "gradient", "v", "U.T @ p - U[o]"),
         (HINGE, "X=N,D W=D,K y=N", "gradient", "W", "X.T @ S_bar"),
         (POOLED, "X=H,W K=F,F", "gradient", "K[a,b]", "sum(Y_bar[i, j] * X[i + a, j + b], i, j)"),
-        (LSTM + "; c = f * s + i * u; h = o * tanh(c)", "W=4*K,D x=D b=4*K s=K", "gradient", "s", "h_bar * o * (1 - tanh(c)^2) * f"),
+        (LSTM, "W=4*K,D x=D b=4*K s=K", "gradient", "s", "h_bar * o * (1 - tanh(c)^2) * f"),
         (LOGISTIC, "X=N,D w=D y=N", "hessian", "w", "X.T @ diag(h * (1 - h)) @ X / N"),
         ("y = softmax(x)", "x=K", "jacobian", "x", "diag(y) - y @ y.T"),
         ("f = A @ x", "A=M,N x=N", "jacobian", "x", "A"),
