@@ -14,7 +14,7 @@ MAPS = {
     "sin({})": lambda n, a: n.sin(a),
     "sigmoid({})": sigmoid,
     "log(1 + exp({}))": lambda n, a: n.logaddexp(0, a),
-    "sqrt(1 + {}^2)": lambda n, a: n.sqrt(1 + a**2),
+    "sqrt(1 + {}**2)": lambda n, a: n.sqrt(1 + a**2),
     "max({}, 0.1)": lambda n, a: n.maximum(a, 0.1),
     "(-{})": lambda n, a: -a,
     "({} / 3)": lambda n, a: a / 3,

@@ -116,7 +116,7 @@ def test_a_shape_has_one_standard_form():
 
 
 def test_for_and_in_are_still_names():
-    assert sg.Graph("for = in * ones(out) @ W; c = for", {"W": "out,in"}).wrt == ("in", "W")
+    assert sg.Graph("for = in * ones(out) @ W; c = for", {"W": "out,in", "in": ""}).wrt == ("in", "W")
 
 
 @pytest.mark.parametrize(

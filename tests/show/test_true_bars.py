@@ -140,8 +140,8 @@ def test_a_matrix_function_of_a_reduced_array_prints(function, operand):
     [
         ("c = sum((I + eye(N))**2)", {"I": "N,N"}, "I + eye"),
         ("c = beta * β**2", {}, "beta β²"),
-        ("c = N * mean(x)", {"x": "N"}, "N_const"),
-        ("c = pi * erf(x)", {}, "3.14159"),
+        ("c = N * mean(x)", {"x": "N", "N": ""}, "N_const"),
+        ("c = pi * erf(x)", {"pi": ""}, "3.14159"),
         ("c = e[0] * sum(e)", {"e": "N"}, "unit_0"),
     ],
 )
