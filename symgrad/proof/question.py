@@ -3,18 +3,19 @@
 import ast
 import copy
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import sympy as sp
 
 from symgrad.calculus.grad import grad
-from symgrad.calculus.primitives import Tied
+from symgrad.calculus.primitives import Abstract, Tied, abstract
 from symgrad.ir.equations import Equation, Index, Program, Shape, Step, Term, bar, entry, needed
 from symgrad.ir.ranges import look_ups
 from symgrad.language import translate
 from symgrad.language.graph import Graph
+from symgrad.language.network import Network
 from symgrad.language.reader import syntax
 from symgrad.language.reader.sizes import NO_QUOTIENT
 from symgrad.language.reader.tensors import Mismatch, axes_for, describe
@@ -147,7 +148,8 @@ class Question:
         """The context, and then the formula as it stands."""
         standard = self._standard(tree)
         called = {ast.unparse(node.func) for node in ast.walk(standard) if isinstance(node, ast.Call)}
-        reading = Reading(self.context, self.text, notation.functions(self.model, called), self.indices, self._whole)
+        functions = notation.functions(self.model, called) | self._abstract(called)
+        reading = Reading(self.context, self.text, functions, self.indices, self._whole)
         try:
             program = reading.define("_given", standard, lenient=lenient)
         except ValueError as error:
@@ -158,6 +160,14 @@ class Question:
         if others := {look_up.name for look_up in look_ups(program)} - self._whole:
             raise ValueError(f"{min(others)} cannot be an index: the model does not take it as whole numbers")
         return program
+
+    def _abstract(self, called: Iterable[str]) -> dict[str, notation.Function]:
+        """Those that are the equations' own abstract functions, or their derivatives. Layers have other rules."""
+        bodies = (term.body for step in self.forward.steps for term in getattr(step, "terms", ()))
+        stems = (
+            () if isinstance(self.model, Network) else {node.stem for body in bodies for node in body.atoms(Abstract)}
+        )
+        return {name: abstract(stem, name.count("'")) for name in called if (stem := name.rstrip("'")) in stems}
 
     def reads_outside(self) -> bool:
         """Whether the formula has a shifted entry that may lie outside its array, with no condition to guard it."""

@@ -23,12 +23,12 @@ _FAMILIES = (
     omissions.of_factors,
     omissions.of_brackets,
     omissions.of_several_paths,
-    slips.of_matrices,
+    slips.of_lost_arrays,
     slips.of_the_diagonal,
     slips.of_edges,
     departures,
 )
-_WITHOUT_VALUES = (slips.of_writing, slips.of_matrices, departures)  # for a formula whose shapes do not fit
+_WITHOUT_VALUES = (slips.of_writing, slips.of_lost_arrays, departures)  # for a formula whose shapes do not fit
 
 
 @dataclass(frozen=True)
@@ -51,13 +51,16 @@ def advice(evidence: Evidence, declaring: assumptions.Declaring) -> Advice:
         is_blank = evidence.has_answer and not any(np.any(trial.answer != 0) for trial in evidence.trials)
         slip = None if is_blank else next(chain.from_iterable(family(evidence) for family in families), None)
         properties = assumptions.undeclared(evidence) if evidence.has_answer else {}
+        if evidence.has_answer and not (properties or is_blank or (slip and slip.kind)):
+            slip = next(assumptions.scalings_under(evidence, declaring), slip)
     if not properties:
         return Advice((_line(slip),), slip.kind, slip.mended) if slip else Advice()
     assumed = Slip("undeclared property", assumptions.told(evidence.question, properties, declaring))
     if not (slip and slip.kind):
         return Advice((_line(assumed),), assumed.kind)
     # Many a lost transpose or factor would do no harm to a symmetric or a one-hot input.
-    if not ("probabilities" in properties.values() and slip.kind.startswith("missing")):
+    is_a_target = "probabilities" in properties.values() or properties.keys() & evidence.question.forward.properties
+    if not (is_a_target and slip.kind.startswith("missing")):
         return Advice((_line(slip), f"As it stands, {assumed.advice}"), slip.kind, slip.mended)
     return Advice((_line(assumed), f"If not, {slip.advice}"), assumed.kind, slip.mended)
 

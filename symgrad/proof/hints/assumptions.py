@@ -12,8 +12,9 @@ from symgrad.ir.properties import PROPERTIES, having
 from symgrad.ir.ranges import look_ups
 from symgrad.language.network import Network
 from symgrad.proof.arithmetic import Array
-from symgrad.proof.hints.evidence import MOST_JUDGED, MOST_TRIES, Evidence, Slip, same
-from symgrad.proof.judging import is_right
+from symgrad.proof.hints import scalings
+from symgrad.proof.hints.evidence import MOST_JUDGED, MOST_TRIES, Evidence, Slip, ratio, same
+from symgrad.proof.judging import is_right, judged
 from symgrad.proof.question import ANSWER, TRUTH, Question
 from symgrad.proof.samples import with_property
 
@@ -38,7 +39,24 @@ def undeclared(evidence: Evidence) -> dict[str, str]:
     return next((choice for choice in likely if is_right(question.assuming(choice), question.tree)), {})
 
 
+def scalings_under(evidence: Evidence, declaring: Declaring) -> Iterator[Slip]:
+    """An answer may rest on a property and have the wrong sign or factor as well, as t − y does."""
+    choices = ({name: own} for name, own in _options(evidence) if own != "onehot")
+    for choice in islice((choice for choice in choices if _may_hold(evidence, choice, scaled=True)), 2):
+        question = evidence.question.assuming(choice)
+        try:
+            against = judged(question, question.tree).against
+        except ValueError:
+            continue
+        for slip in scalings.of_the_whole(Evidence(question, against)) if against else ():
+            yield Slip(slip.kind, f"{slip.advice}, but only {_condition(question, choice, declaring)}")
+
+
 def told(question: Question, properties: Mapping[str, str], declaring: Declaring) -> str:
+    return f"your formula holds {_condition(question, properties, declaring)}"
+
+
+def _condition(question: Question, properties: Mapping[str, str], declaring: Declaring) -> str:
     def phrase(name: str, own: str) -> str:
         rows = "each row of " * (len(question.forward.inputs[name]) > PROPERTIES[own].axes == 1)
         return f"{rows}{question.shown(name)} {PROPERTIES[own].phrase}" + " (with no entry below 0)" * (
@@ -47,15 +65,15 @@ def told(question: Question, properties: Mapping[str, str], declaring: Declaring
 
     holds = " and ".join(phrase(name, own) for name, own in properties.items())
     if isinstance(question.model, Network) or not properties.keys() <= question.model.shapes.keys():
-        return f"your formula holds when {holds}, but this network's loss takes other targets too"
+        return f"when {holds}, though this network's loss takes other targets too"
     shapes = {name: f"{','.join(map(str, question.model.shapes[name]))}:{own}" for name, own in properties.items()}
-    return f"your formula holds when {holds}. If that is meant, declare it: {declaring(shapes)}"
+    return f"when {holds}. If that is meant, declare it: {declaring(shapes)}"
 
 
 def _options(evidence: Evidence) -> list[tuple[str, str]]:
     """Each input with each further property that it could be given, the weaker first."""
     question, forward = evidence.question, evidence.question.forward
-    read = needed((*question.context.steps, *evidence.answer), [TRUTH, ANSWER])
+    read = needed((*question.context.steps, *evidence.answer), [TRUTH, ANSWER, *question.varied])
     names = {"y"} if question.learner else set()
     names |= set() if isinstance(question.model, Network) else question.model.shapes.keys()
     names = (names & read & forward.inputs.keys()) - {look_up.name for look_up in look_ups(forward)}
@@ -70,15 +88,23 @@ def _options(evidence: Evidence) -> list[tuple[str, str]]:
     ]
 
 
-def _may_hold(evidence: Evidence, properties: Mapping[str, str]) -> bool:
-    """A quick look at one point, which is given the properties."""
-    trial, numbers = evidence.trials[0], evidence.numbers
+def _may_hold(evidence: Evidence, properties: Mapping[str, str], *, scaled: bool = False) -> bool:
+    """A quick look at one point, which is given the properties. If `scaled`, any factor is allowed."""
+    question, trial, numbers = evidence.question, evidence.trials[0], evidence.numbers
+    steps = (*question.steps(evidence.answer), *evidence.answer)
+
+    def holds(given: dict[str, Array]) -> bool:
+        again = reached(steps, given)
+        run = evidence.run([step for step in steps if step.name in again], trial, **given)
+        truth = reduce(_symmetric_part, _square_axes(question, properties), run[TRUTH])
+        if not (numbers.finite(truth).all() and numbers.finite(run[ANSWER]).all()):
+            return not scaled
+        return ratio(run[ANSWER], truth, trial) is not None if scaled else same(run[ANSWER], truth, trial)
+
     given = {name: numbers.array(with_property(own, trial.point.arrays[name])) for name, own in properties.items()}
-    steps = (*evidence.question.steps(evidence.answer), *evidence.answer)
-    again = reached(steps, given)
-    run = evidence.run([step for step in steps if step.name in again], trial, **given)
-    truth = reduce(_symmetric_part, _square_axes(evidence.question, properties), run[TRUTH])
-    return not (numbers.finite(truth).all() and numbers.finite(run[ANSWER]).all()) or same(run[ANSWER], truth, trial)
+    # 1 for the slope of |x| needs x to be positive, and its sum has nothing to do with it.
+    own = question.name
+    return holds(given) and not (properties.get(own) == "probabilities" and holds(given | {own: given[own] / 2}))
 
 
 def conventions(evidence: Evidence) -> Iterator[Slip]:

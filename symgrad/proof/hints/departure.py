@@ -47,7 +47,7 @@ class _Departure:
                 continue
             text = quoted(self.tree, part)
             if name in self.bars and (right := self._right_bars(part, name)):
-                rest = f"Your formula is right from {shown(name)} on. {self._step(right, name)}"
+                rest = f"{self._step(right, name)} From there on it is right again."
                 yield Slip(None, rest, self.evidence.text(new))
             elif (own := self._name(part)) and own != shown(name):
                 yield Slip("wrong name", f"{text} stands where another array belongs", self.evidence.text(new))
@@ -131,7 +131,7 @@ class _Departure:
         shown, passed = self.question.shown, self._passed(target, list(right))
         names = " and ".join(map(shown, right))
         spelt = [f"{written(part)} is {shown(name)}" for name, part in right.items() if self._name(part) != shown(name)]
-        opening = f"It is right up to {names}" + f" (your {' and '.join(spelt)})" * bool(spelt)
+        opening = f"Your formula is right up to {names}" + f" (your {' and '.join(spelt)})" * bool(spelt)
         if self.forward[-1].name in passed:
             other = f"the other paths from {shown(target.removesuffix(_BAR))} to the cost"
             if not spelt and target == bar(self.question.name) and self._is_carried_rightly(list(right)):

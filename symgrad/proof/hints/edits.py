@@ -37,6 +37,15 @@ def of_terms(tree: ast.expr) -> Iterator[Edit]:
         yield Edit("extra term", without, f"the term {quoted(tree, term)} does not belong")
 
 
+def of_arrays(tree: ast.expr, arrays: Sequence[str]) -> Iterator[Edit]:
+    """The formula, or one of its terms, may lack one of the `arrays` as a factor or a divisor."""
+    for node, name in product([tree, *(term for _, term in terms_in(tree))], arrays):
+        part = "your formula" if node is tree else f"the term {quoted(tree, node)}"
+        for op, role in ((ast.Mult(), "factor"), (ast.Div(), "divisor")):
+            new = replaced(tree, {node: ast.BinOp(node, op, ast.Name(name))})
+            yield Edit("missing factor", new, f"{part} lacks the {role} {name}")
+
+
 def of_matrices(tree: ast.expr, matrices: Sequence[str]) -> Iterator[Edit]:
     """A product with one of the `matrices` may have been left out."""
     for node, name in product(nodes_of(tree), matrices):
@@ -205,6 +214,9 @@ def _other_edits(node: ast.expr) -> Iterator[tuple[str, ast.expr, str]]:
             for kept, dropped in ((left, right), (right, left)):
                 kind = "constant factor" if isinstance(dropped, ast.Constant) else "extra factor"
                 yield kind, kept, f"the factor {written(dropped)} does not belong in {{}}"
+            if isinstance(left, ast.BinOp) and isinstance(left.op, ast.Mult):
+                for kept, pair in ((left.left, (left.right, right)), (right, (left.left, left.right))):
+                    yield "extra factor", kept, f"the factors {' and '.join(map(written, pair))} do not belong in {{}}"
         case ast.BinOp(left, ast.Div(), right):
             kind = "constant factor" if isinstance(right, ast.Constant) else "extra factor"
             yield kind, left, f"the divisor {written(right)} does not belong in {{}}"

@@ -125,25 +125,30 @@ def of_several_paths(evidence: Evidence) -> Iterator[Slip]:
 
 
 def of_inputs(evidence: Evidence) -> Iterator[Slip]:
-    """The answer may be the gradient with one input at 0."""
-    question, steps = evidence.question, evidence.question.steps()
+    """The answer may be the gradient with one input at 0, or only what that leaves out."""
+    question, steps, tree = evidence.question, evidence.question.steps(), evidence.tree
     whole = {look_up.name for look_up in look_ups(question.forward)}
-    for name in sorted((needed(steps, [TRUTH]) & question.forward.inputs.keys()) - whole)[:MOST_TRIES]:
-        again = [step for step in steps if step.name in reached(steps, [name])]
+    names = sorted((needed(steps, [TRUTH]) & question.forward.inputs.keys()) - whole)[:MOST_TRIES]
 
-        def scaled(by: int, trial: Trial, name: str = name, again: list[Step] = again) -> Array:
-            return evidence.run(again, trial, **{name: np.asarray(trial.values[name] * by)})[TRUTH]
+    def scaled(name: str, by: int, trial: Trial) -> Array:
+        again, values = reached(steps, [name]), np.asarray(trial.values[name] * by)
+        return evidence.run([step for step in steps if step.name in again], trial, **{name: values})[TRUTH]
 
-        if not evidence.gives(partial(scaled, 0)):
-            continue
-        shown = question.shown(name)
-        if all(same(scaled(2, trial) + trial.answer, 2 * trial.truth, trial) for trial in evidence.trials):
-            yield Slip("missing term", f"a term is missing: your formula is the gradient only where {shown} is 0")
-        tree, piece = evidence.tree, entry(name, *fresh_indices(question.forward.shapes[name], ()))
+    def is_linear(name: str) -> bool:
+        return all(same(scaled(name, 2, at) + scaled(name, 0, at), 2 * at.truth, at) for at in evidence.trials)
+
+    for name in (name for name in names if evidence.gives(partial(scaled, name, 0))):
+        shown, piece = question.shown(name), entry(name, *fresh_indices(question.forward.shapes[name], ()))
+        if is_linear(name):
+            yield Slip("missing term", f"a term is missing: your formula is {question.noun} only where {shown} is 0")
         yield from evidence.mending(
             Edit("missing term", replaced(tree, {node: ast.BinOp(node, sign, term)}), f"a term in {shown} is missing")
             for node, term, sign in product(nodes_of(tree), _spellings(evidence, piece), (ast.Add(), ast.Sub()))
         )
+    for name in names:
+        if evidence.gives(partial(_rest, partial(scaled, name, 0))) and is_linear(name):
+            shown = question.shown(name)
+            yield Slip("missing term", f"a term is missing: your formula is only the part that has {shown} in it")
 
 
 def of_brackets(evidence: Evidence) -> Iterator[Slip]:
@@ -190,6 +195,10 @@ def of_factors(evidence: Evidence) -> Iterator[Slip]:
         )
         for slip in (unhidden if hidden else evidence).mending(edits):
             yield replace(slip, mended=None) if hidden else slip
+
+
+def _rest(part: Result, trial: Trial) -> Array:
+    return trial.truth - part(trial)
 
 
 def _without(step: Equation, terms: Sequence[Term]) -> Equation:

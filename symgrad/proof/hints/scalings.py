@@ -57,7 +57,8 @@ def _factors(evidence: Evidence, found: Sequence[tuple[Any, Trial]]) -> Iterator
     options = {each: [float(each.subs(trial.point.symbols)) for _, trial in found] for each in (sp.S.One, *powers)}
     for name, shape in question.forward.shapes.items():
         if not shape and name in question.context.shapes.keys() - question.context.hidden:
-            options[sp.Symbol(question.shown(name))] = [trial.values[name][()] for _, trial in found]
+            scalar, values = sp.Symbol(question.shown(name)), [trial.values[name][()] for _, trial in found]
+            options |= {scalar: values, 1 / scalar: [1 / value if value else 0 for value in values]}
     for factor, values in options.items():
         if all(values) and is_steady(left := [whole / value for (whole, _), value in zip(found, values)]):
             yield from {number(left[0]) * factor} - {sp.S.One}

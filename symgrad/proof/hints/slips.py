@@ -1,5 +1,6 @@
 """Slips of writing and of arrangement: transposes, orders, flips, turns, ties and edges."""
 
+import ast
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -8,7 +9,7 @@ from functools import partial
 import numpy as np
 import sympy as sp
 
-from symgrad.ir.equations import Term, entries, free_indices, parts
+from symgrad.ir.equations import Term, bar, entries, free_indices, parts
 from symgrad.ir.loops import in_turns
 from symgrad.proof.arithmetic import Array
 from symgrad.proof.blocks import BlockQuestion
@@ -32,10 +33,15 @@ def of_writing(evidence: Evidence) -> Iterator[Slip]:
         yield from evidence.mending(edits.of_blocks(tree, _arrays(question, 1)))
 
 
-def of_matrices(evidence: Evidence) -> Iterator[Slip]:
-    read = {name for step in declared(evidence.question).backward for name in step.reads}
-    matrices = [name for name in _arrays(evidence.question, 2) if name in map(evidence.question.shown, read)]
-    return evidence.mending(edits.of_matrices(evidence.tree, matrices))
+def of_lost_arrays(evidence: Evidence) -> Iterator[Slip]:
+    """Any array that the backward pass or the formula mentions may have been left out of a product."""
+    question = evidence.question
+    read = {question.shown(name) for step in declared(question).backward for name in step.reads}
+    read |= {node.id for node in ast.walk(evidence.tree) if isinstance(node, ast.Name)}
+    read |= {question.shown(name) for name in question.forward.shapes if bar(name) in read}
+    vectors, matrices = ([name for name in _arrays(question, rank) if name in read] for rank in (1, 2))
+    yield from evidence.mending(edits.of_matrices(evidence.tree, matrices))
+    yield from evidence.mending(edits.of_arrays(evidence.tree, [*vectors, *matrices]))
 
 
 def _arrays(question: Question, rank: int) -> list[str]:

@@ -1,9 +1,12 @@
 """The parts of a formula as it was written: finding them, replacing them and quoting them."""
 
 import ast
+import copy
+import re
 from collections.abc import Container, Iterator, Mapping
 from itertools import islice
 
+from symgrad.language.reader import syntax
 from symgrad.language.reader.names import places_of
 from symgrad.proof.notation import children, rebuilt
 
@@ -45,18 +48,23 @@ def replaced(tree: ast.expr, changes: Mapping[ast.expr, ast.expr]) -> ast.expr:
 
 
 def written(tree: ast.AST) -> str:
-    """Without the second brackets that Python puts round a for."""
+    """With each ^ kept, which is not ** on a square matrix, and without the brackets that Python puts round a for."""
+    tree = copy.deepcopy(tree)
+    for node in reversed(list(ast.walk(tree))):
+        if isinstance(node, ast.BinOp) and isinstance(node.op, syntax.Caret):
+            power = ast.unparse(node.right)
+            node.right = ast.Name(f"^{power}" if re.fullmatch(r"-?[\w.]+", power) else f"^({power})")
     text = ast.unparse(tree)
     for node in ast.walk(tree):
         if isinstance(node, ast.GeneratorExp):
             text = text.replace(f"({ast.unparse(node)})", ast.unparse(node))
-    return text
+    return text.replace(" ** ^", "^")
 
 
 def quoted(tree: ast.expr, node: ast.expr) -> str:
     """A part's text, and which one it is if several are alike."""
-    text = written(node)
-    alike = [other for other in nodes_of(tree) if type(other) is type(node) and written(other) == text]
+    text, plain = written(node), ast.unparse(node)
+    alike = [other for other in nodes_of(tree) if type(other) is type(node) and ast.unparse(other) == plain]
     if len(alike) < 2 or node not in alike:
         return text
     number = alike.index(node)
