@@ -2,11 +2,12 @@
 
 import inspect
 import traceback
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_random_state
 
 
 def plain(X: Any, features: tuple[str, ...] | None) -> np.ndarray | None:
@@ -35,6 +36,21 @@ def checked_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
     if not weights.any():
         raise ValueError("every sample weight is zero")
     return weights
+
+
+def class_numbers(y: np.ndarray, classes: Any) -> np.ndarray:
+    present, positions = np.unique(y, return_inverse=True)
+    numbers = {label: number for number, label in enumerate(classes.tolist())}
+    try:
+        return np.array([numbers[label] for label in present.tolist()])[positions]
+    except KeyError as error:
+        raise ValueError(f"y holds the label {error}, which is not among the classes {classes.tolist()}") from None
+
+
+def seed_of(random_state: Any) -> int:
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def own_validation(validation: Any, X_val: Any, y_val: Any, sample_weight_val: Any) -> tuple[Any, ...] | None:

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from symgrad.estimators import parameters
-from symgrad.estimators.arguments import checked_weights, dense, own_validation, plain
+from symgrad.estimators.arguments import checked_weights, dense, own_validation, plain, seed_of
 from symgrad.language.network import Network
 from symgrad.models import targets
 from symgrad.models.model import FitRecord, Model
@@ -81,7 +80,9 @@ class NetEstimator(Settings, BaseEstimator):
         if self.augment is not None:
             options["augment"] = _in_scaled_units(self.augment, model)
         options.update(
-            {"seed": self._seed()} if fresh else {"resume": _from_best(model.trained) if partial else model.fit}
+            {"seed": seed_of(self.random_state)}
+            if fresh
+            else {"resume": _from_best(model.trained) if partial else model.fit}
         )
         X, y, weights = self._encoded(model, X, y, weights)
         try:
@@ -128,11 +129,6 @@ class NetEstimator(Settings, BaseEstimator):
             lasso=self.lasso,
             **outputs,
         )
-
-    def _seed(self) -> int:
-        if isinstance(self.random_state, Integral):
-            return int(self.random_state)
-        return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _rows(self, X: Any, y: Any, sample_weight: Any = None, *, reset: bool = False) -> tuple[Any, Any, Any]:
         """Checked arrays, in the user's units and labels."""
@@ -209,10 +205,8 @@ class NetEstimator(Settings, BaseEstimator):
 
     @classmethod
     def from_model(cls, model: Model) -> Self:
-        try:
+        with parameters.of_a(cls):
             estimator = cls(**parameters.from_json(model.estimator["parameters"]))
-        except (TypeError, KeyError, ValueError, AttributeError) as error:
-            raise ValueError(f"the saved parameters are not those of a {cls.__name__}: {error}") from None
         estimator.model_ = replace(model, estimator=None)
         estimator.n_features_in_ = len(model.inputs.centre)
         if model.features is not None:

@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from symgrad.estimators.arguments import class_numbers
 from symgrad.estimators.base import NetEstimator
 from symgrad.language.catalogue import default_loss, facts
 from symgrad.language.network import Network
@@ -89,7 +90,7 @@ class NetClassifier(ClassifierMixin, NetEstimator):
             if self.class_weight is not None:
                 raise ValueError("class_weight does not apply to several labels a row; use sample_weight")
             return super()._encoded(model, X, y.astype(model.dtype), weights)
-        numbers = _class_numbers(y, model.classes)
+        numbers = class_numbers(y, model.classes)
         if self.class_weight is not None:
             by_class = self._class_weights(model.classes, numbers, weights)[numbers]
             weights = by_class if weights is None else by_class * weights
@@ -114,15 +115,6 @@ class NetClassifier(ClassifierMixin, NetEstimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = self.class_weight is None and _takes_several(self.loss)
         return tags
-
-
-def _class_numbers(y: np.ndarray, classes: Any) -> np.ndarray:
-    present, positions = np.unique(y, return_inverse=True)
-    numbers = {label: number for number, label in enumerate(classes.tolist())}
-    try:
-        return np.array([numbers[label] for label in present.tolist()])[positions]
-    except KeyError as error:
-        raise ValueError(f"y holds the label {error}, which is not among the classes {classes.tolist()}") from None
 
 
 def _takes_several(loss: str | None) -> bool:

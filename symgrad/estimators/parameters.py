@@ -1,6 +1,8 @@
 """An estimator's parameters as JSON."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,15 @@ def to_json(parameters: dict[str, Any]) -> dict[str, Any]:
 
 def from_json(encoded: dict[str, Any]) -> dict[str, Any]:
     return {name: _decode(value) for name, value in encoded.items()}
+
+
+@contextmanager
+def of_a(kind: type) -> Iterator[None]:
+    """For a block that makes an estimator of this kind from a file's data."""
+    try:
+        yield
+    except (TypeError, KeyError, ValueError, AttributeError) as error:
+        raise ValueError(f"the saved parameters are not those of a {kind.__name__}: {error}") from None
 
 
 def _encode(value: Any) -> Any:

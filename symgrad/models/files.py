@@ -21,7 +21,7 @@ def save(model: Any, path: Path, *, fit: Any = None) -> None:
         model = model.to_model()
     if not isinstance(model, Model):
         raise ValueError(
-            f"cannot save a {type(model).__name__}: give a NetRegressor, a NetClassifier, a loaded model, "
+            f"cannot save a {type(model).__name__}: give one of symgrad's estimators, a model from train or load, "
             "or a network with fit=its Fit"
         )
     model.check()

@@ -38,10 +38,6 @@ class TrainedModel(TableModel):
         return self.result["baseline"]
 
     @property
-    def importance(self) -> dict[str, float] | None:
-        return self.result["importance"]
-
-    @property
     def notes(self) -> list[str]:
         """All that was guessed, dropped or filled."""
         return self.result["notes"]
@@ -49,7 +45,7 @@ class TrainedModel(TableModel):
     @property
     def importance(self) -> dict[str, float] | None:
         """By column, with `importance=True`."""
-        return self.result.get("importance")
+        return self.result["importance"]
 
     def to_model(self) -> Model:
         """What `symgrad.save` writes. A label of a type that a file cannot hold, such as Decimal, becomes its text."""

@@ -17,16 +17,22 @@ from symgrad.tables.reading.series import Series, is_number, library, series_of
 
 def is_frame(table: Any) -> bool:
     """Asking a lazy frame for its columns would make it work."""
+    if isinstance(table, Frame):
+        return True
     if isinstance(table, np.ndarray):
         return table.dtype.names is not None
     if library(table) == "pandas":
         return table.ndim == 2
-    return isinstance(table, Mapping) or "columns" in dir(table) or hasattr(table, "read_all")
+    if hasattr(type(table), "toarray"):  # one of SciPy's sparse types is a dict
+        return False
+    return isinstance(table, Mapping) or "columns" in dir(table) or hasattr(type(table), "read_all")
 
 
 def columns_of(table: Any) -> tuple[list[Any], Callable[[int], Any]]:
     """A frame's names, and a way to fetch a column by its position, since names may recur."""
     home = library(table)
+    if isinstance(table, Frame):
+        return table.names, table.columns.__getitem__
     if home == "pandas":
         return list(table.columns), lambda position: table.iloc[:, position]
     if home == "polars":
@@ -46,10 +52,13 @@ def columns_of(table: Any) -> tuple[list[Any], Callable[[int], Any]]:
 
 
 class Frame(Source):
-    """It stands in for a file's path, so `str` and `name` give its title. With `wanted`, it has only those columns."""
+    """It stands in for a file's path, so `str` and `name` give its title. With `wanted`, it has only those columns.
+
+    `table` may also be a pair such as `columns_of` gives.
+    """
 
     def __init__(self, table: Any, title: str = "X", wanted: Sequence[str] | None = None) -> None:
-        self.table, self.title, self.name = table, title, title
+        self.title = self.name = title
         self._notes: list[str] = []
         given, fetch = table if isinstance(table, tuple) else columns_of(table)
         self.names = names.header(map(str, given))
