@@ -12,7 +12,8 @@ FEWEST_ROWS = 3
 
 
 def splits_of(data: Dataset) -> Splits:
-    groups, time = map(data.by_role().get, ("groups", "time"))
+    columns = data.by_role()
+    groups, time = columns.get("groups"), columns.get("time")
     return Splits(
         len(data),
         None if data.target.classes is None else data.y,

@@ -160,7 +160,7 @@ def _new_and_late(group: np.ndarray, sizes: np.ndarray, late: np.ndarray, lots: 
     order = np.lexsort((lots, -lates / sizes))
     held, training = np.cumsum(lates[order]), np.count_nonzero(~late) - np.cumsum((sizes - lates)[order])
     # A group that lies on one side of the cut costs nothing there.
-    first, last = max(1, np.count_nonzero(lates == sizes)), min(len(sizes) - 1, np.count_nonzero(lates))
+    first, last = max(1, int(np.sum(lates == sizes))), min(len(sizes) - 1, int(np.sum(lates > 0)))
     count = first + _misses(held[first - 1 : last], training[first - 1 : last], share).argmin()
     chosen = np.isin(group, order[:count])
     return np.flatnonzero(~chosen & ~late), np.flatnonzero(chosen & late)
