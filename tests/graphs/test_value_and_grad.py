@@ -171,7 +171,7 @@ def test_results_share_no_memory_and_arguments_are_unchanged(title):
 def test_any_name_is_the_users_own():
     names = ["lambda", "np", "range", "real", "finite", "N", "n", "E", "I", "θ", "µ", "μ", "total1", "t1", "given"]
     equations = f"exp = {' + '.join(names)}; c = exp * sum(tanh(A @ b))"
-    _, grads = run(equations, A=np.eye(2), b=[1, 0], **dict.fromkeys(names, 1))
+    _, grads = run(equations, SQUARE | {"N": ""}, A=np.eye(2), b=[1, 0], **dict.fromkeys(names, 1))
     assert [grads[name] for name in names] == [np.tanh(1)] * len(names)
 
 
