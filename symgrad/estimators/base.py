@@ -14,7 +14,8 @@ from symgrad.estimators import parameters
 from symgrad.estimators.arguments import checked_weights, dense, own_validation, plain, seed_of
 from symgrad.language.network import Network
 from symgrad.models import targets
-from symgrad.models.model import FitRecord, Model
+from symgrad.models.average import FitRecord
+from symgrad.models.model import Model
 from symgrad.models.scaling import Scaling
 from symgrad.models.stacks import stack
 from symgrad.runtime.training.options import Settings

@@ -26,7 +26,7 @@ PRESETS = {
     "mlpr": Network("D", [Dense("H1", "g"), Dense("H2", "g"), Dense("K", "g")], "squared"),
 }
 # The arguments of `fit` that a file can hold, with their types. `noise` stands for `augment=module.noise(noise)`.
-TRAINING = {name: kind_of(name) for name in WRITTEN} | {"noise": float}
+TRAINING = {name: kind_of(name) for name in WRITTEN} | {"noise": float, "members": int, "bins": int, "linear": bool}
 _KINDS: dict[str, Any] = {"network": Network, "equations": EquationNetwork, "graph": Graph}
 _TYPES = {int: "a whole number", float: "a number", bool: "true or false", tuple[float, float]: "a list of two numbers"}
 

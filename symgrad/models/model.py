@@ -17,19 +17,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from symgrad.models import columns, logits, targets
+from symgrad.models import columns, intervals, logits, targets
+from symgrad.models.average import Average, FitRecord, Team
+from symgrad.models.basis import WithBasis
 from symgrad.models.scaling import Scaling
 from symgrad.models.stacks import bound
-
-
-@dataclass(frozen=True, eq=False)
-class FitRecord:
-    """The data of a generated module's `Fit`, free of that module so that it pickles. `resume=` takes it."""
-
-    theta: np.ndarray
-    history: dict[str, np.ndarray]
-    stopped: str
-    state: dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +31,8 @@ class Model:
     `target` is None where the target is not scaled. `classes` holds the labels in the order of their class numbers,
     and is None for a regression. With `multilabel`, each output is a yes or no of its own.
     `features` names the inputs, where they have names.
+    With an `average`, that is what answers, and `network` and `fit` are its first member's.
+    `misses` are a regression's errors on rows held out in training, as `intervals.misses` gives them.
     `table` and `estimator` are JSON data that belong to the command line and to the estimators.
     """
 
@@ -52,6 +46,8 @@ class Model:
     features: tuple[str, ...] | None = None
     table: Any = field(default=None, repr=False)
     estimator: Any = field(default=None, repr=False)
+    average: Average | None = field(default=None, repr=False)
+    misses: np.ndarray | None = field(default=None, repr=False)
 
     @classmethod
     def prepare(
@@ -97,11 +93,18 @@ class Model:
     def check(self) -> None:
         """Refuse parts that do not fit together, as in a file that another program wrote."""
         inputs, outputs = targets.sizes(self.network)
-        theta = self.trained.theta
-        if self.dtype not in ("float32", "float64") or theta.dtype != self.dtype:
-            raise ValueError(f"the weights are {theta.dtype}, and the model's type is {self.dtype}")
-        if theta.shape != (count := targets.parameter_count(self.network),):
-            raise ValueError(f"the network has {count} parameters, and the weights have the shape {theta.shape}")
+        if self.average is not None:
+            self.average.check(inputs := len(self.inputs.centre), outputs)
+        for team in self.parts.teams:
+            for theta in (fit.theta for fit in team.fits or [self.trained]):
+                if self.dtype not in ("float32", "float64") or theta.dtype != self.dtype:
+                    raise ValueError(f"the weights are {theta.dtype}, and the model's type is {self.dtype}")
+                if theta.shape != (count := targets.parameter_count(team.network),):
+                    raise ValueError(
+                        f"the network has {count} parameters, and the weights have the shape {theta.shape}"
+                    )
+        if self.misses is not None and (self.misses.ndim != 2 or len(self.misses) != 2):
+            raise ValueError("the errors for intervals are not two rows")
         for scaling, width in (self.inputs, inputs), (self.target, 1 if self.network.facts.spread else outputs):
             if scaling and not scaling.fill.shape == scaling.centre.shape == scaling.scale.shape == (width,):
                 raise ValueError(f"a scaling does not have the network's {width} columns")
@@ -111,8 +114,27 @@ class Model:
             targets.check_classifier(self.network, len(self.classes))
 
     def with_fit(self, fit: Any) -> Model:
-        """This model with the result of `module.fit`."""
-        return replace(self, fit=FitRecord(fit.theta, dict(fit.history), fit.stopped, dict(fit.state)))
+        """This model with the result of `module.fit`, as its only member."""
+        return self.averaging(Average((Team(self.network, (FitRecord.of(fit),), self.parts.teams[0].basis),)))
+
+    def averaging(self, average: Average) -> Model:
+        """This model with other members."""
+        first = average.teams[0]
+        alone = len(average.teams) == len(first.fits) == 1 and first.basis is None and average.linear is None
+        return replace(self, network=first.network, fit=first.fits[0], average=None if alone else average, misses=None)
+
+    @property
+    def parts(self) -> Average:
+        """What answers, even if that is one network."""
+        return self.average or Average((Team(self.network, (self.fit,) if self.fit else ()),))
+
+    @property
+    def members(self) -> int:
+        return sum(len(team.fits) for team in self.parts.teams)
+
+    @property
+    def linear_share(self) -> float:
+        return self.average.linear.share if self.average and self.average.linear else 0.0
 
     @property
     def trained(self) -> FitRecord:
@@ -127,7 +149,8 @@ class Model:
     @cached_property
     def module(self) -> Any:
         """The generated functions, which work in scaled units."""
-        return bound(targets.in_scaled_units(self.network, self.target), self.dtype)
+        module, basis = bound(targets.in_scaled_units(self.network, self.target), self.dtype), self.parts.teams[0].basis
+        return module if basis is None else WithBasis(module, basis, len(self.inputs.centre))
 
     def encode(self, y: ArrayLike) -> np.ndarray:
         """What `module.fit` takes as y, from targets in the user's units or from class numbers."""
@@ -140,8 +163,12 @@ class Model:
 
     def outputs(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
         """The network's f, in scaled units. With `scaled`, X has been through `inputs.apply` already."""
-        theta = self.trained.theta
-        return self.module.forward(theta, X if scaled else self.inputs.apply(self.checked(X), self._given_type))
+        theta, rows = self.trained.theta, X if scaled else self.inputs.apply(self.checked(X), self._given_type)
+        if self.average is None:
+            return self.module.forward(theta, rows)
+        if self.classes is not None and self.network.last in ("softmax", "sigmoid"):
+            return self.predict_proba(rows, scaled=True)[:, -self.network.outputs :]
+        return self.average.outputs(np.asarray(rows), self.target, self.dtype)
 
     @cached_property
     def _given_type(self) -> str:
@@ -181,7 +208,7 @@ class Model:
         """This classifier without its last activation, for its `outputs`."""
         if self.classes is None:
             raise ValueError("a regression has no class probabilities")
-        return replace(self, network=self.network.up_to_logits())
+        return replace(self, network=self.network.up_to_logits(), average=self.average and self.average.up_to_logits())
 
     def _logits(self, X: ArrayLike, scaled: bool) -> np.ndarray:
         a = _columns(self.up_to_logits.outputs(X, scaled=scaled))
@@ -196,6 +223,18 @@ class Model:
         spread = np.exp(_columns(self.outputs(X, scaled=scaled))[:, 1], dtype=np.float64)
         return spread if self.target is None else spread * self.target.scale
 
+    def intervals(self, X: ArrayLike, level: float = 0.9, *, scaled: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and upper ends of intervals that hold this share of new rows' targets."""
+        if self.classes is not None:
+            raise ValueError("intervals are for a regression; a classifier gives probabilities")
+        if self.misses is None:
+            raise ValueError(
+                "this model has no record of its errors for intervals: train it on a table, with validation"
+            )
+        predicted = self.predict(X, scaled=scaled)
+        half = intervals.half_widths(self.misses, predicted, level)
+        return predicted - half, predicted + half
+
     def checked(self, X: ArrayLike) -> np.ndarray:
         """X as an array of real numbers with a column for each input, though it may come in the input's shape.
 
@@ -208,7 +247,8 @@ class Model:
             X = X[list(self.features)]  # type: ignore[index, call-overload]
         X = with_nan(X)
         if X.shape[1:] != self.inputs.centre.shape:
-            if X.shape[1:] != (shape := self.network.input_shape):
+            shape = self.network.input_shape if self.parts.teams[0].basis is None else self.inputs.centre.shape
+            if X.shape[1:] != shape:
                 shaped = f" or rows × {' × '.join(map(str, shape))}" * (len(shape) > 1)
                 raise ValueError(f"X must be rows × {math.prod(shape)} inputs{shaped}, and its shape is {X.shape}")
             X = _columns(X)

@@ -75,7 +75,10 @@ _FIT = {
 } | {
     "batch_size": (str | None, option("Rows an update; all for full-batch gradient descent.", "N|all")),
     "validation": (str | None, option("The share of training rows that decide when to stop, or a file.", "SHARE|FILE")),
-    "noise": (float | None, option("Add Gaussian noise of this spread to the scaled training inputs.", "SPREAD")),
+    "members": (int | None, option("How many networks are averaged.", "N")),
+    "bins": (int | None, option("Quantile bins beside each bounded number; 0 for plain standardised inputs.", "N")),
+    "linear": (bool | None, option("Let a linear model join the average, where validation favours it.")),
+    "noise": (float | None, option("Add Gaussian noise of this spread to what the network is given.", "SPREAD")),
 }
 _Fit: Any = make_dataclass("Fit", [(name, a, b) for name, (a, b) in _FIT.items()], bases=(OptionGroup,), frozen=True)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from symgrad.language import sources
 from symgrad.tables.training import defaults
-from symgrad.tables.training.fitting import with_noise
+from symgrad.tables.training.members import with_noise
 
 OF_HIDDEN_LAYERS = ("units", "dropout", "ridge", "lasso")
 OF_LAST_LAYER = ("ridge", "lasso")

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from symgrad.models import targets
-from symgrad.models.model import FitRecord, Model
+from symgrad.models.average import FitRecord
+from symgrad.models.model import Model
 from symgrad.runtime.training.threads import threads_for
-from symgrad.tables.training.fitting import start
+from symgrad.tables.training.members import start
 from symgrad.tables.training.splits import Splits
 from symgrad.tuning.candidates import Candidate
 

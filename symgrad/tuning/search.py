@@ -20,7 +20,7 @@ from symgrad.runtime.training import holdout
 from symgrad.runtime.training.inputs import real_number, whole_number
 from symgrad.tables.encoding import dataset
 from symgrad.tables.training import defaults, scores
-from symgrad.tables.training.fitting import start
+from symgrad.tables.training.members import start
 from symgrad.tuning import arrays
 from symgrad.tuning.candidates import Candidate
 from symgrad.tuning.options import SearchOptions

@@ -47,11 +47,9 @@ def _start(problem: Problem, design: NetworkOptions, fit: FitOptions) -> tuple[S
     network, given = choices.network(problem, design, fit), choices.given(fit, design.model)
     model, own_rows = problem.model(network, {"noise": given.get("noise")}), None
     if isinstance(given.get("validation"), str):
-        held = fitting.validation(problem, model, given["validation"])
-        if isinstance(held, tuple):
-            own_rows = held
-        else:
-            given["validation"] = held
+        rows, given = fitting.rows_of(problem, network, given)
+        if rows.validation:
+            own_rows = rows.validation[0], model.encode(rows.validation[1]), *rows.validation[2:]
     first = Candidate(network, given, len(problem.X))
     scorer = Scorer(
         model, problem.X, model.encode(problem.y), problem.description.seed, own_rows, problem.splits, problem.weights

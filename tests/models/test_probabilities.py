@@ -13,8 +13,9 @@ from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
 import symgrad as sg
 from symgrad.estimators import NetClassifier, NetRegressor
+from symgrad.models.average import FitRecord
 from symgrad.models.export import to_onnx
-from symgrad.models.model import FitRecord, Model
+from symgrad.models.model import Model
 from symgrad.models.scaling import Scaling
 from symgrad.models.stacks import stack
 

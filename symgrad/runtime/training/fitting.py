@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NoReturn
@@ -13,7 +12,7 @@ from symgrad.runtime.training.augment import augmented_copy
 from symgrad.runtime.training.checking import checked_options
 from symgrad.runtime.training.declaration import declared
 from symgrad.runtime.training.holdout import chosen_rows, without
-from symgrad.runtime.training.inputs import Sample, as_array, checked_sample, checked_theta
+from symgrad.runtime.training.inputs import Sample, as_array, checked_sample
 from symgrad.runtime.training.layout import BEST, Layout
 from symgrad.runtime.training.lineage import Lineage
 from symgrad.runtime.training.progress import ProgressBar
@@ -174,8 +173,14 @@ class Run:
         self.session.set(waited=0)
         return None
 
+    def listen(self) -> None:
+        """Ctrl-C reaches only the main thread."""
+        if self.options.interrupt is not None and self.options.interrupt.is_set():
+            raise KeyboardInterrupt
+
     def go_on(self) -> str | None:
         """One call of the compiled loop. Gives the reason to stop, if it brought one."""
+        self.listen()
         event = self.session.go_on()
         if event == SUSPECT:
             self.judge(float(self.s["epoch_cost" if self.s["position"] else "last_epoch_cost"]) / self.divisor)
@@ -222,32 +227,3 @@ class Run:
         if fit.state["v"].max() == math.inf:  # the optimiser divides by it, so those weights have stopped moving
             self.diverge("the gradient's square overflowed")
         return fit
-
-
-def fit_network(job: Job, init: Callable[[int], np.ndarray], kind: type[Run]) -> Fit:
-    """Train from each start, and keep the best."""
-    options = job.options
-    given = options.theta if options.resume is None else options.resume.theta
-    best: tuple[float, Fit] | None = None
-    run = None
-    try:
-        with ProgressBar(options.progress) as bar:
-            for restart in range(options.restarts):
-                seed = ((options.seed or 0) + restart) % 2**64
-                run = kind(job, seed, init(seed) if restart or given is None else checked_theta(job.layout, given))
-                fit = run.complete(bar)
-                if options.restarts == 1:
-                    return fit
-                cost = job.cost(fit.theta, job.held or job.training, penalised=job.held is None)
-                best = (cost, fit) if best is None or cost < best[0] else best
-                if fit.stopped == "callback":
-                    return replace(best[1], stopped="callback")
-    except (KeyboardInterrupt, FloatingPointError) as error:
-        stopped = "interrupted" if isinstance(error, KeyboardInterrupt) else "diverged"
-        begun = run is not None and (run.s["updates"] or stopped == "diverged")
-        error.fit = run.result(stopped) if run and begun else None  # type: ignore[union-attr]
-        if best is not None and run is not None and not (job.held and run.s["best_cost"] < best[0]):
-            error.fit = replace(best[1], stopped=stopped)  # type: ignore[union-attr]
-        raise
-    assert best is not None
-    return best[1]

@@ -58,6 +58,7 @@ class QuasiNewtonRun(Run):
             trial.put(theta)
         trial.set(epoch=0, checks=0)
         while not trial.finished:
+            self.listen()
             trial.go_on()
         cost, gradient = float(trial.history[1, 0]), trial.get(GRADIENT).astype(np.float64)
         sound = math.isfinite(cost) and np.isfinite(gradient).all()

@@ -64,6 +64,7 @@ class Options(Settings):
     sample_weight: Any = None
     rows: Any = None
     resume: Any = None
+    interrupt: Any = None  # a threading.Event that, once set, acts as Ctrl-C
 
 
 WRITTEN = {each.name: each for each in fields(Options) if each.metadata}

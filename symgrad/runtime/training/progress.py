@@ -3,6 +3,7 @@
 import importlib.util
 import math
 import sys
+import threading
 import time
 from typing import Any
 
@@ -19,6 +20,7 @@ class ProgressBar:
         )
         self.transient = not wanted
         self.bar: Any = None
+        self.lock = threading.Lock()  # restarts share the bar
 
     def __enter__(self) -> "ProgressBar":
         return self
@@ -30,6 +32,10 @@ class ProgressBar:
     def show(self, session: Session, first_epoch: int, last_epoch: int) -> None:
         if time.perf_counter() < self.due:
             return
+        with self.lock:
+            self._draw(session, first_epoch, last_epoch)
+
+    def _draw(self, session: Session, first_epoch: int, last_epoch: int) -> None:
         if self.bar is None:
             from rich import console, progress
 

@@ -10,7 +10,7 @@ from symgrad.runtime.sizes import with_derived
 from symgrad.runtime.training.augment import noise, shifts
 from symgrad.runtime.training.checking import checked_option
 from symgrad.runtime.training.declaration import declared
-from symgrad.runtime.training.fitting import Job, Run, fit_network
+from symgrad.runtime.training.fitting import Job, Run
 from symgrad.runtime.training.holdout import split
 from symgrad.runtime.training.inputs import (
     as_array,
@@ -29,6 +29,7 @@ from symgrad.runtime.training.lbfgs import QuasiNewtonRun
 from symgrad.runtime.training.options import Options
 from symgrad.runtime.training.parts import part_module
 from symgrad.runtime.training.prediction import NO_MEMORY, PREDICTED, predictor
+from symgrad.runtime.training.restarts import Restarts
 from symgrad.runtime.training.results import Fit
 from symgrad.runtime.training.session import Session, address_of, measured_cost
 from symgrad.runtime.training.state import REPORT
@@ -207,7 +208,7 @@ class Trainer:
     def fit(self, X: Any, y: Any = None, **options: Any) -> Fit:  # type: ignore[valid-type]
         """Train with minibatches and early stopping. `Options` lists the arguments."""
         job = Job(self._layout, self._table, X, y, options)
-        return fit_network(job, self.init, QuasiNewtonRun if job.options.optimizer == "lbfgs" else Run)
+        return Restarts(job, self.init, QuasiNewtonRun if job.options.optimizer == "lbfgs" else Run).fit()
 
     fit.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
         [*list(inspect.signature(fit).parameters.values())[:3], *inspect.signature(Options).parameters.values()]

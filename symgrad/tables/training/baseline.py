@@ -1,6 +1,6 @@
-"""The linear models that a network has to beat. Both pass over X a block at a time, and never copy it."""
+"""The linear models that a network has to beat. They pass over X a block at a time, and never copy a large one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
@@ -10,26 +10,43 @@ from scipy.sparse.linalg import LinearOperator, lsqr
 from symgrad.cache import compile
 from symgrad.language.catalogue import default_loss
 from symgrad.language.network import Dense, Network
+from symgrad.models.average import Linear
 
 # Up to this many inputs, XᵀX is cheap to form and to factor.
 _NARROW = 2000
+_KEPT = 2**23  # cells, up to which the centred rows are made only once
 
 
 def least_squares(
     X: np.ndarray, y: np.ndarray, X_new: np.ndarray, sample_weight: np.ndarray | None = None
 ) -> np.ndarray:
-    """Predictions for `X_new`. Of equally good weights, the shortest are taken."""
-    mean, centre = _mean(X, sample_weight), np.average(y, weights=sample_weight)
-    root = 1.0 if sample_weight is None else np.sqrt(sample_weight)
-    if X.shape[1] <= _NARROW:
-        # X is rounded to float32, so a direction below a millionth of the largest is noise.
-        w = np.linalg.lstsq(_gram(X, mean, sample_weight), _back(X, mean, root**2 * (y - centre)), rcond=1e-12)[0]
+    """Predictions for `X_new`."""
+    return fit_least_squares(X, y, sample_weight).outputs(X_new)[:, 0]
+
+
+def fit_least_squares(
+    X: np.ndarray,
+    y: np.ndarray,
+    sample_weight: np.ndarray | None = None,
+    rows: np.ndarray | None = None,
+    penalty: np.ndarray | None = None,
+) -> Linear:
+    """Each weight's square costs its `penalty`. Without one, the shortest of equally good weights are taken."""
+    data = _Centred(X, y, sample_weight, rows)
+    centre = np.average(data.y.astype(np.float64), weights=data.weights)
+    root = 1.0 if data.weights is None else np.sqrt(data.weights)
+    if X.shape[1] > _NARROW:
+        shape = len(data.y), X.shape[1]
+        centred = LinearOperator(shape, lambda w: root * data.times(w), lambda r: data.back(root * r), dtype=np.float64)
+        w = lsqr(centred, root * (data.y - centre), atol=1e-10, btol=1e-10)[0]
     else:
-        centred = LinearOperator(
-            X.shape, lambda w: root * _times(X, mean, w), lambda r: _back(X, mean, root * r), dtype=np.float64
-        )
-        w = lsqr(centred, root * (y - centre), atol=1e-10, btol=1e-10)[0]
-    return _times(X_new, mean, w) + centre
+        gram, right = data.gram(), data.back(root**2 * (data.y - centre))
+        # X is rounded to float32, so a direction below a millionth of the largest is noise.
+        if penalty is None:
+            w = np.linalg.lstsq(gram, right, rcond=1e-12)[0]
+        else:
+            w = linalg.cho_solve(linalg.cho_factor(gram + np.diag(penalty + 1e-12 * gram.trace())), right)
+    return Linear(w[:, None], np.array([centre - data.mean @ w]))
 
 
 def quantile(
@@ -57,12 +74,19 @@ def quantile(
 def logistic(
     X: np.ndarray, y: np.ndarray, classes: int, X_new: np.ndarray, sample_weight: np.ndarray | None = None
 ) -> np.ndarray:
-    """Class probabilities for `X_new`, from the weights that minimise Σ −log p + ½‖w‖²."""
-    mean, (n, p) = _mean(X, sample_weight), X.shape
-    outputs = 1 if classes == 2 else classes
+    """Class probabilities for `X_new`."""
+    return np.exp(_log_probabilities(fit_logistic(X, y, classes, sample_weight).outputs(X_new)))
+
+
+def fit_logistic(
+    X: np.ndarray, y: np.ndarray, classes: int, sample_weight: np.ndarray | None = None, rows: np.ndarray | None = None
+) -> Linear:
+    """The weights that minimise Σ −log p + ½‖w‖². A fit on some `rows` is only a trial, and stops sooner."""
+    data, outputs = _Centred(X, y, sample_weight, rows), 1 if classes == 2 else classes
+    n, p = len(data.y), X.shape[1]
     # The search runs in coordinates where the inputs are uncorrelated, and so takes tens of steps, not thousands.
     curvature = 0.05
-    root = linalg.cholesky((curvature * _gram(X, mean, sample_weight) + np.eye(p)) / n) if p <= _NARROW else None
+    root = linalg.cholesky((curvature * data.gram() + np.eye(p)) / n) if p <= _NARROW else None
 
     last = Dense(1 if outputs == 1 else "K", "sigmoid" if outputs == 1 else "softmax", ridge="ridge")
     compiled = compile(Network("p", [last], default_loss(last.activation), reduction="sum"), dtype="float64")
@@ -70,7 +94,7 @@ def logistic(
     module = bound(n)
 
     def unmixed(v: np.ndarray, transposed: int) -> np.ndarray:
-        return v if root is None else linalg.solve_triangular(root, v, trans=transposed)
+        return v if root is None else linalg.solve_triangular(root, v, trans=transposed, check_finite=False)
 
     def weights(v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return unmixed(v[outputs:].reshape(p, outputs), 0), v[:outputs] / np.sqrt(curvature)
@@ -79,18 +103,19 @@ def logistic(
         W, b = weights(v)
         theta = module.pack({"W1": W.T, "b1": b})
         cost, gradient = 0.0, np.zeros_like(theta)
-        for rows, block in _blocks(X, mean):
+        for part, block in data.blocks():
             # Each block has its share of the penalty.
-            weighed = None if sample_weight is None else sample_weight[rows]
-            more, slope = bound(len(block)).backward(theta, block, y[rows], sample_weight=weighed)
+            weighed = None if data.weights is None else data.weights[part]
+            more, slope = bound(len(block)).backward(theta, block, data.y[part], sample_weight=weighed)
             cost, gradient = cost + more, gradient + slope
         named = module.unpack(gradient)
         return cost / n, np.concatenate([named["b1"] / np.sqrt(curvature), unmixed(named["W1"].T, 1).ravel()]) / n
 
     limits = {"gtol": 1e-7, "ftol": 1e-14, "maxiter": 20_000, "maxfun": 40_000, "maxcor": 20}
+    limits |= {} if rows is None else {"ftol": 1e-4, "maxiter": 40}
     best = optimize.minimize(objective, np.zeros((p + 1) * outputs), jac=True, method="L-BFGS-B", options=limits)
     W, b = weights(best.x)
-    return np.exp(_log_probabilities(_times(X_new, mean, W) + b))
+    return Linear(W, b - data.mean @ W)
 
 
 def _log_probabilities(logits: np.ndarray) -> np.ndarray:
@@ -99,27 +124,31 @@ def _log_probabilities(logits: np.ndarray) -> np.ndarray:
     return special.log_softmax(logits, axis=1)
 
 
-def _blocks(X: np.ndarray, mean: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    step = max(256, 2**17 // X.shape[1])
-    for start in range(0, len(X), step):
-        yield slice(start, start + step), X[start : start + step] - mean
+class _Centred:
+    """Some `rows` of X, or all, less their mean and in float64."""
 
+    def __init__(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None, rows: np.ndarray | None) -> None:
+        chosen = slice(None) if rows is None else rows
+        self.X, self.rows, self.y, self.weights = X, rows, y[chosen], None if weights is None else weights[chosen]
+        shares = np.ones(len(self.y)) if self.weights is None else self.weights
+        self.mean, self.kept = np.zeros(X.shape[1]), None
+        self.mean = self.back(shares) / shares.sum()
+        self.kept = list(self.blocks()) if len(self.y) * X.shape[1] <= _KEPT else None
 
-def _mean(X: np.ndarray, sample_weight: np.ndarray | None) -> np.ndarray:
-    if sample_weight is None:
-        return X.mean(axis=0, dtype=np.float64)
-    return _back(X, np.zeros(X.shape[1]), sample_weight) / sample_weight.sum()
+    def blocks(self) -> Iterable[tuple[slice, np.ndarray]]:
+        step = max(256, 2**17 // self.X.shape[1])
+        parts = (slice(start, start + step) for start in range(0, len(self.y), step))
+        return self.kept or (
+            (part, self.X[part if self.rows is None else self.rows[part]] - self.mean) for part in parts
+        )
 
+    def gram(self) -> np.ndarray:
+        root = None if self.weights is None else np.sqrt(self.weights)[:, None]
+        blocks = (block if root is None else root[part] * block for part, block in self.blocks())
+        return np.asarray(sum(block.T @ block for block in blocks))
 
-def _gram(X: np.ndarray, mean: np.ndarray, sample_weight: np.ndarray | None = None) -> np.ndarray:
-    root = None if sample_weight is None else np.sqrt(sample_weight)[:, None]
-    blocks = (block if root is None else root[rows] * block for rows, block in _blocks(X, mean))
-    return np.asarray(sum(block.T @ block for block in blocks))
+    def times(self, w: np.ndarray) -> np.ndarray:
+        return np.concatenate([block @ w for _, block in self.blocks()])
 
-
-def _times(X: np.ndarray, mean: np.ndarray, w: np.ndarray) -> np.ndarray:
-    return np.concatenate([block @ w for _, block in _blocks(X, mean)])
-
-
-def _back(X: np.ndarray, mean: np.ndarray, r: np.ndarray) -> np.ndarray:
-    return np.asarray(sum(block.T @ r[rows] for rows, block in _blocks(X, mean)))
+    def back(self, r: np.ndarray) -> np.ndarray:
+        return np.asarray(sum(block.T @ r[part] for part, block in self.blocks()))

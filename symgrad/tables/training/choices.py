@@ -16,6 +16,8 @@ from symgrad.tables.options import FitOptions, NetworkOptions, TableOptions
 from symgrad.tables.training import defaults
 from symgrad.tables.training.problem import Problem
 
+_NO_LAYERS = ("", "0")
+
 
 def task(options: NetworkOptions) -> Literal["regression", "classification"] | None:
     """The task that the network or its loss implies, if it implies one."""
@@ -43,7 +45,7 @@ def declared(options: NetworkOptions) -> Any:
 def network(problem: Problem, options: NetworkOptions = NetworkOptions(), fit: FitOptions = FitOptions()) -> Any:
     chosen = defaults.network(problem, fit.given().get("optimizer") or problem.description.fit.get("optimizer"))
     if options.hidden is not None:
-        chosen["hidden"] = [] if options.hidden.strip() in ("", "0") else _numbers(options.hidden, int, "--hidden")
+        chosen["hidden"] = [] if options.hidden.strip() in _NO_LAYERS else _numbers(options.hidden, int, "--hidden")
     if options.model:
         return _declared(problem, options, chosen["hidden"])
     for name in ("dropout", "ridge", "lasso"):
@@ -81,11 +83,19 @@ def _declared(problem: Problem, options: NetworkOptions, hidden: list[int]) -> A
     return columns.with_sizes(replace(own, inputs=width) if isinstance(own.inputs, str) else own, sizes)
 
 
-def fit(problem: Problem, options: FitOptions = FitOptions(), model: str | None = None) -> dict[str, Any]:
-    """JSON data for `training.train`. Options outrank a TOML file's `[training]`, which outranks the defaults."""
-    chosen, earlier = given(options, model), problem.description.fit
+def fit(
+    problem: Problem, options: FitOptions = FitOptions(), design: NetworkOptions = NetworkOptions()
+) -> dict[str, Any]:
+    """JSON data for `fitting.train`. Options outrank a TOML file's `[training]`, which outranks the defaults."""
+    chosen, earlier = given(options, design.model), problem.description.fit
     earlier = _suited(earlier, chosen.get("optimizer"))
-    return earlier | chosen if earlier else defaults.fit(len(problem.X), chosen)
+    return earlier | chosen if earlier else defaults.fit(len(problem.X), averaging(problem, design) | chosen)
+
+
+def averaging(problem: Problem, design: NetworkOptions) -> dict[str, Any]:
+    """The user's own network, or a linear one, is by default trained just as it stands."""
+    as_it_stands = design.model or (design.hidden is not None and design.hidden.strip() in _NO_LAYERS)
+    return {} if as_it_stands else defaults.average(len(problem.X))
 
 
 def given(options: FitOptions, model: str | None) -> dict[str, Any]:

@@ -24,6 +24,11 @@ def network(problem: Problem, optimizer: str | None = None) -> dict[str, Any]:
     return {"hidden": [128, 128], "activation": "relu", "dropout": round(dropout, 2), "ridge": float(f"{ridge:.2g}")}
 
 
+def average(rows: int) -> dict[str, Any]:
+    """Members pay less as the rows grow, and cost more."""
+    return {"members": 8 if rows < LARGE // 2 else 4 if rows < 2 * LARGE else 2, "bins": 16, "linear": True}
+
+
 def _noisiness(problem: Problem) -> float:
     """1, or less where least squares leaves under a tenth of the training variance: little noise needs little guard."""
     X, y = problem.X, problem.y
@@ -41,10 +46,13 @@ def ruled_out(given: dict[str, Any]) -> tuple[str, ...]:
 
 def fit(rows: int, given: dict[str, Any]) -> dict[str, Any]:
     """Arguments of `fit`: those `given`, and others that suit them."""
+    share = 0 if rows < TINY else 0.15 if rows < SMALL else 0.1
+    if given.get("members", 1) > 1 and TINY // 3 < rows < LARGE:  # what one member holds out, the others train on
+        share = 0.125
     chosen: dict[str, Any] = {
         "batch_size": 32 if rows < SMALL else 64 if rows < LARGE else 256,
         "learning_rate": _RATES.get(given.get("optimizer", "adam"), 1e-3),
-        "validation": 0 if rows < TINY else 0.15 if rows < SMALL else 0.1,
+        "validation": share,
         "on_plateau": "reduce",
     } | given
     if given.get("optimizer") == "lbfgs":

@@ -1,59 +1,77 @@
-"""Fitting a network to a problem."""
+"""Fitting a problem's model: its members, and then their average."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from symgrad.models import targets
+from symgrad.models.average import Average
 from symgrad.models.model import Model
+from symgrad.runtime.training.lbfgs import one_blas_thread
 from symgrad.tables.encoding import dataset
+from symgrad.tables.training import blending
+from symgrad.tables.training.members import FOR_ONE_RUN, OF_AN_AVERAGE, Rows, Training
 from symgrad.tables.training.problem import Problem
 
-_FOR_ONE_RUN = ("threads", "progress", "restarts")
+_FEW_LABELS = 8  # of a column, which keeps even its rare ones
 
 
 def train(problem: Problem, network: Any, arguments: dict[str, Any], resume: Model | None = None) -> Model:
     """The trained model. On Ctrl-C, the error carries the best so far as `model`, if training had begun."""
-    model = problem.model(network, {name: value for name, value in arguments.items() if name not in _FOR_ONE_RUN})
-    arguments = with_noise(arguments, model.module)
-    if isinstance(arguments.get("validation"), str):
-        arguments["validation"] = validation(problem, model, arguments["validation"])
-    first = start(model, problem.y, problem.description.seed) if resume is None else {"resume": resume.fit}
-    first["sample_weight"] = problem.weights
-    try:
-        return model.with_fit(model.module.fit(problem.X, model.encode(problem.y), **(first | arguments)))
-    except KeyboardInterrupt as interrupt:
-        if (fit := getattr(interrupt, "fit", None)) is not None:
-            interrupt.model = model.with_fit(fit)  # type: ignore[attr-defined]
-        raise
+    rows, own = rows_of(problem, network, arguments)
+    if resume is None:
+        return averaged([Training(rows, network, own)])
+    kept = OF_AN_AVERAGE | problem.description.fit
+    changed = {name: value for name, value in arguments.items() if value != kept.get(name)}
+    if "bins" in changed or changed.get("members", np.inf) < kept["members"]:
+        raise ValueError("--resume keeps a model's --bins, and all of its --members")
+    if kept["members"] > 1 and changed.get("validation", "0") != "0" and rows.validation is None:
+        raise ValueError("--resume keeps the --validation of an average, whose members have trained on the other rows")
+    changed |= {name: own[name] for name in own.keys() & {"validation"}}
+    return averaged(
+        [Training(rows, team.network, (team.options or own) | changed, team) for team in resume.parts.teams]
+    )
 
 
-def with_noise(arguments: dict[str, Any], module: Any) -> dict[str, Any]:
-    """The arguments as `module.fit` takes them, with an `augment` in place of `noise`."""
-    arguments = dict(arguments)
-    if noise := arguments.pop("noise", None):
-        arguments["augment"] = module.noise(noise)
-    return arguments
+def rows_of(problem: Problem, network: Any, arguments: dict[str, Any]) -> tuple[Rows, dict[str, Any]]:
+    """The training rows, and the arguments with a number for `validation`."""
+    model = problem.model(network, {name: value for name, value in arguments.items() if name not in FOR_ONE_RUN})
+    arguments, own_rows = dict(arguments), None
+    if isinstance(option := arguments.get("validation"), str):
+        if isinstance(held := dataset.share_or_file(option, "--validation"), float):
+            arguments["validation"] = held
+        else:
+            own_rows = problem.encoded(held, network)
+    amounts, flags = _columns(problem)
+    seed, splits = problem.description.seed, problem.splits
+    return Rows(model, problem.X, problem.y, seed, splits, amounts, flags, problem.weights, own_rows), arguments
 
 
-def validation(problem: Problem, model: Model, option: str) -> float | tuple[np.ndarray, ...]:
-    """What --validation names: a share, or a file's encoded rows."""
-    held = dataset.share_or_file(option, "--validation")
-    if isinstance(held, float):
-        return held
-    X, y, *weights = problem.encoded(held, model.network)
-    return X, model.encode(y), *weights
+def _columns(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers of the amounts, and of the flags but those of rare labels, whose weights would only fit noise."""
+    amounts, flags, start = [], [], 0
+    fewest = np.clip(len(problem.X) // 80, 2, 10)
+    for feature in problem.encoder.features:
+        own = np.arange(start, start := start + len(feature.names()))
+        amounts.append(own[: feature.amounts])
+        if len(feature.labels) > _FEW_LABELS:
+            common = problem.encoder.scaling.fill[own] * len(problem.X) > fewest - 0.5
+            own = own[common] if common.any() else own
+        flags.append(own[feature.amounts :])
+    return np.concatenate(amounts), np.concatenate(flags)
 
 
-def start(model: Model, y: np.ndarray, seed: int) -> dict[str, Any]:
-    """The seed, and for a target that cannot be scaled, first weights that predict its mean."""
-    network = model.network
-    if model.classes is not None or model.target is not None or not (last := targets.dense_last(network)):
-        return {"seed": seed}
-    mean, k = y.mean(), len(network.layers)
-    if not last.bias or not (last.activation == "identity" or (last.activation == "exp" and mean > 0)):
-        return {"seed": seed}
-    named = model.module.unpack(model.module.init(seed))
-    named[f"W{k}"] = named[f"W{k}"] / 10
-    named[f"b{k}"] = np.full_like(named[f"b{k}"], np.log(mean) if last.activation == "exp" else mean)
-    return {"seed": seed, "theta": model.module.pack(named)}
+def averaged(trainings: Sequence[Training]) -> Model:
+    """Train each network's members, and give each network its share."""
+    # With one thread in BLAS, no sum's order depends on the cores.
+    with one_blas_thread():
+        try:
+            for training in trainings:
+                training.run()
+            return blending.blended(trainings, bool(trainings[0].arguments.get("linear")))
+        except KeyboardInterrupt as interrupt:
+            if teams := [team for training in trainings if (team := training.team()).fits]:
+                equal = tuple(replace(team, share=1 / len(teams)) for team in teams)
+                interrupt.model = trainings[0].rows.model.averaging(Average(equal))  # type: ignore[attr-defined]
+            raise

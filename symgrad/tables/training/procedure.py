@@ -7,7 +7,7 @@ result = summary(posed, model, options)
 
 # ruff: noqa: RUF009 (the groups of options are frozen)
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -49,18 +49,24 @@ def _posed(data: Table, target: str, options: Options) -> Problem:
         table = choices.table(options.table, design)
         return problem.prepare(data, target, table, options.dialect, choices.declared(design))
     posed = problem.resumed(earlier.model, earlier.title, data, target, options.table, options.dialect)
-    if design.given() and choices.network(posed, design) != earlier.model.network:
+    if design.given() and choices.network(posed, design) != _declared(earlier.model):
         raise ValueError(f"{earlier.title} holds another network than these options give; to resume, leave them out")
     return posed
 
 
+def _declared(model: Model) -> Any:
+    """Its network, with an input for each of the table's and not for each column of a basis."""
+    plain = model.parts.teams[0].basis is None
+    return model.network if plain else replace(model.network, inputs=len(model.inputs.centre))
+
+
 def network_of(posed: Problem, options: Options = Options()) -> Any:
-    return options.resume.model.network if options.resume else choices.network(posed, options.design, options.fit)
+    return _declared(options.resume.model) if options.resume else choices.network(posed, options.design, options.fit)
 
 
 def trained(posed: Problem, options: Options = Options()) -> Model:
     """On Ctrl-C, the error carries the best so far as `model`, if training had begun."""
-    arguments = choices.fit(posed, options.fit, options.design.model)
+    arguments = choices.fit(posed, options.fit, options.design)
     return fitting.train(posed, network_of(posed, options), arguments, options.resume.model if options.resume else None)
 
 
