@@ -16,8 +16,7 @@ from symgrad.show.blocks import Blocks, differentiated
 from symgrad.show.formats import source, symbolic
 from symgrad.show.formats.document import Document
 from symgrad.show.notation import sides, tree
-from symgrad.show.notation.folding import Definition, length
-from symgrad.show.passes import reads
+from symgrad.show.notation.folding import Definition, length, reads
 from symgrad.show.sections import SectionWriter
 
 

@@ -10,7 +10,7 @@ import sympy as sp
 
 from symgrad.calculus.grad import grad
 from symgrad.calculus.learner import Learner
-from symgrad.ir.equations import bar, named_values
+from symgrad.ir.equations import Gradient, bar, named_values
 from symgrad.ir.ranges import look_ups
 from symgrad.language import translate
 from symgrad.language.catalogue import unknown
@@ -20,9 +20,9 @@ from symgrad.show.formats import latex, source, symbolic, text
 from symgrad.show.formats.document import Document
 from symgrad.show.formats.drawing import Drawing, Vertex, draw
 from symgrad.show.notation import sides
-from symgrad.show.notation.folding import Definition, length
+from symgrad.show.notation.folding import Definition, length, reads
 from symgrad.show.notation.typeset import Typesetter
-from symgrad.show.passes import Passes, printed, reads
+from symgrad.show.passes import Passes, printed
 from symgrad.show.sections import SectionWriter
 from symgrad.worked.options import At, PageOptions, ValueOptions, checked
 
@@ -118,7 +118,11 @@ class Derivation:
 
     @cached_property
     def _folded_whole(self) -> Passes:
-        return Passes(*self._printed.both, longest=LARGEST_FORMULA, letters=self._printed.shapes.letters)
+        return self._whole(*self._printed.both)
+
+    def _whole(self, *derived: Gradient) -> Passes:
+        letters, properties = self._printed.shapes.letters, self._declared.properties
+        return Passes(*derived, longest=LARGEST_FORMULA, letters=letters, properties=properties)
 
     def _refuse_look_up(self, name: str) -> None:
         if any(look_up.name == name for look_up in look_ups(self._declared)):
@@ -134,11 +138,7 @@ class Derivation:
             if plain not in program.shapes or plain in program.hidden or plain == program.steps[-1].name:
                 known = (line.name.removesuffix(bar("")) for line in choices[0].backward)
                 raise unknown("gradient", plain, tuple(known))
-            passes = Passes(
-                grad(replace(program, wrt=(plain,)), shortcuts=False),
-                longest=LARGEST_FORMULA,
-                letters=self._printed.shapes.letters,
-            )
+            passes = self._whole(grad(replace(program, wrt=(plain,)), shortcuts=False))
         short = {key: side for key, side in passes.shortcuts.items() if length(side.value) <= LONGEST_SHORTCUT}
         found = passes.written_out((), LARGEST_EXPRESSION) if without_bars else passes.lines | short
         line = found.get(bar(plain))
@@ -146,7 +146,7 @@ class Derivation:
             raise ValueError(
                 f"the gradient for {plain} is too long for one expression; give names to more of its parts"
             )
-        return passes, line
+        return passes, passes.simplifier.finished(line) if without_bars else line
 
     @cached_property
     def _typesetter(self) -> Typesetter:

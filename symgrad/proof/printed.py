@@ -1,7 +1,8 @@
 """What a derivation prints, read back as steps, so that the very formulas on the page can be tested."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 import sympy as sp
 
@@ -12,10 +13,11 @@ from symgrad.language.reader import syntax
 from symgrad.language.reader.expressions import Reader
 from symgrad.language.reader.tensors import StepList, Tensor
 from symgrad.show.blocks import Blocks, Key
+from symgrad.show.chain import Chain
 from symgrad.show.formats import source
 from symgrad.show.loops import Loop
 from symgrad.show.notation import sides, tree
-from symgrad.show.notation.folding import Definition
+from symgrad.show.notation.folding import Definition, Mean
 from symgrad.show.notation.guards import is_ordinary
 from symgrad.show.notation.tree import Node
 from symgrad.show.passes import Passes
@@ -32,15 +34,31 @@ class Printed:
 
 
 def read_back(passes: Passes) -> Printed:
-    """The lines' first sides; their last sides; the answers; and the index form, where it has ranges to state."""
+    """Each side of the lines in turn; the answers; and the index form, where it is more than a change of notation."""
     reading = _Reading(passes)
     first = reading.lines(passes.in_order(passes.backward, "matrix"))
-    last = first | {name: reading.steps(line) for name, line in passes.shortcuts.items() if name in first}
-    answers = [reading.steps(line) for line in passes.answers.values()]
+    stages = [[line, *passes.stages[name][:-1]] for name, line in passes.shortcuts.items() if name in first]
+    forms = [{line.name: reading.steps(line) for line in filter(None, run)} for run in zip_longest(*stages)]
+    last = (passes.shortcuts.get(line.name, line) for line in passes.backward)
     unusual = [line for line in passes.backward if not is_ordinary(line.value, passes.shapes)]
-    indexed = first | {line.name: reading.steps(line, "index") for line in unusual}
-    others = [_joined(form.values()) for form in (last, indexed) if form != first]
-    return Printed(_joined(first.values()), (*others, _joined(answers)))
+    unusual += [line for line in last if line.value.has(Mean) or line.symmetric]
+    forms.append({line.name: reading.steps(line, "index") for line in unusual})
+    formed = {name: pair for name in passes.jacobians if (pair := passes.through_jacobian(name))}
+    forms.append({name: reading.side(passes.jacobians[name], *pair) for name, pair in formed.items()})
+    forms.append(dict(_local_derivatives(passes, reading)))
+    # A loop's lines only make sense together.
+    others = [form if passes.shapes.loops.keys().isdisjoint(form) else first | form for form in forms if form]
+    answers = [reading.steps(line) for line in passes.answers.values()]
+    return Printed(_joined(first.values()), (*(_joined(form.values()) for form in others), _joined(answers)))
+
+
+def _local_derivatives(passes: Passes, reading: "_Reading") -> Iterator[tuple[str, tuple[Step, ...]]]:
+    """The index form's stage with the local derivatives put in, where those are not just as `grad` gave them."""
+    chain = Chain(passes)
+    for line in passes.backward:
+        filled = chain.working(line, sides.lettered(line, passes.shapes))[1:]
+        if filled and line.name in chain.simplified:
+            yield line.name, reading.side(line, sides.of(line, passes.shapes, "index")[0], *filled)
 
 
 @dataclass(frozen=True)
@@ -64,7 +82,7 @@ def read_back_blocks(model: Graph | Trainable, kind: str) -> BlocksPrinted:
 
 def as_steps(passes: Passes, node: Node, indices: Sequence[Index]) -> tuple[Step, ...]:
     """Steps that end in the value of any printed formula. The `indices` in it are the first axes."""
-    return _Reading(passes).formula(node, indices, passes.lines.values())
+    return _Reading(passes).formula(node, indices)
 
 
 def _joined(runs: Iterable[Iterable[Step]]) -> tuple[Step, ...]:
@@ -76,7 +94,8 @@ class _Reading:
         self.arrays, self.program, self.taken = passes.shapes, passes.program, set(passes.shapes)
         self.shapes = dict(passes.shapes)
         self.written: list[Step] = []  # for the line in hand
-        self.functions: dict[str, Callable[[sp.Expr], sp.Expr]] = {}
+        bodies = (term.body for step in passes.steps if isinstance(step, Equation) for term in step.terms)
+        self.functions = {each.label: each.func for body in bodies for each in body.atoms(Abstract)}
         # An array may have the name of a size or a rate, so those go by other names here.
         self.values = {f"_{symbol.name}": symbol for symbol in named_values(passes.program)}
 
@@ -88,7 +107,7 @@ class _Reading:
 
     def block(self, line: Definition, right: Node, indexed: bool) -> tuple[Step, ...]:
         """`right` is one entry, or else the whole block, which may have been flattened."""
-        self._begin(line)
+        self.written = []
         shape, letters = self.arrays[line.name], sides.lettered(line, self.arrays).letters
         indices = [Index(letters[index], index.size) for index in line.indices if indexed]
         total: list[Term] = []
@@ -97,13 +116,9 @@ class _Reading:
             total += self._read(whole, indices).at(line.indices)
         return self._end(Equation(line.name, line.indices, tuple(total)))
 
-    def formula(self, node: Node, indices: Sequence[Index], lines: Iterable[Definition]) -> tuple[Step, ...]:
-        self.functions = {each.label: each.func for line in lines for each in line.value.atoms(Abstract)}
+    def formula(self, node: Node, indices: Sequence[Index]) -> tuple[Step, ...]:
         array = self._read(node, indices)
         return self._end(Equation("_value", array.axes, array.terms))
-
-    def _begin(self, line: Definition) -> None:
-        self.functions, self.written = {node.label: node.func for node in line.value.atoms(Abstract)}, []
 
     def _end(self, last: Equation) -> tuple[Step, ...]:
         return tuple(replace(s, absorbing=True) if isinstance(s, Equation) else s for s in (*self.written, last))
@@ -123,17 +138,24 @@ class _Reading:
         return before | {name: self.steps(line, form, name) for name, line in zip(names, loop.lines)}
 
     def steps(self, line: Definition, form: str = "matrix", name: str = "") -> tuple[Step, ...]:
-        self._begin(line)
+        self.written = []
         terms = sp.Add.make_args(line.value)
         total: list[Term] = []
         for start in range(0, len(terms), _TERMS_AT_ONCE):
             part = replace(line, value=sp.Add(*terms[start : start + _TERMS_AT_ONCE]))
             left, right = sides.typed(part, self.arrays) if form == "matrix" else sides.of(part, self.arrays, form)
-            shown = left.label if left.args else ()
-            letters = sides.lettered(part, self.arrays, len(shown)).letters
-            indices = [Index(letters[index], index.size) for index in shown]
-            total += self._read(right, indices, line.name in self.arrays.loops and not line.fixed).at(line.indices)
+            total += self._terms(part, left, right)
         return self._end(Equation(name or line.name, line.indices, tuple(total)))
+
+    def side(self, line: Definition, left: Node, right: Node) -> tuple[Step, ...]:
+        self.written = []
+        return self._end(Equation(line.name, line.indices, tuple(self._terms(line, left, right))))
+
+    def _terms(self, line: Definition, left: Node, right: Node) -> Iterable[Term]:
+        shown = left.label if left.args else ()
+        letters = sides.lettered(line, self.arrays, len(shown)).letters
+        indices = [Index(letters[index], index.size) for index in shown]
+        return self._read(right, indices, line.name in self.arrays.loops and not line.fixed).at(line.indices)
 
     def _read(self, node: Node, indices: Sequence[Index], in_loop: bool = False) -> Tensor:
         """The indices, which the formula has as subscripts, are the first axes."""
@@ -148,6 +170,8 @@ class _Reading:
     def _readable(self, node: Node) -> Node:
         if node.op == "setting":
             return tree.symbol(f"_{node.label}")
+        if node.op == "constant":
+            return source.with_sizes_apart(node, self.shapes)
         if node.op == "array":
             # The language can give an array entry by entry only on a line of its own.
             indices = tuple(Index(index.label, size) for index, size in zip(node.args[1:], node.shape))

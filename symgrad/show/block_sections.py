@@ -29,7 +29,7 @@ def sections(blocks: Blocks, writer: SectionWriter) -> list[Section]:
             flattened, notes[0] = True, writer.type.shape(right.shape)
         elif right.is_row:
             notes[0] = writer.type.shape((sp.S.One, *right.shape))
-        lines.append(writer.line(blocks.left(key, indexed), [right], notes))
+        lines.append(writer.line(blocks.left(key, indexed), [right], [*notes, *writer.reasons(blocks.lines[name])]))
     closing = [*_mirrors(blocks, writer), *[_FLATTENED] * flattened]
     return [*found, Section(blocks.kind.title(), (_opening(blocks, writer), *lines, *closing))]
 

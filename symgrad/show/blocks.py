@@ -1,24 +1,25 @@
 """A Jacobian or a Hessian as lines: a block for each array, or pair of arrays, and the parts that the blocks share."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from symgrad.calculus.higher import derived
-from symgrad.calculus.shortcuts import respelt
+from symgrad.calculus.shortcuts import respelt, with_shortcuts
 from symgrad.ir.equations import Call, Gradient, Program, Step, bar, entries, parts
 from symgrad.ir.rewriting import only_needed
 from symgrad.language.graph import Graph, Trainable
 from symgrad.show import loops
 from symgrad.show.doubts import without_doubts
 from symgrad.show.notation import kronecker, sides, tree
-from symgrad.show.notation.folding import Definition, length
+from symgrad.show.notation.folding import Definition, length, reads
 from symgrad.show.notation.guards import is_ordinary
 from symgrad.show.notation.layout import NoMatrixForm
 from symgrad.show.notation.recognising import in_names
 from symgrad.show.notation.tree import Node
-from symgrad.show.passes import LONGEST, Passes, declared
+from symgrad.show.passes import LONGEST, Passes, declared, without_totals
+from symgrad.show.simplifying.simplifier import Simplifier
 
 Key = tuple[str, ...]
 # The most that is printed: arrays to differentiate by, steps of the model, and values named on all the lines.
@@ -47,7 +48,7 @@ class Blocks(Passes):
             raise self._too_large(
                 f"it has {len(program.wrt)} arrays to differentiate by, and {len(program.steps)} steps"
             )
-        found, order = derived(program, kind), program.wrt.index
+        found, order = derived(without_totals(program), kind), program.wrt.index
         self.results = {key: name for key, name in found.results.items() if order(key[0]) <= order(key[-1])}
         # The stable form has the same values under the same names, so the blocks can follow the declared steps.
         further = [step for step in without_doubts(found.program).steps if step.name not in program.shapes]
@@ -56,12 +57,24 @@ class Blocks(Passes):
         hidden = frozenset(step.name for step in further) - set(self.results.values())
         cost = program.steps[-1].name
         steps = Gradient(forward=program, backward=tuple(further), bars={cost: bar(cost)}, links=(), hidden=hidden)
-        super().__init__(steps, longest=longest, given=given, equations=equations)
-        self.shapes.derivatives = {step.name for step in further}
+        super().__init__(steps, longest=longest, given=given, equations=equations, properties=program.properties)
         self.answers = {}
         self.shared = [line for line in self.backward if line.name not in self.results.values()]
         if not self._whole and (size := sum(length(line.value) for line in self.backward)) > _MOST_VALUES:
             raise self._too_large(f"it names {size:,} values")
+
+    def _simplify(self, properties: Mapping[str, str]) -> None:
+        """A block has only its finished side."""
+        further = [name for name in self.lines if name not in self.program.shapes]
+        self.shapes.derivatives = {step.name for step in self.derived.backward}
+        self.simplifier, self.compact = Simplifier(self.forward, self._spellings(), self.shapes, properties), {}
+        self.lines |= {name: self.simplifier.finished(self.lines[name]) for name in further}
+
+    def _spellings(self) -> list[Definition]:
+        stable = with_shortcuts(self.program)
+        steps = Gradient(forward=stable, backward=(), bars=self.derived.bars, links=(), hidden=frozenset())
+        lines = Passes(steps, given=self.given.values(), equations=self.equations, raw=True).forward
+        return [line for line in lines if {*self.lines, *stable.inputs}.issuperset(reads(line.value))]
 
     def _too_large(self, why: str) -> ValueError:
         return ValueError(f"this {self.kind.title()} is too large to read: {why}; take fewer arrays, or fewer layers")
@@ -89,8 +102,8 @@ class Blocks(Passes):
         line = self.lines[self.results[key]]
         columns = line.indices[self.places(key)[-1][1]]
         rows = line.indices[: len(line.indices) - len(columns)]
-        if form == "matrix" and len(line.indices) <= 2:
-            left, right = sides.of(line, self.shapes, form)
+        if (form == "matrix" and len(line.indices) <= 2) or sides.is_table(line, self.shapes):
+            left, right = sides.of(line, self.shapes, "matrix")
             if not left.args:
                 is_row = not rows and len(columns) == 1 and line.value != 0
                 return Node("transpose", (right,), shape=right.shape) if is_row else right, False

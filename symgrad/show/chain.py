@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, product, zip_longest
 
 import sympy as sp
@@ -15,6 +15,7 @@ from symgrad.show.notation.guards import guarded
 from symgrad.show.notation.index_form import IndexForm
 from symgrad.show.notation.tree import Node
 from symgrad.show.passes import LONGEST, Passes
+from symgrad.show.simplifying.algebra import common
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Chain:
     def __init__(self, passes: Passes) -> None:
         self.passes = passes
         self._serial = count()
+        self.simplified: set[str] = set()  # the bars for which `working` has rewritten a local derivative
         self._links: dict[tuple[str, str], list[Link]] = defaultdict(list)
         for link in passes.derived.links:
             self._links[parts(link.output)[0], parts(link.input)[0]].append(link)
@@ -95,13 +97,27 @@ class Chain:
         for user, local in reversed(users.items()):
             inner = form.within(local.out)
             partial = Node("partial", (inner.entry(tree.symbol(user), local.out), below))
+            slope = self._slope(sp.Add(*local.value(local.out, line.indices)), inner, local.out, line.name)
             if user == self.passes.cost and not self.passes.program.takes_bar:
                 rule.append(partial)
-                filled.append(inner.node(guarded(sp.Add(*local.value((), line.indices)), form.shapes, deltas=True)))
+                filled.append(slope)
                 continue
             carried = inner.node(entry(bar(user), *local.out))
-            slope = inner.node(guarded(sp.Add(*local.value(local.out, line.indices)), form.shapes, deltas=True))
             rule.append(inner.over("sum", local.out, tree.times(carried, partial)))
             filled.append(inner.over("sum", local.out, tree.times(carried, slope)))
         known = all(local.terms for local in users.values())
         return [tree.add(*rule), *([tree.add(*filled)] if known else [])]
+
+    def _slope(self, value: sp.Expr, form: IndexForm, out: tuple[Index, ...], name: str) -> Node:
+        """A local derivative. A softmax's is y_k·(δ_kj − y_j), with the output's index first."""
+        plain, mixed = self.passes.simplifier.plain(value), name in self.passes.shapes.mixed
+        plain = common(plain, freely=True) if mixed else plain
+        self.simplified.update([name] * (plain != value))
+        node = form.node(guarded(plain, form.shapes, deltas=True))
+        return _led_by(node, [form.node(index) for index in out]) if mixed else node
+
+
+def _led_by(node: Node, indices: list[Node]) -> Node:
+    if node.op == "entry" and node.args[0].op == "delta":
+        return replace(node, args=(node.args[0], *sorted(node.args[1:], key=lambda place: place not in indices)))
+    return replace(node, args=tuple(_led_by(arg, indices) for arg in node.args))

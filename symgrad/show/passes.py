@@ -11,26 +11,34 @@ from symgrad.calculus.grad import grad
 from symgrad.calculus.learner import Learner
 from symgrad.calculus.primitives import Group
 from symgrad.calculus.spectral import FUNCTIONS
-from symgrad.ir.equations import Call, Gradient, Program, Step, bar, entries, entry, named_values, parts
+from symgrad.ir.equations import Call, Gradient, Program, Step, bar, entry, named_values
+from symgrad.ir.properties import while_varying
 from symgrad.ir.ranges import demands
 from symgrad.language import translate
 from symgrad.language.graph import Graph, Trainable
 from symgrad.show import loops
 from symgrad.show.doubts import without_doubts
+from symgrad.show.notation import sides
 from symgrad.show.notation.arrays import Arrays
-from symgrad.show.notation.folding import Definition, Folder, axes, copied, length
+from symgrad.show.notation.folding import Definition, Folder, axes, copied, length, reads
+from symgrad.show.notation.tree import Node
+from symgrad.show.simplifying.jacobians import with_jacobian
+from symgrad.show.simplifying.normalising import with_means
+from symgrad.show.simplifying.simplifier import Simplifier
 
 # A hidden step that names more values than this keeps a line to itself. It also stops nesting from growing without end.
 LONGEST = 40
 # A gradient is also shown with no bars in it, if that makes it no longer than this.
 _SHORT = 14
+# A side that only leads to a shorter one is left out if it is longer than this.
+_LONGEST_STAGE = 24
 
 
 class Passes:
     """`derived` follows the equations as they were declared, and `stable` is the derivation that is compiled.
 
     `given` says how some of the inputs are to be written, and `equations` is the text that was declared. Its
-    `letters` for indices are kept.
+    `letters` for indices are kept. The lines are simplified under the `properties`, and not at all if they are `raw`.
     """
 
     def __init__(
@@ -42,6 +50,8 @@ class Passes:
         given: Iterable[Definition] = (),
         equations: str = "",
         letters: Sequence[str] = (),
+        properties: Mapping[str, str] | None = None,
+        raw: bool = False,
     ) -> None:
         self.both = derived, stable or derived
         # A running total is shown as a sum, but counted as the loop that it is.
@@ -69,18 +79,71 @@ class Passes:
         forward = self.program.shapes
         self.equations = equations
         for equation in equations.splitlines():
-            name, *words = re.findall(r"[^\W\d]\w*", equation) or [""]
+            name, *words = re.findall(r"[^\W\d]\w*|(?<![\[.\d])\d+", equation) or [""]
             if name in self.lines:
-                own = reads(self.lines[name].value)
-                self.lines[name] = replace(self.lines[name], words=tuple(word for word in words if word in own))
+                self.lines[name] = replace(self.lines[name], words=tuple(words))
         self.forward = [line for name, line in self.lines.items() if name in forward]
-        self.backward = [line for name, line in self.lines.items() if name not in forward]
         loops.find_starts(self.forward, self.shapes)
         self.stable: Passes | None = None
         if stable and stable.steps != self.both[0].steps:
             self.stable = Passes(
-                stable, longest=longest, given=self.given.values(), equations=equations, letters=letters
+                stable, longest=longest, given=self.given.values(), equations=equations, letters=letters, raw=True
             )
+        self.stages: dict[str, list[Definition]] = {}
+        if not raw:
+            self._simplify(properties or {})
+        self.backward = [line for name, line in self.lines.items() if name not in forward]
+
+    def _simplify(self, properties: Mapping[str, str]) -> None:
+        """Tidy the backward lines, and find the `stages` that follow the first side of each line."""
+        forward, stable = self.program.shapes, self.stabilised
+        spellings = self._spellings()
+        self.simplifier = simplifier = Simplifier(self.forward, spellings, self.shapes, properties)
+        self.compact = simplifier.compact(self.lines)
+        for each in simplifier.normalisations:
+            names = [*each.between, each.result]
+            self.lines |= {name: replace(self.lines[name], value=with_means(self.lines[name].value)) for name in names}
+            names += [line.name for line in self.forward if each.result in reads(line.value)]
+            read = [read for name in names for read in reads(self.lines[name].value)]
+            self.shapes.broadcast.update(names, map(bar, read))
+        for name, line in self.lines.items():
+            if name in forward:
+                self.stages[name] = [stable[name]] if name in stable else []
+                continue
+            first = simplifier.tidied(line)
+            second = simplifier.tidied(stable[name]) if name in stable else first
+            second = self.compact.get(name) or simplifier.totalled(second)
+            *way, last = dict.fromkeys([first, second, simplifier.assuming(second)])
+            if name in self.compact or last.symmetric:
+                own = name.removesuffix(bar("")) in last.symmetric
+                way = [side for side in way if length(side.value) <= _LONGEST_STAGE and not own]
+            self.lines[name], *self.stages[name] = *way, last
+        self.forward = [self.lines[line.name] for line in self.forward]
+        self.shapes.mixed = set(self.jacobians)
+
+    def _spellings(self) -> list[Definition]:
+        """The stable spellings of the forward lines."""
+        return [side for name, side in self.stabilised.items() if name in self.program.shapes]
+
+    @cached_property
+    def jacobians(self) -> dict[str, Definition]:
+        """The lines that come through a softmax, with its Jacobian formed."""
+        own = (line for name, line in self.lines.items() if name not in self.program.shapes)
+        found = ((line, with_jacobian(line.value)) for line in own if self.shapes.loops.keys().isdisjoint([line.name]))
+        return {line.name: replace(line, value=value) for line, value in found if value != line.value}
+
+    def through_jacobian(self, name: str) -> tuple[Node, Node] | None:
+        """The two sides of such a line in matrix form, for the whole array or else for one row."""
+        for subscripts in (0, 1) if name in self.jacobians else ():
+            left, right = sides.of(self.jacobians[name], self.shapes, "matrix", subscripts)
+            if left.op != "entry":
+                return left, right
+        return None
+
+    @cached_property
+    def shortcuts(self) -> dict[str, Definition]:
+        """The last side of each line that has several."""
+        return {name: stages[-1] for name, stages in self.stages.items() if stages}
 
     def _alike(self, lines: Mapping[str, Definition]) -> dict[str, Definition]:
         """Those of the stable derivation's lines in which each name means what it does here."""
@@ -94,8 +157,8 @@ class Passes:
         return {name: line for name, line in lines.items() if known.issuperset([name, *reads(line.value)])}
 
     @cached_property
-    def shortcuts(self) -> dict[str, Definition]:
-        """The second side of each line that is computed in another way than it is written."""
+    def stabilised(self) -> dict[str, Definition]:
+        """Each line that is computed in another way than it is written, as it is computed."""
         sides = self._alike(self.stable.lines) if self.stable else {}
         moved = (replace(self.lines[name], value=side.at(self.lines[name].indices)) for name, side in sides.items())
         return {side.name: side for side in moved if side.value != self.lines[side.name].value}
@@ -115,7 +178,9 @@ class Passes:
     def answers(self) -> dict[str, Definition]:
         """The inputs' bars with the bars between written out, where that is short."""
         wanted = [bar(name) for name in self.program.wrt]
-        return {name: line for name, line in self.written_out(wanted, _SHORT).items() if name in wanted}
+        found = self.written_out(wanted, _SHORT + 2 * len(self.simplifier.facts.sums_to_one))
+        own = (line for name, line in found.items() if name in wanted and name not in self.compact)
+        return {line.name: line for line in map(self.simplifier.finished, own) if length(line.value) <= _SHORT}
 
     def _fold(self, hidden: Collection[str], longest: int) -> dict[str, Definition]:
         self.folder = Folder(self.shapes, self.program.shapes)
@@ -220,14 +285,18 @@ def _index_letters(equations: str, program: Program) -> list[str]:
     return [word for word in dict.fromkeys(re.findall(r"\b[a-z]\b", subscripts)) if word not in names]
 
 
-def reads(value: sp.Expr) -> list[str]:
-    return list(dict.fromkeys(parts(node)[0] for node in entries(value)))
-
-
 def printed(model: Graph | Trainable) -> Passes:
     """The lines of a model's derivation, in the names of its equations."""
     program, given, equations = declared(model)
-    return Passes(grad(program, shortcuts=False), grad(program), given=given, equations=equations)
+    free = without_totals(program)
+    return Passes(
+        grad(free, shortcuts=False), grad(free), given=given, equations=equations, properties=program.properties
+    )
+
+
+def without_totals(program: Program) -> Program:
+    """Differentiation would use Σ y = 1 unseen, but a page shows that step."""
+    return replace(program, properties=while_varying(program.properties, program.inputs))
 
 
 def declared(model: Graph | Trainable) -> tuple[Program, list[Definition], str]:

@@ -7,67 +7,21 @@ from functools import cached_property
 import sympy as sp
 
 from symgrad.ir.equations import bar
-from symgrad.show import counts, loops
+from symgrad.ir.properties import PROPERTIES
+from symgrad.show import counts, legend, loops
 from symgrad.show.chain import Chain
 from symgrad.show.formats.document import EQUALS, Line, Meaning, Prose, Section, prose
 from symgrad.show.notation import sides, tree
-from symgrad.show.notation.boxes import COMMA, Atom, Box, Fence, Script, joined, row
+from symgrad.show.notation.boxes import COMMA, Atom, Box, joined, row
 from symgrad.show.notation.folding import Definition
 from symgrad.show.notation.index_form import IndexForm
 from symgrad.show.notation.tree import Node
-from symgrad.show.notation.typeset import SIGNS, Typesetter
+from symgrad.show.notation.typeset import Typesetter
 from symgrad.show.passes import Passes
 
 _TWO_SIDES = prose("Where a line has two sides, the second is the one that is computed, as it is more stable.")
-_SHORTCUT = prose("Where a bar's last side skips a link of the chain, that side is computed, as it is more stable.")
-_LEGEND: dict[str, tuple[Box, str]] = {
-    "times": (Atom("⊙", "mark"), " multiplies entry by entry"),
-    "divided": (Atom("⊘", "mark"), " divides entry by entry"),
-    "ones": (Atom("1", "bold"), " is a column of ones"),
-    "unit": (Atom("e", "bold"), " is a column of the identity, counted from 0"),
-    "sizes": (Script(Fence(Atom("·", "mark"), "‖", "‖"), Atom("1", "label")), " adds up the entries' absolute values"),
-    "step": (Atom("step", "word"), " is 1 above zero and otherwise 0"),
-    "tril": (Atom("tril", "word"), " keeps the lower triangle"),
-    "delta": (Atom("δ"), " is 1 where its two indices are equal and otherwise 0"),
-    "holds": (
-        Fence(Atom("·", "mark"), "[", "]"),
-        " is 1 where it holds and otherwise 0, so entries that tie share a bar equally",
-    ),
-    "part": (
-        Script(Atom("x"), Atom("t")),
-        " among whole arrays is that row, taken as a column, or that matrix of a stack",
-    ),
-    "slice": (
-        Script(Atom("x"), row(Atom("a"), Atom(":", "mark"), Atom("b"))),
-        " is the slice from a up to but not including b, counted from 0",
-    ),
-    "join": (
-        Fence(row(Atom("u"), Atom(";", "mark"), Atom("v")), "[", "]"),
-        " puts one above the other, and a comma side by side",
-    ),
-    "pad": (Atom("pad", "word"), " adds that many zeros before and after, along each axis"),
-    "cumsum": (Atom("cumsum", "word"), " gives the running totals"),
-    "flip": (Atom("flip", "word"), " reverses the order"),
-    "reshape": (
-        row(Atom("flatten", "word"), Atom(" and ", "prose"), Atom("reshape", "word")),
-        " keep the entries in order, with the last index changing fastest",
-    ),
-}
-_FUNCTIONS = {
-    "eigvalsh": " gives the eigenvalues of a matrix's symmetric part, in ascending order",
-    "eigenvectors": " has the unit eigenvectors of a matrix's symmetric part as its columns, by ascending eigenvalue",
-    "svdvals": " gives the singular values, in descending order",
-    "svd_u": " has the left singular vectors of the thin SVD as its columns",
-    "svd_vt": " has the right singular vectors of the thin SVD as its rows",
-    "gaps": " of a vector has, in row i and column j, one over (entry j minus entry i), and 0 on the diagonal",
-    "gap_sums": " of a vector has, in row i and column j, one over (entry j plus entry i), and 0 on the diagonal",
-    "reciprocals": " gives one over each entry",
-    "expm": " is the matrix exponential",
-    "gammaln": " is the logarithm of the gamma function's absolute value",
-    "digamma": " is the derivative of gammaln",
-    "polygamma": " of n and z is the nth derivative of digamma at z, or derivative n + 1 of gammaln",
-}
-_LEGEND |= {name: (Atom(name, "word"), meaning) for name, meaning in _FUNCTIONS.items()}
+_SHORTCUT = prose("Where a bar's side skips a link of the chain, the compiled code does too, as that is more stable.")
+_COMPACT = prose("The last side of a normalised array's bar has the bars of its statistics written out and gathered.")
 
 
 class SectionWriter:
@@ -86,13 +40,7 @@ class SectionWriter:
     def line(self, left: Node, rights: Iterable[Node], notes: Iterable[Box] = ()) -> Line:
         """The line, without a side that only repeats another."""
         rights = list(rights)
-        self._signs.update(
-            sign
-            for side in (left, *rights)
-            if tree.factors(side)[0] != 0
-            for node in _seen(side)
-            for sign in _signs(node)
-        )
+        self._signs.update(*map(legend.signs_in, (left, *rights)))
         shown = tuple(dict.fromkeys(map(self.type.box, rights)))
         return Line(self.type.box(left), shown, tuple(notes), meaning=Meaning(left, tuple(rights)))
 
@@ -127,7 +75,7 @@ class SectionWriter:
         run = self.passes.in_order(lines, self.form)
         for each, following in zip(run, [*run[1:], None]):
             if isinstance(each, Definition):
-                yield from self._with_shortcut(each, chain)
+                yield from self._with_stages(each, chain)
                 continue
             for line in (*loops.starts(each, self._shown, self.passes.shapes), *each.first):
                 left, right = self.sides(line)
@@ -137,7 +85,7 @@ class SectionWriter:
             yield prose("For ", row(turn, EQUALS, joined(ends[::-1] if each.backward else ends, COMMA)), ":")
             for line in each.lines:
                 late = [row(Atom("if ", "prose"), turn, Atom("≥", "relation"), Atom("1", "number"))] * bool(line.turn)
-                for block in self._with_shortcut(line, chain):
+                for block in self._with_stages(line, chain):
                     yield replace(block, notes=(*block.notes, *late), in_loop=True)
             if following:
                 yield prose("After the loop:")
@@ -149,13 +97,27 @@ class SectionWriter:
         lines = [line for each in run for line in ([each] if isinstance(each, Definition) else each.lines)]
         return [*lines, *self.passes.shortcuts.values(), *self.passes.answers.values()]
 
-    def _with_shortcut(self, line: Definition, chain: Chain | None) -> list[Line]:
-        forms = [line, *([self.passes.shortcuts[line.name]] if line.name in self.passes.shortcuts else [])]
-        (left, rights), notes = sides.alike(forms, self.passes.shapes, self.form), self.notes(line.name)
+    def reasons(self, line: Definition) -> list[Box]:
+        """A note of the declared properties that the line rests on."""
+        words = [
+            part
+            for name, own in line.assumes
+            for part in (Atom(" and ", "prose"), self.name(name), Atom(f" {PROPERTIES[own].phrase}", "prose"))
+        ]
+        return [row(Atom("as ", "prose"), *words[1:])] if words else []
+
+    def _with_stages(self, line: Definition, chain: Chain | None) -> list[Line]:
+        shapes, forms = self.passes.shapes, [line, *self.passes.stages.get(line.name, ())]
+        (left, rights), notes = sides.alike(forms, shapes, self.form), self.notes(line.name) + self.reasons(forms[-1])
         if len(rights) == 1 and tree.is_bar(left) and len(parts := sides.in_parts(left, *rights)) > 1:
             return [self.line(left, [right], () if n else notes) for n, (left, right) in enumerate(parts)]
-        working = chain.working(line, sides.lettered(line, self.passes.shapes)) if chain else []
-        return [self.line(left, [*working, *rights], notes)]
+        if chain:
+            return [self.line(left, [*chain.working(line, sides.lettered(line, shapes)), *rights], notes)]
+        # A batch has a Jacobian for each row, and so a line for one row.
+        own, formed = self.passes.through_jacobian(line.name) or (left, None)
+        if own != left:
+            return [self.line(own, [formed]), self.line(left, rights, notes)]
+        return [self.line(left, [formed, *rights] if formed else rights, notes)]
 
     def backward(self) -> Section:
         passes, cost = self.passes, self.passes.cost
@@ -179,7 +141,10 @@ class SectionWriter:
                 )
             )
         blocks += self.blocks(passes.backward, chain)
-        blocks += [_SHORTCUT] * any(line.name in passes.shortcuts for line in passes.backward)
+        blocks += [_SHORTCUT] * any(
+            line.name in passes.stabilised and line.name in passes.shortcuts for line in passes.backward
+        )
+        blocks += [_COMPACT] * any(name in passes.shortcuts for name in passes.compact)
         if passes.uses("cofactor"):
             blocks.append(
                 prose("A determinant times an inverse is computed from cofactors, which a singular matrix has too.")
@@ -199,14 +164,19 @@ class SectionWriter:
         passes = self.passes
         wanted, found = [bar(name) for name in passes.program.wrt], passes.answers
         last = passes.lines | passes.shortcuts
-        if all(line.at(last[name].indices) == last[name].value for name, line in found.items()):
+        if all(self._is_same(line, last[name]) for name, line in found.items()):
             return []
         blocks = []
         for name in wanted:
-            left, right = self.sides(found.get(name, last[name]))
+            left, right = self.sides(line := found.get(name, last[name]))
             partial = left if passes.program.takes_bar else self.partial(passes.cost, left)
-            blocks.append(self.line(partial, [right], [self.shape(name)]))
+            blocks.append(self.line(partial, [right], [self.shape(name), *self.reasons(line)]))
         return [Section("Gradients", tuple(blocks))]
+
+    def _is_same(self, line: Definition, other: Definition) -> bool:
+        if line.at(other.indices) == other.value:
+            return True
+        return len({self.type.box(sides.of(each, self.passes.shapes, "matrix")[1]) for each in (line, other)}) == 1
 
     def totals(self) -> list[Section]:
         if not self.counted:
@@ -227,33 +197,4 @@ class SectionWriter:
 
     def legend(self) -> list[Section]:
         """What the less usual signs in the lines so far mean."""
-        meanings = [
-            (self.type.signs.get(sign, box), text) for sign, (box, text) in _LEGEND.items() if sign in self._signs
-        ]
-        if "identity" in self._signs and self.type.signs["identity"] != SIGNS["identity"]:
-            meanings.append((self.type.signs["identity"], " is the identity"))
-        parts: list[str | Box] = [part for meaning in meanings for part in ("; ", *meaning)]
-        parts = parts[1:]
-        entrywise = ["Functions, powers and choices act on each entry. "] if "entrywise" in self._signs else []
-        return [Section("Notation", (prose(*entrywise, *parts, *["."] * bool(parts)),))] if parts or entrywise else []
-
-
-def _seen(node: Node) -> Iterator[Node]:
-    yield node
-    for arg in node.args[-1:] if node.label == "guard" else node.args:
-        yield from _seen(arg)
-
-
-def _signs(node: Node) -> set[str]:
-    signs = {node.label if node.op in ("call", "function") else node.op} - {"times"}
-    if node.op == "norm" and node.label == 1:
-        signs.add("sizes")
-    if node.op == "slice" and not node.args:
-        signs.remove("slice")
-    if node.op == "part" and node.args[1].op == "slice":
-        signs.remove("part")
-    if node.rank and node.op in ("call", "power", "cases") and node.label != "guard":
-        signs.add("divided" if tree.is_reciprocal(node) else "entrywise")
-    if node.op == "times" and sum(bool(arg.rank) and not tree.is_reciprocal(arg) for arg in node.args) > 1:
-        signs.add("times")
-    return signs
+        return legend.sections(self._signs, self.type)

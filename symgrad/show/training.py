@@ -83,14 +83,15 @@ def _objective(learner: Learner, writer: SectionWriter, name: str) -> Section:
         added(tree.symbol(name), [over_rows(tree.symbol(passes.cost)), *value], [writer.type.shape(())]),
     ]
     for line in (passes.shortcuts[line.name] for line in passes.backward if line.name in passes.shortcuts):
-        if line.name.removesuffix(bar("")) not in passes.program.inputs:
+        if line.name in passes.stabilised and line.name.removesuffix(bar("")) not in passes.program.inputs:
             left, right = writer.sides(line)
-            blocks.append(writer.line(left, [right], [writer.shape(line.name)]))
+            blocks.append(writer.line(left, [right], [writer.shape(line.name), *writer.reasons(line)]))
     for parameter in learner.parameters:
         line = (passes.lines | passes.shortcuts)[bar(parameter.name)]
         own = [Definition(line.name, line.indices, term.at(line.indices)) for term in extra.get(line.name, ())]
         left, (right, *slopes) = sides.alike([line, *own], passes.shapes, writer.form)
-        blocks.append(added(writer.partial(name, left), [over_rows(right), *slopes], [writer.shape(line.name)]))
+        notes = [writer.shape(line.name), *writer.reasons(line)]
+        blocks.append(added(writer.partial(name, left), [over_rows(right), *slopes], notes))
     if not penalty:
         blocks.append(prose("With one row in each batch, ", writer.name(name), " is ", writer.name(passes.cost), "."))
     return Section("Objective and its gradient", tuple(blocks))

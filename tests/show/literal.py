@@ -45,6 +45,7 @@ def reduction(whole, entrywise=None):
 FUNCTIONS = {
     **vars(np),
     "sum": reduction(np.sum),
+    "mean": reduction(np.mean),
     "prod": reduction(np.prod),
     "max": reduction(np.max, np.maximum),
     "min": reduction(np.min, np.minimum),

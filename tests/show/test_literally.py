@@ -52,7 +52,7 @@ def assert_true(model, seed=0):
                 np.testing.assert_allclose(found, truth, 1e-9, 1e-11, err_msg=source.statement(left, right))
 
     for form in sides.FORMS:
-        lines = [*passes.shortcuts.values(), *passes.answers.values()]
+        lines = [*(side for stages in passes.stages.values() for side in stages), *passes.answers.values()]
         for each in passes.in_order(passes.lines.values(), form):
             lines += [*each.first, *each.lines] if isinstance(each, loops.Loop) else [each]
         for line in lines:

@@ -74,7 +74,7 @@ def entry_value(node, values, at):
         assert at.keys().isdisjoint(letters)
         places = itertools.product(range(2), repeat=len(letters))
         terms = [entry_value(body, values, at | dict(zip(letters, place))) for place in places]
-        return sum(terms) if node.label == "sum" else math.log(sum(map(math.exp, terms)))
+        return math.log(sum(map(math.exp, terms))) if node.label == "logsumexp" else getattr(np, node.label)(terms)
     args = [entry_value(arg, values, at) for arg in node.args]
     return {
         "number": lambda: int(node.label) if node.label.is_Integer else float(node.label),

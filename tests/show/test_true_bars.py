@@ -33,7 +33,7 @@ def test_the_textbook_exercise():
 def test_a_shortcut_is_a_second_side():
     text = squeezed(TWO_PATHS)
     assert "h̄ = 2h + 1 ⊘ h " in text
-    assert "x̄ = h̄ ⊙ h ⊙ (1 − h) = 2h² ⊙ (1 − h) + sigmoid(−x)" in text
+    assert "x̄ = h̄ ⊙ h ⊙ (1 − h) = 1 − h + 2h² ⊙ (1 − h)" in text
     assert edges(TWO_PATHS) == {("x", "h"), ("h", "c")}
     assert all(sg.check(TWO_PATHS, name, sg.derive(TWO_PATHS).formula(name)) for name in "hx")
 

@@ -75,7 +75,7 @@ def test_the_lectures_are_views_of_the_derivation(model, line, monkeypatch):
         ("c = det(A)", ["Ā = cA⁻ᵀ"]),
         ("C = solve(A, B)", ["C = A⁻¹B", "B̄ = A⁻ᵀC̄", "Ā = −B̄Cᵀ"]),
         ("R = Z - X @ Y; c = sum(R**2) / 2", ["c = ½‖R‖_F²", "X̄ = −R̄Yᵀ", "∂c/∂X = −RYᵀ"]),
-        ("f = softmax(x)", ["f = softmax(x)", "x̄ = f ⊙ (f̄ − fᵀf̄)"]),
+        ("f = softmax(x)", ["f = softmax(x)", "x̄ = (diag(f) − ffᵀ)f̄", "= f ⊙ (f̄ − fᵀf̄)"]),
         ("c = trace(B.T @ A @ B)", ["c = tr(BᵀAB)", "B̄ = (A + Aᵀ)B"]),
         ("c = logdet(X @ X.T)", ["X̄ = 2(XXᵀ)⁻¹X"]),
         ("c = sqrt(x @ x)", ["c = ‖x‖", "x̄ = x/c"]),
@@ -102,7 +102,7 @@ def test_the_index_form_collapses_the_delta():
 def test_matched_outputs_give_the_residual(last, loss):
     derivation = sg.derive(sg.Network(4, [sg.Dense(3, last)], loss))
     assert {"= f − y", "ā⁽¹⁾ = f − y"} <= set(formulas(derivation.text()))
-    assert "= f_i − y_i" in formulas(derivation.text("index"))
+    assert {"= f_i − y_i", "= f_j − y_j"} & set(formulas(derivation.text("index")))
 
 
 def test_dropout_penalties_and_optimisers():

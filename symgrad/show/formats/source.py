@@ -27,7 +27,12 @@ def statement(left: Node, right: Node) -> str:
 
 
 def with_sizes_apart(node: Node, shapes: Mapping[str, Shape]) -> Node:
-    """Where an array has the name of a size, the name reads as the array, so the size becomes `len(...)`."""
+    """Where an array has the name of a size, the name reads as the array, so the size becomes `len(...)`.
+
+    Beside an array called pi, π is given in digits.
+    """
+    if node.op == "constant" and str(node.label) in shapes:
+        return tree.symbol(repr(float(node.label)))
     if node.op == "setting" and node.label in shapes:
         for name, shape in shapes.items():
             if Size(node.label) in shape:
@@ -67,7 +72,7 @@ def _written(node: Node) -> Written:
         case "number":
             return str(label), PRODUCT if "/" in str(label) else SIGN if label < 0 else ATOM
         case "constant":
-            return repr(float(label)), ATOM
+            return "pi" if label == sp.pi else repr(float(label)), ATOM
         case "ones" | "zeros":
             return _call(node.op, _sizes(node.shape))
         case "identity":
@@ -90,6 +95,8 @@ def _written(node: Node) -> Written:
             raise ValueError("a matrix function's operand has no formula of its own here; give it a name")
         case "join":
             return _call("concatenate", f"[{', '.join(map(write, args))}]", *[f"axis={label}"] * (node.rank > 1))
+        case "table":
+            return _table(node), ATOM
         case "flip" | "cumsum":
             return _call(node.op, *args, *[f"axis={label}"] * (node.rank > 1))
         case "pad":
@@ -128,7 +135,8 @@ def _written(node: Node) -> Written:
             return _call({"inverse": "inv", "diagonal": "diag"}.get(node.op, node.op), *args)
         case "reduce" | "softmax":
             name, along = label
-            return _call(name, *args, *([f"axis={along[0] if len(along) == 1 else along}"] if along else []))
+            kept = ["keepdims=True"] * (node.op == "reduce" and node.rank == args[0].rank)
+            return _call(name, *args, *([f"axis={along[0] if len(along) == 1 else along}"] if along else []), *kept)
         case "kron":
             return reduce(lambda left, right: f"kron({left}, {right})", map(_as_matrix, args)), ATOM
         case "einsum":
@@ -148,6 +156,14 @@ def _written(node: Node) -> Written:
             )
             return "".join(branches) + write(args[-1]), CHOICE
     raise NotImplementedError(f"no source for {node.op}")
+
+
+def _table(node: Node) -> str:
+    cells = list(map(write, node.args))
+    rows = [", ".join(cells[start : start + node.label]) for start in range(0, len(cells), node.label)]
+    if node.args[0].rank:
+        return f"concatenate([{', '.join(f'concatenate([{each}], axis=1)' for each in rows)}], axis=0)"
+    return f"[{', '.join(rows if node.rank == 1 else (f'[{each}]' for each in rows))}]"
 
 
 def _as_matrix(node: Node) -> str:

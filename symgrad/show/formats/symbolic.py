@@ -6,7 +6,17 @@ from symgrad.calculus import primitives
 from symgrad.ir.equations import Index
 from symgrad.show.notation import sides
 from symgrad.show.notation.arrays import Arrays
-from symgrad.show.notation.folding import REDUCTIONS, Applied, Array, Binder, Definition, LogSumExp, Product, Summed
+from symgrad.show.notation.folding import (
+    REDUCTIONS,
+    Applied,
+    Array,
+    Binder,
+    Definition,
+    LogSumExp,
+    Mean,
+    Product,
+    Summed,
+)
 from symgrad.show.notation.guards import NEUTRAL, Among, Conditional, Provided, Range, Started, guarded
 from symgrad.show.notation.index_form import IndexForm
 
@@ -66,6 +76,8 @@ def _reduced(expr: Binder, form: IndexForm) -> sp.Expr:
     limits = [(_plain(index, form), 0, index.size - 1) for index in expr.over]
     if isinstance(expr, LogSumExp):
         return sp.log(sp.Sum(sp.exp(body), *limits))
+    if isinstance(expr, Mean):
+        return sp.Sum(body, *limits) / sp.Mul(*(index.size for index in expr.over))
     if isinstance(expr, Summed | Product):
         return (sp.Sum if isinstance(expr, Summed) else sp.Product)(body, *limits)
     # SymPy has no maximum over a range, so this is a function of the term and of the lengths.

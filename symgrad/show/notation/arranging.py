@@ -49,10 +49,29 @@ def _split(term: Node, side: str) -> tuple[Node, Node] | None:
 
 
 def as_written(node: Node, words: Sequence[str]) -> Node:
-    """SymPy forgets the order of terms and factors. `words` are the names on the author's line, as they came."""
-    if not words or not node.args:
+    """SymPy forgets the order of terms and factors. `words` are the names and numbers on the author's line."""
+    if not words:
         return node
-    node = replace(node, args=tuple(as_written(arg, words) for arg in node.args))
+    arrays = {part.label for part in node.walk() if part.op == "symbol"}
+    own = set(_words(node)).intersection(words)
+    return _in_order(node, [word for word in words if word in arrays], [word for word in words if word in own])
+
+
+def _words(*parts: Node) -> list[str]:
+    """The arrays, the functions, and the numbers that start a sum, in the order that they are printed."""
+    found = []
+    for part in (each for node in parts for each in node.walk()):
+        if part.op in ("symbol", "call", "function", "reduce", "softmax"):
+            found.append(part.label[0] if isinstance(part.label, tuple) else part.label)
+        elif part.op == "add":
+            found += [str(abs(term.label)) for term in part.args[:1] if term.op == "number"]
+    return found
+
+
+def _in_order(node: Node, words: Sequence[str], all_words: Sequence[str]) -> Node:
+    if not node.args:
+        return node
+    node = replace(node, args=tuple(_in_order(arg, words, all_words) for arg in node.args))
 
     def names(*parts: Node) -> list[str]:
         return [leaf.label for part in parts for leaf in part.walk() if leaf.op == "symbol" and leaf.label in words]
@@ -61,6 +80,14 @@ def as_written(node: Node, words: Sequence[str]) -> Node:
         """Whether the names in these parts come in an order that is nowhere on the line."""
         return f" {' '.join(names(*parts))} " not in f" {' '.join(words)} "
 
+    def strays(parts: Sequence[Node]) -> bool:
+        """Whether the functions and numbers rule this order out, where the names leave a choice."""
+        remaining = iter(all_words)
+        return not all(word in remaining for word in _words(*parts) if word in all_words)
+
+    def unlikeness(order: Sequence[Node]) -> tuple[bool, bool]:
+        return strays(order), strays(order) and bool(tree.factors(order[0])[0] < 0)
+
     def closest(spellings: Iterable[Node]) -> Node:
         return min(spellings, key=lambda spelling: (differs(spelling), tree.transposes(spelling)))
 
@@ -68,7 +95,8 @@ def as_written(node: Node, words: Sequence[str]) -> Node:
         """Those with no name, such as numbers, stay where they are."""
         named = [part for part in parts if names(part)]
         orders = (order for order in islice(permutations(named), _MOST_ORDERS) if not differs(*order))
-        moved = iter(next(orders, None) or sorted(named, key=lambda part: max(map(words.index, names(part)))))
+        by_last_name = sorted(named, key=lambda part: max(map(words.index, names(part))))
+        moved = iter(min([*orders, by_last_name], key=unlikeness))
         return [next(moved) if part in named else part for part in parts]
 
     if node.op == "add":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -31,7 +32,10 @@ class Arrays(dict[str, Shape]):
     - `letters`, which the author used as indices, in the order that they came;
     - `loops`, which gives the turn of each array of a loop;
     - `starts`, for those of them that do not start from 0;
-    - `derivatives`, which are the names of those that, like bars, no author wrote.
+    - `derivatives`, which are the names of those that, like bars, no author wrote;
+    - `broadcast`, which are the lines that show a matrix beside the statistics of its rows or columns;
+    - `mixed`, which are the bars that come through a softmax's Jacobian;
+    - `symmetric`, for a line that assumes so.
     """
 
     def __init__(
@@ -46,6 +50,14 @@ class Arrays(dict[str, Shape]):
         self.loops: dict[str, Turn] = {}
         self.starts: dict[str, Start] = {}
         self.derivatives: set[str] = set()
+        self.broadcast: set[str] = set()
+        self.mixed: set[str] = set()
+        self.symmetric: frozenset[str] = frozenset()
+
+    def assuming(self, symmetric: frozenset[str]) -> Arrays:
+        arrays = copy(self) if symmetric else self
+        arrays.symmetric = symmetric
+        return arrays
 
     def is_derivative(self, name: str) -> bool:
         return name in self.derivatives or name.endswith(bar(""))

@@ -65,7 +65,11 @@ class Product(Binder):
     pass
 
 
-REDUCTIONS = {Summed: "sum", LogSumExp: "logsumexp", Largest: "max", Smallest: "min", Product: "prod"}
+class Mean(Binder):
+    """Only a finished line has one. To the equations, a mean is a sum over its size."""
+
+
+REDUCTIONS = {Summed: "sum", Mean: "mean", LogSumExp: "logsumexp", Largest: "max", Smallest: "min", Product: "prod"}
 
 
 def letter(index: Index) -> str:
@@ -105,10 +109,12 @@ class Applied(sp.Expr):
 
 @dataclass(frozen=True)
 class Definition:
-    """`name[indices] = value`. `words` are the names in the order that its author wrote them, if there is one.
+    """`name[indices] = value`. `words` are the names and numbers as its author wrote them, if there is one.
 
     In a loop it may give only the array's value at one `turn`: t − 1 in place of its first index t, or else a `fixed`
     turn, for which it has no index.
+
+    It holds where each input that it `assumes` has the property beside it, and so the `symmetric` arrays need no ᵀ.
     """
 
     name: str
@@ -116,6 +122,8 @@ class Definition:
     value: sp.Expr
     words: tuple[str, ...] = ()
     turn: sp.Expr | None = None
+    assumes: tuple[tuple[str, str], ...] = ()
+    symmetric: frozenset[str] = frozenset()
 
     @property
     def fixed(self) -> bool:
@@ -143,6 +151,10 @@ def length(expr: sp.Basic) -> int:
     if isinstance(expr, Applied):
         return sum(map(length, expr.operands))
     return 1 if isinstance(expr, sp.Indexed) or not expr.args else sum(map(length, expr.args))
+
+
+def reads(value: sp.Expr) -> list[str]:
+    return list(dict.fromkeys(parts(node)[0] for node in entries(value)))
 
 
 def axes(shape: Shape) -> tuple[Index, ...]:

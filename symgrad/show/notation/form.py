@@ -135,6 +135,9 @@ def factor_order(node: Node) -> tuple[int, int]:
         return 1, 0
     if node.op == "add" and all(part.op != "symbol" for part in node.walk()):
         return 0, 1
+    complement = node.op == "add" and len(node.args) == 2 and node.args[0] == tree.number(1)
+    if complement and any(part.op in ("symbol", "entry", "part") for part in tree.factors(node.args[1])[1][-1:]):
+        return 3, 1  # h·(1 − h) stay together
     if node.op == "power":
         return factor_order(node.args[0])
     if node.op == "entry":
@@ -149,6 +152,8 @@ def _term_order(node: Node) -> int:
     if node.op == "number":
         return 2 if node.label == 1 else 4
     rest = [factor.args[-1] if factor.label == "guard" else factor for factor in tree.factors(node)[1]]
+    if any(part.label == "mean" or (part.op == "reduce" and part.label[0] == "mean") for part in rest if part.args):
+        return 1 + min(len(rest), 2)
     if any(part.op in ("over", "product") and "ones" not in {leaf.op for leaf in part.walk()} for part in rest):
         return 0
     return 1 if rest[-1].op in ("symbol", "setting", "entry", "part", "transpose") else 3

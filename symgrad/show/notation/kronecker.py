@@ -3,7 +3,7 @@
 Then A[i, k]·B[j, l], with rows i, j and columns k, l, is A ⊗ B.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
@@ -61,22 +61,25 @@ class _Flattening:
     def node(self, value: sp.Expr) -> Node:
         if value == 0:
             return Node("zeros", shape=self.shape)
-        products: list[_Product] = []
+        splits: list[list[_Product]] = []
         others: list[Node] = []
         waiting: list[tuple[sp.Expr, Axes]] = [(value, ())]
         for done, (term, over) in enumerate(waiting):
             if done > 4 * _MOST_TERMS:
                 raise NoMatrixForm
-            if product := self._product(term, over, None):
-                products.append(product)
+            if ways := self._products(term, over, None):
+                splits.append(ways)
             elif node := self._of_whole_arrays(summed(term, over) if over else term):
                 others.append(node)
             elif pieces := self._opened(term, over):
                 waiting += pieces
-            elif product := next(filter(None, (self._product(term, over, index) for index in over)), None):
-                products.append(product)
+            elif ways := next(filter(None, (self._products(term, over, index) for index in over)), []):
+                splits.append(ways)
             else:
                 raise NoMatrixForm
+        # Terms that are split alike can be added up.
+        popular = Counter(way.groups for ways in splits for way in ways)
+        products = [min(ways, key=lambda way: (len(way.groups), -popular[way.groups])) for ways in splits]
         return tree.add(*map(self._written, _merged(products)), *others)
 
     def _axes(self, expr: sp.Expr) -> set[Index]:
@@ -99,7 +102,7 @@ class _Flattening:
     def _is_crossed(self, factor: sp.Expr) -> bool:
         return len(free_indices(factor)) > 2
 
-    def _product(self, term: sp.Expr, over: Axes, outer: Index | None) -> _Product | None:
+    def _products(self, term: sp.Expr, over: Axes, outer: Index | None) -> list[_Product]:
         shown = () if outer is None else (Index("outer", outer.size),)
         term, inner = term.xreplace(dict(zip([outer], shown))), [index for index in over if index != outer]
         parts = list(sp.Mul.make_args(term))
@@ -107,11 +110,12 @@ class _Flattening:
             joined = [part for part in parts if index in free_indices(part)]
             parts = [part for part in parts if part not in joined] + [summed(sp.Mul(*joined), [index])]
         parts = [factor for part in parts for factor in sp.Mul.make_args(part)]
+        found = []
         for groups in self.groupings:
             if all(any(self._axes(part) <= set(group) for group in groups) for part in parts):
                 factors = (sp.Mul(*(part for part in parts if self._axes(part) & set(group))) for group in groups)
-                return _Product(groups, shown, sp.Mul(*(p for p in parts if not self._axes(p))), tuple(factors))
-        return None
+                found.append(_Product(groups, shown, sp.Mul(*(p for p in parts if not self._axes(p))), tuple(factors)))
+        return found
 
     def _of_whole_arrays(self, term: sp.Expr) -> Node | None:
         """diag(flatten(A)), or flatten(A) flatten(B)ᵀ."""

@@ -115,6 +115,17 @@ def merges(body: sp.Expr, tests: Sequence[sp.Basic], over: Axes, axes: Axes, arr
     return groups if len(groups) == len(tests) and len(set(used)) == len(used) else {}
 
 
+def as_diagonal(body: sp.Expr, tests: Sequence[sp.Basic], over: Axes) -> tuple[list[sp.Basic], Axes, Axes] | None:
+    """If a sum is the trace of a reshape: that matrix's two conditions, the indices of its sum, and its axes."""
+    if len(tests) != 2 or not all(isinstance(test, sp.Eq) for test in tests):
+        return None
+    (first, index), (second, again) = (test.args for test in tests)
+    if index != again or index not in over or index in free_indices(sp.Tuple(body, first, second)):
+        return None
+    other = Index(f"{index.name}'", index.size)
+    return [tests[0], sp.Eq(second, other, evaluate=False)], tuple(i for i in over if i != index), (index, other)
+
+
 def as_running(body: sp.Expr, tests: Sequence[sp.Basic], over: Axes, axes: Axes) -> tuple[Index, bool] | None:
     """If a sum is over j ≤ i, or j ≥ i, and so is cumulative: the axis i, and whether it runs from the far end."""
     rooms = facts(tests[0]) if len(tests) == len(over) == 1 else []
@@ -235,6 +246,18 @@ def padded(array: Node, axes: Axes, found: Sequence[Window]) -> Node:
     widths = {window.axis: window.widths for window in found}
     label = tuple(widths.get(axis, (sp.S.Zero, sp.S.Zero)) for axis in axes)
     return Node("pad", (array,), label, tuple(axis.size for axis in axes))
+
+
+def in_blocks(total: Node) -> Node:
+    """A sum of square matrices that are each padded into one quarter of the whole, as [A, B; C, D]."""
+    if total.op != "add" or total.rank != 2 or any(term.op != "pad" for term in total.args):
+        return total
+    half = total.shape[0] / 2
+    quarters = {term.label: term.args[0] for term in total.args}
+    corners = list(product([(0, half), (half, 0)], repeat=2))
+    if total.shape[0] != total.shape[1] or len(quarters.keys() & corners) < len(total.args):
+        return total
+    return Node("table", tuple(quarters.get(at, Node("zeros", shape=(half, half))) for at in corners), 2, total.shape)
 
 
 def _sorted(ends: Sequence[sp.Expr], arrays: Arrays) -> list[sp.Expr]:

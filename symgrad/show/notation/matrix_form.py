@@ -106,7 +106,8 @@ class MatrixForm(Form):
         if isinstance(expr, sp.Indexed):
             name, at = parts(expr)
             shape = self.shapes.get(name) or tuple(getattr(index, "size", sp.oo) for index in at)
-            return self._selected(tree.symbol(name, shape), at).along(axes)
+            array = Node("symbol", (), name, shape, symmetric=name in self.shapes.symmetric and len(shape) == 2)
+            return self._selected(array, at).along(axes)
         if isinstance(expr, Index | sp.KroneckerDelta):
             return self._delta(expr, axes) if axes else self.named.node(expr)
         if isinstance(expr, Applied):
@@ -134,6 +135,8 @@ class MatrixForm(Form):
         body, *tests = expr.body.args if isinstance(expr.body, Among) else [expr.body]
         if isinstance(expr, Summed) and (groups := layout.merges(body, tests, expr.over, axes, self.shapes)):
             return self._merged(expr, groups, axes)
+        if isinstance(expr, Summed) and not axes and (split := layout.as_diagonal(body, tests, expr.over)):
+            return tree.trace(self.whole(Summed(Among(body, *split[0]), *split[1]), split[2]))
         if isinstance(expr, Summed) and (running := layout.as_running(body, tests, expr.over, axes)):
             array = self.whole(body, tuple(expr.over[0] if axis == running[0] else axis for axis in axes))
             return layout.cumulative(array, axes.index(running[0]), running[1])
@@ -165,6 +168,13 @@ class MatrixForm(Form):
             own = [factor for factor in sp.Mul.make_args(body) if factor.has(*used)]
             rest = (factor for factor in sp.Mul.make_args(body) if factor not in own)
             return self.node(Summed(sp.Mul(*rest, Summed(Among(sp.Mul(*own), *tests), *used)), *others))
+
+        if len(axes) == 2 and [len(groups.get(axis, ())) for axis in axes] == [2, 2]:
+            slow, fast = zip(*(groups[axis] for axis in axes))
+            first, second = body.as_independent(*fast, as_Add=False)
+            if free_indices(first) == set(slow) and free_indices(second) == set(fast):
+                factors = self.whole(first, slow), self.whole(second, fast)
+                return Node("kron", factors, shape=tuple(axis.size for axis in axes))
 
         def in_order(order: Axes) -> Node:
             array = self.whole(body, tuple(index for axis in order for index in groups.get(axis, [axis])))
@@ -202,7 +212,7 @@ def function(name: str, operands: Sequence[Node], shape: Shape) -> Node:
         return tree.product(tree.inverse(operands[0]), operands[1])
     if name == "softmax":
         return _along_axes("softmax", "softmax", operands[0], 0)
-    return Node("function", tuple(operands), name, shape)
+    return Node("function", tuple(map(layout.in_blocks, operands)), name, shape)
 
 
 def _along_axes(op: str, name: str, array: Node, kept: int) -> Node:

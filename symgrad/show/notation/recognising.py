@@ -20,17 +20,32 @@ def in_names(value: sp.Expr, lines: Iterable[Definition]) -> sp.Expr:
             meanings.append((Definition("", line.indices, Sigmoid(-line.value.args[0])), 1 - meanings[0][1]))
         for pattern, name in meanings:
             alike = (part for part in value.atoms(type(pattern.value)) if length(part) == length(pattern.value))
-            found = {part: name.xreplace(at) for part in alike if (at := _places(part, pattern)) is not None}
+            found = {part: name.xreplace(at) for part in alike if (at := places_in(part, pattern)) is not None}
             value = value.xreplace(found)
+        value = _with_powers(value, line)
     return value
 
 
-def _places(part: sp.Expr, line: Definition) -> dict[sp.Expr, sp.Expr] | None:
-    own = sorted(free_indices(part), key=str)
-    for at in permutations(own) if len(own) == len(line.indices) <= 4 else ():
-        fits = all(place.size == index.size for place, index in zip(at, line.indices))
-        if fits and not _is_bound(at, line.value) and line.at(at) == part:
-            return dict(zip(line.indices, at))
+def _with_powers(value: sp.Expr, line: Definition) -> sp.Expr:
+    """If s = √(v + ε), then (v + ε)^(−3/2) is 1/s³."""
+    scale, root = line.value.as_independent(*entries(line.value), as_Add=False)
+    if not (root.is_Pow and root.exp.is_Rational and not root.exp.is_Integer):
+        return value
+    base, name, found = Definition("", line.indices, root.base), entry(line.name, *line.indices), {}
+    for power in value.atoms(sp.Pow):
+        if (times := power.exp / root.exp).is_Integer and (at := places_in(power.base, base)) is not None:
+            found[power] = (name.xreplace(at) / scale) ** times
+    return value.xreplace(found)
+
+
+def places_in(part: sp.Expr, line: Definition) -> dict[sp.Expr, sp.Expr] | None:
+    """What each of the line's indices must be, for the part to be that entry of it."""
+    only = {index: sp.S.Zero for index in line.indices if index.size == 1 and index not in free_indices(line.value)}
+    own, indices = sorted(free_indices(part), key=str), [index for index in line.indices if index not in only]
+    for at in permutations(own) if len(own) == len(indices) <= 4 else ():
+        fits = all(place.size == index.size for place, index in zip(at, indices))
+        if fits and not _is_bound(at, line.value) and line.value.xreplace(found := dict(zip(indices, at))) == part:
+            return found | only
     return None
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, product
 
 import sympy as sp
 
@@ -11,6 +11,7 @@ from symgrad.ir.equations import Setting, Size, entries
 from symgrad.show.notation import matrix_form, tree
 from symgrad.show.notation.arranging import as_written, collected
 from symgrad.show.notation.arrays import Arrays
+from symgrad.show.notation.broadcasting import Broadcasting
 from symgrad.show.notation.folding import Definition
 from symgrad.show.notation.guards import guarded, is_ordinary
 from symgrad.show.notation.index_form import IndexForm
@@ -18,6 +19,7 @@ from symgrad.show.notation.layout import NoMatrixForm, subscripted
 from symgrad.show.notation.tree import Node
 
 _MOST_COLLECTED = 12  # terms; the search for common factors grows with their cube
+_MOST_CELLS = 6  # along an axis of an array that is written out
 FORMS = ("index", "matrix")
 
 
@@ -33,10 +35,43 @@ def whole(definition: Definition, shapes: Arrays, subscripts: int = 0) -> Node:
     Only a gradient is rearranged: a forward line stays as its author wrote it.
     """
     named = lettered(definition, shapes, subscripts)
-    node = matrix_form.MatrixForm(named).whole(guarded(definition.value, shapes), definition.indices[subscripts:])
+    node = None if subscripts else _table(definition, named) or _broadcast(definition, named)
+    if node and shapes.is_derivative(definition.name):
+        return node
+    node = node or matrix_form.MatrixForm(named).whole(
+        guarded(definition.value, shapes), definition.indices[subscripts:]
+    )
     if not shapes.is_derivative(definition.name):
         return as_written(node, definition.words)
     return collected(node) if len(sp.Add.make_args(definition.value)) <= _MOST_COLLECTED else node
+
+
+def _broadcast(definition: Definition, named: IndexForm) -> Node | None:
+    if definition.name in named.shapes.broadcast and any(len(node.args) == 3 for node in entries(definition.value)):
+        with suppress(NoMatrixForm):
+            return Broadcasting(named, definition.indices).whole(definition.value)
+    return None
+
+
+def is_table(definition: Definition, shapes: Arrays) -> bool:
+    """Whether it is a small array whose entries have formulas of their own, as Rosenbrock's gradient is."""
+    indices, deltas = definition.indices, definition.value.atoms(sp.KroneckerDelta)
+    small = 1 <= len(indices) <= 2 and all(index.size.is_Integer and index.size <= _MOST_CELLS for index in indices)
+    fixed = [d for d in deltas if any(side.is_Integer for side in d.args) and not set(d.args).isdisjoint(indices)]
+    return small and len(fixed) > 1 and definition.name not in shapes.loops and is_ordinary(definition.value, shapes)
+
+
+def _table(definition: Definition, named: IndexForm) -> Node | None:
+    if not is_table(definition, named.shapes):
+        return None
+    shape = tuple(index.size for index in definition.indices)
+    values = (definition.at(list(map(sp.S, at))) for at in product(*map(range, shape)))
+    return Node(
+        "table",
+        tuple(matrix_form.MatrixForm(named).whole(value, ()) for value in values),
+        shape[1] if len(shape) == 2 else 1,
+        shape,
+    )
 
 
 def lettered(definition: Definition, shapes: Arrays, count: int | None = None) -> IndexForm:
@@ -44,10 +79,13 @@ def lettered(definition: Definition, shapes: Arrays, count: int | None = None) -
     named = definition.value.atoms(Size, Setting)
     named.update(*(size.free_symbols for shape in shapes.values() for size in shape))
     named.update(*(index.size.free_symbols for index in definition.indices))
-    form = IndexForm(shapes, taken={symbol.name for symbol in named})
+    form = IndexForm(shapes.assuming(definition.symmetric), taken={symbol.name for symbol in named})
     indices = definition.indices[:count]
     if indices and definition.name in shapes.loops and not definition.fixed:
         form.letters[indices[0]], indices = shapes.loops[definition.name].letter, indices[1:]
+    elif definition.name in shapes.mixed and len(indices) == len(definition.indices) == 1:
+        free = not shapes.letters and "j" not in {*shapes, *form.taken}
+        form.letters, indices = ({indices[0]: "j"}, ()) if free else ({}, indices)  # as in y_k(δ_kj − y_j)
     form.name(indices, after_sizes=bool(shapes.letters) or not shapes.is_derivative(definition.name))
     return form
 

@@ -13,6 +13,7 @@ import sympy as sp
 
 from symgrad.ir.equations import bar
 from symgrad.show.notation.boxes import (
+    COMMA,
     DOT,
     GREEK,
     MINUS,
@@ -25,6 +26,7 @@ from symgrad.show.notation.boxes import (
     Row,
     Script,
     columns,
+    joined,
     row,
     script,
 )
@@ -34,6 +36,7 @@ CONDITION, SUM, BIG, HADAMARD, QUOTIENT, PRODUCT, POWER, ATOM = range(8)
 Placed = tuple[Box, int]
 
 
+_GLYPHS = {"1/2": "½", "1/3": "⅓", "1/4": "¼", "3/4": "¾"}
 _SHORT = {"eps": "ε", "lam": "λ", "lambda_": "λ"}
 _ACCENTS = {"hat": "\u0302", "tilde": "\u0303"}
 
@@ -83,6 +86,13 @@ def fraction(top: Placed, bottom: Placed) -> Placed:
     return Built("fraction", (top[0], bottom[0]), flat), QUOTIENT
 
 
+def table(cells: Sequence[Box], across: int) -> Box:
+    rows = tuple(Row(tuple(cells[start : start + across])) for start in range(0, len(cells), across))
+    flat = joined((joined(each.items, COMMA) for each in rows), row(Atom(";", "mark"), SPACE))
+    # Plain text keeps it on one line, which can be pasted.
+    return Built("vector", (Built("matrix", rows, whole := Fence(flat, "[", "]")),), whole)
+
+
 def partial(top: Box, *below: Box) -> Box:
     """∂y/∂x, ∂²c/∂U∂V or ∂²c/∂w²."""
     sign, two = Atom("∂", "mark"), Atom("2", "number")
@@ -112,12 +122,17 @@ def _decimal(value: sp.Expr) -> Decimal | None:
     return Decimal(f"{value.p * 10**places // value.q}e-{places}") if 10**places % value.q == 0 else None
 
 
+def is_plain_fraction(value: sp.Expr) -> bool:
+    """Whether it has neither a glyph nor a short decimal, so that π/7 reads better than (1/7) π."""
+    return _decimal(value) is None and str(value) not in _GLYPHS
+
+
 def number(value: sp.Expr) -> Placed:
     if value < 0:
         return row(MINUS, number(-value)[0]), SUM
     decimal = _decimal(value)
     if decimal is None:
-        if glyph := {"1/2": "½", "1/3": "⅓", "1/4": "¼", "3/4": "¾"}.get(str(value)):
+        if glyph := _GLYPHS.get(str(value)):
             return Built(
                 "fraction", (number(sp.S(value.p))[0], number(sp.S(value.q))[0]), Atom(glyph, "number")
             ), PRODUCT

@@ -6,7 +6,7 @@ The operations:
 - entry by entry, on arrays of one shape and scalars: `add`, `times`, `power`, `call`, `cases`, `infix`,
   `between` (low ≤ place < high) and `holds` (1 or 0, by a condition);
 - layout: `part` (an array, and a place or a `slice` for each of its first axes), `flip`, `cumsum`, `reshape`, `pad`
-  and `join`;
+  `join`, and `table` (its cells, row by row, and as its label how many make a row);
 - linear algebra: `product`, `transpose`, `inverse`, `diag`, `diagonal`, `trace`, `norm`, `pick`, `reduce`, `softmax`,
   `function`, `kron` (of matrices, columns and rows), and `einsum` for what none of these can say;
 - index form: `entry`, `over` (a sum or another reduction: its body, an `index` or a `bounded` one for each named
@@ -34,6 +34,7 @@ class Node:
     args: tuple[Node, ...] = ()
     label: Any = None
     shape: Shape = ()
+    symmetric: bool = False
 
     def __hash__(self) -> int:
         return self._hash
@@ -193,13 +194,19 @@ def product(*nodes: Node) -> Node:
     return times(*scalars, Node("product", tuple(chain), shape=rows + columns))
 
 
+def _terms(total: Node) -> list[Node]:
+    return [scaled(term)[1] for term in total.args]
+
+
 @lru_cache(maxsize=1 << 12)
 def transposes(node: Node) -> int:
     """How hard a formula's transposes make it to read. They are easiest on the factors of a product."""
     total = sum(map(transposes, node.args))
     if node.op == "transpose" and node.rank == 2:
-        linear = all(scaled(term)[1].op in ("symbol", "product", "inverse", "transpose") for term in node.args[0].args)
-        return total + (8 if node.args[0].op == "add" and linear else 1)
+        linear = all(term.op in ("symbol", "product", "inverse", "transpose") for term in _terms(node.args[0]))
+        # (A + Bᵀ)ᵀ is hard, but (A − B)ᵀ is not.
+        mixed = any(map(transposes, _terms(node.args[0])))
+        return total + (8 if node.args[0].op == "add" and linear and mixed else 1)
     if node.op in ENTRYWISE:
         arrays = [arg for arg in node.args if arg.rank]
         crowded = 1 if node.op == "add" else 0 if node.op == "times" and len(arrays) == 1 else 5
@@ -212,7 +219,8 @@ def transpose(node: Node) -> Node:
     """The transpose, written with as few ᵀ as may be."""
     if node.op == "transpose":
         return node.args[0]
-    symmetric = node.op == "inverse" and node.args[0].op == "product" and transpose(node.args[0]) == node.args[0]
+    of_matrix = node.op == "inverse" or (node.op, node.label) == ("function", "expm")
+    symmetric = node.symmetric or (of_matrix and transpose(node.args[0]) == node.args[0])
     if not node.rank or node.op in ("identity", "diag") or symmetric:
         return node
     scalars, array = scaled(node)
@@ -221,6 +229,8 @@ def transpose(node: Node) -> Node:
     shape = node.shape[::-1]
     if node.op == "product":
         return Node("product", tuple(map(transpose, reversed(node.args))), shape=shape)
+    if node.op == "function" and node.label == "expm" and node.args[0].op == "transpose":
+        return replace(node, args=node.args[0].args)
     if node.op == "over" and node.rank == 2:
         return replace(node, args=(transpose(node.args[0]), *node.args[1:]), shape=shape)
     outside = Node("transpose", (node,), shape=shape)

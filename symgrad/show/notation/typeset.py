@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 import sympy as sp
 
@@ -39,9 +40,11 @@ from symgrad.show.notation.symbols import (
     fraction,
     function,
     held,
+    is_plain_fraction,
     name,
     number,
     partial,
+    table,
 )
 from symgrad.show.notation.tree import Node
 
@@ -120,6 +123,8 @@ class Typesetter:
                 return joined(map(self.box, args), COLON) if args else COLON, ATOM
             case "join" | "pad" | "reshape" | "flip" | "cumsum":
                 return self._laid_out(node)
+            case "table":
+                return table([self.box(cell) for cell in args], label), ATOM
             case "add":
                 return self._sum(args), SUM
             case "times":
@@ -130,7 +135,9 @@ class Typesetter:
                 shown = [link for link in args if (link.args[0] if link.is_row else link) != tree.ones(sp.S.One)]
                 if len(shown) == 1:
                     return self.placed(shown[0])
-                return beside([self.box(link, PRODUCT) for link in shown or args], False), PRODUCT
+                return beside(
+                    [self._repeated(link, len([*run])) for link, run in groupby(shown or args)], False
+                ), PRODUCT
             case "transpose":
                 return self._transposed(args[0]), POWER
             case "inverse":
@@ -178,6 +185,14 @@ class Typesetter:
             case "cases":
                 return self.placed(args[-1]) if label == "guard" else (self._cases(args), ATOM)
         raise NotImplementedError(f"no notation for {node.op}")
+
+    def _repeated(self, matrix: Node, times: int) -> Box:
+        if times == 1:
+            return self.box(matrix, PRODUCT)
+        base = self.box(matrix, ATOM)
+        return script(
+            Fence(base) if isinstance(base, Script) and base.above else base, above=Atom(str(times), "number")
+        )
 
     def _call(self, function: Box, args: Sequence[Node]) -> Placed:
         return row(function, Fence(joined(map(self.box, args), COMMA))), POWER
@@ -245,11 +260,21 @@ class Typesetter:
         coefficient, rest = tree.factors(node)
         if coefficient == 0:
             return Atom("0", "bold" if node.rank else "number"), ATOM
+        if coefficient == -1 and len(rest) == 1 and rest[0].op == "add" and _has_weights(rest[0]):
+            return self._sum([tree.times(tree.number(-1), term) for term in rest[0].args]), SUM
         if coefficient < 0:
             return row(MINUS, self.box(tree.times(tree.number(-1), node), BIG)), SUM
         above = [factor for factor in rest if not tree.is_reciprocal(factor)]
         below = [tree.reciprocal(factor) for factor in rest if tree.is_reciprocal(factor)]
         scalars, arrays = [f for f in below if not f.rank], [f for f in below if f.rank]
+        if (
+            not scalars
+            and is_plain_fraction(coefficient)
+            and above
+            and not arrays
+            and above[-1].op not in ("over", "range")
+        ):
+            return fraction(self._multiplied(sp.S(coefficient.p), above), number(sp.S(coefficient.q)))
         if not scalars:
             return self._multiplied(coefficient, above, arrays)
         top, bottom = (coefficient, 1) if coefficient.is_Float or coefficient.q > 9 else (coefficient.p, coefficient.q)
@@ -263,6 +288,13 @@ class Typesetter:
 
     def _multiplied(self, coefficient: sp.Expr, factors: Sequence[Node], divisors: Sequence[Node] = ()) -> Placed:
         arrays = [factor for factor in factors if factor.rank]
+        if (
+            arrays
+            and not divisors
+            and (means := [f for f in factors if f.op == "reduce" and f.label == ("mean", None)])
+        ):
+            first = self._multiplied(coefficient, [factor for factor in factors if factor not in means])
+            return joined([held(first, PRODUCT), *map(self.box, means)], Atom("·", "mark")), PRODUCT
         scalars = [factor for factor in factors if not factor.rank]
         if coefficient != 1 or not factors:
             scalars.insert(0, tree.number(coefficient))
@@ -290,6 +322,11 @@ class Typesetter:
         flat = [row(value, SPACE, condition) for value, condition in zip(parts[::2], parts[1::2])]
         line = Fence(joined([*flat, parts[-1]], Atom(", else ", "prose")))
         return Built("cases", (*parts, Atom("otherwise", "prose")), line)
+
+
+def _has_weights(total: Node) -> bool:
+    """−2a − 3b reads better than −(2a + 3b)."""
+    return all(tree.factors(term)[0] > 1 and term.op != "number" for term in total.args)
 
 
 def _has_entries(node: Node) -> bool:

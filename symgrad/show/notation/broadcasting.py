@@ -1,0 +1,54 @@
+"""A matrix beside the statistics of its rows or columns, which are repeated to fit as NumPy repeats them."""
+
+import sympy as sp
+
+from symgrad.ir.equations import entries, free_indices, parts
+from symgrad.show.notation import tree
+from symgrad.show.notation.folding import REDUCTIONS, Mean, Summed
+from symgrad.show.notation.form import Form
+from symgrad.show.notation.layout import Axes, NoMatrixForm
+from symgrad.show.notation.lettering import Lettering
+from symgrad.show.notation.tree import Node
+
+
+class Broadcasting(Form):
+    """Every array's node has the shape of the `axes`, of which there are one or two. It may raise `NoMatrixForm`."""
+
+    def __init__(self, named: Lettering, axes: Axes) -> None:
+        super().__init__(named.shapes)
+        self.named, self.axes, self.shape = named, axes, tuple(axis.size for axis in axes)
+
+    def whole(self, value: sp.Expr) -> Node:
+        """An index along an axis of length 1 may be missing, but no other."""
+        if not 1 <= len(self.axes) <= 2 or any(a.size != 1 and a not in free_indices(value) for a in self.axes):
+            raise NoMatrixForm
+        return self.node(value)
+
+    def leaf(self, expr: sp.Expr) -> Node:
+        if isinstance(expr, Summed | Mean) and len(expr.over) == 1:
+            return self._reduced(expr)
+        if not isinstance(expr, sp.Indexed):
+            raise NoMatrixForm
+        name, at = parts(expr)
+        own = self.shapes[name]
+        pairs = zip(at[::-1], own[::-1], self.axes[::-1])
+        if len(at) <= len(self.axes) and all(size == 1 or (place, size) == (a, a.size) for place, size, a in pairs):
+            return tree.symbol(name, self.shape if len(at) == len(self.axes) else (sp.S.One, *own))
+        if at == self.axes[:1] and own == self.shape[:1]:
+            return tree.product(tree.symbol(name, own), tree.transpose(tree.ones(self.shape[1])))
+        raise NoMatrixForm
+
+    def _reduced(self, expr: Summed | Mean) -> Node:
+        if expr.over[0].size == 1:
+            return self.node(expr.body.xreplace({expr.over[0]: sp.S.Zero}))
+        (index,), kept = expr.over, [axis for axis in self.axes if axis in free_indices(expr)]
+        orders = {at for _, at in map(parts, entries(expr.body)) if len(at) == 2 and set(at) == {index, *kept}}
+        if len(kept) != 1 or len(orders) != 1:
+            raise NoMatrixForm
+        (axes,) = orders
+        along = axes.index(index)
+        if len(self.axes) == 2 and self.axes[1 - along] != kept[0]:
+            raise NoMatrixForm
+        number, rest = tree.factors(Broadcasting(self.named, axes).whole(expr.body))
+        label = REDUCTIONS[type(expr)], (along,)
+        return tree.times(tree.number(number), Node("reduce", (tree.times(*rest),), label, self.shape))

@@ -1,0 +1,132 @@
+"""What a derivative's functions, signs and brackets should look like."""
+
+from collections.abc import Iterable
+from itertools import permutations
+
+import sympy as sp
+
+from symgrad.calculus.primitives import Abs, Group, Sigmoid, Sign, Step, Where
+from symgrad.calculus.spellings import wild
+from symgrad.ir.equations import Index, entries, free_indices, parts
+from symgrad.ir.ranges import is_inside
+from symgrad.show.notation.arrays import Arrays
+from symgrad.show.notation.folding import Applied, Array, Binder, Summed, axes
+from symgrad.show.notation.guards import Conditional, guarded, is_ordinary
+from symgrad.show.simplifying.algebra import is_leaf, mapped
+
+
+def usual(value: sp.Expr, arrays: Arrays) -> sp.Expr:
+    """With the textbook's slopes of a hinge, log |u|, ⊗ and expm, and σ(−u) as 1 − σ(u) beside σ(u)."""
+    if value.has(Where, Sign):
+        value = mapped(value, _without_choice)
+    if value.has(sp.KroneckerDelta):
+        value = mapped(value, lambda part: _commuting(_by_digits(part), arrays))
+    both = value.atoms(Sigmoid)
+    turned = (each for each in both if each.args[0].could_extract_minus_sign() and Sigmoid(-each.args[0]) in both)
+    return value.xreplace({each: 1 - Sigmoid(-each.args[0]) for each in turned})
+
+
+def _without_choice(expr: sp.Expr) -> sp.Expr:
+    if not (isinstance(expr, Where) and entries(expr.args[0])):
+        return expr
+    test, first, second = expr.args
+    if isinstance(test, sp.Gt | sp.Lt) and second == 0 and not wild(first.as_independent(*entries(first))[1]):
+        return Step(test.gts - test.lts) * first
+    if isinstance(test, sp.Eq) and test.rhs == first == 0:
+        # At 0, log |u| has no value, and so no slope to guard.
+        u = test.lhs
+        if {Sign(u), 1 / Abs(u)} <= set(sp.Mul.make_args(second)):
+            return second * Abs(u) / Sign(u) / u
+    return expr
+
+
+def _by_digits(expr: sp.Expr) -> sp.Expr:
+    """δ(iN + j, kN + l) is δ(i, k)·δ(j, l), where j and l are below N."""
+    if not isinstance(expr, sp.KroneckerDelta) or entries(expr):
+        return expr
+    gap = sp.expand(expr.args[0] - expr.args[1])
+    indices = sorted(free_indices(gap), key=str)
+    for i, k, j, last in permutations(indices) if len(indices) == 4 else ():
+        if j.size == last.size and gap == sp.expand((i - k) * j.size + j - last):
+            return sp.KroneckerDelta(i, k) * sp.KroneckerDelta(j, last)
+    return expr
+
+
+def _commuting(expr: sp.Expr, arrays: Arrays) -> sp.Expr:
+    """The upper right block of expm([A, cI; 0, A]) is c·expm(A)."""
+    if not (isinstance(expr, Applied) and expr.function == "expm" and (half := expr.lengths[0] / 2).is_integer):
+        return expr
+    (whole,), at = expr.operands, (expr.at[0], expr.at[1] - half)
+    i, j = axes((half, half))
+    corners = (dict(zip(whole.over, (i + down, j + across))) for down in (0, half) for across in (0, half))
+    first, above, below, last = (guarded(whole.body.xreplace(corner), arrays) for corner in corners)
+    scale = above / sp.KroneckerDelta(i, j)
+    plain = first == last and below == 0 and is_ordinary(first, arrays) and not first.has(Conditional)
+    if not plain or free_indices(scale) & {i, j} or not all(is_inside(place, half) for place in at):
+        return expr
+    return scale * Applied.of("expm", [Array.of(first, (i, j))], (half, half), at)
+
+
+def _outline(expr: sp.Basic) -> object:
+    """What it is, whatever its indices are called."""
+    if isinstance(expr, sp.Indexed):
+        return parts(expr)[0], *(place for place in expr.indices if place.is_Number)
+    if isinstance(expr, Binder):
+        return _outline(expr.body), None
+    if is_leaf(expr):
+        return Index if isinstance(expr, Index) else expr
+    return expr.func, frozenset(map(_outline, expr.args))
+
+
+def _weights(total: sp.Expr) -> dict[object, sp.Expr]:
+    return {_outline(core): weight for weight, core in (term.as_coeff_Mul() for term in total.args)}
+
+
+class Brackets:
+    """SymPy multiplies −2(1 − x) out, and turns x − μ round. This puts back the sums that the forward pass has."""
+
+    def __init__(self, forward: Iterable[sp.Expr]) -> None:
+        self.written: dict[frozenset[object], list[dict[object, sp.Expr]]] = {}
+        for total in (total for value in forward for total in value.atoms(sp.Add) if len(total.args) == 2):
+            if len(weights := _weights(total)) == 2:
+                self.written.setdefault(frozenset(weights), []).append(weights)
+
+    def restored(self, value: sp.Expr) -> sp.Expr:
+        if not value.has(sp.Add):
+            return value
+        value = mapped(value, self._restored, lambda part: not isinstance(part, sp.KroneckerDelta))
+        return self._without_minus(value, anyhow=True)
+
+    def _restored(self, expr: sp.Expr) -> sp.Expr:
+        if not expr.is_Add or not 2 < len(expr.args) <= 6:
+            return self._without_minus(expr)
+        for place, first in enumerate(expr.args):
+            for pair in (first + second for second in expr.args[:place]):
+                if (times := self._multiple(pair)) and abs(times) != 1 and pair.as_coeff_Add()[0] != 0:
+                    return expr - pair + times * Group(pair / times)
+        return expr
+
+    def _multiple(self, total: sp.Expr) -> sp.Expr | None:
+        """The number by which this is a multiple of a sum that was written. A positive one is preferred."""
+        own = _weights(total)
+        ratios = ({own[key] / weights[key] for key in own} for weights in self.written.get(frozenset(own), ()))
+        return max((ratio.pop() for ratio in ratios if len(ratio) == 1), default=None)
+
+    def _without_minus(self, expr: sp.Expr, anyhow: bool = False) -> sp.Expr:
+        """−(μ − x)/σ² as (x − μ)/σ². `anyhow`, it also turns a difference that the forward pass lacks."""
+        turned = self._turned(expr, anyhow) if expr.is_Mul and expr.as_coeff_Mul()[0] < 0 else None
+        return expr if turned is None else -turned
+
+    def _turned(self, expr: sp.Expr, anyhow: bool) -> sp.Expr | None:
+        """Minus the value, by turning a difference round."""
+        if expr.is_Add and len(expr.args) == 2:
+            if (times := self._multiple(expr)) is not None:
+                return -expr if times < 0 else None
+            plain = expr.as_coeff_Add()[0] == 0 and sum(bool(term.as_coeff_Mul()[0] < 0) for term in expr.args) == 1
+            return -expr if anyhow and plain else None
+        if isinstance(expr, Summed) and (body := self._turned(expr.body, anyhow)) is not None:
+            return Summed(body, *expr.over)
+        for factor in expr.args if expr.is_Mul else ():
+            if (turned := self._turned(factor, anyhow)) is not None:
+                return sp.Mul(*(turned if other is factor else other for other in expr.args))
+        return None

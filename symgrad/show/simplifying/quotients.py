@@ -1,0 +1,47 @@
+"""A forward line such as x̂ = (x − μ)/s also names its numerator: x − μ is s·x̂."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import sympy as sp
+
+from symgrad.ir.equations import entries, entry, free_indices
+from symgrad.show.notation.folding import Applied, Definition, LogSumExp
+from symgrad.show.notation.recognising import places_in
+from symgrad.show.simplifying.algebra import alike, is_polynomial, mapped, unlettered
+
+
+class Quotient(NamedTuple):
+    """The `part`, which has the indices of a forward line, is `meaning`, in which that line's name stands."""
+
+    part: Definition
+    meaning: sp.Expr
+
+    def put_in(self, value: sp.Expr) -> sp.Expr:
+        """The value with the part, and any multiple of it, replaced wherever it is only added and multiplied."""
+        kept = {unlettered(each) for each in self.meaning.atoms(sp.Expr) if isinstance(each, sp.Expr)}
+
+        def named(expr: sp.Expr) -> sp.Expr:
+            if type(expr) is not type(self.part.value):
+                return expr
+            times, core = expr.primitive() if expr.is_Add else (sp.S.One, expr)
+            for sign in (1, -1)[: 1 + expr.is_Add]:
+                if (at := places_in(sign * core, self.part)) is not None:
+                    return sign * times * self.meaning.xreplace(at)
+            return expr
+
+        return alike(mapped(value, named, lambda part: is_polynomial(part) and unlettered(part) not in kept))
+
+
+def quotients(line: Definition) -> Iterator[Quotient]:
+    """What the line says of its numerator, or for a softmax, of its logits."""
+    left, value = entry(line.name, *line.indices), line.value
+    if isinstance(value, Applied) and value.function == "softmax":
+        logits = value.operands[0]
+        logit = logits.body.xreplace(dict(zip(logits.over, value.at)))
+        if isinstance(logit, sp.Indexed):
+            yield Quotient(Definition("", line.indices, logit), sp.log(left) + LogSumExp(*logits.args))
+    factors = [factor for factor in sp.Mul.make_args(value) if entries(factor)]
+    above = [factor for factor in factors if not (factor.is_Pow and factor.exp.is_negative)]
+    if len(factors) > len(above) == 1 and free_indices(above[0]) == set(line.indices):
+        yield Quotient(Definition("", line.indices, above[0]), left * above[0] / value)

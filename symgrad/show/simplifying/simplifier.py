@@ -1,0 +1,102 @@
+"""The rules in their order, for the derivatives of one forward pass."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+import sympy as sp
+
+from symgrad.ir.equations import bar
+from symgrad.show.notation import sides
+from symgrad.show.notation.arrays import Arrays
+from symgrad.show.notation.folding import Definition, length, reads
+from symgrad.show.notation.recognising import in_names
+from symgrad.show.simplifying import identities, normalising
+from symgrad.show.simplifying.algebra import TooManyTerms, effort, factored, opened, shortened
+from symgrad.show.simplifying.facts import Facts, Used
+from symgrad.show.simplifying.quotients import quotients
+
+_LONGEST = 80  # values; a longer line is left as it is
+_WORTH_A_NAME = 3  # the least effort that a quotient's name must save
+
+
+class Simplifier:
+    """`stable` holds the other spellings of some `forward` lines, such as sigmoid(z) for 1/(1 + exp(−z))."""
+
+    def __init__(
+        self, forward: Sequence[Definition], stable: Iterable[Definition], arrays: Arrays, properties: Mapping[str, str]
+    ) -> None:
+        self.arrays = arrays
+        self.brackets = identities.Brackets(line.value for line in forward)
+        lines = {line.name: line for line in forward if line.name not in arrays.loops}
+        self.facts = Facts(lines, arrays, properties)
+        spellings = (line for line in (*lines.values(), *stable) if line.name in lines)
+        self.named = [(line, set(reads(line.value))) for line in spellings]
+
+    def in_names(self, value: sp.Expr) -> sp.Expr:
+        """With the author's names for its parts."""
+        read = set(reads(value))
+        for line, needs in self.named:
+            if needs <= read and (named := in_names(value, [line])) != value:
+                value, read = named, set(reads(named))
+        return value
+
+    def plain(self, value: sp.Expr) -> sp.Expr:
+        """By algebra and the author's names alone."""
+        if length(value) > _LONGEST:
+            return value
+        value = identities.usual(self.in_names(value), self.arrays)
+        if self.arrays.loops.keys().isdisjoint(reads(value)):
+            value = self._with_quotients(shortened(value))
+        return self.brackets.restored(value)
+
+    def _with_quotients(self, value: sp.Expr) -> sp.Expr:
+        read = set(reads(value))
+        for quotient in (each for line, needs in self.named if needs <= read for each in quotients(line)):
+            with suppress(TooManyTerms):
+                if (named := quotient.put_in(value)) != value:
+                    terms = opened(value)
+                    named = min(named, shortened(named), factored(quotient.put_in(terms)), key=effort)
+                    if effort(named) <= min(effort(value), effort(factored(terms))) - _WORTH_A_NAME:
+                        value = named
+        return value
+
+    def tidied(self, line: Definition) -> Definition:
+        return replace(line, value=self.plain(line.value))
+
+    def totalled(self, line: Definition) -> Definition:
+        """With the totals that the forward pass fixes, such as a softmax's."""
+        value = self.facts.totalled(line.value) if length(line.value) <= _LONGEST else line.value
+        return line if value == line.value else replace(line, value=self.plain(value))
+
+    def assuming(self, line: Definition) -> Definition:
+        """Under the declared properties. It `assumes` those that made a difference."""
+        if not (self.facts.sums_to_one or self.facts.symmetric) or length(line.value) > _LONGEST:
+            return line
+        used: Used = set()
+        if (value := self.facts.totalled(line.value, used)) != line.value:
+            line = replace(line, value=self.plain(value), assumes=tuple(sorted(used)))
+        if grounds := self.facts.grounds(line.value):
+            assumes = (*line.assumes, *((name, "symmetric") for name in sorted(grounds)))
+            value = min(line.value, self.plain(self.facts.mirrored(line.value)), key=effort)
+            mirrored = replace(line, value=value, assumes=assumes, symmetric=frozenset(self.facts.symmetric))
+            if sides.of(mirrored, self.arrays, "matrix") != sides.of(line, self.arrays, "matrix"):
+                return mirrored
+        return line
+
+    def finished(self, line: Definition) -> Definition:
+        return self.assuming(self.totalled(self.tidied(line)))
+
+    @cached_property
+    def normalisations(self) -> list[normalising.Normalisation]:
+        return list(normalising.normalisations(self.facts))
+
+    def compact(self, bars: Mapping[str, Definition]) -> dict[str, Definition]:
+        """The compact form of each normalised array's bar."""
+        found = {}
+        for each in self.normalisations:
+            name = bar(each.source)
+            if name in bars.keys() - found and (value := normalising.compact(each, self.facts, bars)) is not None:
+                found[name] = replace(bars[name], value=value)
+        return found
