@@ -11,11 +11,12 @@ from sklearn import linear_model, metrics
 
 from symgrad.models.files import load_model
 from symgrad.tables.options import TableOptions
-from symgrad.tables.training import baseline, importance, problem, scores
+from symgrad.tables.training import baseline, choices, fitting, importance, members, problem, scores
 from symgrad.tuning import tables
 from symgrad.tuning.scoring import Fold
 
-QUICK = ("--epochs", 3)
+SMALL = ("--members", 2, "--hidden", "32,32")
+QUICK = (*SMALL, "--epochs", 3)
 
 
 @pytest.fixture
@@ -133,6 +134,16 @@ def test_a_trial_trains_stops_and_is_scored_on_rows_that_are_apart(panel, option
     assert scorer.digest != replace(scorer, splits=None).digest != replace(scorer, splits=None, weights=None).digest
 
 
+@pytest.mark.parametrize("role", [{"groups": "who"}, {"time": "year"}])
+def test_members_validate_on_rows_that_are_apart(panel, role):
+    found = posed(panel, **role)
+    network, keys = choices.network(found), getattr(found.splits, *role)
+    rows, arguments = fitting.rows_of(found, network, {"members": 5, "validation": 0.2})
+    for training, held in map(members.Training(rows, network, arguments).unseen, range(5)):
+        assert len(held)
+        assert not np.isin(keys[held], keys[training]).any()
+
+
 @pytest.mark.slow
 def test_weights_decide_between_rows_that_disagree(panel, train, predict):
     heavy = np.arange(240) % 2 == 0
@@ -204,17 +215,17 @@ def test_a_quantile_model_is_scored_as_one(panel, run):
 def test_importance_is_by_column(panel, train, run, monkeypatch):
     shade = np.array(["dark", "grey", "pale"])[np.arange(240) % 3]
     panel.assign(shade=shade, y=panel.y + 20 * (shade == "grey")).to_csv("shades.csv", index=False)
-    result = train("shades.csv", "y", "--importance", "--epochs", 40)
+    result = train("shades.csv", "y", "--importance", *SMALL, "--epochs", 40)
     assert list(result["importance"])[:2] == ["shade", "x"]
     assert set(result["importance"]) == set(result["columns"])
     assert "test rows" in run("train", "shades.csv", "--target", "y", "--importance", "--test", 0, status=2).err
     found = problem.prepare(Path("shades.csv"), "y")
     assert importance.by_column(found, load_model("model")) == pytest.approx(result["importance"])
     monkeypatch.setattr(importance, "_USUAL_WORK", 1)
-    assert importance.sizes(found) == (48, 1)
-    monkeypatch.setattr(importance, "_MOST_WORK", 1)
+    assert importance.sizes(found, load_model("model")) == (48, 1)
+    monkeypatch.setattr(importance, "_MOST_CELLS", 1)
     with pytest.raises(ValueError, match="too long on 6 columns"):
-        importance.sizes(found)
+        importance.check(found)
 
 
 @pytest.mark.parametrize("kind", ["csv", "parquet"])
@@ -232,8 +243,9 @@ def test_ids_are_copied_as_written_and_inert(panel, train, run, small_blocks, ki
     assert "no column 'nope'" in run("predict", "model", f"new.{kind}", "--id", "nope", status=2).err
 
 
+@pytest.mark.slow
 def test_intervals(panel, train, predict, run):
-    train("panel.csv", "y", "--epochs", 20)
+    train("panel.csv", "y", *SMALL, "--epochs", 20)
     narrow, wide = (predict("panel.csv", "--interval", level) for level in (0.5, 0.9))
     assert list(wide) == ["prediction", "lower", "upper"]
     assert (wide.upper - wide.lower > narrow.upper - narrow.lower).all()

@@ -9,27 +9,32 @@ from symgrad.tables.training.problem import Problem
 MOST_ROWS = 10_000  # predicted for each column, over all its shuffles
 FEWEST_ROWS = 50
 MOST_SHUFFLES = 10
-# Work is counted in inputs passed through the network, whose other layers cost about as much as this many more.
-_OTHER_LAYERS = 128
-_USUAL_WORK, _MOST_WORK = 2 * 10**8, 2 * 10**9
+_USUAL_WORK = 2 * 10**11  # rows × columns × weights
+_MOST_CELLS = 2 * 10**9  # rows × columns × inputs, at the fewest rows
 
 
-def sizes(problem: Problem) -> tuple[int, int]:
-    """How many test rows are used, and how often each column is shuffled. It refuses what cannot be measured."""
+def check(problem: Problem) -> None:
+    """Refuse what cannot be measured, without waiting for a model."""
     tested, columns = len(problem.y_test), len(problem.encoder.features)
     if tested < 2:
         raise ValueError("--importance needs at least 2 test rows; hold some out with --test")
-    work = columns * (problem.encoder.width + _OTHER_LAYERS)
-    afforded = min(MOST_ROWS, max(FEWEST_ROWS, _USUAL_WORK // work))
-    rows = min(tested, afforded)
-    if rows * work > _MOST_WORK:
+    if min(tested, FEWEST_ROWS) * columns * problem.encoder.width > _MOST_CELLS:
         raise ValueError(f"--importance would take too long on {columns:,} columns; leave it out, or use fewer")
+
+
+def sizes(problem: Problem, model: Model) -> tuple[int, int]:
+    """How many test rows are used, and how often each column is shuffled."""
+    weights = sum(fit.theta.size for team in model.parts.teams for fit in team.fits)
+    # However small the network, each input is first copied and scaled.
+    work = len(problem.encoder.features) * (weights + 100 * problem.encoder.width)
+    afforded = min(MOST_ROWS, max(FEWEST_ROWS, _USUAL_WORK // work))
+    rows = min(len(problem.y_test), afforded)
     return rows, min(MOST_SHUFFLES, afforded // rows)
 
 
 def by_column(problem: Problem, model: Model) -> dict[str, float]:
     """The largest first. All the inputs that a column gives move together."""
-    count, shuffles = sizes(problem)
+    count, shuffles = sizes(problem, model)
     rng = np.random.default_rng([problem.description.seed, 4])
     sample = rng.choice(len(problem.y_test), count, replace=False)
     rows, donors = np.tile(sample, shuffles), np.concatenate([rng.permutation(sample) for _ in range(shuffles)])

@@ -39,7 +39,7 @@ def problem_of(data: Table, target: str, options: Options = Options()) -> Proble
     """The table, read, divided and encoded."""
     posed = _posed(data, target, options)
     if options.table.importance:
-        importance.sizes(posed)  # a refusal should not wait for the training
+        importance.check(posed)
     return posed
 
 
