@@ -160,7 +160,7 @@ def test_models_and_studies_with_an_identifier_among_their_inputs_resume(panel, 
     panel.rename(columns={"who": "id"}).to_csv("ids.csv", index=False)
     train("ids.csv", "y", "--keep", "id", *QUICK)
     assert "id" in train("ids.csv", "y", "--resume", *QUICK)["columns"]
-    tune = ("tune", "ids.csv", "--target", "y", "--trials", 1, "--json", *QUICK, "--study")
+    tune = ("tune", "ids.csv", "--target", "y", "--trials", 1, "--json", "--epochs", 3, "--study")
     run(*tune, "study", "--keep", "id")
     assert "id" in json.loads(run(*tune, "study").out)["columns"]
     assert "other data" in run(*tune, "study", "--groups", "id", status=2).err
