@@ -56,10 +56,10 @@ def derive(
         list[str] | None,
         typer.Option(
             metavar="NAME=VALUE",
-            help="Show each line's value too, at x=1,2 or W=1,2;3,4. Repeat for each input; --at random draws the rest.",
+            help="Show each line's value too, at x=1,2 or W=1,2;3,4. Repeat for each; --at random draws the rest.",
         ),
     ] = None,
-    seed: Annotated[int | None, typer.Option(help="With --at random, which exercise. By default a fresh one.")] = None,
+    seed: Annotated[int | None, typer.Option(help="With --at random, which exercise; by default a new one.")] = None,
     learning_rate: Annotated[float | None, typer.Option(help="With --at, that of the update; 0.1 by default.")] = None,
     digits: Annotated[int | None, typer.Option(help="With --at, the significant digits shown; 6 by default.")] = None,
     question: Annotated[bool, typer.Option("--question", help="With --at, the exercise without its key.")] = False,

@@ -91,7 +91,13 @@ class Filler(Typesetter):
         if node.op in ("number", "constant"):
             return node
         if node.op == "cases" and node.label == "guard":
-            return self._filled(node.args[-1], indices)
+            found = self._filled(node.args[-1], indices)
+            # What a guard leaves unsaid would show, as in 0 · log(0).
+            if any(part.label == "==" for part in node.args[1].walk()) and Node("value", label=0.0) in found.walk():
+                raise _Unfit
+            return found
+        if node.op == "infix" and any(part.op == "index" for part in node.walk()):
+            raise _Unfit
         if node.op == "power" and node.args[0].op == "norm" and node.args[1] == tree.number(2):
             node = replace(node, args=(node.args[0].args[0], node.args[1]))
         if node.op not in (*tree.ENTRYWISE, "product", "transpose"):

@@ -77,7 +77,7 @@ class Judge:
         rng = np.random.default_rng(0)
         moved = {n: a + rng.uniform(1e-6, 2e-6, a.shape) for n, a in point.arrays.items() if n not in self._fixed}
         there = self.problem.further([*self.problem.forward, *self._margins], point, point.arrays | moved)
-        return sum(np.count_nonzero(at & (abs(there[name] - here[name]) > 1e-13)) for name, at in touching.items())
+        return sum(np.count_nonzero(abs(there[name][at] - here[name][at]) > 1e-13) for name, at in touching.items())
 
 
 def _is_degenerate(function: str, matrices: Array) -> bool:

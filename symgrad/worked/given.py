@@ -24,7 +24,7 @@ from symgrad.show.passes import Passes
 from symgrad.worked import reading
 from symgrad.worked.problem import MOST_ENTRIES, Problem, Z, abstract_names, named
 
-_FUNCTION, _RATE, _PENALTY, _TURNS = "sigmoid", 0.5, 0.1, 3  # where these are left to chance
+_FUNCTION, _RATE, _PENALTY, _TURNS, _CHOICES = "sigmoid", 0.5, 0.1, 3, 4  # where these are left to chance
 
 
 class Given:
@@ -176,6 +176,7 @@ class Given:
         turns = {shapes[name][0] for name in shapes.loops}
         start = dict(zip((size for size in free if size not in turns), cycle((2, 3))))
         start |= {size: _TURNS for size in free if size in turns}
+        start |= {use.size: _CHOICES for use in look_ups(self.problem.program) if use.size in free}
         needs = [test.xreplace(known) for test in (*conditions, *demands(self.problem.program)) if test.has(*free)]
         wishes = [test.xreplace(known) for test in self.problem.sampler.sizes.wishes if test.has(*free)]
         for extra in (wishes, []):
