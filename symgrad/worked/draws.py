@@ -43,7 +43,7 @@ class Draws:
         flaws, idle = judge.flaws(best), 0
         tries = max(_FEWEST_TRIES, min(_TRIES, _WORK // max(1, problem.sampler.entries(best))))
         for turn in range(tries):
-            if not any(flaws) or (idle > _PATIENCE * (1 + 2 * bool(flaws.dead)) and not any(flaws[:2])):
+            if not any(flaws) or (idle > _PATIENCE * (1 + 2 * any(flaws[:4])) and not any(flaws[:2])):
                 break
             self._fine |= bool(flaws.kinks) and turn > tries // 2
             suspects = self._suspects(names, flaws)
@@ -55,8 +55,8 @@ class Draws:
             style = int(self.rng.choice([0, 4])) if flaws.dull and turn > 15 else style
             point = self._with(best, chosen, style)
             found = judge.flaws(point)
-            idle = 0 if found < flaws and found[:3] != flaws[:3] else idle + 1
-            if found < flaws or (found == flaws and any(flaws[:3])):
+            idle = 0 if found < flaws and found[:4] != flaws[:4] else idle + 1
+            if found < flaws or (found == flaws and any(flaws[:4])):
                 best, flaws = point, found
         if name := problem.undefined(problem.run(best)):
             raise ValueError(f"found no round numbers that will do: {problem.refusal(name)}; give some with --at")

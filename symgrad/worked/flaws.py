@@ -15,7 +15,7 @@ from symgrad.worked.problem import Problem
 
 _TOUCHING = 1e-10
 _LARGE, _SMALL = 1e3, 1e-3
-_TOLD_APART = 6
+_TOLD_APART, _READ = 6, 200  # scalars, and entries
 _CONDITION = 1e6  # beyond this, a matrix of round numbers is singular but for rounding
 
 
@@ -24,7 +24,8 @@ class Flaws(NamedTuple):
 
     undefined: float
     kinks: int = 0
-    dead: int = 0
+    dead: int = 0  # layers of ReLUs
+    ties: int = 0  # even harmless ones, as among dead units, in an array that is small enough to be read
     dull: float = 0  # for numbers that are huge, and gradients that vanish
     alike: int = 0  # scalars that are equal, so that a student could take one for another unnoticed
 
@@ -33,10 +34,10 @@ class Judge:
     def __init__(self, problem: Problem) -> None:
         self.problem, forward = problem, problem.forward
         equations = [step for step in forward if isinstance(step, Equation)]
+        self._extremes = {f"_lead{n}": step for n, step in enumerate(equations) if step.reduce in ("max", "min")}
         self._margins = margins(forward, problem.sampler.whole) + [
-            Equation(f"_lead{n}", (*step.indices, *step.terms[0].over), (Term(step.terms[0].body - step.left),))
-            for n, step in enumerate(equations)
-            if step.reduce in ("max", "min")
+            Equation(name, (*step.indices, *step.terms[0].over), (Term(step.terms[0].body - step.left),))
+            for name, step in self._extremes.items()
         ]
         rectified = (node.args[0] for step in equations for term in step.terms for node in term.body.atoms(Relu))
         self._gates = [
@@ -62,7 +63,10 @@ class Judge:
         scalars = [float(array) for name, array in point.arrays.items() if not array.ndim and name not in self._fixed]
         alike = len(scalars) - len(set(scalars)) if len(scalars) <= _TOLD_APART else 0
         singular = sum(_is_degenerate(call.function, values[call.reads[0]]) for call in self._calls)
-        return Flaws(0, singular + self.kinks(point, values), dead, dull, alike)
+        here = problem.further(self._margins, point, values)
+        small = (name for name in self._extremes if here[name].size <= _READ)
+        ties = sum(np.count_nonzero(abs(here[n]) < _TOUCHING) - values[self._extremes[n].name].size for n in small)
+        return Flaws(0, singular + self.kinks(point, values), dead, ties, dull, alike)
 
     def _matters(self, name: str, values: Mapping[str, Array]) -> bool:
         """A hidden step may be undefined in a branch that is not taken."""

@@ -1,7 +1,8 @@
 """Each printed line with its value, which is found from what its left side names."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from symgrad.proof.printed import as_steps
 from symgrad.show.blocks import Blocks
 from symgrad.show.formats.document import EQUALS, Line, Meaning
 from symgrad.show.notation import tree
-from symgrad.show.notation.boxes import Atom, Box, Fence, Script, joined, row, script, width
+from symgrad.show.notation.boxes import Atom, Bar, Box, Fence, Script, joined, row, script, width
 from symgrad.show.notation.scripts import COLON
 from symgrad.show.notation.tree import Node
 from symgrad.show.sections import SectionWriter
@@ -54,26 +55,23 @@ class Valuer:
     def stated(self, left: Box, array: Array, most: int = MOST_MATRICES) -> list[Line]:
         """left = the array, on a line for each matrix if it has over two axes."""
         array = np.asarray(array)
-        if array.ndim > 2 and sum(size > 1 for size in array.shape) <= 2 and array.shape[-1] == array.size:
-            array = array.ravel()
-        if array.ndim <= 2:
+        if array.ndim > 2 and array.size > 1:
+            lines = []
+            for each in self.numerals.matrices(array, most, self.solution.problem.learner is not None):
+                places = (":" if at is None else str(at) for at in each[0]) if each else ()
+                lines += self.stated(_subscripted(left, places), each[1]) if each else [GAP]
+            return lines
+        if len(panels := self.numerals.panels(array)) == 1:
             return [Line(left, (self.numerals.box(array),))]
-        lines = []
-        for each in self.numerals.matrices(array, most):
-            if each is None:
-                lines.append(GAP)
-                continue
-            places = joined((COLON if at is None else Atom(str(at), "number") for at in each[0]), Atom(",", "mark"))
-            named = left if isinstance(left, Atom | Script) or width(left) < 3 else Fence(left)
-            lines.append(Line(script(named, places), (self.numerals.box(each[1]),)))
-        return lines
+        lefts = (_subscripted(left, [":", f"{panel.start}:{panel.stop}"]) for panel in panels)
+        return [Line(named, (self.numerals.box(array[:, panel]),)) for named, panel in zip(lefts, panels)]
 
     def with_value(self, line: Line, array: Array, right: Node | None = None, whole: Box | None = None) -> list[Line]:
         """The value ends the line. If the line is for one entry, the `whole` array follows it instead."""
         array = np.asarray(array)
         if array.size == 1:
             return [continued(line, right and self.filler.filled(right, {}), self.numerals.box(array))]
-        if whole is None and array.ndim <= 2:
+        if whole is None and array.ndim <= 2 and len(self.numerals.panels(array)) == 1:
             return [continued(line, self.numerals.box(array))]
         return [line, *(replace(each, in_loop=line.in_loop) for each in self.stated(whole or line.left, array))]
 
@@ -165,8 +163,9 @@ class Valuer:
     def _of_block(self, line: Line, left: Node, right: Node | None, block: Array) -> list[Line]:
         """A row for each entry of the first array, and a column for each of the last."""
         columns = self.values[_split(left.args[-1])[0]].size
-        flat = block.reshape(-1) if columns == 1 else block.reshape(-1, columns)
-        return self.with_value(line, flat, right, self._whole(left))
+        if block.ndim > 2 or (block.ndim == 1 and columns > 1):
+            block = block.reshape(-1, columns)
+        return self.with_value(line, block, right, self._whole(left))
 
     def _whole(self, left: Node) -> Box | None:
         if not self._free(left):
@@ -196,6 +195,12 @@ class Valuer:
 
     def _run(self, steps: Sequence) -> Array:
         return self.solution.problem.further(steps, self.solution.point, self.values)[steps[-1].name]
+
+
+def _subscripted(name: Box, places: Iterable[str]) -> Box:
+    is_plain = isinstance(name, Atom | Bar) or (isinstance(name, Script) and not name.below)
+    marks = [row(*(COLON if c == ":" else Atom(c, "number") for c in re.findall(r":|\d+", place))) for place in places]
+    return script(name if is_plain else Fence(name), joined(marks, Atom(",", "mark")))
 
 
 def _split(node: Node) -> tuple[str, tuple[Node, ...]]:

@@ -13,7 +13,7 @@ from symgrad.show.notation.boxes import COMMA, TRANSPOSE, Atom, Box, Built, Fenc
 from symgrad.show.notation.symbols import ATOM, SUM, Placed
 
 WIDEST = 72  # characters in an array
-MOST_ROWS = 10  # that are shown whole
+MOST_ROWS = 12  # and columns, that are shown whole
 _COLUMN = 4  # entries; a longer vector lies on its side, if it fits
 _ON_A_CARD = 4  # digits, and rows
 DOTS = Atom("…", "mark")
@@ -35,12 +35,13 @@ def numeral(value: float, digits: int) -> Placed:
 
 
 class Numerals:
-    """`abridged` says whether anything has been left out so far."""
+    """`abridged` and `rounded` say whether any entries, and any digits, have been left out so far."""
 
     def __init__(self, digits: int) -> None:
-        self.digits, self.abridged = digits, False
+        self.digits, self.abridged, self.rounded = digits, False, False
 
     def number(self, value: float) -> Placed:
+        self.rounded |= not math.isclose(float(f"{value:.{self.digits}g}"), value, rel_tol=1e-14)
         return numeral(float(value), self.digits)
 
     def places(self, count: int, most: int, first: int = 3, last: int = 2) -> Sequence[int | None]:
@@ -62,9 +63,21 @@ class Numerals:
         lying = self._matrix(array[None, :], 2 * MOST_ROWS)
         return Built("vector", (Script(lying, above=TRANSPOSE),), lying.flat)
 
-    def _matrix(self, array: Array, most: int = MOST_ROWS + 2) -> Built:
-        rows = self.places(len(array), MOST_ROWS)
+    def panels(self, array: Array) -> list[slice]:
+        """The columns that go on each line, for a matrix that is shown whole but is too wide for one."""
+        if array.ndim != 2 or max(array.shape) > MOST_ROWS:
+            return [slice(None)]
+        widest = [max((self.number(value)[0] for value in column), key=_length) for column in array.T]
+        for most in range(len(widest), 0, -1):
+            step = math.ceil(len(widest) / math.ceil(len(widest) / most))
+            found = [slice(n, min(n + step, len(widest))) for n in range(0, len(widest), step)]
+            if all(_across(widest[panel]) <= WIDEST for panel in found):
+                break
+        return found
+
+    def _matrix(self, array: Array, most: int = MOST_ROWS) -> Built:
         count = array.shape[1]
+        rows = self.places(len(array), MOST_ROWS if count <= most else 6)
         for limits in ((most, 3, 2), (5, 3, 1), (4, 2, 1), (2, 1, 1)):
             cells = [[self._cell(array, i, j) for j in chosen(count, *limits)] for i in rows]
             if _across([max(column, key=_length) for column in zip(*cells)]) <= WIDEST:
@@ -78,11 +91,14 @@ class Numerals:
             return Atom("⋱" if j is None else "⋮", "mark")
         return DOTS if j is None else self.number(array[i, j])[0]
 
-    def matrices(self, array: Array, most: int) -> Iterator[tuple[tuple[int | None, ...], Array] | None]:
+    def matrices(
+        self, array: Array, most: int, channels_last: bool
+    ) -> Iterator[tuple[tuple[int | None, ...], Array] | None]:
         """An array of over two axes, a matrix at a time, with None for the two axes that run. A bare None is a gap."""
         pairs = list(zip(array.shape, array.shape[1:]))
         # An image or a filter is square, and otherwise has more entries than it has channels.
-        axis = max(range(len(pairs)), key=lambda n: (pairs[n][0] == pairs[n][1] > 1, math.prod(pairs[n]), n))
+        usual = len(pairs) - 1 - channels_last
+        axis = max(range(len(pairs)), key=lambda n: (pairs[n][0] == pairs[n][1] > 1, math.prod(pairs[n]), n == usual))
         stack = np.moveaxis(array, (axis, axis + 1), (-2, -1))
         most = most if max(pairs[axis]) <= MOST_ROWS else 2
         for place in self.places(math.prod(stack.shape[:-2]), most, 1, 1):

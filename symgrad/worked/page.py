@@ -48,7 +48,7 @@ class WorkedPage:
         if self.solution.moves and not any(map(_is_update, document.sections)):
             place = len(sections) - (sections[-1].heading == "Notation")
             sections.insert(place, self._valued(self._graphs_update()))
-        return replace(document, sections=(given.ending(self._remarks()), *sections))
+        return replace(document, sections=(given.ending(*self._remarks()), *sections))
 
     def _question(self, document: Document) -> Document:
         """The model, its values and the optimiser's rule: nothing that is derived."""
@@ -94,20 +94,22 @@ class WorkedPage:
                 if self.is_question and self.numerals.abridged:
                     raise ValueError(
                         f"a question gives every number, and {name} is too large to print whole; "
-                        f"keep to {MOST_ROWS} rows and as many columns as fit on a line"
+                        f"keep to {MOST_ROWS} rows and {MOST_ROWS} columns"
                     )
         self.numerals.digits = digits
         return Section("Values", tuple(blocks))
 
-    def _remarks(self) -> Prose:
+    def _remarks(self) -> list[Prose]:
         solution, digits = self.solution, self.numerals.digits
-        parts = [f"Results are shown to {digits} significant digit{'s' * (digits > 1)}, and worked out with more."]
-        parts += [" Dots stand for what is left out of a large array or a long loop."] * self.numerals.abridged
-        if isinstance(self.writer.passes, Blocks) and any(array.ndim > 1 for array in self._inputs.values()):
-            parts.append(" In a block's value, each array's entries are taken row by row.")
+        plural, passes = "s" * (digits > 1), solution.passes
+        parts = [f"Results are shown to {digits} significant digit{plural}, and worked out with more."]
+        parts *= self.numerals.rounded
+        parts += ["Dots stand for what is left out of a large array or a long loop."] * self.numerals.abridged
+        if isinstance(passes, Blocks) and any(len(passes.shapes[name]) > 2 for name in passes.results.values()):
+            parts.append("A block's value is given as a matrix, with each array's entries taken row by row.")
         if Judge(solution.problem).kinks(solution.point, solution.values):
-            parts.append(" These values lie on a kink or a tie, where a slope is a matter of convention.")
-        return prose(*parts)
+            parts.append("These values lie on a kink or a tie, where a slope is a matter of convention.")
+        return [prose(" ".join(parts))] if parts else []
 
     def _is_objective(self, line: Line) -> bool:
         left = line.meaning.left if line.meaning and line.relation == EQUALS else None
