@@ -18,12 +18,12 @@ from symgrad.show.notation.scripts import COLON
 from symgrad.show.notation.tree import Node
 from symgrad.show.sections import SectionWriter
 from symgrad.worked.filling import Filler
-from symgrad.worked.numerals import Numerals
+from symgrad.worked.numerals import DOTS, Numerals
 from symgrad.worked.solution import Solution
 
 MOST_TURNS, MOST_MATRICES = 8, 6  # that are shown whole
 _ONE_LINE = 68  # characters
-GAP = Line(Atom("⋮", "mark"), (row(),), relation=Atom("", "mark"))
+GAP = Line(DOTS, (row(),), relation=Atom("", "mark"), flows=True)
 
 
 def continued(line: Line, *values: Box | None) -> Line:
@@ -62,9 +62,9 @@ class Valuer:
                 lines += self.stated(_subscripted(left, places), each[1]) if each else [GAP]
             return lines
         if len(panels := self.numerals.panels(array)) == 1:
-            return [Line(left, (self.numerals.box(array),))]
+            return [Line(left, (self.numerals.box(array),), flows=True)]
         lefts = (_subscripted(left, [":", f"{panel.start}:{panel.stop}"]) for panel in panels)
-        return [Line(named, (self.numerals.box(array[:, panel]),)) for named, panel in zip(lefts, panels)]
+        return [Line(named, (self.numerals.box(array[:, panel]),), flows=True) for named, panel in zip(lefts, panels)]
 
     def with_value(self, line: Line, array: Array, right: Node | None = None, whole: Box | None = None) -> list[Line]:
         """The value ends the line. If the line is for one entry, the `whole` array follows it instead."""

@@ -15,7 +15,7 @@ from symgrad.show.notation.symbols import ATOM, SUM, Placed
 WIDEST = 72  # characters in an array
 MOST_ROWS = 12  # and columns, that are shown whole
 _COLUMN = 4  # entries; a longer vector lies on its side, if it fits
-_ON_A_CARD = 4  # digits, and rows
+_ON_A_CARD, _CARD_ROWS, _CARD_WIDTH = 4, 5, 22  # digits, rows and characters
 DOTS = Atom("…", "mark")
 
 
@@ -121,16 +121,22 @@ def _listed(cells: Sequence[Box]) -> Box:
     return Fence(joined(cells, COMMA), "[", "]")
 
 
-def on_a_card(array: Array, digits: int) -> tuple[str, ...]:
-    """A few short lines for the picture. A vector is a column, and further axes run on along the rows."""
-    table = np.reshape(array, (len(array) if np.ndim(array) else 1, -1))
+def on_a_card(array: Array, digits: int, channels_last: bool) -> tuple[str, ...]:
+    """A few short lines for the picture. A vector is a column, and of a stack only the first matrix is shown."""
     digits = min(digits, _ON_A_CARD)
+    if np.ndim(array) > 2:
+        first, *rest = Numerals(digits).matrices(array, 2, channels_last)
+        return *on_a_card(first[1], digits, channels_last), *["…"] * bool(rest)  # type: ignore[index]
+    table = np.reshape(array, (len(array) if np.ndim(array) else 1, -1))
 
     def cell(i: int | None, j: int | None) -> str:
         if i is None or j is None:
             return "⋮" if j is not None else "…" if i is not None else ""
         return render(numeral(float(table[i, j]), digits)[0])
 
-    cells = [[cell(i, j) for j in chosen(table.shape[1], 3, 1, 1)] for i in chosen(len(table), _ON_A_CARD, 2, 1)]
-    widths = [max(map(len, column)) for column in zip(*cells)]
-    return tuple(" ".join(text.rjust(room) for text, room in zip(line, widths)) for line in cells)
+    for most in (_CARD_ROWS, 3):
+        cells = [[cell(i, j) for j in chosen(table.shape[1], most, 1, 1)] for i in chosen(len(table), _CARD_ROWS, 2, 1)]
+        widths = [max(map(len, column)) for column in zip(*cells)]
+        if sum(widths) <= _CARD_WIDTH:
+            break
+    return tuple("  ".join(text.rjust(room) for text, room in zip(line, widths)) for line in cells)

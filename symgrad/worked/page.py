@@ -69,8 +69,12 @@ class WorkedPage:
         barred = not isinstance(self.writer.passes, Blocks) and (
             bar(name) in self.writer.passes.lines or name == self.writer.passes.cost
         )
-        value, its_bar = known.get(name), known.get(bar(name)) if barred else None
-        return tuple(() if each is None else on_a_card(each, self.numerals.digits) for each in (value, its_bar))  # type: ignore[return-value]
+
+        def lines(own: str) -> tuple[str, ...]:
+            is_network = self.solution.problem.learner is not None
+            return on_a_card(known[own], self.numerals.digits, is_network) if own in known else ()
+
+        return lines(name), lines(bar(name)) if barred else ()
 
     def _given(self) -> Section:
         solution, type = self.solution, self.writer.type

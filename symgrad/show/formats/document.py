@@ -21,13 +21,17 @@ class Meaning(NamedTuple):
 
 @dataclass(frozen=True)
 class Line:
-    """`left = rights[0] = rights[1] ...`, with notes in the margin, such as its shape."""
+    """`left = rights[0] = rights[1] ...`, with notes in the margin, such as its shape.
+
+    One that `flows` only states a value, and may stand beside others of its kind.
+    """
 
     left: Box
     rights: tuple[Box, ...]
     notes: tuple[Box, ...] = ()
     relation: Atom = EQUALS
     in_loop: bool = False
+    flows: bool = False
     meaning: Meaning | None = field(default=None, compare=False)
 
     @property

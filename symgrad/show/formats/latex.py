@@ -1,6 +1,8 @@
 """LaTeX, as a document for pdflatex and as the formulas of a Markdown page."""
 
 import unicodedata
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from symgrad.show.formats.document import Document, Line, Prose
 from symgrad.show.notation.boxes import (
@@ -17,6 +19,7 @@ from symgrad.show.notation.boxes import (
     cells,
     columns,
     is_tall,
+    row,
     width,
 )
 
@@ -155,13 +158,19 @@ def _formula(line: Line) -> str:
     return "\n".join(rf"\formula{{{formula.strip()}}}{{{note}}}" for formula, note in zip(formulas, notes))
 
 
+def _blocks(blocks: Iterable[Line | Prose]) -> Iterator[str]:
+    for flows, run in groupby(blocks, key=lambda block: isinstance(block, Line) and block.flows and [block.in_loop]):
+        if not flows:
+            yield from (_formula(block) if isinstance(block, Line) else f"\n{_sentence(block)}\n" for block in run)
+            continue
+        stated = (render(row(line.left, *line.parts)).strip() for line in run if isinstance(line, Line))
+        yield rf"\stated{{{2.5 if flows[0] else 1.5}em}}{{" + "\n".join(rf"\given{{{each}}}" for each in stated) + "}"
+
+
 def page(document: Document) -> str:
     from symgrad.templating import render as fill
 
-    sections = [
-        (section.heading, [_formula(b) if isinstance(b, Line) else f"\n{_sentence(b)}\n" for b in section.blocks])
-        for section in document.sections
-    ]
+    sections = [(section.heading, list(_blocks(section.blocks))) for section in document.sections]
     text = fill("derivation.tex.j2", title=document.title, sections=sections)
     return "".join(character if character.isascii() else _for_pdflatex(character) for character in text)
 

@@ -117,6 +117,7 @@ def _block(block: Any) -> dict[str, Any]:
             "parts": list(map(_math, block.parts)),
             "notes": notes,
             "in_loop": block.in_loop,
+            "flows": block.flows,
         }
     return {"prose": [part if isinstance(part, str) else _math(part, display=False) for part in block.parts]}
 
