@@ -58,8 +58,10 @@ class Draws:
             idle = 0 if found < flaws and found[:4] != flaws[:4] else idle + 1
             if found < flaws or (found == flaws and any(flaws[:4])):
                 best, flaws = point, found
-        if name := problem.undefined(problem.run(best)):
-            raise ValueError(f"found no round numbers that will do: {problem.refusal(name)}; give some with --at")
+        try:
+            problem.check_values(problem.run(best))
+        except ValueError as error:
+            raise ValueError(f"found no round numbers that will do: {error}; give other values with --at") from None
         return best
 
     def _suspects(self, names: list[str], flaws: Flaws) -> list[str]:

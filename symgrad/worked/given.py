@@ -156,7 +156,7 @@ class Given:
             if not (self._random or self.wanted):
                 self._missing += map(str, free)
                 self._refuse_missing(", which the arrays' shapes do not settle")
-            self._choose_sizes(free, [sp.Eq(size, length) for _, size, length in axes if size.has(*free)])
+            self._choose_sizes(free, [sp.Eq(size, length) for _, size, length in axes if size.has(*free)], arrays)
         for name, array in arrays.items():
             if array.shape != (shape := self.point.shape(inputs[name])):
                 raise self._misshapen(name, array, shape, self._where(sp.Tuple(*inputs[name]), name))
@@ -170,13 +170,15 @@ class Given:
         found = " and ".join(f"{size} = {self.point.symbols[size]}{origins.get(size, '')}" for size in sizes)
         return found and f" where {found}"
 
-    def _choose_sizes(self, free: list[Size], conditions: list[sp.Basic]) -> None:
+    def _choose_sizes(self, free: list[Size], conditions: list[sp.Basic], arrays: Mapping[str, Array]) -> None:
         """Twos and threes, so that a transpose shows, unless the equations need more."""
         shapes, known = self.problem.passes.shapes, {s: sp.S(n) for s, n in self.point.symbols.items()}
         turns = {shapes[name][0] for name in shapes.loops}
         start = dict(zip((size for size in free if size not in turns), cycle((2, 3))))
         start |= {size: _TURNS for size in free if size in turns}
-        start |= {use.size: _CHOICES for use in look_ups(self.problem.program) if use.size in free}
+        for use in (use for use in look_ups(self.problem.program) if use.size in free):
+            least = 1 + int(np.clip(arrays[use.name].max(), 0, MOST_ENTRIES)) if use.name in arrays else 1
+            start[use.size] = max(start[use.size], _CHOICES, least)
         needs = [test.xreplace(known) for test in (*conditions, *demands(self.problem.program)) if test.has(*free)]
         wishes = [test.xreplace(known) for test in self.problem.sampler.sizes.wishes if test.has(*free)]
         for extra in (wishes, []):

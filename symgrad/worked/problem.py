@@ -11,7 +11,7 @@ from symgrad.calculus.learner import Learner
 from symgrad.calculus.primitives import Abstract
 from symgrad.calculus.shortcuts import with_shortcuts
 from symgrad.calculus.slopes import slope
-from symgrad.ir.equations import Equation, Scalar, Setting, Step, bar, named_values, needed
+from symgrad.ir.equations import Call, Equation, Scalar, Setting, Step, bar, named_values, needed
 from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.interpret import Interpreter, uncertainty
 from symgrad.proof.samples import Point, Sampler
@@ -21,6 +21,7 @@ from symgrad.show.passes import Passes
 Z = Scalar("z")  # the argument in the formula that is given for an abstract function
 MOST_ENTRIES = 20_000_000
 MOST_TURNS = 10_000
+_INVERTING = ("inv", "solve", "logdet")
 _TINY = 1e-12
 
 
@@ -100,13 +101,25 @@ class Problem:
                 return next((name for name in shown if not np.isfinite(values[name]).all()), bad[0])
         return None
 
-    def refusal(self, name: str) -> ValueError:
+    def check_values(self, values: Mapping[str, Array]) -> None:
+        read = needed(self.forward, [self.passes.cost])
+        for step in self.forward:
+            if isinstance(step, Call) and step.function in _INVERTING and step.name in read:
+                if _is_singular(values[name := step.reads[0]]):
+                    what = f"a matrix made from {self._sources(name)}" if name in self.program.hidden else name
+                    raise ValueError(f"{what} is singular at these values, so {step.function} is undefined")
+        if name := self.undefined(values) or "":
+            raise self._refusal(name)
+
+    def _sources(self, name: str) -> str:
+        read = needed(self.steps, [name])
+        return ", ".join(each for each in self.inputs if each in read) or "the sizes"
+
+    def _refusal(self, name: str) -> ValueError:
         """Why there is nothing to show, when the array `name` is `undefined`."""
-        inputs = ", ".join(each for each in self.inputs if each in needed(self.steps, [name]))
-        if name in self.program.shapes:
-            return ValueError(f"{name} is undefined or too large at these values of {inputs or 'the sizes'}")
-        what = f"the {self.passes.kind.title()}" if isinstance(self.passes, Blocks) else name
-        return ValueError(f"{what} is undefined or too large at these values of {inputs or 'the sizes'}")
+        is_block = isinstance(self.passes, Blocks) and name not in self.program.shapes
+        what = f"the {self.passes.kind.title()}" if is_block else name  # type: ignore[attr-defined]
+        return ValueError(f"{what} is undefined or too large at these values of {self._sources(name)}")
 
     def without_rounding(self, point: Point, values: Mapping[str, Array]) -> dict[str, Array]:
         """With 0 where only rounding is left, as of 0.1 + 0.2 − 0.3."""
@@ -115,6 +128,15 @@ class Problem:
         doubts = uncertainty(self.steps, point.symbols, values, Floats())
         noise = {name: abs(values[name]) < np.minimum(4 * doubt, _TINY) for name, doubt in doubts.items()}
         return {**values, **{name: np.where(lost, 0.0, values[name]) for name, lost in noise.items()}}
+
+
+def _is_singular(matrices: Array) -> bool:
+    """Even if rounding hides it. Rows and columns are scaled first, as diag(1, 1e-20) has a good inverse."""
+    if not np.isfinite(matrices).all():
+        return False
+    for axis in (-1, -2):
+        matrices = matrices / np.maximum(abs(matrices).max(axis, keepdims=True), np.finfo(float).tiny)
+    return bool(np.any(np.linalg.matrix_rank(matrices) < matrices.shape[-1]))
 
 
 def named(passes: Passes, learner: Learner | None) -> list[sp.Symbol]:

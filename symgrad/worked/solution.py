@@ -45,8 +45,7 @@ class Solution:
         self.seed, self.drawn = _seed(options.get("seed"), random or bool(given.wanted)), given.wanted
         self.point = Draws(problem, given.point, self.seed or 0).point(given.wanted) if given.wanted else given.point
         self.values = problem.run(self.point)
-        if name := problem.undefined(self.values):
-            raise problem.refusal(name)
+        problem.check_values(self.values)
         self.objective, self.gradients = (
             update.objective(problem, self.point, self.values) if parameters else (None, {})
         )
@@ -69,16 +68,14 @@ class Solution:
         found |= {name: array for name, array in self.as_shown(found).items() if name not in found}
         if self.problem.learner and self.objective is not None:
             found[unused("objective", found)] = self.objective
-        for name, move in self.moves.items():
-            for own, array in ({name: move.assigned[-1][1]} | self._alias(name, move.assigned[-1][1])).items():
-                found[unused(f"{own}_new", found)] = array
+        new = {name: move.assigned[-1][1] for name, move in self.moves.items()}
+        for ending, arrays in (("gradient", self.gradients if self.problem.learner else {}), ("new", new)):
+            for name, array in (self.as_shown(arrays) | arrays).items():
+                found[unused(f"{name}_{ending}", found)] = array
         result = {name: _plain(array) for name, array in found.items()}
         if isinstance(passes, Blocks):
             result[unused(passes.kind, result)] = self._blocks(passes)
         return result
-
-    def _alias(self, name: str, array: Array) -> dict[str, Array]:
-        return {own: shown for own, shown in self.as_shown({name: array}).items() if own != name}
 
     def _blocks(self, blocks: Blocks) -> dict[str, Any]:
         """As the compiled module has them."""

@@ -54,6 +54,6 @@ def stated(markdown):
     found = {}
     for display in re.findall(r"\$\$\n(.*?)\n\$\$", markdown, re.DOTALL):
         display = re.sub(r"\\(begin|end)\{aligned\}|&=", lambda m: "=" * (m[0] == "&="), display).split(r"\qquad")[0]
-        left, *_, last = display.split("=")
+        left, last = display.split("=")[0], display.split("=")[-1]
         found.setdefault(left.strip(), []).append(numbers(last))
     return found

@@ -77,7 +77,7 @@ def test_what_is_no_array_is_refused(value):
         ("islr", {"g": "open(z)"}, {"random": True}, "g must be an activation's name or a formula in z"),
         (sg.Graph("u = log(x); c = u * y"), {"x": -1, "y": 1}, {}, "u is undefined or too large at these values of x$"),
         (sg.Graph("c = sqrt(x)"), {"x": 0}, {}, "x_bar is undefined"),
-        (sg.Graph("c = sum(inv(A))", {"A": "N,N"}), {"A": [[1, 2], [2, 4]]}, {}, "c is undefined .* of A"),
+        (sg.Graph("c = sum(inv(A))", {"A": "N,N"}), {"A": [[1, 2], [2, 4]]}, {}, "A is singular at these values"),
         (sg.Graph("c = sum(inv(A))", {"A": "N,N"}), {"A": "0.1,0.2,0.3;0.4,0.5,0.6;0.7,0.8,0.9"}, {}, "singular"),
         (sg.Graph("c = log(-1 - x**2)"), "random", {"seed": 0}, "found no round numbers"),
     ],
