@@ -39,6 +39,14 @@ def continued(line: Line, *values: Box | None) -> Line:
     return replace(line, rights=tuple(rights))
 
 
+def is_objective(line: Line) -> bool:
+    """Whether it adds up a network's cost over the examples."""
+    if line.meaning is None or line.meaning.left.op != "symbol":
+        return False
+    summed = (node for right in line.meaning.rights for node in right.walk())
+    return any(node.op == "range" or (node.op, node.label) == ("word", "rows") for node in summed)
+
+
 class Valuer:
     """`values` and `gradients` are by the names that the `writer` prints."""
 
@@ -95,7 +103,7 @@ class Valuer:
             if array is not None:
                 below = Meaning(left.args[1], rights)
                 return self._of_array(line, below, names[1], array, lambda n: replace(left, args=(left.args[0], n)))
-        if left.op == "symbol" and self.solution.objective is not None:
+        if is_objective(line) and self.solution.objective is not None:
             return self.with_value(line, self.solution.objective)
         return self._read_back(line, left, right)
 

@@ -19,7 +19,7 @@ from symgrad.show.notation.typeset import Typesetter
 from symgrad.show.sections import SectionWriter
 from symgrad.worked.filling import Filler
 from symgrad.worked.flaws import Judge
-from symgrad.worked.lines import Valuer, continued
+from symgrad.worked.lines import Valuer, continued, is_objective
 from symgrad.worked.numerals import MOST_ROWS, Numerals, numeral, on_a_card
 from symgrad.worked.options import DIGITS, PageOptions
 from symgrad.worked.problem import Z
@@ -56,7 +56,7 @@ class WorkedPage:
         rules = [section for section in document.sections if _is_update(section)]
         rules += [self._graphs_update()] * bool(self.solution.moves and not rules)
         lines = (block for section in document.sections[1:] for block in section.blocks if isinstance(block, Line))
-        objective = [line for line in lines if self._is_objective(line)]
+        objective = [line for line in lines if is_objective(line)]
         model = document.sections[0].ending(*objective[:1], *[self._one_row()] * bool(objective))
         # Writing these lines again tells the legend of their signs, and of no others.
         for line in (block for block in model.blocks if isinstance(block, Line) and block.meaning):
@@ -115,12 +115,6 @@ class WorkedPage:
             parts.append("These values lie on a kink or a tie, where a slope is a matter of convention.")
         return [prose(" ".join(parts))] if parts else []
 
-    def _is_objective(self, line: Line) -> bool:
-        left = line.meaning.left if line.meaning and line.relation == EQUALS else None
-        return bool(
-            self.solution.problem.learner and left and left.op == "symbol" and left.label not in self.valuer.values
-        )
-
     def _one_row(self) -> Prose:
         return prose("Here there is only the one example that is given.")
 
@@ -132,7 +126,7 @@ class WorkedPage:
             for block in section.blocks
             for each in (self.valuer.lines(block) if isinstance(block, Line) else [block])
         ]
-        summed = any(isinstance(block, Line) and self._is_objective(block) for block in section.blocks)
+        summed = any(isinstance(block, Line) and is_objective(block) for block in section.blocks)
         return replace(section, blocks=(*blocks, *[self._one_row()] * summed))
 
     def _graphs_update(self) -> Section:

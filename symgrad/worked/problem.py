@@ -103,11 +103,10 @@ class Problem:
 
     def check_values(self, values: Mapping[str, Array]) -> None:
         read = needed(self.forward, [self.passes.cost])
-        for step in self.forward:
-            if isinstance(step, Call) and step.function in _INVERTING and step.name in read:
-                if _is_singular(values[name := step.reads[0]]):
-                    what = f"a matrix made from {self._sources(name)}" if name in self.program.hidden else name
-                    raise ValueError(f"{what} is singular at these values, so {step.function} is undefined")
+        for call in (step for step in self.forward if isinstance(step, Call) and step.name in read):
+            if call.function in _INVERTING and _is_singular(values[name := call.reads[0]]):
+                what = f"a matrix made from {self._sources(name)}" if name in self.program.hidden else name
+                raise ValueError(f"{what} is singular at these values, so {call.function} is undefined")
         if name := self.undefined(values) or "":
             raise self._refusal(name)
 

@@ -35,8 +35,30 @@ def test_spellings(text, value):
 
 @pytest.mark.parametrize(
     "value",
-    ["", "1+2", "1 - 2", "1,,2", "[[1,2],[3]]", "1/0", "nan", "1e999", "2**3", "print(1)", "1.2.3", "[" * 5000, "[]"]
-    + [1j, np.inf, [1, None], ["1"], {"a": 1}, 10**400, object()],
+    [
+        *[
+            "",
+            "1+2",
+            "1 - 2",
+            "1,,2",
+            "[[1,2],[3]]",
+            "1/0",
+            "nan",
+            "1e999",
+            "2**3",
+            "print(1)",
+            "1.2.3",
+            "[" * 5000,
+            "[]",
+        ],
+        1j,
+        np.inf,
+        [1, None],
+        ["1"],
+        {"a": 1},
+        10**400,
+        set(),
+    ],
     ids=lambda value: repr(value)[:7],
 )
 def test_what_is_no_array_is_refused(value):
