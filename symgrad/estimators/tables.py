@@ -64,9 +64,9 @@ class TableEstimator(_Options, BaseEstimator):
                 raise ValueError(f"the parameter {name} names a column, so fit cannot also take {argument}")
         held = own_validation(None, X_val, y_val, sample_weight_val)
         columns, options = Columns.of(X, self, FEWEST_ROWS), self._options()
-        name, y = getattr(y, "name", None), self._checked_target(y)
+        title, y = getattr(y, "name", None), self._checked_target(y)
         classes = self._classes(y)
-        target = columns.add(name if name and isinstance(name, str) else "y", self._cells(y, classes), "y")
+        target = columns.add(title if title and isinstance(title, str) else "y", self._cells(y, classes), "y")
         weights = {}
         if sample_weight is not None or sample_weight_val is not None:
             if self.weight is not None:
@@ -121,7 +121,7 @@ class TableEstimator(_Options, BaseEstimator):
             raise ValueError(f"X has {len(columns.cells)} features, but {expecting}")
         return replace(columns, labels=list(self._columns))
 
-    def _rows(self, X: Any) -> frames.Frame:
+    def _rows(self, X: Any) -> Any:
         check_is_fitted(self)
         return self._aligned(X).frame("X")
 
@@ -173,8 +173,8 @@ class TableRegressor(RegressorMixin, TableEstimator):
             (self.model_.predict(rows), self.model_.predict_spread(rows)) if return_std else self.model_.predict(rows)
         )
 
-    def intervals(self, X: Any, level: float = 0.9) -> Any:
-        """For each row, the bounds that hold the target with this chance, as `Model.intervals` gives them."""
+    def intervals(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and upper ends of intervals that hold this share of new rows' targets."""
         rows = self._rows(X)
         return self.model_.intervals(rows, level)
 

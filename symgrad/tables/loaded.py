@@ -4,7 +4,7 @@ import os
 import warnings
 from copy import copy
 from dataclasses import fields
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +28,12 @@ class TableModel(Model):
             return super().outputs(X, scaled=scaled)
         predictor = copy(self._predictor)  # with notes of its own, as threads may share the model
         with keywords.in_messages(), predictor.opened(keywords.table_of(X, "X", predictor.wanted)) as reader:
-            parts = [np.empty((0, len(self.inputs.centre)), np.float32), *predictor.inputs(reader)]
+            answer = partial(super().outputs, scaled=True)
+            # `answer` refuses a table with no rows.
+            parts = list(map(answer, predictor.inputs(reader))) or [answer(np.empty((0, len(self.inputs.centre))))]
         for note in predictor.notes:
             warnings.warn(keywords.reworded(note), stacklevel=3)
-        return super().outputs(np.concatenate(parts), scaled=True)
+        return np.concatenate(parts)
 
     def onnx_inputs(self, nodes: Any, real: np.dtype, packed: bool, shape: Any) -> tuple[str, np.dtype]:
         from symgrad.tables.onnx.inputs import declared

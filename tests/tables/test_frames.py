@@ -171,10 +171,13 @@ def test_odd_columns():
     assert inputs(posed({"x": [True, 1, 1.0, "a", None] * 8, "y": y})) == ["x=1", "x=a", "x=true", "x: empty"]
     assert inputs(posed({"x": [1, "2.5", Decimal(3), pd.NA] * 10, "y": y})) == ["x", "x: empty"]
     assert "x: sine of the local day" in inputs(posed({"x": [noon, noon.astimezone(paris)] * 20, "y": y}))
-    assert inputs(posed({"x": np.ma.masked_equal(y % 3, 0), "y": y})) == ["x", "x: empty"]
+    for kind in float, int, "m8[h]":
+        assert inputs(posed({"x": np.ma.array((y % 3).astype(kind), mask=y == 0), "y": y})) == ["x", "x: empty"]
     assert inputs(posed(np.rec.fromarrays([np.array([b"a", b"b"] * 20), y], names="x,y"))) == ["x=b"]
     assert inputs(posed(duckdb.sql("SELECT range % 3 AS x, range % 13 AS y FROM range(40)"))) == ["x"]
     assert inputs(posed(pl.DataFrame({"x": ["a", "b"] * 20, "y": y}).to_arrow(compat_level=pl.CompatLevel.newest())))
+    short = pa.array([Decimal("1.5"), Decimal(2)] * 20, pa.decimal32(5, 1))
+    assert inputs(posed({"x": short, "y": y}, categories="x")) == ["x=2.0"]
     days = {"x": pd.to_datetime([date(1900, 1, 1), date(2020, 1, 1), date(2020, 1, 2), None] * 10), "y": y}
     assert abs(posed(days, missing=[date(1900, 1, 1)]).encoder.scaling.centre[0] - 18262.5) < 0.5
     assert inputs(posed(days, categories="x"))[0] == "x=1900-01-01"
@@ -194,6 +197,8 @@ def test_durations_mean_the_same_from_every_source(tmp_path):
         model = sg.train(source, "y", **QUICK)
         for other in "days.csv", "interval.parquet":
             np.testing.assert_array_equal(model.predict(tmp_path / other), model.predict(table))
+    assert "Read as hours: 'x'." in posed(table).notes
+    assert "7 different numbers of hours" in posed(table, "x", task="regression", keep="y").notes[0]
     with pytest.raises(ValueError, match="is not a plain number"):
         sg.train(table.assign(x=np.arange(40) % 7), "y", **QUICK).predict(table)
 

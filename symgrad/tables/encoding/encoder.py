@@ -9,7 +9,7 @@ from symgrad.models.columns import Columns
 from symgrad.models.scaling import Scaling
 from symgrad.tables.encoding.dataset import Dataset
 from symgrad.tables.encoding.features import PERIODS, Feature
-from symgrad.tables.reading.cells import identity
+from symgrad.tables.reading.cells import HOURS, identity
 from symgrad.tables.reading.columns import Column, Labels, absent
 from symgrad.tables.reading.formats import Format
 from symgrad.tables.reading.identifiers import identifies, recurs
@@ -202,6 +202,7 @@ def _remarks(feature: Feature, column: Column) -> list[str]:
     capped = isinstance(column, Labels) and np.count_nonzero(column.counts()) > max(2, len(feature.labels))
     remarks = {
         "Read as dates": feature.format.kind == "date",
+        "Read as hours": feature.format.unit == HOURS,
         "Read as labels, though they mix numbers with text": feature.format.mixed,
         f"Read {listed(feature.format.literal)} as a label (--missing counts it as empty) in": feature.format.literal,
         "Filled the empty cells of": feature.gaps,

@@ -59,7 +59,9 @@ def choose(name: str, column: Column, form: Format, sample: Sequence[str], task:
             raise ValueError(f"the target {quoted(name)} is always {values[0]:g}, so there is nothing to learn{cure}")
         few = len(values) <= max(2, min(MOST_NUMBERED_CLASSES, np.count_nonzero(~np.isnan(column)) / 3))
         if task == "regression" or not few or (values != np.round(values)).any():
-            return Target(name, form, None), f"has {len(values):,} different numbers"
+            return Target(
+                name, form, None
+            ), f"has {len(values):,} different numbers{' of hours' * (form.unit == cells.HOURS)}"
         spellings = {_amount(cell, form): cell for cell in sorted(sample, key=lambda cell: (-len(cell), cell))}
         classes = [spellings.get(value, f"{value:.0f}") for value in values]
         reason = f"has only {len(classes)} different whole numbers (to treat them as amounts, use --task regression)"

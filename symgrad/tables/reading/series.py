@@ -64,11 +64,19 @@ def series_of(column: Any) -> Series | None:
     if home := library(column):
         return {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}[home](column)
     if np.ma.isMaskedArray(column):
-        return _Objects(np.where(np.ma.getmaskarray(column), None, np.fromiter(column.data, object)))
+        return _unmasked(column)
     if not hasattr(column, "__array__"):
         return _Objects(np.fromiter(column, object))  # np.array would change the cells of a list that mixes types
     array = np.asarray(column)
     return _Objects(array) if array.dtype.kind in "OT" else _NumPy(array)
+
+
+def _unmasked(column: Any) -> Series:
+    if column.dtype.kind in "fmM":
+        return _NumPy(column.filled(np.array("nan" if column.dtype.kind == "f" else "NaT", column.dtype)))
+    cells = column.data.astype(object)
+    cells[np.ma.getmaskarray(column)] = None
+    return _Objects(cells)
 
 
 def is_number(kind: type) -> bool:
@@ -163,7 +171,7 @@ class _Pandas(Series):
 
 
 def _from_polars(column: Any) -> Series:
-    return _Objects(column.to_numpy()) if column.dtype.is_object() else _Polars(column)
+    return _Objects(np.fromiter(column, object)) if column.dtype.is_object() else _Polars(column)
 
 
 class _Polars(Series):
@@ -224,7 +232,7 @@ class _Arrow(Series):
         self.kind = next((kind for kind in tests if any(test(values.type) for test in tests[kind])), "cells")
 
     def coded(self, rows: slice) -> Coded:
-        from pyarrow import types
+        from pyarrow import decimal256, types
 
         part = self.values[rows].combine_chunks()
         if self.kind == "category":
@@ -232,6 +240,8 @@ class _Arrow(Series):
             return codes, [part.dictionary[int(code)].as_py() if code >= 0 else None for code in used]
         if types.is_floating(part.type) or types.is_null(part.type):
             return _NumPy(self.numbers(rows)).coded(slice(None))
+        if types.is_decimal(part.type):
+            part = part.cast(decimal256(76, part.type.scale))  # the short types cannot be encoded
         encoded = part.dictionary_encode(null_encoding="encode")
         return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
 
