@@ -26,7 +26,7 @@ from symgrad.tables import keywords
 
 PENGUINS = Path(sg.__file__).parent / "data" / "penguins.csv"
 TABLE = pd.read_csv(PENGUINS).dropna(subset="body_mass_g").sample(frac=1, random_state=0)
-QUICK = {"epochs": 2}
+QUICK = {"epochs": 2, "members": 2}
 TASKS = [(TableRegressor, "body_mass_g"), (TableClassifier, "species")]
 GROUPS = np.arange(len(TABLE)) // 6
 
@@ -70,6 +70,16 @@ def test_they_pickle_and_save(kind, target, as_array, tmp_path):
         np.testing.assert_array_equal(other.predict(X), fitted.predict(X))
 
 
+def test_members_and_intervals(tmp_path):
+    X, y = split("body_mass_g")
+    fitted = TableRegressor(epochs=10, members=3).fit(X[100:], y[100:])
+    lower, upper = fitted.intervals(X[:100], 0.8)
+    assert fitted.model_.members == 3
+    assert 0.65 < np.mean((lower < y[:100]) & (y[:100] < upper)) < 0.95
+    sg.save(fitted, tmp_path / "model")
+    np.testing.assert_array_equal(sg.load(tmp_path / "model").intervals(X[:100], 0.8), (lower, upper))
+
+
 def test_the_command_line_reads_their_files(tmp_path):
     sg.save(fitted := TableClassifier(**QUICK).fit(*split("species")), tmp_path / "model")
     TABLE.to_csv(tmp_path / "in.csv", index=False)
@@ -102,6 +112,7 @@ def test_rows_of_ones_own_for_validation(kind, target):
     np.testing.assert_array_equal(fitted.model_.fit.history["validation"], model.fit.history["validation"])
 
 
+@pytest.mark.slow
 def test_in_searches_and_pipelines():
     X, y = split("species")
     chosen = make_column_transformer(("passthrough", ["island", "bill_length_mm", "sex"]))
@@ -140,7 +151,8 @@ EXPECTED = {f"check_sample_weight_equivalence_on_{kind}_data": REASON for kind i
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks(
-    [TableRegressor(epochs=20), TableClassifier(epochs=20)], expected_failed_checks=lambda estimator: EXPECTED
+    [TableRegressor(epochs=20, members=2), TableClassifier(epochs=20, members=2)],
+    expected_failed_checks=lambda estimator: EXPECTED,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

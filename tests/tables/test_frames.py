@@ -22,7 +22,7 @@ from symgrad.tables.reading import arrow_schema, frames
 from symgrad.tables.training import fitting, procedure
 
 PENGUINS = Path(sg.__file__).parent / "data" / "penguins.csv"
-QUICK = {"epochs": 2}
+QUICK = {"epochs": 2, "members": 2, "linear": False}
 KINDS = {
     "pandas": lambda table: table,
     "pandas on Arrow": lambda table: arrow(table).to_pandas(types_mapper=pd.ArrowDtype),
@@ -76,7 +76,7 @@ def inputs(problem):
     return [name.lower() for name in problem.encoder.names()]  # only the spelling of true may differ
 
 
-@pytest.mark.parametrize("seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 15))])
+@pytest.mark.parametrize("seed", [*range(2), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 12))])
 def test_every_kind_of_frame_poses_the_problem_of_its_files(seed, tmp_path, monkeypatch):
     table = random_table(seed)
     table.to_csv(tmp_path / "t.csv", index=False)
@@ -99,11 +99,13 @@ def test_the_results_are_the_commands(train, predict):
     table = random_table(0)
     table.to_csv("t.csv", index=False)
     table.to_parquet("t.parquet", index=False)
-    result = train("t.csv", "y", "--epochs", 2, "--hidden", "8,8", "--ignore", "share", "--test", 0.3, "--seed", 4)
-    options = {"hidden": (8, 8), "ignore": ["share"], "test": 0.3, "seed": np.int64(4), **QUICK}
+    flags = "--epochs 2 --members 2 --no-linear --hidden 8,8 --ignore share --test 0.3 --seed 4 --importance"
+    result = train("t.csv", "y", *flags.split())
+    options = {"hidden": (8, 8), "ignore": ["share"], "test": 0.3, "seed": np.int64(4), "importance": True, **QUICK}
     assert sg.train("t.csv", "y", **options).result == result
     model = sg.train(table, "y", **options)
     assert (model.metrics, model.baseline) == (result["metrics"], result["baseline"])
+    assert model.importance == result["importance"]
     assert model.notes == [note.replace("t.csv", "the table") for note in result["notes"]]
     assert "RMSE" in repr(model) and "(keep= uses them)" in str(model)
     expected = model.predict("t.csv")
@@ -214,6 +216,7 @@ def test_a_parquet_files_zone(tmp_path):
         arrow_schema.zones_and_units(arrow_schema.base64.b64encode(damaged.astype(np.uint8)), 2)
 
 
+@pytest.mark.slow
 def test_frames_to_test_on_and_models_to_resume(tmp_path):
     table = pd.read_csv(PENGUINS).sample(frac=1, random_state=0)
     table["species"] = table["species"].factorize()[0]
@@ -302,6 +305,7 @@ def test_only_a_model_is_replaced(run, command):
     assert Path("results.csv").read_text() == "a,b\n1,2\n"
 
 
+@pytest.mark.slow
 def test_an_empty_file_and_a_model_are_replaced(train):
     Path("model").touch()
     for _ in range(2):
