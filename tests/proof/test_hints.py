@@ -147,7 +147,7 @@ def mutated_answers(seed):
     rng = random.Random(seed)
     graph = random_models.graph(seed, 1) if seed % 3 == 2 else random_graph(seed)[0]
     derivation = sg.derive(graph)
-    name = rng.choice([name for name in graph.wrt])
+    name = rng.choice(graph.wrt)
     left, _, right = derivation.formula(name).rpartition(" = ")
     tree = ast.parse(right, mode="eval").body
     by_kind = {}

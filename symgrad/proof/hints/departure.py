@@ -12,7 +12,7 @@ import numpy as np
 
 from symgrad.ir.equations import Shape, Step, bar, needed, reached
 from symgrad.proof.arithmetic import Array
-from symgrad.proof.hints.evidence import MOST_TRIES, Evidence, Slip, same
+from symgrad.proof.hints.evidence import Evidence, Slip, same
 from symgrad.proof.hints.trees import letters_in, nodes_of, quoted, replaced, written
 from symgrad.proof.notation import subscripted
 from symgrad.proof.question import ANSWER, TRUTH
@@ -42,7 +42,7 @@ class _Departure:
 
     def found(self) -> Iterator[Slip]:
         shown = self.question.shown
-        for part, name, new in islice(self._stand_ins(), MOST_TRIES):
+        for part, name, new in islice(self._stand_ins(), self.evidence.tries(0.6)):
             if not self.evidence.mends(new):
                 continue
             text = quoted(self.tree, part)
@@ -83,11 +83,13 @@ class _Departure:
         shapes, shown = self.question.context.shapes, self.question.shown
         for part in sorted(self.parts.keys() - {self.tree}, key=lambda part: (len(nodes_of(part)), written(part))):
             read, letters = self.parts[part], letters_in(part, self.evidence.names)
+            # Where shapes do not fit, the wrong name may be the cause.
+            read = None if isinstance(part, ast.Name) and not self.evidence.has_answer else read
             if isinstance(part, ast.Subscript):
                 letters += [letter for letter in letters_in(self.tree, self.evidence.names) if letter not in letters]
             for name in sorted(self.arrays, key=lambda name: shown(name) != self._name(part)):
                 shape = tuple(size for size in shapes[name] if size != 1 or shown(name) == name)
-                rank = len(shape) - len(read[1] if read else ())
+                rank = len(shape) - len(read[1]) if read else len(shape) * bool(letters)
                 if 0 <= rank <= min(len(letters), 3) and (not read or shape[rank:] == read[1]):
                     for some in islice(permutations(letters, rank), 6):
                         new = subscripted(ast.Name(shown(name)), list(map(ast.Name, some)))

@@ -48,7 +48,7 @@ def of_arrays(tree: ast.expr, arrays: Sequence[str]) -> Iterator[Edit]:
 
 def of_matrices(tree: ast.expr, matrices: Sequence[str]) -> Iterator[Edit]:
     """A product with one of the `matrices` may have been left out."""
-    for node, name in product(nodes_of(tree), matrices):
+    for node, name in product(sorted(nodes_of(tree), key=lambda node: -len(nodes_of(node))), matrices):
         for matrix in () if isinstance(node, ast.Constant) else (ast.Name(name), _turned(ast.Name(name))):
             for left, right in ((matrix, node), (node, matrix)):
                 new = replaced(tree, {node: ast.BinOp(left, ast.MatMult(), right)})

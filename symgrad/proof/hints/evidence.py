@@ -1,6 +1,7 @@
 """The points at which a wrong formula is examined, and the tests that a hint must pass to be given."""
 
 import ast
+import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from symgrad.ir.equations import Step, bar, named_values
-from symgrad.proof.arithmetic import Array
-from symgrad.proof.hints.trees import written
+from symgrad.proof.arithmetic import Array, Floats
+from symgrad.proof.hints.trees import nodes_of, written
 from symgrad.proof.judging import FIRST_POINTS, is_right
 from symgrad.proof.question import ANSWER, Question
 from symgrad.proof.samples import Sampler
 from symgrad.proof.trials import Trial
 
 MOST_TRIES = 120  # of each family of changes
+MOST_READ = 3000  # parts of formulas, over all the changes of one family
 MOST_JUDGED = 6  # mended formulas that fit the first points, and so are judged in full
 
 
@@ -50,25 +52,35 @@ class Evidence:
         context = self.question.context
         return {*context.shapes, *map(self.question.shown, context.shapes), *map(str, named_values(context))}
 
-    def answers(self, tree: ast.expr) -> Iterator[Array]:
+    def tries(self, share: float = 1) -> int:
+        """How many changed formulas one family may read. A long formula is slow to read, and someone is waiting."""
+        return min(MOST_TRIES, int(share * MOST_READ / max(1, len(nodes_of(self.tree)))))
+
+    def answers(self, tree: ast.expr, trials: Iterable[Trial]) -> Iterator[Array]:
         """What another formula gives at each trial. Nothing, if it cannot be read."""
         try:
             steps = self.question.read(tree)
         except ValueError:
             return
-        yield from (trial.interpreter.run(steps, trial.values)[ANSWER] for trial in self.trials)
+        yield from (trial.interpreter.run(steps, trial.values)[ANSWER] for trial in trials)
 
     def mends(self, tree: ast.expr) -> bool:
-        """Whether `check` would call this formula right."""
-        fits = (same(answer, trial.truth, trial) for answer, trial in zip(self.answers(tree), self.trials))
+        """Whether `check` would call this formula right. Most fail a first look in float64."""
+        trials = [self._rough, *self.trials]
+        fits = (
+            np.max(abs(answer - trial.truth)) <= 1e-6 * np.max(abs(trial.truth)) + 1e-12
+            if trial is self._rough
+            else same(answer, trial.truth, trial)
+            for answer, trial in zip(self.answers(tree, trials), trials)
+        )
         if self._judged >= MOST_JUDGED or not (next(fits, False) and all(fits)):
             return False
         self._judged += 1
         return is_right(self.question, tree)
 
-    def mending(self, edits: Iterable[tuple[str, ast.expr, str]]) -> Iterator[Slip]:
+    def mending(self, edits: Iterable[tuple[str, ast.expr, str]], share: float = 1) -> Iterator[Slip]:
         """The slips whose edits make the formula right."""
-        for kind, tree, advice in islice(edits, MOST_TRIES):
+        for kind, tree, advice in islice(edits, self.tries(share)):
             if self.mends(tree):
                 yield Slip(kind, advice, self.text(tree))
 
@@ -97,9 +109,14 @@ class Evidence:
         return trial.interpreter.run(steps, trial.values | changed)
 
     @cached_property
+    def _rough(self) -> Trial:
+        point = next((trial.point for trial in self.trials if trial.point.ordinary), None)
+        return Trial(self._steps, point, Floats()) if point else copy.copy(self.trials[0])
+
+    @cached_property
     def _further(self) -> list[Trial]:
         # Far out, float64 cannot tell whether two ways to one number agree.
-        precise = self.numbers.digits > 16
+        precise = self.numbers.digits > Floats.digits
         points = (point for point in self._sampler.points(2, self._steps) if precise or point.ordinary)
         trials = (Trial(self._steps, point, self.numbers) for point in points)
         return [trial for trial in trials if trial.telling]

@@ -10,7 +10,7 @@ import sympy as sp
 from symgrad.ir.equations import Size
 from symgrad.language.reader import syntax
 from symgrad.proof.hints.edits import Edit
-from symgrad.proof.hints.evidence import MOST_TRIES, Evidence, Slip, is_steady, ratios
+from symgrad.proof.hints.evidence import Evidence, Slip, is_steady, ratios
 from symgrad.proof.hints.trees import quoted, replaced, terms_in
 from symgrad.proof.trials import Trial
 
@@ -29,8 +29,8 @@ def of_the_whole(evidence: Evidence) -> Iterator[Slip]:
 def of_a_term(evidence: Evidence) -> Iterator[Slip]:
     """A term's factor is found from the formula without it. Inside a function, only its sign is tried."""
     tree, trials = evidence.tree, evidence.trials
-    for total, term in islice(terms_in(tree), MOST_TRIES // 2):
-        rests = evidence.answers(replaced(tree, {term: _times(sp.S.Zero, term)}))
+    for total, term in islice(terms_in(tree), evidence.tries(0.2)):
+        rests = evidence.answers(replaced(tree, {term: _times(sp.S.Zero, term)}), trials)
         found = ratios(((trial.truth - rest, trial.answer - rest) for rest, trial in zip(rests, trials)), trials)
         for factor in dict.fromkeys([*_factors(evidence, found), sp.S.NegativeOne]):
             change = {term: _times(factor, term)}

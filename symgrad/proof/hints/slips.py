@@ -40,12 +40,12 @@ def of_lost_arrays(evidence: Evidence) -> Iterator[Slip]:
     read |= {node.id for node in ast.walk(evidence.tree) if isinstance(node, ast.Name)}
     read |= {question.shown(name) for name in question.forward.shapes if bar(name) in read}
     vectors, matrices = ([name for name in _arrays(question, rank) if name in read] for rank in (1, 2))
-    yield from evidence.mending(edits.of_matrices(evidence.tree, matrices))
-    yield from evidence.mending(edits.of_arrays(evidence.tree, [*vectors, *matrices]))
+    yield from evidence.mending(edits.of_matrices(evidence.tree, matrices), 0.15)
+    yield from evidence.mending(edits.of_arrays(evidence.tree, [*vectors, *matrices]), 0.2)
 
 
 def _arrays(question: Question, rank: int) -> list[str]:
-    shapes, hidden = question.forward.shapes.items(), question.context.hidden
+    shapes, hidden = question.context.shapes.items(), {*question.context.hidden, bar(question.name)}
     return [question.shown(name) for name, shape in shapes if len(shape) == rank and name not in hidden]
 
 
@@ -93,7 +93,8 @@ def of_filters(evidence: Evidence) -> Iterator[Slip]:
 def of_turns(evidence: Evidence) -> Iterator[Slip]:
     """The answer may read a loop's array at this turn, where it should at the last or the next."""
     question = evidence.question
-    read = {name for step in evidence.answer for name in step.reads}
+    # Before the first turn an array that has a start is not 0, which the shift below assumes.
+    read = {name for step in evidence.answer for name in step.reads} - {each.name for each in question.context.starts}
     for name in sorted(read & in_turns(question.context.steps), key=lambda name: (name.endswith("_bar"), name)):
         for by, sign in ((1, "-"), (-1, "+")):
             if _is_mended_with(evidence, name, partial(_delayed, by)):
