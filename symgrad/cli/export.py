@@ -88,6 +88,8 @@ def _holds(column: dict[str, Any]) -> str:
 
     if column.get("kind") == "date":
         return "; ISO 8601" + f" with {column.get('unit')}" * ("unit" in column)
+    if column.get("kind") == "duration":
+        return "; a duration, such as '1 days 02:30:00' or '26:30:00'"
     if "labels" in column:
         return f"; {listed(column['labels'], 4)}"
     return f"; without its unit, {quoted(column['unit'])}" if "unit" in column else ""

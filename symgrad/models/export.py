@@ -2,19 +2,18 @@
 
 import json
 from collections.abc import Sequence
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import onnx
 
 from symgrad import __version__
 from symgrad.files import replacing
-from symgrad.language.translate import learner
 from symgrad.models import columns, targets
 from symgrad.models.container import Path
 from symgrad.models.model import Model
+from symgrad.models.onnx import members
 from symgrad.models.onnx.nodes import Nodes, per_row, type_of
-from symgrad.models.onnx.steps import forward
 from symgrad.models.scaling import Scaling
 
 OPSET = 18
@@ -38,9 +37,9 @@ class TakesColumns(Protocol):
 
 
 def export(
-    model: Model, path: Path, *, dtype: str | None = None, shaped: bool = False, inputs: str | None = None
+    model: Any, path: Path, *, dtype: str | None = None, shaped: bool = False, inputs: str | None = None
 ) -> onnx.ModelProto:
-    """Write the model as ONNX. `dtype` is that of the numbers in its inputs and outputs.
+    """Write a model or a fitted estimator as ONNX. `dtype` is that of the numbers in its inputs and outputs.
 
     A model of a table takes each of its `"columns"` as an input, or with `inputs="packed"` a matrix of the numbers
     and one of the text, or with `inputs="encoded"` its `features` as the matrix X. Any other model takes X, and so does
@@ -53,19 +52,22 @@ def export(
 
 
 def to_onnx(
-    model: Model, *, dtype: str | None = None, shaped: bool = False, inputs: str | None = None
+    model: Any, *, dtype: str | None = None, shaped: bool = False, inputs: str | None = None
 ) -> onnx.ModelProto:
+    model = getattr(model, "model_", model)  # a fitted estimator's
     if dtype not in (None, "float32", "float64"):
         raise ValueError(f"dtype must be 'float32' or 'float64', not {dtype!r}")
-    if len(model.trained.theta) > MAX_PARAMETERS:
+    if sum(len(fit.theta) for team in model.parts.teams for fit in team.fits or [model.trained]) > MAX_PARAMETERS:
         raise ValueError(f"an ONNX file holds at most {MAX_PARAMETERS:,} parameters")
     nodes, width = Nodes(), targets.sizes(model.network)[1]
     x, inner, real = _given(nodes, model, dtype, shaped, inputs)
-    x = _in_range(nodes, _scaled(nodes, x, model.inputs, inner), columns.of(model.network), inner)
+    if any(team.basis for team in model.parts.teams):  # a narrow bin would magnify the rounding
+        x, inner = nodes.add("Cast", x, to=onnx.TensorProto.DOUBLE), np.dtype(np.float64)
+    x = _in_range(nodes, _scaled(nodes, x, model.inputs, inner), _placed(model), inner)
     x = nodes.add("Cast", x, to=onnx.TensorProto.FLOAT)
-    f = nodes.add("Flatten", _forward(nodes, model if model.classes is None else model.up_to_logits, x))
-    # A branch or a saturated unit could hide an input that is not finite.
-    f = nodes.add("Cast", nodes.add("Add", f, _zero_if_finite(nodes, x)), to=type_of(real))
+    f = members.outputs(nodes, model if model.classes is None else model.up_to_logits, x, real)
+    # A bound, a branch or a saturated unit could hide an input that is not finite.
+    f = nodes.add("Add", f, nodes.add("Cast", _zero_if_finite(nodes, x), to=type_of(real)))
     answers = (_values if model.classes is None else _classes)(nodes, model, f, width, real)
     outputs = [
         per_row(nodes.add("Identity", value, output=nodes.free(name)), kind, shape)
@@ -95,7 +97,7 @@ def _given(
     """The matrix that `Model.inputs` scales and its type, and the type of the caller's numbers."""
     if layout not in (None, *LAYOUTS):
         raise ValueError(f"inputs must be 'columns', 'packed' or 'encoded', not {layout!r}")
-    shape = model.network.input_shape if shaped else model.inputs.centre.shape
+    shape = model.network.input_shape if shaped and _placed(model) else model.inputs.centre.shape
     narrow = "float32" if _fits_float32(model.inputs) and _fits_float32(model.target) else "float64"
     if layout == "encoded" or (layout is None and model.table is None):
         real = np.dtype(dtype or narrow)
@@ -104,7 +106,7 @@ def _given(
         raise ValueError(f"the model was not made from a table, so its input is X and cannot be {layout!r}")
     if not isinstance(model, TakesColumns):
         raise ValueError("a model of a table is exported as symgrad.load gives it")
-    if columns.are_placed(model.network) and layout != "columns":
+    if _placed(model) and layout != "columns":
         real = np.dtype(dtype or narrow)
         return *model.onnx_inputs(nodes, real, True, shape), real
     if shaped and len(shape) > 1:
@@ -112,6 +114,10 @@ def _given(
     # A data frame holds float64, and `predict` does not round a number before it is scaled.
     real = np.dtype(dtype or "float64")
     return *model.onnx_inputs(nodes, real, layout == "packed", None), real
+
+
+def _placed(model: Model) -> columns.Columns | None:
+    return None if model.parts.teams[0].basis else columns.of(model.network)
 
 
 def _fits_float32(scaling: Scaling | None) -> bool:
@@ -149,10 +155,6 @@ def _in_range(nodes: Nodes, x: str, placed: columns.Columns | None, real: np.dty
 def _zero_if_finite(nodes: Nodes, matrix: str) -> str:
     """A column that holds 0 for each finite row, and NaN for the rest."""
     return nodes.add("ReduceSum", nodes.add("Sub", matrix, matrix), nodes.whole([1]))
-
-
-def _forward(nodes: Nodes, model: Model, x: str) -> str:
-    return forward(nodes, learner(model.network), x, model.module.unpack(model.trained.theta))
 
 
 Answers = dict[str, tuple[str, np.dtype, tuple[int, ...]]]

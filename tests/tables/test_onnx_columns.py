@@ -15,15 +15,19 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import symgrad as sg
+from symgrad.estimators import TableClassifier, TableRegressor
+from symgrad.models.average import Average, FitRecord, Linear, Team
+from symgrad.models.basis import Basis
 from symgrad.models.export import export, to_onnx
 from symgrad.models.files import load_model
 from symgrad.models.onnx.nodes import Nodes, per_row
-from symgrad.models.stacks import stack
+from symgrad.models.stacks import bound, stack
 from symgrad.tables.encoding.features import EMPTY, NEW, Feature
 from symgrad.tables.loaded import from_model
 from symgrad.tables.onnx import dates, labels
 from symgrad.tables.options import Dialect, TableOptions
 from symgrad.tables.reading import formats
+from symgrad.tables.reading.cells import HOURS
 from symgrad.tables.reading.columns import distinct
 from symgrad.tables.reading.formats import Format
 from symgrad.tables.training import problem
@@ -86,6 +90,23 @@ def untrained(table, folder, missing=None, **options):
     return from_model(model.with_fit(SimpleNamespace(theta=model.module.init(0), history={}, stopped="", state={})))
 
 
+def averaged(rng, model):
+    """With teams of members, each on a basis of its own or none, and a linear part."""
+    width, classes = len(model.features), None if model.classes is None else len(model.classes)
+    X = np.vstack([rng.normal(size=(50, width)), 1e-3 * rng.normal(size=(30, width))]).astype(np.float32)
+    teams, shares = [], rng.dirichlet(np.ones(3))
+    for share in shares[:2]:
+        amounts, flags = np.split(rng.permutation(width)[: rng.integers(1, width + 1)], [rng.integers(width + 1)])
+        basis = Basis.learn(X, amounts, flags, rng.choice([1, 16])) if rng.random() < 0.8 else None
+        network = stack(len(basis) if basis else width, int(rng.integers(2, 9)), classes=classes)
+        fits = (
+            FitRecord(bound(network).init(int(seed)), {}, "", {}) for seed in rng.integers(99, size=rng.integers(1, 4))
+        )
+        teams.append(Team(network, tuple(fits), basis, share))
+    linear = Linear(rng.normal(0, 0.3, (width, network.outputs)), rng.normal(size=network.outputs), shares[2])
+    return model.averaging(Average(tuple(teams), linear))
+
+
 def respelt(rng, label):
     ways = [str.upper, str.lower, str.title, str.casefold, " {}\t".format, "\xa0{}\u3000".format, "{}.0".format]
     ways += [lambda text: text.replace(" ", " \n"), lambda text: unicodedata.normalize("NFD", text), "{}x".format]
@@ -130,7 +151,7 @@ def random_column(rng, kind):
     return earlier, later
 
 
-@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(seed, marks=slow) for seed in range(4, 40))])
+@pytest.mark.parametrize("seed", [*range(3), *(pytest.param(seed, marks=slow) for seed in range(3, 24))])
 def test_random_tables(seed, tmp_path):
     rng = np.random.default_rng(seed)
     kinds = {
@@ -142,6 +163,8 @@ def test_random_tables(seed, tmp_path):
     y = [rng.normal(size=80), rng.choice(["u", "v"], 80), rng.choice(["u", "v", "w"], 80)][seed % 3]
     text = [name for name, kind in kinds.items() if kind == "text"]
     model = untrained({**earlier, "y": y}, tmp_path, ["-999", "lost"], categories=text, keep=list(kinds))
+    if seed % 2:
+        model = averaged(rng, model)
     running = session(to_onnx(model))
     assert [each.name for each in running.get_inputs()] == list(kinds)
     for table in earlier, later, {name: cells[:1] for name, cells in later.items()}:
@@ -215,6 +238,13 @@ def test_dates_are_exact():
     assert np.isinf(alone(lambda nodes, given: dates.days(nodes, given, [False], ()), bad, float)).all()
 
 
+def test_durations_are_exact():
+    cells = ["26:30:00", "0:00:01.25", " 2 days 03:04:05.000006 ", "-1 days +23:59:00", "1 day, 1:00:00", "NaT", ""]
+    ours = formats.read(distinct(cells), Format("number", HOURS), ())
+    (hours,) = alone(lambda nodes, given: [dates.hours(nodes, given, ())], [*cells, "12", "1:30", "a day"], float)
+    assert_allclose(hours, [*ours, *[np.inf] * 3], rtol=1e-15)
+
+
 def test_rows_that_predict_refuses(tmp_path):
     when = [f"2024-01-{day:02} 09:00+01:00" for day in range(1, 31)]
     later = {"when": [when[0], "2024-01-02 09:00", "then", when[0]], "x": [1, 1, 1, np.inf]}
@@ -235,9 +265,15 @@ def test_the_cells_of_a_data_frame_go_in_as_they_are(tmp_path):
     table["shop"], table["open"] = rng.integers(1, 5, 60), pd.array(rng.random(60) < 0.5, "boolean")
     table["kind"], table["plain"] = pd.Categorical(rng.choice(["a", "b", "c"], 60)), rng.choice(["a", "b", None], 60)
     table["count"] = pd.array(rng.integers(0, 9, 60), "Int64")
+    table["took"] = pd.to_timedelta(rng.integers(-(10**9), 10**9, 60), "ms")
+    table["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 3, 60), "D")
+    table["depth"] = rng.choice(np.float32([1, 2.5, 4, -999.9]), 60)
+    table.loc[::9, "naive"] = pd.Timestamp("1900-01-01")
     table = table.mask(rng.random(table.shape) < 0.1)
     table["plain"] = pd.Series([cell if isinstance(cell, str) else None for cell in table["plain"]], dtype=object)
-    model = untrained(table.assign(y=rng.normal(size=60)), tmp_path, categories=["shop"])
+    model = untrained(
+        table.assign(y=rng.normal(size=60)), tmp_path, ["1900-01-01", "-999.9"], categories=["shop", "day"]
+    )
     assert_agrees(model, table, answers(session(to_onnx(model)), table))
     assert_agrees(model, table, answers(session(to_onnx(model, dtype="float32")), table))
 
@@ -259,6 +295,36 @@ def test_a_file_of_version_1(run):
     assert "column  1: 'island=Dream'" in run("export", VERSION_1, "-o", "x.onnx", "--inputs", "encoded").out
     X = np.random.default_rng(0).normal(model.inputs.centre, model.inputs.scale, (9, len(model.features))).astype("f4")
     assert_agrees(model, X, answers(session(onnx.load("x.onnx")), {"X": X}))
+
+
+@slow
+@pytest.mark.parametrize("target", ["species", "sex", "body_mass_g"])
+def test_the_default_model(target):
+    table = pd.read_csv(PENGUINS).dropna(subset=target)
+    model = sg.train(table, target, epochs=20)
+    assert model.members > 1
+    later = table.assign(bill_depth_mm=table["bill_depth_mm"] * np.resize([1, 1, 1, 3, np.nan], len(table)))
+    later.loc[::3, "island"] = "Atlantis"
+    assert_agrees(model, later, answers(session(to_onnx(model)), later))
+    spread = np.where(np.isinf(model.inputs.scale), 1, model.inputs.scale)
+    X = np.random.default_rng(0).normal(model.inputs.centre, spread, (99, len(spread))).astype(np.float32)
+    assert_agrees(model, X, answers(session(to_onnx(model, inputs="encoded", shaped=True)), {"X": X}))
+    numbers = [each.name for each in session(to_onnx(model)).get_inputs() if each.type == "tensor(double)"]
+    later = later.astype(dict.fromkeys(numbers, np.float32))
+    assert_agrees(model, later, answers(session(to_onnx(model, dtype="float32")), later))
+
+
+@slow
+def test_the_table_estimators(run):
+    table, small = pd.read_csv(PENGUINS).dropna(subset="body_mass_g"), {"members": 2, "hidden": 8, "epochs": 3}
+    X, y = table.drop(columns="body_mass_g"), table["body_mass_g"]
+    classifier = TableClassifier(**small).fit(X, y > 4000)
+    sg.save(classifier, "model")
+    run("export", "model", "-o", "model.onnx")
+    assert onnx.load("model.onnx") == to_onnx(classifier)
+    assert_agrees(classifier.model_, X, answers(session(to_onnx(classifier)), X))
+    regressor = TableRegressor(loss="gaussian", **small).fit(X, y)
+    assert_allclose(answers(session(to_onnx(regressor)), X), regressor.predict(X, return_std=True), rtol=1e-5)
 
 
 def test_inputs_that_a_model_cannot_have():

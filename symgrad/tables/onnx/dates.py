@@ -1,4 +1,4 @@
-"""`cells.days` in ONNX, for dates and times that are written as in ISO 8601."""
+"""Reading times in ONNX: dates as ISO 8601 writes them, and durations as pandas and Python do."""
 
 from collections.abc import Collection, Sequence
 from functools import partial, reduce
@@ -14,7 +14,9 @@ _DAY = r"\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])"
 _MONTH = r"(?:19|20)\d\d-(?:0[1-9]|1[0-2])"
 _CLOCK = r"(?:[01]?\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d{1,18})?)?"
 _ZONE = r"(?:Z|[-+](?:[01]\d|2[0-3])(?::?[0-5]\d)?)"
-_SECONDS_A_DAY = 86_400
+_MINUTES = r":[0-5]\d:[0-5]\d(?:\.\d{1,18})?"
+_DAYS_AND_TIME = rf"-?\d{{1,8}} days?,? \+?\d\d?{_MINUTES}"
+_SECONDS, _SECONDS_A_DAY = (3600, 60, 1), 86_400
 
 
 def days(nodes: Nodes, matrix: str, zoned: Sequence[bool], missing: Collection[str]) -> tuple[str, str]:
@@ -25,8 +27,6 @@ def days(nodes: Nodes, matrix: str, zoned: Sequence[bool], missing: Collection[s
     add, text, reading = nodes.add, nodes.text, _Reading(nodes)
     cells = add("Reshape", matrix, nodes.whole([-1]))
     shaped = partial(_in_shape, nodes, matrix)
-    blanks = [f"(?i:{NO_NUMBER.pattern})", *map(patterns.cell, sorted({*NO_LABEL, *missing}))]
-    empty = add("RegexFullMatch", cells, pattern=patterns.any_of(blanks))
     fine = reading.matches(cells, f"{_DAY}(?:[T ]{_CLOCK}{_ZONE}?)?|{_MONTH}|{_CLOCK}")
     # What is no number would stop the whole run at the Cast.
     cells = add("Where", fine, cells, text("1970-01-01"))
@@ -37,13 +37,26 @@ def days(nodes: Nodes, matrix: str, zoned: Sequence[bool], missing: Collection[s
     time, west = reading.cut(time, "-")
     ahead = add("Sub", reading.offset(east), reading.offset(west))
     # Whole seconds are exact, so the one division rounds as Python's does, and midnight stays on its own day.
-    seconds = add("Sub", reading.total((count, _SECONDS_A_DAY), *zip(reading.three(time, ":"), (3600, 60, 1))), ahead)
+    seconds = add("Sub", reading.total((count, _SECONDS_A_DAY), *zip(reading.three(time, ":"), _SECONDS)), ahead)
     since, ahead = (shaped(add("Div", each, reading.real(_SECONDS_A_DAY))) for each in (seconds, ahead))
     fine = shaped(add("And", fine, exists))
     if any(zoned):
         has_zone = shaped(reading.matches(cells, f".*{_CLOCK}{_ZONE}"))
         fine = add("And", fine, add("Or", has_zone, nodes.constant(np.logical_not(zoned), bool)))
-    return add("Where", shaped(empty), reading.real(np.nan), add("Where", fine, since, reading.real(np.inf))), ahead
+    return reading.checked(since, fine, matrix, missing), ahead
+
+
+def hours(nodes: Nodes, matrix: str, missing: Collection[str]) -> str:
+    """Of durations, with NaN and infinity as for `days`."""
+    add, text, reading = nodes.add, nodes.text, _Reading(nodes)
+    cells = add("Reshape", matrix, nodes.whole([-1]))
+    short, long = reading.matches(cells, rf"\d{{1,9}}{_MINUTES}"), reading.matches(cells, _DAYS_AND_TIME)
+    cells = add("Where", long, cells, add("StringConcat", text("0 days "), add("Where", short, cells, text("0"))))
+    count, rest = reading.cut(cells, " ")
+    clock = reading.three(reading.replaced(reading.cut(rest, " ")[1], "+", ""), ":")
+    seconds = reading.total((add("Cast", count, to=onnx.TensorProto.DOUBLE), _SECONDS_A_DAY), *zip(clock, _SECONDS))
+    values, fine = add("Div", seconds, reading.real(3600)), add("Or", short, long)
+    return reading.checked(_in_shape(nodes, matrix, values), _in_shape(nodes, matrix, fine), matrix, missing)
 
 
 def _in_shape(nodes: Nodes, matrix: str, flat: str) -> str:
@@ -58,6 +71,11 @@ class _Reading:
 
     def matches(self, cells: str, pattern: str) -> str:
         return self.add("RegexFullMatch", cells, pattern=f" *(?:{pattern}) *")
+
+    def checked(self, values: str, fine: str, cells: str, missing: Collection[str]) -> str:
+        blanks = [f"(?i:{NO_NUMBER.pattern})", *map(patterns.cell, sorted({*NO_LABEL, *missing}))]
+        empty = self.add("RegexFullMatch", cells, pattern=patterns.any_of(blanks))
+        return self.add("Where", empty, self.real(np.nan), self.add("Where", fine, values, self.real(np.inf)))
 
     def cut(self, cells: str, mark: str) -> tuple[str, str]:
         """What comes before the first mark, and after it. A space stands for any number of them."""

@@ -32,11 +32,11 @@ def declared(
 
     `packed` columns come in a matrix of numbers and one of text, or if they have a `shape`, as X in that shape.
     """
-    numeric = [feature for feature in features if feature.format.kind == "number"]
-    written = [feature for feature in features if feature.format.kind != "number"]
+    numeric = [feature for feature in features if _kind(feature) == "number"]
+    written = [feature for feature in features if _kind(feature) != "number"]
     if not packed:
         for feature in features:
-            nodes.input(feature.column, real if feature.format.kind == "number" else object, [])
+            nodes.input(feature.column, real if _kind(feature) == "number" else object, [])
     given = []
     for name, some, dtype in ("X" if shape else "numbers", numeric, real), ("text", written, object):
         if some and packed:
@@ -47,12 +47,18 @@ def declared(
             columns = [_described(feature, name if packed else feature.column) for feature in some]
             nodes.notes["columns"] = [*nodes.notes.get("columns", []), *columns]
     # In float32, the days since 1970 would be off by minutes.
-    inner = np.dtype(np.float64) if any(feature.format.kind == "date" for feature in written) else real
+    inner = np.dtype(np.float64) if any(feature.format.kind != "text" for feature in written) else real
     encoding = _Encoding(nodes, features, frozenset(map(cells.tidy, missing)), inner)
     encoding.numbers(given[0], numeric, real)
     encoding.dates(given[1], written)
+    encoding.durations(given[1], written)
     encoding.labels(given[1], written)
     return encoding.matrix(), inner
+
+
+def _kind(feature: Feature) -> str:
+    """A duration comes as text. As a number, a data frame would give it in whatever unit it stores."""
+    return "duration" if feature.format.unit == cells.HOURS else feature.format.kind
 
 
 def _stacked(nodes: Nodes, columns: Sequence[str]) -> str:
@@ -61,8 +67,8 @@ def _stacked(nodes: Nodes, columns: Sequence[str]) -> str:
 
 
 def _described(feature: Feature, input_: str) -> dict[str, Any]:
-    more = {"unit": feature.format.unit, "labels": sorted(feature.known)}
-    known = {"name": feature.column, "input": input_, "kind": feature.format.kind}
+    more = {"unit": feature.format.unit * (_kind(feature) != "duration"), "labels": sorted(feature.known)}
+    known = {"name": feature.column, "input": input_, "kind": _kind(feature)}
     return known | {key: value for key, value in more.items() if value}
 
 
@@ -113,11 +119,18 @@ class _Encoding:
         for cell in self.missing:
             with suppress(ValueError):
                 codes |= {float(cell)} & {np.inf, -np.inf}
-        for code in sorted(codes):
-            with np.errstate(over="ignore"):
-                is_code = self.add("Equal", values, self.nodes.constant(code, given))
-            values = self.add("Where", is_code, self.nodes.constant(np.nan, given), values)
-        self._amounts(values, features)
+        # A column of float32 holds -999.9 only roughly. A whole number's neighbour could be a true value, though.
+        with np.errstate(over="ignore"):
+            rough = {float(np.float32(code)) for code in codes if not (abs(code) < 2**53 and code.is_integer())}
+        self._amounts(
+            self._without(values, codes | {code for code in rough if 0 < abs(code) < np.inf}, given), features
+        )
+
+    def _without(self, values: str, codes: Collection[float], dtype: np.dtype) -> str:
+        for code in sorted(code for code in codes if np.isinf(code) or abs(code) <= float(np.finfo(dtype).max)):
+            is_code = self.add("Equal", values, self.nodes.constant(code, dtype))
+            values = self.add("Where", is_code, self.nodes.constant(np.nan, dtype), values)
+        return values
 
     def dates(self, text: str, written: Features) -> None:
         if not (chosen := [n for n, feature in enumerate(written) if feature.format.kind == "date"]):
@@ -125,6 +138,11 @@ class _Encoding:
         add, features = self.add, [written[n] for n in chosen]
         zoned = [feature.format.unit == ZONE for feature in features]
         days, ahead = dates.days(self.nodes, self._taken(text, chosen), zoned, self.missing)
+        # A date that stands for a gap does so however it is written.
+        for order in dict.fromkeys(feature.format.order for feature in features):
+            own = self.nodes.constant([feature.format.order == order for feature in features], bool)
+            codes = [code.real for code in cells.date_codes(self.missing, order)]
+            days = add("Where", own, self._without(days, codes, self.real), days) if codes else days
         self._amounts(days, features)
         clocks = add("Concat", days, add("Add", days, ahead), axis=1)
         waves, weeks = [], []
@@ -145,6 +163,11 @@ class _Encoding:
             day = add("Floor", self._taken(clocks, columns))
             number = add("Mod", add("Cast", day, to=onnx.TensorProto.INT64), self.nodes.whole(7))
             self._one_hot(number, add("IsNaN", day), weekdays)
+
+    def durations(self, text: str, written: Features) -> None:
+        if chosen := [n for n, feature in enumerate(written) if _kind(feature) == "duration"]:
+            hours = dates.hours(self.nodes, self._taken(text, chosen), self.missing)
+            self._amounts(self._without(hours, cells.codes(self.missing), self.real), [written[n] for n in chosen])
 
     def _double(self, values: Any) -> str:
         return self.nodes.constant(values, np.float64)

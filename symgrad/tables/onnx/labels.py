@@ -1,5 +1,6 @@
 """`Feature.codes` in ONNX: each cell's position among its column's labels, or that it is empty or new."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial, reduce
 
@@ -13,14 +14,17 @@ from symgrad.tables.reading.cells import NO_LABEL
 
 LONGEST_LABEL = 1000  # characters; a longer one must be written exactly
 _LONGEST_PATTERN = 8000  # beyond this, RE2 runs out of room for its states, and is slow
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def codes(nodes: Nodes, cells: str, feature: Feature, missing: Collection[str]) -> str:
     exact, folded = feature.positions
     empty = {*NO_LABEL.difference(feature.format.literal), *missing}
-    # onnxruntime turns Python's None into this text.
-    empty |= set() if "none" in folded else {"None"}
-    written = exact | {label: position for position, label in enumerate(feature.known)} | dict.fromkeys(empty, EMPTY)
+    # onnxruntime turns these gaps of a data frame into text.
+    empty |= {gap for gap in ("None", "NaT") if gap.casefold() not in folded}
+    # And a timestamp into this, where the label has just its day.
+    written = {f"{key} 00:00:00": position for key, position in exact.items() if _DAY.fullmatch(key)}
+    written |= exact | {label: position for position, label in enumerate(feature.known)} | dict.fromkeys(empty, EMPTY)
     found = nodes.add(
         "LabelEncoder",
         cells,

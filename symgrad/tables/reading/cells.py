@@ -102,6 +102,11 @@ def codes(missing: Iterable[str]) -> list[float]:
     return [read[0] for cell in missing if (read := number(cell, "."))]
 
 
+def date_codes(missing: Iterable[str], order: str | None) -> list[complex]:
+    """Likewise the dates, such as 1900-01-01, in `days`."""
+    return [days(when) for cell in missing if (when := moment(cell, order or "dmy"))]
+
+
 def moment(cell: str, order: str) -> datetime | None:
     """The date or time, if the cell is one. `order`, "dmy" or "mdy", settles 01/02/2024."""
     try:

@@ -243,7 +243,7 @@ class Reader:
     def _times(self, block: Block, name: str) -> np.ndarray:
         form, values = self.formats[name], block.times(self.positions[name])
         if form.kind == "date":
-            codes = [cells.days(when) for cell in self.missing if (when := cells.moment(cell, form.order or "dmy"))]
+            codes = cells.date_codes(self.missing, form.order)
         else:
             values = values / formats.HOURS_IN[form.unit]
             read = filter(None, (cells.number(cell, ".") for cell in self.missing))
