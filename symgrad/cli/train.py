@@ -66,7 +66,9 @@ def train(
     if output:
         files.save(model, output)
     say(f"Saved the model in {output}." if output else "The model is not saved; -o FILE would keep it.")
-    show(procedure.summary(posed, model, options), as_json)
+    result = procedure.summary(posed, model, options)
+    say(*result["notes"][len(posed.notes) :])
+    show(result, as_json)
     if plot:
         from symgrad.tables.training import plots
 

@@ -78,6 +78,7 @@ def tune(
         write_text(toml, winner.toml())
         say(f"Saved its declaration in {toml}.")
     result = procedure.summary(posed, model, options)
+    say(*result["notes"][len(posed.notes) :])
     if as_json:
         print(json.dumps(result | {"search": search_report.summary(findings)}, indent=2))
     else:

@@ -137,6 +137,11 @@ class Model:
         return self.average.linear.share if self.average and self.average.linear else 0.0
 
     @property
+    def is_bounded(self) -> bool:
+        """Whether its answers stay within limits, however far out the inputs lie."""
+        return not self.linear_share and all(team.basis is not None for team in self.parts.teams)
+
+    @property
     def trained(self) -> FitRecord:
         if self.fit is None:
             raise ValueError("the model has not been trained")

@@ -127,7 +127,11 @@ class Predictor:
             f"Labels not seen in training count as an average one, in: {listed(list(unseen))}.": unseen,
             f"Rows with no input at all got the prediction for an empty row: {empty_rows:,}.": empty_rows,
         }
-        self.notes = [*reader.file.notes(), *filter(notes.get, notes), *far_out_note(list(far), "rows")]
+        self.notes = [
+            *reader.file.notes(),
+            *filter(notes.get, notes),
+            *far_out_note(list(far), "rows", self.model.is_bounded),
+        ]
 
     def _in_order(self, reader: Reader) -> tuple[Feature, ...]:
         columns, width = reader.names, len(self.model.inputs.centre)

@@ -140,9 +140,9 @@ class Encoder:
         return self.matrix(data.columns, data.rows)
 
 
-def far_out_note(columns: Sequence[str], rows: str) -> list[str]:
-    note = f"Values far beyond those of training make the predictions for some {rows} unsafe, in: {listed(columns)}."
-    return [note] * bool(columns)
+def far_out_note(columns: Sequence[str], rows: str, bounded: bool = False) -> list[str]:
+    effect = f"have only a bounded effect on some {rows}" if bounded else f"make the predictions for some {rows} unsafe"
+    return [f"Values far beyond those of training {effect}, in: {listed(columns)}."] * bool(columns)
 
 
 def _placed_note(placed: Columns) -> str:

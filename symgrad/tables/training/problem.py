@@ -14,7 +14,7 @@ from symgrad.models import columns, targets
 from symgrad.models.model import Model
 from symgrad.tables.encoding import dataset, leaks, roles
 from symgrad.tables.encoding.dataset import Dataset
-from symgrad.tables.encoding.encoder import Encoder, far_out_note
+from symgrad.tables.encoding.encoder import Encoder
 from symgrad.tables.encoding.features import Feature
 from symgrad.tables.encoding.roles import Flag, Role
 from symgrad.tables.encoding.target import Target
@@ -131,7 +131,6 @@ def of(
         notes += testing.notes
     notes += tuple(division.notes(data, training, testing))
     X, y, X_test = encoder(training), training.y, encoder(testing)
-    notes += tuple(far_out_note(encoder.far_out(X_test), "test rows"))
     if data.placed is None:
         notes += tuple(leaks.notes(training, encoder.formats))
     splits, weights, digest = division.splits_of(training), division.weights_of(training), 0

@@ -7,6 +7,7 @@ import numpy as np
 from symgrad.language import shorthand
 from symgrad.language.network import Network
 from symgrad.models.model import Model
+from symgrad.tables.encoding.encoder import far_out_note
 from symgrad.tables.encoding.roles import FLAGS
 from symgrad.tables.reading.names import quoted
 from symgrad.tables.training import importance, scores
@@ -39,6 +40,8 @@ def summary(problem: Problem, model: Model, with_importance: bool = False) -> di
         "features": problem.encoder.width,
         "columns": list(problem.encoder.formats),
         "network": outline(model.network),
+        "members": model.members,
+        "linear_share": model.linear_share,
         "loss": model.network.loss,
         "seed": problem.description.seed,
         "stopped": model.fit.stopped,
@@ -47,8 +50,13 @@ def summary(problem: Problem, model: Model, with_importance: bool = False) -> di
         "metrics": scores.of(model, problem.X_test, problem.y_test, problem.weights_test) if tested else None,
         "baseline": scores.linear(problem, quantile) if tested else None,
         "importance": importance.by_column(problem, model) if with_importance else None,
-        "notes": list(problem.notes),
+        "notes": [*problem.notes, *later_notes(problem, model)],
     }
+
+
+def later_notes(problem: Problem, model: Model) -> list[str]:
+    """Those that only the trained model can give."""
+    return far_out_note(problem.encoder.far_out(problem.X_test), "test rows", model.is_bounded)
 
 
 def best_check(model: Model) -> int | None:
@@ -71,7 +79,8 @@ def text(result: dict[str, Any]) -> str:
         f"Task      {result['task']} of {result['target']}",
         f"Rows      {result['train_rows']:,} to train, {result['test_rows']:,} to test{roles}",
         f"Network   {result['network']}, {result['loss'] or 'its own cost'}",
-        f"Training  {ending}{kept}",
+        *_average(result["members"], result["linear_share"]),
+        f"Training  {'the first ' * (result['members'] > 1)}{ending}{kept}",
     ]
     if result["metrics"] is None:
         return "\n".join(lines)
@@ -89,6 +98,11 @@ def text(result: dict[str, Any]) -> str:
     if result["importance"]:
         lines += ["", *_importance(result["importance"], shown[scores.error_name(result["metrics"])])]
     return "\n".join(lines)
+
+
+def _average(members: int, share: float) -> list[str]:
+    linear = f", and a linear model with {share:.0%} of the answer" * bool(share)
+    return [f"Average   {members} network{'s' * (members > 1)}{linear}"] * bool(members > 1 or share)
 
 
 def _importance(rises: dict[str, float], error: str) -> list[str]:
