@@ -53,7 +53,7 @@ class Passes:
         properties: Mapping[str, str] | None = None,
         raw: bool = False,
     ) -> None:
-        self.both = derived, stable or derived
+        self.both, self.properties = (derived, stable or derived), properties or {}
         # A running total is shown as a sum, but counted as the loop that it is.
         self._counted = {step.name: step for step in derived.steps}
         if (summed := loops.with_totals_as_sums(derived.forward)) is not derived.forward:
@@ -91,7 +91,7 @@ class Passes:
             )
         self.stages: dict[str, list[Definition]] = {}
         if not raw:
-            self._simplify(properties or {})
+            self._simplify(self.properties)
         self.backward = [line for name, line in self.lines.items() if name not in forward]
 
     def _simplify(self, properties: Mapping[str, str]) -> None:

@@ -87,7 +87,7 @@ class Draws:
         if learner and name == "y" and (learner.target != "real" or (self._gives_shares and not style)):
             return 1.0 * rng.integers(5 if learner.target == "counts" else 2, size=shape)
         values = self._styled(self._ordinary(name, shape), style)
-        if own := problem.program.properties.get(name):
+        if own := problem.passes.properties.get(name):
             values = made(own, rng.random(shape) if own == "onehot" else values, round=True)
         limits = look_up_limits(self._look_ups, name, shape, self.start)
         looked_up = limits < np.inf

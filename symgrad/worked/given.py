@@ -162,7 +162,7 @@ class Given:
                 raise self._misshapen(name, array, shape, self._where(sp.Tuple(*inputs[name]), name))
         for demand in demands(self.problem.program):
             if not exactly(demand, known):
-                raise ValueError(f"the sizes must satisfy {demand}, and do not{self._where(demand)}")
+                raise ValueError(f"the equations need {demand}, which fails{self._where(demand)}")
 
     def _where(self, formula: sp.Basic, but: str = "") -> str:
         sizes = (size for size in sorted(formula.free_symbols, key=str) if self._sources.get(size) != but)
@@ -190,8 +190,8 @@ class Given:
 
     def _check_domain(self, name: str, array: Array) -> None:
         program, learner, spelt = self.problem.program, self.problem.learner, self._spelt(name)
-        if name in program.properties:
-            check_property(spelt, array, program.properties[name])
+        if own := self.problem.passes.properties.get(name):
+            check_property(spelt, array, own)
         limits = look_up_limits(look_ups(program), name, array.shape, self.point)
         if (bad := (limits < np.inf) & ((array != np.rint(array)) | (array < 0) | (array >= limits))).any():
             most, found = limits[bad][0] - 1, array[bad][0]

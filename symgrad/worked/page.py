@@ -55,9 +55,10 @@ class WorkedPage:
         given = self._given()
         rules = [section for section in document.sections if _is_update(section)]
         rules += [self._graphs_update()] * bool(self.solution.moves and not rules)
-        lines = (block for section in document.sections[1:] for block in section.blocks if isinstance(block, Line))
-        objective = [line for line in lines if is_objective(line)]
-        model = document.sections[0].ending(*objective[:1], *[self._one_row()] * bool(objective))
+        model = document.sections[0]
+        blocks = (block for section in document.sections for block in section.blocks)
+        if objective := next((block for block in blocks if isinstance(block, Line) and is_objective(block)), None):
+            model = model.ending(*[objective] * (objective not in model.blocks), self._one_row())
         # Writing these lines again tells the legend of their signs, and of no others.
         for line in (block for block in model.blocks if isinstance(block, Line) and block.meaning):
             self.writer.line(line.meaning.left, line.meaning.rights)  # type: ignore[union-attr]
