@@ -1,18 +1,17 @@
 """A model of a table, as ONNX, takes the table's own columns and gives `predict`'s answers."""
 
 import json
-import unicodedata
 from dataclasses import replace
-from datetime import datetime, timedelta, timezone
+from datetime import timedelta, timezone
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from tables.exported import WORDS, answers, moments, respelt, session
 
 import symgrad as sg
 from symgrad.estimators import TableClassifier, TableRegressor
@@ -20,23 +19,15 @@ from symgrad.models.average import Average, FitRecord, Linear, Team
 from symgrad.models.basis import Basis
 from symgrad.models.export import export, to_onnx
 from symgrad.models.files import load_model
-from symgrad.models.onnx.nodes import Nodes, per_row
 from symgrad.models.stacks import bound, stack
-from symgrad.tables.encoding.features import EMPTY, NEW, Feature
 from symgrad.tables.loaded import from_model
-from symgrad.tables.onnx import dates, labels
 from symgrad.tables.options import Dialect, TableOptions
-from symgrad.tables.reading import formats
-from symgrad.tables.reading.cells import HOURS
-from symgrad.tables.reading.columns import distinct
-from symgrad.tables.reading.formats import Format
 from symgrad.tables.training import problem
 
 pytestmark = pytest.mark.filterwarnings("ignore:Labels not seen", "ignore:Values far", "ignore:Rows with no input")
 slow = pytest.mark.slow
 PENGUINS = Path(sg.__file__).parent / "data" / "penguins.csv"
 VERSION_1 = Path(__file__).parents[1] / "data" / "version1-table.safetensors"
-TYPES = {"tensor(string)": object, "tensor(double)": np.float64, "tensor(float)": np.float32}
 NAMES = [
     "prediction",
     "prediction_",
@@ -49,22 +40,8 @@ NAMES = [
     "a/b:0",
     "7",
 ]
-WORDS = ["red", "Red", "RED", "New York", "Straße", "Ærø", "café", "ΟΔΟΣ", "İzmir", "東京", "a.b", "(x|y)*", "\\d", "-"]
 LABELS = [WORDS, ["1", "2.0", "-3", "10", "1.5"], ["True", "False"], ["EU", "NA", "US"], ["None", "some"], ["a", "b"]]
 GAPS = ["", " ", "NA", "?", " N/A ", "null", "nan", "-999", "lost"]
-
-
-def session(exported):
-    onnx.checker.check_model(exported, full_check=True)
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 4, 1
-    return onnxruntime.InferenceSession(exported.SerializeToString(), options)
-
-
-def answers(running, table):
-    return running.run(
-        None, {each.name: np.asarray(table[each.name], TYPES[each.type]) for each in running.get_inputs()}
-    )
 
 
 def assert_agrees(model, table, given, tolerance=1e-5):
@@ -105,32 +82,6 @@ def averaged(rng, model):
         teams.append(Team(network, tuple(fits), basis, share))
     linear = Linear(rng.normal(0, 0.3, (width, network.outputs)), rng.normal(size=network.outputs), shares[2])
     return model.averaging(Average(tuple(teams), linear))
-
-
-def respelt(rng, label):
-    ways = [str.upper, str.lower, str.title, str.casefold, " {}\t".format, "\xa0{}\u3000".format, "{}.0".format]
-    ways += [lambda text: text.replace(" ", " \n"), lambda text: unicodedata.normalize("NFD", text), "{}x".format]
-    for way in rng.permutation(len(ways))[: rng.integers(3)]:
-        label = ways[way](label)
-    return label
-
-
-def moments(rng, rows, form):
-    start = datetime(int(rng.integers(1890, 2090)), 1, 1)
-    step = rng.choice([3600, 1, 0.001])
-    for seconds in rng.integers(0, 900 * 86400 / step, rows) * step:
-        when = start + timedelta(seconds=float(seconds))
-        zone = timezone(timedelta(minutes=int(rng.choice([0, 60, -210, 345, -30]))))
-        zoned = when.replace(tzinfo=zone)
-        yield [
-            f"{when:%Y-%m-%d}",
-            f"{when:%Y-%m}",
-            f"{when:%H:%M}",
-            str(when),
-            zoned.isoformat(),
-            f"{zoned:%FT%H:%M%z}",
-            f"{when:%FT%T}Z",
-        ][form]
 
 
 def random_column(rng, kind):
@@ -177,72 +128,6 @@ def test_random_tables(seed, tmp_path):
         for each in packed.get_inputs()
     }
     assert_agrees(model, later, answers(packed, matrices))
-
-
-def alone(build, cells, *kinds):
-    """What some nodes make of a column of text."""
-    nodes = Nodes()
-    values = build(nodes, nodes.input("cells", object, [1]))
-    outputs = [per_row(value, kind, [1]) for value, kind in zip(values, kinds)]
-    graph = onnx.helper.make_graph(nodes.nodes, "part", list(nodes.inputs.values()), outputs, nodes.constants)
-    opsets = [onnx.helper.make_opsetid("", 20), onnx.helper.make_opsetid("ai.onnx.ml", 2)]
-    running = session(onnx.helper.make_model_gen_version(graph, opset_imports=opsets))
-    return [each[:, 0] for each in answers(running, {"cells": np.array(cells, object)[:, None]})]
-
-
-def codes(known, cells):
-    feature = Feature("c", Format("text"), labels=tuple(known))
-    (theirs,) = alone(lambda nodes, given: [labels.codes(nodes, given, feature, ())], cells, np.int64)
-    return theirs, feature.codes(formats.read(distinct(cells), feature.format, ()))
-
-
-def test_every_space_and_every_sign():
-    spaces = [chr(code) for code in range(0x3100) if chr(code).isspace()]
-    known = [f"a{chr(code)}b" for code in range(1, 128) if not chr(code).isspace()] + ["a b"]
-    cells = [f"{space}A{space}{space}b{space}" for space in [*spaces, "\u200b"]] + [f" {label}" for label in known]
-    assert_array_equal(*codes(known, cells))
-
-
-@slow
-def test_every_letter_in_every_case():
-    letters = {unicodedata.normalize("NFC", c) for c in map(chr, range(0x2000)) if c.lower() != c.upper()}
-    letters = sorted(letter for letter in letters if len(letter.casefold()) == 1 or letter in "ßẞİ")
-    cells = [f" {way(letter)}" for letter in letters for way in (str, str.lower, str.upper, str.casefold)]
-    for known in letters, letters[::3]:
-        assert_array_equal(*codes(known, cells))
-
-
-@slow
-def test_many_long_labels(capfd):
-    rng = np.random.default_rng(0)
-    known = [" ".join(rng.choice(WORDS[3:], 8)) + f" {n}" for n in range(1000)] + ["x" * 100_000]
-    assert_array_equal(*codes(known, [*(respelt(rng, label) for label in known[:-1:3]), known[-1]]))
-    assert not capfd.readouterr().err
-
-
-def test_where_labels_differ_from_predict():
-    """All of these are in the docs."""
-    theirs, ours = codes(["fin", "ab", "x" * 1001], ["ﬁn", "a\0b", "X" * 1001, "None"])
-    assert (theirs.tolist(), ours.tolist()) == ([NEW, NEW, NEW, EMPTY], [0, 1, 2, NEW])
-
-
-def test_dates_are_exact():
-    rng = np.random.default_rng(0)
-    cells = [cell for form in range(7) for _ in range(10) for cell in moments(rng, 10, form) if cell[:2] != "18"]
-    cells += ["0001-01-01", "9999-12-31", "2000-02-29", "1900-03-01", " 9:05:01.5 ", "2014-11-10 00:00+05", "", "NaT"]
-    ours = formats.read(distinct(cells), Format("date"), ())
-    days, ahead = alone(lambda nodes, given: dates.days(nodes, given, [False], ()), cells, float, float)
-    assert_allclose(days, ours.real, rtol=1e-15)
-    assert_array_equal(ahead, ours.imag)
-    bad = ["1900-02-29", "2024-04-31", "2024-13-01", "0000-01-01", "2024-01-01 25:00", "01/02/2024", "soon", "19000"]
-    assert np.isinf(alone(lambda nodes, given: dates.days(nodes, given, [False], ()), bad, float)).all()
-
-
-def test_durations_are_exact():
-    cells = ["26:30:00", "0:00:01.25", " 2 days 03:04:05.000006 ", "-1 days +23:59:00", "1 day, 1:00:00", "NaT", ""]
-    ours = formats.read(distinct(cells), Format("number", HOURS), ())
-    (hours,) = alone(lambda nodes, given: [dates.hours(nodes, given, ())], [*cells, "12", "1:30", "a day"], float)
-    assert_allclose(hours, [*ours, *[np.inf] * 3], rtol=1e-15)
 
 
 def test_rows_that_predict_refuses(tmp_path):
