@@ -161,7 +161,9 @@ def _written(question: Question, trial: Trial, opening: str) -> str:
         lines = [f"{name} = {_listed(values, 17)}" for name, values in arrays.items()]
     else:
         lines = [f"random {', '.join(arrays)}, too large to print"]
-    place = tuple(np.argwhere(trial.wrong)[0])
+    # The widest gap needs the fewest digits. An entry that is undefined comes before any.
+    gaps = np.where(trial.wrong, abs(trial.answer - trial.truth), -1)
+    place = np.unravel_index(np.argmax(np.where(gaps != gaps, np.inf, gaps)), gaps.shape)
     digits = _digits_to_differ(trial.answer[place], trial.truth[place])
     if trial.truth.size <= 20:
         results = [
