@@ -1,3 +1,7 @@
+import re
+import shlex
+from pathlib import Path
+
 import pytest
 
 from symgrad.cli import main
@@ -36,3 +40,14 @@ def test_a_report_needs_checks_and_all_of_them_passed():
     assert not Report(())
     assert not Report((good, bad))
     assert Report((good, bad)).failures == (bad,)
+
+
+def test_the_exercise_page_shows_what_is_printed(tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs/exercise.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    Path("softmax.toml").write_text(re.search("```toml\n(.*?)```", page, re.S)[1])
+    for command, shown in re.findall(r"^\$ symgrad (.*?)\n(.*?)(?=^\$|^```)", page, re.M | re.S):
+        with pytest.raises(SystemExit):
+            main(shlex.split(command, comments=True))
+        printed = capsys.readouterr().out.splitlines()
+        assert [line for line in shown.splitlines() if line not in (*printed, "...")] == [], printed

@@ -1,6 +1,6 @@
 """Which hint is given: the families in order, from the most definite to a bare pointer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -43,6 +43,11 @@ class Advice:
 
 
 def advice(evidence: Evidence, declaring: assumptions.Declaring) -> Advice:
+    found = _advice(evidence, declaring)
+    return replace(found, lines=(*found.lines, *assumptions.convention(evidence.question)))
+
+
+def _advice(evidence: Evidence, declaring: assumptions.Declaring) -> Advice:
     if not evidence.trials:
         return Advice()
     with np.errstate(all="ignore"):

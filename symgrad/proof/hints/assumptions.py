@@ -109,17 +109,19 @@ def _may_hold(evidence: Evidence, properties: Mapping[str, str], *, scaled: bool
 
 def conventions(evidence: Evidence) -> Iterator[Slip]:
     """Books differ on what the gradient of a symmetric matrix is."""
-    question = evidence.question
-    if not (axes := _square_axes(question, question.forward.properties)):
+    if not (axes := _square_axes(evidence.question, evidence.question.forward.properties)):
         return
-    name = question.shown(
-        next(name for name in question.varied if name in having(question.forward.properties, "symmetric"))
-    )
-    ours = f"The gradient of a symmetric {name} is taken here to be (G + Gᵀ)/2, where G treats every entry as free."
     if evidence.gives(lambda trial: reduce(_counted_twice, axes, trial.truth)):
-        yield Slip("convention", f"your formula is G + Gᵀ − diag G, as in the Matrix Cookbook. {ours}")
+        yield Slip("convention", "your formula is G + Gᵀ − diag G, as in the Matrix Cookbook")
     if evidence.is_mended_by(lambda trial: reduce(_symmetric_part, axes, trial.answer)):
-        yield Slip("convention", f"your formula is not symmetric, but its symmetric part is right. {ours}")
+        yield Slip("convention", "your formula is not symmetric, but its symmetric part is right")
+
+
+def convention(question: Question) -> list[str]:
+    """Said beside any wrong answer for a symmetric input."""
+    names = [name for name in question.varied if name in having(question.forward.properties, "symmetric")]
+    ours = "The gradient of a symmetric {} is taken here to be (G + Gᵀ)/2, where G treats every entry as free."
+    return [ours.format(name) for name in names[:1]]
 
 
 def _square_axes(question: Question, properties: Mapping[str, str]) -> list[int]:

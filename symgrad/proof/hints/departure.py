@@ -42,7 +42,7 @@ class _Departure:
 
     def found(self) -> Iterator[Slip]:
         shown = self.question.shown
-        for part, name, new in islice(self._stand_ins(), self.evidence.tries(0.6)):
+        for part, name, new in self._likely_stand_ins():
             if not self.evidence.mends(new):
                 continue
             text = quoted(self.tree, part)
@@ -78,6 +78,12 @@ class _Departure:
         """Of the one array that the part is, or is an entry or the transpose of."""
         return getattr(part.value if isinstance(part, ast.Subscript | ast.Attribute) else part, "id", None)
 
+    def _likely_stand_ins(self) -> Iterator[tuple[ast.expr, str, ast.expr]]:
+        """First those that point at a small part, and then bars for whole runs of the chain."""
+        for are_runs in (False, True):
+            own = (each for each in self._stand_ins() if (each[1] in self.bars and not self._name(each[0])) == are_runs)
+            yield from islice(own, self.evidence.tries(0.25))
+
     def _stand_ins(self) -> Iterator[tuple[ast.expr, str, ast.expr]]:
         """Each part, the smallest first, with each array that could stand there, and the formula that results."""
         shapes, shown = self.question.context.shapes, self.question.shown
@@ -86,12 +92,14 @@ class _Departure:
             # Where shapes do not fit, the wrong name may be the cause.
             read = None if isinstance(part, ast.Name) and not self.evidence.has_answer else read
             if isinstance(part, ast.Subscript):
-                letters += [letter for letter in letters_in(self.tree, self.evidence.names) if letter not in letters]
+                free = (index.name for index in self.question.indices)
+                letters = list(dict.fromkeys([*letters, *free, *letters_in(self.tree, self.evidence.names)]))
             for name in sorted(self.arrays, key=lambda name: shown(name) != self._name(part)):
                 shape = tuple(size for size in shapes[name] if size != 1 or shown(name) == name)
                 rank = len(shape) - len(read[1]) if read else len(shape) * bool(letters)
                 if 0 <= rank <= min(len(letters), 3) and (not read or shape[rank:] == read[1]):
-                    for some in islice(permutations(letters, rank), 6):
+                    # Another array is tried only with the part's own indices, in their order.
+                    for some in islice(permutations(letters, rank), 12 if shown(name) == self._name(part) else 1):
                         new = subscripted(ast.Name(shown(name)), list(map(ast.Name, some)))
                         if written(new) != written(part):
                             yield part, name, replaced(self.tree, {part: new})

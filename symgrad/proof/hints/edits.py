@@ -39,9 +39,11 @@ def of_terms(tree: ast.expr) -> Iterator[Edit]:
 
 def of_arrays(tree: ast.expr, arrays: Sequence[str]) -> Iterator[Edit]:
     """The formula, or one of its terms, may lack one of the `arrays` as a factor or a divisor."""
-    for node, name in product([tree, *(term for _, term in terms_in(tree))], arrays):
+    terms = (term for _, term in terms_in(tree) if not isinstance(term, ast.Constant))
+    for node, name in product([tree, *terms], arrays):
         part = "your formula" if node is tree else f"the term {quoted(tree, node)}"
-        for op, role in ((ast.Mult(), "factor"), (ast.Div(), "divisor")):
+        has_it = any(getattr(each, "id", None) == name for each in ast.walk(node))
+        for op, role in [(ast.Mult(), "factor")] + [(ast.Div(), "divisor")] * (not has_it):
             new = replaced(tree, {node: ast.BinOp(node, op, ast.Name(name))})
             yield Edit("missing factor", new, f"{part} lacks the {role} {name}")
 
