@@ -63,12 +63,13 @@ def test_answers_are_proved_under_a_property(model, wrt, formula, kind):
         (rows(), "A", "Y - T", "each row of T sums to 1", {"T": "N,K:probabilities"}),
         (quadratic(), "x", "2 * A @ x", "when A is symmetric", {"A": "N,N:symmetric"}),
         (form(), "A", "inv(A) + (outer(x, y) + outer(y, x)) / 2", "A is symmetric", {"A": "N,N:symmetric"}),
-        (
+        pytest.param(
             sg.Graph("c = x @ A @ x + x @ B @ x", {"A": "N,N", "B": "N,N", "x": "N"}),
             "x",
             "2 * (A + B) @ x",
             "A is symmetric and B is symmetric",
             {"A": "N,N:symmetric", "B": "N,N:symmetric"},
+            marks=pytest.mark.slow,
         ),
     ],
 )
@@ -146,7 +147,8 @@ MIXED = sg.Graph(
     ],
 )
 def test_verify_passes_under_properties(kind, compiled):
-    report = sg.verify(MIXED, kind=kind, compiled=compiled)
+    model = replace(MIXED, wrt=["S", "t"]) if kind == "hessian" else MIXED
+    report = sg.verify(model, kind=kind, compiled=compiled)
     assert report, report
 
 

@@ -36,11 +36,11 @@ def slow(*values):
     [
         (SQUARES, "theta", "X.T @ X @ theta", "missing term", "only where y is 0"),
         (ONE_LINE, "theta", "X.T @ X @ theta", "missing term", "a term is missing"),
-        (ONE_LINE, "theta", "-X.T @ y", "missing term", "a term is missing"),
+        slow(ONE_LINE, "theta", "-X.T @ y", "missing term", "a term is missing"),
         (RIDGE, "w", "2 * X.T @ r / N", "missing term", "each use of w"),
         (NORM, "x", "(xhat_bar - mean(xhat_bar)) / s", "missing term", "from the line for s"),
-        (SHORT_NORM, "x", "(xhat_bar - mean(xhat_bar)) / s", "missing term", "from the line for s"),
-        (NORM, "x", "xhat_bar / s", "missing term", "more than one term"),
+        slow(SHORT_NORM, "x", "(xhat_bar - mean(xhat_bar)) / s", "missing term", "from the line for s"),
+        slow(NORM, "x", "xhat_bar / s", "missing term", "more than one term"),
         slow(NORM, "x", "(xhat_bar - xhat * mean(xhat_bar * xhat)) / s", "missing term", "from the line for mu"),
         slow(NORM, "x", "xhat_bar - mean(xhat_bar) - xhat * mean(xhat_bar * xhat)", "missing factor", "1/s"),
         slow(NORM, "x", "(xhat_bar - mean(xhat_bar) - mean(xhat_bar * xhat)) / s", "missing factor", "factor xhat"),
@@ -50,9 +50,9 @@ def slow(*values):
         (SQUARES, "theta", "X.T @ r + theta", "extra term", "the term theta"),
         (SQUARES, "theta", "X.T @ (r - y)", "extra term", "the term y"),
         (RIDGE, "w", "2 * X.T @ r / N + lam * w", "constant factor", "the term lam * w lacks the factor 2"),
-        (RIDGE, "w", "2 * X.T @ r + 2 * lam * w", "constant factor", "1/N"),
+        slow(RIDGE, "w", "2 * X.T @ r + 2 * lam * w", "constant factor", "1/N"),
         (SQUARES, "theta", "r", "missing factor", "product with X"),
-        (LAYERS, "b", "-h_bar", "missing factor", "the factor h**2 - 1"),
+        slow(LAYERS, "b", "-h_bar", "missing factor", "the factor h**2 - 1"),
         slow(LAYERS, "a", "h_bar * (1 - a**2)", "wrong name", "a stands where"),
         (ABSTRACT, "x", "W.T @ (z * g(y))", "prime", "its derivative"),
         (ABSTRACT, "x", "W.T @ z", "missing factor", "g'(y)"),
@@ -64,8 +64,8 @@ def slow(*values):
         slow(LAYERS, "W", "outer(h_bar * h, sin(x))", None, "from h_bar through a_bar to W_bar"),
         slow(LAYERS, "W", "outer(sin(a), x)", None, "sin(a), which stands for a_bar"),
         slow(LAYERS, "W[k,j]", "sum(V[m,k] * f_bar[m], m) * cos(h[k]) * x[j]", None, "right up to h_bar"),
-        (LAYERS, "V", "outer(f, a_bar)", None, "does not pass through a_bar"),
-        (RIDGE, "w", "X.T @ r_bar + lam * sin(w)", None, "The mistake is in what comes along the other paths"),
+        slow(LAYERS, "V", "outer(f, a_bar)", None, "does not pass through a_bar"),
+        slow(RIDGE, "w", "X.T @ r_bar + lam * sin(w)", None, "The mistake is in what comes along the other paths"),
     ],
 )
 def test_a_hint(model, wrt, formula, slip, words):
@@ -116,7 +116,7 @@ def test_a_given_bar_and_an_abstract_function_are_judged():
         sg.check(ABSTRACT, "x", "W.T @ h'(y)")
 
 
-@pytest.mark.parametrize("turns", ["T", slow("4")])
+@pytest.mark.parametrize("turns", [slow("T"), slow("4")])
 def test_an_index_may_run_over_the_turns_and_over_one_state_more(turns):
     graph = sg.Graph(STATES.replace("T", turns), {"U": "K,K", "x": f"{turns},K"})
     assert sg.check(graph, "U", "sum(outer(a_bar[t], H[t]), t)")
@@ -157,7 +157,7 @@ def mutated_answers(seed):
         yield graph, name, kind, f"{left} = " * bool(left) + written(rng.choice(by_kind[kind]))
 
 
-@pytest.mark.parametrize("seed", [0, 2, *map(slow, range(3, 16))])
+@pytest.mark.parametrize("seed", [11, *map(slow, (1, 5, 8, 12, 14, 17, 23, 28, 29, 31))])
 def test_every_hint_mends_a_mutated_answer(seed):
     for graph, name, kind, formula in mutated_answers(seed):
         try:

@@ -72,7 +72,11 @@ class _Departure:
             program = self.question.program(part)
         except ValueError:
             return None
-        return program.steps[len(self.question.context.steps) :], program.shapes["_given"][len(self.question.indices) :]
+        # A network's one output may be treated as a scalar.
+        shape = program.shapes["_given"][len(self.question.indices) :]
+        return program.steps[len(self.question.context.steps) :], () if self.question.learner and shape == (
+            1,
+        ) else shape
 
     def _name(self, part: ast.expr) -> str | None:
         """Of the one array that the part is, or is an entry or the transpose of."""
@@ -96,6 +100,7 @@ class _Departure:
                 letters = list(dict.fromkeys([*letters, *free, *letters_in(self.tree, self.evidence.names)]))
             for name in sorted(self.arrays, key=lambda name: shown(name) != self._name(part)):
                 shape = tuple(size for size in shapes[name] if size != 1 or shown(name) == name)
+                shape = () if self.question.learner and shape == (1,) else shape
                 rank = len(shape) - len(read[1]) if read else len(shape) * bool(letters)
                 if 0 <= rank <= min(len(letters), 3) and (not read or shape[rank:] == read[1]):
                     # Another array is tried only with the part's own indices, in their order.
