@@ -17,6 +17,7 @@ from symgrad.worked.problem import Problem
 _TRIES, _FEWEST_TRIES = 400, 12
 _PATIENCE = 30  # tries to better a point that is only dull
 _WORK = 8_000_000  # numbers that all the tries together may make
+_STEP = 300  # numbers that take as long to make as one step takes to start
 _BY_HAND = 500  # entries; with more, some unit would always be at a kink, so they get a further digit
 _WHOLE, _HALVES = (1, 2, 3, 4, 5), (0.5, 1, 1.5, 2)
 _TENTHS, _HUNDREDTHS = tuple(np.arange(1, 10) / 10), tuple(np.arange(1, 100) / 100)
@@ -41,7 +42,9 @@ class Draws:
         problem, judge = self.problem, Judge(self.problem)
         best = self._with(self.start, names, 0)
         flaws, idle = judge.flaws(best), 0
-        tries = max(_FEWEST_TRIES, min(_TRIES, _WORK // max(1, problem.sampler.entries(best))))
+        turns = sum(best.shape(problem.passes.shapes[name])[0] for name in problem.passes.shapes.loops)
+        work = problem.sampler.entries(best) + _STEP * (len(problem.steps) + turns)
+        tries = max(_FEWEST_TRIES, min(_TRIES, _WORK // work))
         for turn in range(tries):
             if not any(flaws) or (idle > _PATIENCE * (1 + 2 * any(flaws[:4])) and not any(flaws[:2])):
                 break

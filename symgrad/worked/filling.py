@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -63,6 +64,7 @@ class Filler(Typesetter):
         return int(number) if number == int(number) else None
 
     def _value(self, node: Node, indices: Mapping[str, int]) -> float:
+        found: Any
         if node.op in ("setting", "index"):
             found = (self.named if node.op == "setting" else indices).get(node.label)
         elif node.op == "symbol":

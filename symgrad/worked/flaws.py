@@ -66,7 +66,7 @@ class Judge:
         here = problem.further(self._margins, point, values)
         small = (name for name in self._extremes if here[name].size <= _READ)
         ties = sum(np.count_nonzero(abs(here[n]) < _TOUCHING) - values[self._extremes[n].name].size for n in small)
-        return Flaws(0, singular + self.kinks(point, values), dead, ties, dull, alike)
+        return Flaws(0, singular + self.kinks(point, values), dead, int(ties), dull, alike)
 
     def _matters(self, name: str, values: Mapping[str, Array]) -> bool:
         """A hidden step may be undefined in a branch that is not taken."""
@@ -81,7 +81,8 @@ class Judge:
         rng = np.random.default_rng(0)
         moved = {n: a + rng.uniform(1e-6, 2e-6, a.shape) for n, a in point.arrays.items() if n not in self._fixed}
         there = self.problem.further([*self.problem.forward, *self._margins], point, point.arrays | moved)
-        return sum(np.count_nonzero(abs(there[name][at] - here[name][at]) > 1e-13) for name, at in touching.items())
+        shifts = (abs(there[name][at] - here[name][at]) for name, at in touching.items())
+        return sum(int((shift > 1e-13).sum()) for shift in shifts)
 
 
 def _is_degenerate(function: str, matrices: Array) -> bool:

@@ -42,7 +42,8 @@ class Given:
         aliases: Mapping[str, str],
         others: tuple[str, ...],
     ) -> None:
-        self._left, self._random = {}, random
+        self._left: dict[str, Any] = {}
+        self._random = random
         for name, value in at.items():
             if (own := aliases.get(name, name)) in self._left:
                 raise ValueError(f"{name} and {own} are one array; give it once")

@@ -78,7 +78,7 @@ class Valuer:
         """The value ends the line. If the line is for one entry, the `whole` array follows it instead."""
         array = np.asarray(array)
         if array.size == 1:
-            return [continued(line, right and self.filler.filled(right, {}), self.numerals.box(array))]
+            return [continued(line, self.filler.filled(right, {}) if right else None, self.numerals.box(array))]
         if whole is None and array.ndim <= 2 and len(self.numerals.panels(array)) == 1:
             return [continued(line, self.numerals.box(array))]
         return [line, *(replace(each, in_loop=line.in_loop) for each in self.stated(whole or line.left, array))]
@@ -183,7 +183,7 @@ class Valuer:
 
     def _free(self, left: Node) -> list[Index]:
         """The indices among its subscripts."""
-        found = {}
+        found: dict[str, Index] = {}
         for name, places in map(_split, left.args if left.op == "partial" else [left]):
             for place, size in zip(places, self.passes.shapes.get(name, ())):
                 found |= {node.label: Index(node.label, size) for node in place.walk() if node.op == "index"}

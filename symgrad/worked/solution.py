@@ -46,9 +46,10 @@ class Solution:
         self.point = Draws(problem, given.point, self.seed or 0).point(given.wanted) if given.wanted else given.point
         self.values = problem.run(self.point)
         problem.check_values(self.values)
-        self.objective, self.gradients = (
-            update.objective(problem, self.point, self.values) if parameters else (None, {})
-        )
+        self.objective: Array | None = None
+        self.gradients: dict[str, Array] = {}
+        if parameters:
+            self.objective, self.gradients = update.objective(problem, self.point, self.values)
         self.moves = {p.name: update.moved(p, optimizer, self.settings, self.point, self.values) for p in parameters}
 
     def as_shown(self, values: Mapping[str, Array]) -> dict[str, Array]:
@@ -72,7 +73,7 @@ class Solution:
         for ending, arrays in (("gradient", self.gradients if self.problem.learner else {}), ("new", new)):
             for name, array in (self.as_shown(arrays) | arrays).items():
                 found[unused(f"{name}_{ending}", found)] = array
-        result = {name: _plain(array) for name, array in found.items()}
+        result: dict[str, Any] = {name: _plain(array) for name, array in found.items()}
         if isinstance(passes, Blocks):
             result[unused(passes.kind, result)] = self._blocks(passes)
         return result
