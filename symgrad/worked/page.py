@@ -36,7 +36,8 @@ class WorkedPage:
         self.solution, self.writer, self.is_question = solution, writer, options.get("question", False)
         self.numerals = Numerals(options.get("digits") or DIGITS)
         self.valuer = Valuer(solution, writer, self.numerals)
-        self._inputs = solution.as_shown(solution.point.arrays)
+        arrays = solution.point.arrays
+        self._inputs = solution.as_shown({name: arrays[name] for name in solution.problem.inputs if name in arrays})
         self._eta: Box = Atom("ρ" if solution.in_lecture else "η")
 
     def written(self, document: Document) -> Document:

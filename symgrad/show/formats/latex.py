@@ -177,7 +177,9 @@ def page(document: Document) -> str:
 
 def _display(line: Line) -> str:
     left, parts = render(line.left), [render(part).strip() for part in line.parts]
-    note = rf" \qquad \left[{_notes(line)}\right]" if line.notes else ""
+    # In square brackets after a matrix, a shape would look like another matrix.
+    opening, closing = ("(", ")") if parts[-1].count(r"\end{array}") else (r"\left[", r"\right]")
+    note = rf" \qquad {opening}{_notes(line)}{closing}" if line.notes else ""
     if len(parts) == 1:
         return f"$$\n{left.strip()} {parts[0]}{note}\n$$"
     rows = " \\\\\n".join(f"&{part}" for part in parts)
