@@ -12,7 +12,7 @@ from symgrad.ir.equations import Call, Equation, Index, Program, Scalar, Step, T
 from symgrad.ir.ranges import Within, may_leave
 
 _MOST_NODES = 80
-_LEFT_OUT = sp.Integer(-(10**30))  # stands for −∞, which would give NaN if every weight were 0
+LEFT_OUT = sp.Integer(-(10**30))  # stands for −∞, which would give NaN if every weight were 0
 
 
 def respelt(program: Program) -> Program:
@@ -98,7 +98,7 @@ class _Rewriter:
         if not any(factor.has(sp.exp) or factor.is_Pow for factor in logs):
             return None
         power, weight = sp.Add(*logs.values()), sp.Mul(*(factor for factor in factors if factor not in logs))
-        counted = Where(sp.Eq(weight, 0), _LEFT_OUT, power)
+        counted = Where(sp.Eq(weight, 0), LEFT_OUT, power)
         free = tuple(index for index in indices if counted.has(index))
         over = tuple(index for index in term.over if counted.has(index))
         total = self._add(Equation("", free, (Term(counted, over),), "logsumexp"), *free)

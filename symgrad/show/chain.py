@@ -15,7 +15,7 @@ from symgrad.show.notation.guards import guarded
 from symgrad.show.notation.index_form import IndexForm
 from symgrad.show.notation.tree import Node
 from symgrad.show.passes import LONGEST, Passes
-from symgrad.show.simplifying.algebra import common
+from symgrad.show.simplifying.algebra import common, mapped
 
 
 @dataclass(frozen=True)
@@ -110,8 +110,10 @@ class Chain:
 
     def _slope(self, value: sp.Expr, form: IndexForm, out: tuple[Index, ...], name: str) -> Node:
         """A local derivative. A softmax's is y_k·(δ_kj − y_j), with the output's index first."""
+        if name in self.passes.shapes.loops:
+            return form.node(guarded(value, form.shapes, deltas=True))
         plain, mixed = self.passes.simplifier.plain(value), name in self.passes.shapes.mixed
-        plain = common(plain, freely=True) if mixed else plain
+        plain = mapped(plain, lambda part: common(part, freely=True)) if mixed else plain
         self.simplified.update([name] * (plain != value))
         node = form.node(guarded(plain, form.shapes, deltas=True))
         return _led_by(node, [form.node(index) for index in out]) if mixed else node

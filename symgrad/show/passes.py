@@ -10,6 +10,7 @@ import sympy as sp
 from symgrad.calculus.grad import grad
 from symgrad.calculus.learner import Learner
 from symgrad.calculus.primitives import Group
+from symgrad.calculus.shortcuts import LEFT_OUT
 from symgrad.calculus.spectral import FUNCTIONS
 from symgrad.ir.equations import Call, Gradient, Program, Step, bar, entry, named_values
 from symgrad.ir.properties import while_varying
@@ -18,12 +19,12 @@ from symgrad.language import translate
 from symgrad.language.graph import Graph, Trainable
 from symgrad.show import loops
 from symgrad.show.doubts import without_doubts
-from symgrad.show.notation import sides
+from symgrad.show.notation import sides, tree
 from symgrad.show.notation.arrays import Arrays
 from symgrad.show.notation.folding import Definition, Folder, axes, copied, length, reads
 from symgrad.show.notation.tree import Node
 from symgrad.show.simplifying.jacobians import with_jacobian
-from symgrad.show.simplifying.normalising import with_means
+from symgrad.show.simplifying.normalising import with_means, without_lone_sums
 from symgrad.show.simplifying.simplifier import Simplifier
 
 # A hidden step that names more values than this keeps a line to itself. It also stops nesting from growing without end.
@@ -110,7 +111,8 @@ class Passes:
             if name in forward:
                 self.stages[name] = [stable[name]] if name in stable else []
                 continue
-            first = simplifier.tidied(line)
+            line = replace(line, value=without_lone_sums(line.value)) if name in self.shapes.broadcast else line
+            first = simplifier.tidied(simplifier.totalled(line) if name in self.compact else line)
             second = simplifier.tidied(stable[name]) if name in stable else first
             second = self.compact.get(name) or simplifier.totalled(second)
             *way, last = dict.fromkeys([first, second, simplifier.assuming(second)])
@@ -136,7 +138,8 @@ class Passes:
         """The two sides of such a line in matrix form, for the whole array or else for one row."""
         for subscripts in (0, 1) if name in self.jacobians else ():
             left, right = sides.of(self.jacobians[name], self.shapes, "matrix", subscripts)
-            if left.op != "entry":
+            sums = (part for part in right.walk() if part.op == "add")
+            if any([tree.scaled(term)[1].op for term in each.args] == ["diag", "product"] for each in sums):
                 return left, right
         return None
 
@@ -161,7 +164,9 @@ class Passes:
         """Each line that is computed in another way than it is written, as it is computed."""
         sides = self._alike(self.stable.lines) if self.stable else {}
         moved = (replace(self.lines[name], value=side.at(self.lines[name].indices)) for name, side in sides.items())
-        return {side.name: side for side in moved if side.value != self.lines[side.name].value}
+        # What stands for −∞ belongs to the arithmetic, and would only puzzle a reader.
+        shown = (side for side in moved if not side.value.has(LEFT_OUT))
+        return {side.name: side for side in shown if side.value != self.lines[side.name].value}
 
     def written_out(self, kept: Collection[str], longest: float) -> dict[str, Definition]:
         """The backward lines with no bars in them but the `kept` ones, each the shorter of its two forms."""

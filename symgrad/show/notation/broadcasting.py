@@ -2,7 +2,7 @@
 
 import sympy as sp
 
-from symgrad.ir.equations import entries, free_indices, parts
+from symgrad.ir.equations import Shape, entries, free_indices, parts
 from symgrad.show.notation import tree
 from symgrad.show.notation.folding import REDUCTIONS, Mean, Summed
 from symgrad.show.notation.form import Form
@@ -14,9 +14,10 @@ from symgrad.show.notation.tree import Node
 class Broadcasting(Form):
     """Every array's node has the shape of the `axes`, of which there are one or two. It may raise `NoMatrixForm`."""
 
-    def __init__(self, named: Lettering, axes: Axes) -> None:
+    def __init__(self, named: Lettering, axes: Axes, shown: Axes = ()) -> None:
+        """The indices that are `shown` are subscripts, which pick one matrix of a stack."""
         super().__init__(named.shapes)
-        self.named, self.axes, self.shape = named, axes, tuple(axis.size for axis in axes)
+        self.named, self.axes, self.shown, self.shape = named, axes, shown, tuple(axis.size for axis in axes)
 
     def whole(self, value: sp.Expr) -> Node:
         """An index along an axis of length 1 may be missing, but no other."""
@@ -30,25 +31,30 @@ class Broadcasting(Form):
         if not isinstance(expr, sp.Indexed):
             raise NoMatrixForm
         name, at = parts(expr)
-        own = self.shapes[name]
+        picked = len(self.shown) if at[: len(self.shown)] == self.shown else 0
+        at, own = at[picked:], self.shapes[name][picked:]
+
+        def array(shape: Shape) -> Node:
+            places = map(self.named.place, self.shown)
+            return Node("part", (tree.symbol(name), *places), shape=shape) if picked else tree.symbol(name, shape)
+
         pairs = zip(at[::-1], own[::-1], self.axes[::-1])
-        if len(at) <= len(self.axes) and all(size == 1 or (place, size) == (a, a.size) for place, size, a in pairs):
-            return tree.symbol(name, self.shape if len(at) == len(self.axes) else (sp.S.One, *own))
+        if at and len(at) <= len(self.axes) and all(n == 1 or (place, n) == (a, a.size) for place, n, a in pairs):
+            return array(self.shape if len(at) == len(self.axes) else (sp.S.One, *own))
         if at == self.axes[:1] and own == self.shape[:1]:
-            return tree.product(tree.symbol(name, own), tree.transpose(tree.ones(self.shape[1])))
+            return tree.product(array(own), tree.transpose(tree.ones(self.shape[1])))
         raise NoMatrixForm
 
     def _reduced(self, expr: Summed | Mean) -> Node:
-        if expr.over[0].size == 1:
-            return self.node(expr.body.xreplace({expr.over[0]: sp.S.Zero}))
         (index,), kept = expr.over, [axis for axis in self.axes if axis in free_indices(expr)]
-        orders = {at for _, at in map(parts, entries(expr.body)) if len(at) == 2 and set(at) == {index, *kept}}
+        places = (at[len(self.shown) :] for _, at in map(parts, entries(expr.body)))
+        orders = {at for at in places if len(at) == 2 and set(at) == {index, *kept}}
         if len(kept) != 1 or len(orders) != 1:
             raise NoMatrixForm
         (axes,) = orders
         along = axes.index(index)
         if len(self.axes) == 2 and self.axes[1 - along] != kept[0]:
             raise NoMatrixForm
-        number, rest = tree.factors(Broadcasting(self.named, axes).whole(expr.body))
+        number, rest = tree.factors(Broadcasting(self.named, axes, self.shown).whole(expr.body))
         label = REDUCTIONS[type(expr)], (along,)
         return tree.times(tree.number(number), Node("reduce", (tree.times(*rest),), label, self.shape))

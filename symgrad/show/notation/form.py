@@ -68,7 +68,7 @@ class Form:
         return [self.node(arg) for arg in args]
 
     def multiplied(self, expr: sp.Expr) -> Node:
-        return tree.times(*sorted(self.operands(expr, expr.args), key=factor_order))
+        return tree.times(*in_order(self.operands(expr, expr.args)))
 
     def node(self, expr: sp.Basic) -> Node:
         if isinstance(expr, Scalar):
@@ -102,6 +102,8 @@ class Form:
             return self._cases(expr)
         if isinstance(expr, sp.ITE):
             return self.node(expr.to_nnf())
+        if isinstance(expr, sp.Ne) and expr.rhs == 0 and (test := _behind(expr.lhs)) is not None:
+            return self.node(test)
         if expr.is_Relational:
             return tree.entrywise("infix", self.operands(expr, expr.args), expr.rel_op)
         name = type(expr).__name__
@@ -117,6 +119,17 @@ class Form:
         return tree.entrywise("cases", [value, test, *rest], "guard" if _is_guard(expr) else None)
 
 
+def _behind(flag: sp.Expr) -> sp.Basic | None:
+    """The condition for which a flag is 1 and not 0, such as |r| < 1 for step(1 − |r|)."""
+    if isinstance(flag, primitives.Where) and flag.args[1:] == (1, 0):
+        return flag.args[0]
+    if not isinstance(flag, primitives.Step):
+        return None
+    less = -sp.Add(*(term for term in sp.Add.make_args(flag.args[0]) if term.could_extract_minus_sign()))
+    more = flag.args[0] + less
+    return sp.Lt(less, more, evaluate=False) if more.is_number else sp.Gt(more, less, evaluate=False)
+
+
 def _is_guard(where: sp.Expr) -> bool:
     """Whether a choice only keeps the slope of a**b finite at 0, which a textbook would leave unsaid."""
     test, zero, slope = where.args
@@ -127,6 +140,16 @@ def _is_guard(where: sp.Expr) -> bool:
     )
 
 
+def in_order(factors: Iterable[Node]) -> list[Node]:
+    """Sorted, and with h·(1 − h) together."""
+    found = sorted(factors, key=factor_order)
+    for node in [node for node in found if node.op == "add" and node.args[0] == tree.number(1) and len(node.args) == 2]:
+        if (other := tree.times(tree.number(-1), node.args[1])) in found:
+            found.remove(node)
+            found.insert(found.index(other) + 1, node)
+    return found
+
+
 def factor_order(node: Node) -> tuple[int, int]:
     """As in c̄·δ·W·x·g(z)·(1 − h)·Σ: the bar that is carried back comes first."""
     if node.op == "times" or node.label == "guard":
@@ -135,9 +158,6 @@ def factor_order(node: Node) -> tuple[int, int]:
         return 1, 0
     if node.op == "add" and all(part.op != "symbol" for part in node.walk()):
         return 0, 1
-    complement = node.op == "add" and len(node.args) == 2 and node.args[0] == tree.number(1)
-    if complement and any(part.op in ("symbol", "entry", "part") for part in tree.factors(node.args[1])[1][-1:]):
-        return 3, 1  # h·(1 − h) stay together
     if node.op == "power":
         return factor_order(node.args[0])
     if node.op == "entry":
@@ -151,6 +171,8 @@ def _term_order(node: Node) -> int:
     """As in Wx + b, x + 1 and 1 + exp(z)."""
     if node.op == "number":
         return 2 if node.label == 1 else 4
+    if node.op == "symbol" and node.label in ("eps", "epsilon", "ε"):  # by custom, it comes last
+        return 4
     rest = [factor.args[-1] if factor.label == "guard" else factor for factor in tree.factors(node)[1]]
     if any(part.label == "mean" or (part.op == "reduce" and part.label[0] == "mean") for part in rest if part.args):
         return 1 + min(len(rest), 2)

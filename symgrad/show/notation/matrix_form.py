@@ -210,6 +210,8 @@ def function(name: str, operands: Sequence[Node], shape: Shape) -> Node:
         return tree.inverse(operands[0])
     if name == "solve":
         return tree.product(tree.inverse(operands[0]), operands[1])
+    if name == "expm" and tree.transposes(turned := tree.transpose(operands[0])) < tree.transposes(operands[0]):
+        return tree.transpose(function(name, [turned], shape))
     if name == "softmax":
         return _along_axes("softmax", "softmax", operands[0], 0)
     return Node("function", tuple(map(layout.in_blocks, operands)), name, shape)

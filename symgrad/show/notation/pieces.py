@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from symgrad.ir.equations import Index
 from symgrad.show.notation import layout, tree
-from symgrad.show.notation.form import factor_order
+from symgrad.show.notation.form import in_order
 from symgrad.show.notation.layout import Axes
 from symgrad.show.notation.tree import Node
 
@@ -60,7 +60,7 @@ def _unturned(piece: Piece) -> Piece:
 
 def _factors(pieces: Iterable[Piece], axes: Axes) -> list[Node]:
     """Those of the pieces that have just these axes."""
-    return sorted((piece.along(axes) for piece in pieces if set(piece.axes) == set(axes)), key=factor_order)
+    return in_order(piece.along(axes) for piece in pieces if set(piece.axes) == set(axes))
 
 
 def _effort(nodes: Sequence[Node]) -> int:

@@ -29,13 +29,18 @@ def in_names(value: sp.Expr, lines: Iterable[Definition]) -> sp.Expr:
 def _with_powers(value: sp.Expr, line: Definition) -> sp.Expr:
     """If s = √(v + ε), then (v + ε)^(−3/2) is 1/s³."""
     scale, root = line.value.as_independent(*entries(line.value), as_Add=False)
-    if not (root.is_Pow and root.exp.is_Rational and not root.exp.is_Integer):
+    if not (root.is_Pow and root.exp.is_Rational and not root.exp.is_Integer and scale.is_nonzero):
         return value
     base, name, found = Definition("", line.indices, root.base), entry(line.name, *line.indices), {}
     for power in value.atoms(sp.Pow):
         if (times := power.exp / root.exp).is_Integer and (at := places_in(power.base, base)) is not None:
             found[power] = (name.xreplace(at) / scale) ** times
     return value.xreplace(found)
+
+
+def is_divisor(product: sp.Expr) -> bool:
+    """Whether it cannot be 0, as each factor is a reciprocal or a constant that is not."""
+    return all((f.is_Pow and f.exp.is_negative) or (not entries(f) and f.is_nonzero) for f in sp.Mul.make_args(product))
 
 
 def places_in(part: sp.Expr, line: Definition) -> dict[sp.Expr, sp.Expr] | None:

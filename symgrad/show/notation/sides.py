@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise, product
 
 import sympy as sp
 
-from symgrad.ir.equations import Setting, Size, entries
+from symgrad.ir.equations import Setting, Size, entries, parts
 from symgrad.show.notation import matrix_form, tree
 from symgrad.show.notation.arranging import as_written, collected
 from symgrad.show.notation.arrays import Arrays
@@ -35,7 +35,7 @@ def whole(definition: Definition, shapes: Arrays, subscripts: int = 0) -> Node:
     Only a gradient is rearranged: a forward line stays as its author wrote it.
     """
     named = lettered(definition, shapes, subscripts)
-    node = None if subscripts else _table(definition, named) or _broadcast(definition, named)
+    node = (None if subscripts else _table(definition, named)) or _broadcast(definition, named, subscripts)
     if node and shapes.is_derivative(definition.name):
         return node
     node = node or matrix_form.MatrixForm(named).whole(
@@ -46,10 +46,11 @@ def whole(definition: Definition, shapes: Arrays, subscripts: int = 0) -> Node:
     return collected(node) if len(sp.Add.make_args(definition.value)) <= _MOST_COLLECTED else node
 
 
-def _broadcast(definition: Definition, named: IndexForm) -> Node | None:
-    if definition.name in named.shapes.broadcast and any(len(node.args) == 3 for node in entries(definition.value)):
+def _broadcast(definition: Definition, named: IndexForm, count: int) -> Node | None:
+    ranks = {len(parts(node)[1]) - count for node in entries(definition.value)}
+    if definition.name in named.shapes.broadcast and 2 in ranks:
         with suppress(NoMatrixForm):
-            return Broadcasting(named, definition.indices).whole(definition.value)
+            return Broadcasting(named, definition.indices[count:], definition.indices[:count]).whole(definition.value)
     return None
 
 

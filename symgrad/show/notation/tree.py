@@ -203,10 +203,14 @@ def transposes(node: Node) -> int:
     """How hard a formula's transposes make it to read. They are easiest on the factors of a product."""
     total = sum(map(transposes, node.args))
     if node.op == "transpose" and node.rank == 2:
-        linear = all(term.op in ("symbol", "product", "inverse", "transpose") for term in _terms(node.args[0]))
-        # (A + Bᵀ)ᵀ is hard, but (A − B)ᵀ is not.
-        mixed = any(map(transposes, _terms(node.args[0])))
-        return total + (8 if node.args[0].op == "add" and linear and mixed else 1)
+        linear = all(
+            term.op in ("symbol", "product", "inverse", "transpose", "identity") for term in _terms(node.args[0])
+        )
+        # (A + BC)ᵀ is hard, but (P − Y)ᵀ and (X − 𝟏μᵀ)ᵀ are not.
+        easy = all(
+            term.op == "symbol" or all(arg.rank == 1 for arg in term.args or [term]) for term in _terms(node.args[0])
+        )
+        return total + (8 if node.args[0].op == "add" and linear and not easy else 1)
     if node.op in ENTRYWISE:
         arrays = [arg for arg in node.args if arg.rank]
         crowded = 1 if node.op == "add" else 0 if node.op == "times" and len(arrays) == 1 else 5
@@ -229,8 +233,6 @@ def transpose(node: Node) -> Node:
     shape = node.shape[::-1]
     if node.op == "product":
         return Node("product", tuple(map(transpose, reversed(node.args))), shape=shape)
-    if node.op == "function" and node.label == "expm" and node.args[0].op == "transpose":
-        return replace(node, args=node.args[0].args)
     if node.op == "over" and node.rank == 2:
         return replace(node, args=(transpose(node.args[0]), *node.args[1:]), shape=shape)
     outside = Node("transpose", (node,), shape=shape)

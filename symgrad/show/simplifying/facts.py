@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 
 import sympy as sp
 
 from symgrad.calculus.primitives import Group
-from symgrad.ir.equations import Term, entries, free_indices, parts
+from symgrad.ir.equations import Term, entries, entry, free_indices, parts
 from symgrad.ir.indices import collapsed
 from symgrad.ir.properties import having
 from symgrad.ir.ranges import is_plain
 from symgrad.show.notation.arrays import Arrays
-from symgrad.show.notation.folding import Applied, Definition, Summed, length, reads, summed
+from symgrad.show.notation.folding import Applied, Binder, Definition, Summed, length, reads, summed
 from symgrad.show.simplifying.algebra import (
     TooManyTerms,
     effort,
@@ -69,9 +70,9 @@ class Facts:
 
         if not (value.has(Summed) if used is None else self.sums_to_one.keys() & set(reads(value))):
             return value
-        value = mapped(value, rule)
+        before, value = value, mapped(value, rule)
         with suppress(TooManyTerms):
-            if (known := mapped(terms := opened(value), rule)) != terms:
+            if (known := mapped(terms := opened(value), rule)) != terms or value != before:
                 value = min(value, factored(opened(known)), key=effort)
         return value
 
@@ -80,6 +81,12 @@ class Facts:
         if raised and (name := parts(expr.base)[0]) in self.one_hot:
             used.add((name, "onehot"))
             return expr.base
+        for hot in expr.args if expr.is_Mul else ():
+            if isinstance(hot, sp.Indexed) and parts(hot)[0] in self.one_hot:
+                chosen = mapped(rest := expr / hot, partial(self._chosen, hot=hot), _is_outside_sums)
+                if chosen != rest:
+                    used.add((parts(hot)[0], "onehot"))
+                    return hot * chosen
         for name in reads(expr) if isinstance(expr, Summed) else ():
             if name in self.sums_to_one:
                 body, over = unbound(expr)
@@ -88,6 +95,15 @@ class Facts:
                     used.add((name, "probabilities"))
                     return sp.Add(*(summed(each.body, each.over) for each in terms))
         return expr
+
+    def _chosen(self, expr: sp.Expr, hot: sp.Expr) -> sp.Expr:
+        """Beside t_j, the sum of t_k·y_k is y_j."""
+        if not (isinstance(expr, Summed) and len(expr.over) == 1 and is_plain(hot, self.arrays)):
+            return expr
+        (k,), (name, (*row, j)) = expr.over, parts(hot)
+        own = entry(name, *row, k)
+        fits = own in sp.Mul.make_args(expr.body) and k.size == self.arrays[name][-1]
+        return (expr.body / own).xreplace({k: j}) if fits else expr
 
     def _total(self, expr: sp.Expr) -> sp.Expr:
         """A softmax adds up to 1, and the deviations from a mean to 0, however they were written."""
@@ -112,6 +128,10 @@ class Facts:
         if node in entries(node) and parts(node)[0] in lines and is_plain(node, self.arrays):
             return lines[parts(node)[0]].at(parts(node)[1])
         return node
+
+
+def _is_outside_sums(expr: sp.Basic) -> bool:
+    return not isinstance(expr, Binder)
 
 
 def _plain(expr: sp.Expr) -> sp.Expr:

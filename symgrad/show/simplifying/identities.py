@@ -9,7 +9,7 @@ from symgrad.calculus.primitives import Abs, Group, Sigmoid, Sign, Step, Where
 from symgrad.calculus.spellings import wild
 from symgrad.ir.equations import Index, entries, free_indices, parts
 from symgrad.ir.ranges import is_inside
-from symgrad.show.notation.arrays import Arrays
+from symgrad.show.notation.arrays import Arrays, facts
 from symgrad.show.notation.folding import Applied, Array, Binder, Summed, axes
 from symgrad.show.notation.guards import Conditional, guarded, is_ordinary
 from symgrad.show.simplifying.algebra import is_leaf, mapped
@@ -18,7 +18,7 @@ from symgrad.show.simplifying.algebra import is_leaf, mapped
 def usual(value: sp.Expr, arrays: Arrays) -> sp.Expr:
     """With the textbook's slopes of a hinge, log |u|, ⊗ and expm, and σ(−u) as 1 − σ(u) beside σ(u)."""
     if value.has(Where, Sign):
-        value = mapped(value, _without_choice)
+        value = mapped(value, lambda part: _without_choice(_settled(part, arrays)))
     if value.has(sp.KroneckerDelta):
         value = mapped(value, lambda part: _commuting(_by_digits(part), arrays))
     both = value.atoms(Sigmoid)
@@ -26,7 +26,16 @@ def usual(value: sp.Expr, arrays: Arrays) -> sp.Expr:
     return value.xreplace({each: 1 - Sigmoid(-each.args[0]) for each in turned})
 
 
+def _settled(expr: sp.Expr, arrays: Arrays) -> sp.Expr:
+    """Without a condition that its indices always meet."""
+    rooms = facts(expr.args[0]) if isinstance(expr, Where) and expr.args[0].is_Relational else ()
+    return expr.args[1] if rooms and all(map(arrays.at_least_zero, rooms)) else expr
+
+
 def _without_choice(expr: sp.Expr) -> sp.Expr:
+    for sign in (factor for factor in expr.args if isinstance(factor, Sign)) if expr.is_Mul else ():
+        if sign.args[0] in expr.args:
+            return expr / sign / sign.args[0] * Abs(sign.args[0])
     if not (isinstance(expr, Where) and entries(expr.args[0])):
         return expr
     test, first, second = expr.args

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from symgrad.calculus.primitives import Group
-from symgrad.ir.equations import bar, entries, entry, free_indices, parts
-from symgrad.show.notation.folding import Definition, Mean, Summed, length, reads
+from symgrad.ir.equations import bar, entries, entry, free_indices
+from symgrad.show.notation.folding import Definition, Mean, Summed, length, reads, summed
 from symgrad.show.notation.guards import is_ordinary
-from symgrad.show.notation.recognising import in_names
-from symgrad.show.simplifying.algebra import TooManyTerms, effort, factored, is_polynomial, mapped, opened
+from symgrad.show.notation.recognising import in_names, is_divisor
+from symgrad.show.simplifying.algebra import TooManyTerms, effort, factored, is_polynomial, mapped, opened, unbound
 from symgrad.show.simplifying.facts import Facts
 
 _MOST_LINES = 10
@@ -74,6 +74,19 @@ def with_means(value: sp.Expr) -> sp.Expr:
     return mapped(value, rule)
 
 
+def without_lone_sums(value: sp.Expr) -> sp.Expr:
+    """A statistic that keeps its axes is summed along those too, though they have one entry."""
+
+    def rule(expr: sp.Expr) -> sp.Expr:
+        if not isinstance(expr, Summed) or all(index.size != 1 for index in expr.over):
+            return expr
+        body, over = unbound(expr)
+        lone = {index: sp.S.Zero for index in over if index.size == 1}
+        return summed(body.xreplace(lone), [index for index in over if index not in lone])
+
+    return mapped(value, rule)
+
+
 def compact(found: Normalisation, facts: Facts, bars: Mapping[str, Definition]) -> sp.Expr | None:
     """The source's bar, without the bars between, and in terms of the normalised array where that has a name."""
     with suppress(TooManyTerms):
@@ -124,10 +137,7 @@ class _Compact:
         whole, scale = centred
         inner = {name: bars[name] for name in map(bar, self.found.between) if name in bars}
         value = self._through(self._through(bars[bar(self.found.source)].value, inner), self.transparent)
-        named = self._through(line.value, self.transparent) == whole * scale and not any(
-            len(free_indices(factor)) == len(line.indices) or not self._is_statistic(factor)
-            for factor in sp.Mul.make_args(scale)
-        )
+        named = self._through(line.value, self.transparent) == whole * scale and is_divisor(scale)
         source = entry(self.found.source, *line.indices)
         unit = entry(line.name, *line.indices) / scale if named else Group(whole) if whole.is_Add else whole
         meaning = {self.found.source: Definition("", line.indices, unit - (whole - source))}
@@ -142,10 +152,6 @@ class _Compact:
         named_terms = (with_means(in_names(mapped(term, _unsealed), self.between)) for term in terms)
         value = factored(sp.Add(*named_terms), freely=True)
         return value if effort(value) <= _LONGEST else None
-
-    def _is_statistic(self, factor: sp.Expr) -> bool:
-        names = {parts(node)[0] for node in entries(factor)}
-        return not names or not names.isdisjoint({self.found.source, *self.found.between})
 
 
 class _Sealed(Group):

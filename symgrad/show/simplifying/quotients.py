@@ -6,8 +6,8 @@ from typing import NamedTuple
 import sympy as sp
 
 from symgrad.ir.equations import entries, entry, free_indices
-from symgrad.show.notation.folding import Applied, Definition, LogSumExp
-from symgrad.show.notation.recognising import places_in
+from symgrad.show.notation.folding import Applied, Definition, LogSumExp, Summed
+from symgrad.show.notation.recognising import is_divisor, places_in
 from symgrad.show.simplifying.algebra import alike, is_polynomial, mapped, unlettered
 
 
@@ -19,7 +19,7 @@ class Quotient(NamedTuple):
 
     def put_in(self, value: sp.Expr) -> sp.Expr:
         """The value with the part, and any multiple of it, replaced wherever it is only added and multiplied."""
-        kept = {unlettered(each) for each in self.meaning.atoms(sp.Expr) if isinstance(each, sp.Expr)}
+        kept = {unlettered(each) for each in self.meaning.atoms(sp.Expr)}
 
         def named(expr: sp.Expr) -> sp.Expr:
             if type(expr) is not type(self.part.value):
@@ -34,14 +34,15 @@ class Quotient(NamedTuple):
 
 
 def quotients(line: Definition) -> Iterator[Quotient]:
-    """What the line says of its numerator, or for a softmax, of its logits."""
+    """What the line says of its numerator, which may be a mean's total, or for a softmax, of its logits."""
     left, value = entry(line.name, *line.indices), line.value
     if isinstance(value, Applied) and value.function == "softmax":
         logits = value.operands[0]
         logit = logits.body.xreplace(dict(zip(logits.over, value.at)))
         if isinstance(logit, sp.Indexed):
             yield Quotient(Definition("", line.indices, logit), sp.log(left) + LogSumExp(*logits.args))
-    factors = [factor for factor in sp.Mul.make_args(value) if entries(factor)]
-    above = [factor for factor in factors if not (factor.is_Pow and factor.exp.is_negative)]
-    if len(factors) > len(above) == 1 and free_indices(above[0]) == set(line.indices):
-        yield Quotient(Definition("", line.indices, above[0]), left * above[0] / value)
+    above = [factor for factor in sp.Mul.make_args(value) if not is_divisor(factor)]
+    if len(above) == 1 and value.is_Mul and free_indices(top := above[0]) == set(line.indices):
+        is_mean = isinstance(top, Summed) and isinstance(top.body, sp.Indexed)
+        if entries(top) and (entries(value / top) or is_mean):
+            yield Quotient(Definition("", line.indices, top), left * top / value)

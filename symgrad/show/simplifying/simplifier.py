@@ -10,8 +10,9 @@ import sympy as sp
 from symgrad.ir.equations import bar
 from symgrad.show.notation import sides
 from symgrad.show.notation.arrays import Arrays
-from symgrad.show.notation.folding import Definition, length, reads
+from symgrad.show.notation.folding import Definition, Summed, length, reads
 from symgrad.show.notation.recognising import in_names
+from symgrad.show.notation.tree import Node
 from symgrad.show.simplifying import identities, normalising
 from symgrad.show.simplifying.algebra import TooManyTerms, effort, factored, opened, shortened
 from symgrad.show.simplifying.facts import Facts, Used
@@ -42,28 +43,38 @@ class Simplifier:
                 value, read = named, set(reads(named))
         return value
 
-    def plain(self, value: sp.Expr) -> sp.Expr:
-        """By algebra and the author's names alone."""
+    def plain(self, value: sp.Expr, rearranged: bool = True) -> sp.Expr:
+        """By the author's names and identities, and if it may be `rearranged`, by algebra."""
         if length(value) > _LONGEST:
             return value
-        value = identities.usual(self.in_names(value), self.arrays)
-        if self.arrays.loops.keys().isdisjoint(reads(value)):
-            value = self._with_quotients(shortened(value))
+        if (usual := identities.usual(value := self.in_names(value), self.arrays)) != value:
+            value = self.in_names(usual)
+        if rearranged and self.arrays.loops.keys().isdisjoint(reads(value)):
+            value = shortened(self._with_quotients(value))
         return self.brackets.restored(value)
 
     def _with_quotients(self, value: sp.Expr) -> sp.Expr:
         read = set(reads(value))
-        for quotient in (each for line, needs in self.named if needs <= read for each in quotients(line)):
+        for quotient in (each for line, needs in self.named if needs & read for each in quotients(line)):
+            if (named := quotient.put_in(value)) == value:
+                continue
+            ways = [(effort(shortened(value)), shortened(named))]
             with suppress(TooManyTerms):
-                if (named := quotient.put_in(value)) != value:
-                    terms = opened(value)
-                    named = min(named, shortened(named), factored(quotient.put_in(terms)), key=effort)
-                    if effort(named) <= min(effort(value), effort(factored(terms))) - _WORTH_A_NAME:
-                        value = named
+                # Multiplying out must bring about a new saving, and not just regroup the terms.
+                terms = opened(value)
+                deep = factored(quotient.put_in(terms))
+                if effort(deep) < effort(factored(opened(named))) or not deep.is_Add:
+                    ways.append((min(ways[0][0], effort(factored(terms))), deep))
+            worthwhile = (way for before, way in ways if effort(way) <= before - _WORTH_A_NAME)
+            value = min(worthwhile, key=effort, default=value)
         return value
 
     def tidied(self, line: Definition) -> Definition:
-        return replace(line, value=self.plain(line.value))
+        """Algebra on entries can spoil the matrix form, and is then left undone."""
+        mild, full = (replace(line, value=self.plain(line.value, rearranged)) for rearranged in (False, True))
+        if full == mild or not mild.value.has(Summed):
+            return full
+        return min(full, mild, key=lambda each: _awkwardness(sides.of(each, self.arrays, "matrix")[1]))
 
     def totalled(self, line: Definition) -> Definition:
         """With the totals that the forward pass fixes, such as a softmax's."""
@@ -100,3 +111,8 @@ class Simplifier:
             if name in bars.keys() - found and (value := normalising.compact(each, self.facts, bars)) is not None:
                 found[name] = replace(bars[name], value=value)
         return found
+
+
+def _awkwardness(side: Node) -> tuple[bool, int]:
+    ops = [part.op for part in side.walk()]
+    return "over" in ops or "entry" in ops, ops.count("diag")
