@@ -12,7 +12,6 @@ from symgrad.show.notation import sides
 from symgrad.show.notation.arrays import Arrays
 from symgrad.show.notation.folding import Definition, Summed, length, reads
 from symgrad.show.notation.recognising import in_names
-from symgrad.show.notation.tree import Node
 from symgrad.show.simplifying import identities, normalising
 from symgrad.show.simplifying.algebra import TooManyTerms, effort, factored, opened, shortened
 from symgrad.show.simplifying.facts import Facts, Used
@@ -74,7 +73,14 @@ class Simplifier:
         mild, full = (replace(line, value=self.plain(line.value, rearranged)) for rearranged in (False, True))
         if full == mild or not mild.value.has(Summed):
             return full
-        return min(full, mild, key=lambda each: _awkwardness(sides.of(each, self.arrays, "matrix")[1]))
+        return min(full, mild, key=self._awkwardness)
+
+    def _operations(self, line: Definition) -> list[str]:
+        return [part.op for part in sides.of(line, self.arrays, "matrix")[1].walk()]
+
+    def _awkwardness(self, line: Definition) -> tuple[bool, int]:
+        operations = self._operations(line)
+        return "over" in operations or "entry" in operations, operations.count("diag")
 
     def totalled(self, line: Definition) -> Definition:
         """With the totals that the forward pass fixes, such as a softmax's."""
@@ -92,7 +98,7 @@ class Simplifier:
             assumes = (*line.assumes, *((name, "symmetric") for name in sorted(grounds)))
             value = min(line.value, self.plain(self.facts.mirrored(line.value)), key=effort)
             mirrored = replace(line, value=value, assumes=assumes, symmetric=frozenset(self.facts.symmetric))
-            if sides.of(mirrored, self.arrays, "matrix") != sides.of(line, self.arrays, "matrix"):
+            if effort(value) < effort(line.value) or self._operations(mirrored) != self._operations(line):
                 return mirrored
         return line
 
@@ -111,8 +117,3 @@ class Simplifier:
             if name in bars.keys() - found and (value := normalising.compact(each, self.facts, bars)) is not None:
                 found[name] = replace(bars[name], value=value)
         return found
-
-
-def _awkwardness(side: Node) -> tuple[bool, int]:
-    ops = [part.op for part in side.walk()]
-    return "over" in ops or "entry" in ops, ops.count("diag")
