@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -39,6 +39,17 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | 
             raise ValueError(f"cannot write {path}: its folder is read-only")
         if final.exists() and not os.access(final, os.W_OK):
             raise ValueError(f"cannot write {path}: it is read-only")
+        if final.exists() and _is_held(final):
+            raise ValueError(f"cannot write {path}: it is open in another program")
+
+
+def _is_held(path: Path) -> bool:
+    """On Windows, a program such as Excel keeps others from writing to the files that it has open."""
+    try:
+        path.open("r+b").close()
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False
 
 
 def lock_of(path: Path) -> Path:
@@ -66,8 +77,16 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         if final.exists():
             shutil.copymode(final, draft)
         draft.replace(final)
+    except OSError as error:
+        if not error.errno or str(error.filename or draft) != str(draft):
+            raise
+        # The user has never heard of the draft. Windows does not replace a file that is open, as in Excel.
+        in_use = isinstance(error, PermissionError) and error.filename2
+        cure = "; if it is open in another program, close it" if in_use else ""
+        raise OSError(error.errno, f"{error.strerror}{cure}", os.fspath(path)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:

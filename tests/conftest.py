@@ -2,6 +2,7 @@ import os
 import signal
 import tempfile
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -18,3 +19,8 @@ def pytest_configure(config):
         folder = tempfile.TemporaryDirectory(prefix="symgrad-tests-")
         config.add_cleanup(folder.cleanup)
         os.environ["SYMGRAD_CACHE"] = folder.name
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("posix") and os.name != "posix":
+        pytest.skip("needs POSIX")

@@ -50,7 +50,7 @@ def main(arguments: list[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # formulas need it, whatever the locale
     try:
-        application()(arguments, prog_name="symgrad")
+        application()(arguments, prog_name="symgrad", windows_expand_args=False)  # A*x is no pattern of files
     except MemoryError:
         print("symgrad: there is not enough memory for this job", file=sys.stderr)
         sys.exit(2)

@@ -3,7 +3,7 @@
 import math
 import reprlib
 from collections.abc import Callable, Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -45,13 +45,17 @@ class TooLarge(MemoryError, ValueError):
     pass
 
 
+def refuse_call(reason: str, /, *arguments: Any, **given: Any) -> NoReturn:
+    raise ValueError(reason)
+
+
 def refusal(reason: str) -> Callable[..., NoReturn]:
     """Stands for a function that this graph cannot have."""
+    return partial(refuse_call, reason)
 
-    def refuse(*arguments: Any, **given: Any) -> NoReturn:
-        raise ValueError(reason)
 
-    return refuse
+def function_named(name: str) -> "Function":
+    return globals()[name].__self__
 
 
 class Function:
@@ -62,6 +66,9 @@ class Function:
         self.scalars = [place for place, own in enumerate(graph.results.values()) if not graph.shapes[own]]
         self.varied = [key[0] for key in graph.results if key]
         self.prepared = lru_cache(maxsize=32)(self._prepare)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return function_named, (self.graph.name,)
 
     @cached_property
     def _code(self) -> tuple[Loops, dict[str, int], Any]:

@@ -6,22 +6,40 @@ start than a small network takes to compile.
 
 import hashlib
 import marshal
-import os
+import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
+import numpy as np
 from llvmlite import binding, ir
 from numba.core.codegen import JITCodeLibrary, JITCPUCodegen
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.externals import c_math_functions
 
+from symgrad.runtime.sealed import read_sealed, write_sealed
 from symgrad.runtime.simd.staging import DOUBLE, stage
 
-RULE = "\n# " + "=" * 118 + "\n"  # before and after the fixed part of a generated file
+RULE = b"\n# " + b"=" * 118  # before and after the fixed part of a generated file
+
+
+def own_source() -> bytes:
+    try:
+        return Path(__file__).read_bytes()
+    except (NameError, OSError):
+        return b""
+
+
+def code_folder() -> Path:
+    return Path(numba.config.CACHE_DIR or Path(__file__).parent / "__pycache__").absolute()  # type: ignore[attr-defined]
+
+
+# `symgrad.compile` gives these. The source is read now, since the file may later be dropped or hold another model.
+SOURCE: bytes = globals().get("SOURCE") or own_source()
+CODE_FOLDER: Path | None = globals().get("CODE_FOLDER", code_folder() if SOURCE else None)
 
 
 class Library(JITCodeLibrary):
@@ -60,50 +78,38 @@ def vector_registers() -> tuple[int, int]:
 
 
 @cache
-def digests() -> tuple[bytes, bytes] | None:
-    """Of all that a model's own code rests on, and of all that shared code does. None if there is no file to tell."""
-    try:
-        text = Path(__file__).read_text(encoding="utf-8")
-        _, fixed, _ = text.split(RULE)
-    except (NameError, OSError, ValueError):
-        return None
-    target = repr((generator().magic_tuple(), numba.config.CPU_FEATURES, numba.__version__, binding.llvm_version_info))  # type: ignore[attr-defined]
-    text += globals().get("SERVING", "")  # a network's file may hold several
-    return hashlib.sha256((target + text).encode()).digest(), hashlib.sha256((target + fixed).encode()).digest()
+def source_sections() -> list[bytes]:
+    return SOURCE.split(RULE)
+
+
+@cache
+def digest_of(shared: bool) -> bytes:
+    """Of all that a model's own code rests on, or all that shared code does. It reads Python's and NumPy's objects."""
+    config: Any = numba.config
+    processor = generator().magic_tuple(), config.CPU_NAME, config.CPU_FEATURES
+    versions = sys.version, np.__version__, numba.__version__, llvmlite.__version__, binding.llvm_version_info
+    serving = "" if shared else globals().get("SERVING", "")  # a network's file may hold several
+    text = source_sections()[1] if shared else SOURCE
+    return hashlib.sha256(repr((processor, versions, object.__basicsize__, serving)).encode() + text).digest()
 
 
 def cache_file(name: str, shared: bool) -> Path | None:
-    if (both := digests()) is None:
+    if CODE_FOLDER is None or len(source_sections()) != 3:
         return None
-    folder = Path(numba.config.CACHE_DIR or Path(__file__).parent / "__pycache__")  # type: ignore[attr-defined]
-    return folder / f"{name}.{hashlib.sha256(both[shared]).hexdigest()[:24]}.code"
+    key = hashlib.sha256(digest_of(shared) + name.encode()).hexdigest()[:24]
+    return CODE_FOLDER / (f"symgrad_{key}.code" if shared else f"{Path(__file__).stem}.{key}.code")
 
 
 LOADED: dict[str, Any] = {}
 
 
 def load(name: str, shared: bool) -> bool:
-    """Take a library from the disk, after the shared ones that it calls. A damaged file counts as missing."""
-    if name not in LOADED and (path := cache_file(name, shared)):
-        with suppress(OSError):
-            stored = path.read_bytes()
-            if stored[:32] == hashlib.sha256(stored[32:]).digest():
-                needs, state = marshal.loads(stored[32:])
-                if all(load(need, True) for need in needs):
-                    LOADED[name] = generator().unserialize_library(state)
+    """Take a library from the disk, after the shared ones that it calls."""
+    if name not in LOADED and (path := cache_file(name, shared)) and (stored := read_sealed(path)):
+        needs, state = marshal.loads(stored)
+        if all(load(need, True) for need in needs):
+            LOADED[name] = generator().unserialize_library(state)
     return name in LOADED
-
-
-def keep(path: Path, needs: list[str], library: Any) -> None:
-    content = marshal.dumps((needs, library.serialize_using_object_code()))
-    draft = path.with_name(f"{os.urandom(6).hex()}.draft")
-    with suppress(OSError):  # a cache that cannot be written only costs time
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(hashlib.sha256(content).digest() + content)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 def library(name: str, bits: int, build: Callable[[], None], shared: bool) -> Any:
@@ -122,7 +128,7 @@ def library(name: str, bits: int, build: Callable[[], None], shared: bool) -> An
             made.add_ir_module(stage.module)
             made.finalize()
             if path := cache_file(name, shared):
-                keep(path, stage.needs, made)
+                write_sealed(path, marshal.dumps((stage.needs, made.serialize_using_object_code())))
         finally:
             vars(stage).update(outer)
         LOADED[name] = made

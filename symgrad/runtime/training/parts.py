@@ -1,13 +1,17 @@
 """`input_gradient` and `hvp` are networks of their own, so they cost nothing until they are called."""
 
-import importlib.util
+import sys
 from collections.abc import Callable
 from functools import cache
+from types import ModuleType
 from typing import Any
+
+from symgrad.runtime.simd.compiling import CODE_FOLDER, SOURCE
 
 # A generated file fills these in its last lines.
 PARTS: dict[str, Callable[[], Any]] = {}  # the function that gives each part's declaration
 REFUSED: dict[str, str] = {}  # why the network cannot have a part
+WHOLE_FILE = sys._getframe().f_code  # as it was imported, whatever has become of it on the disk
 
 
 def elsewhere(name: str) -> Any:
@@ -20,9 +24,7 @@ def part_module(name: str) -> Any:
     """The fixed code serves one declaration, so a part in this file runs in a second copy of the module."""
     if name not in PARTS:
         return elsewhere(name)
-    spec = importlib.util.spec_from_file_location(__name__, __file__)
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    vars(module)["SERVING"] = name
-    spec.loader.exec_module(module)
+    module = ModuleType(__name__)
+    vars(module).update(__file__=globals().get("__file__", ""), SOURCE=SOURCE, CODE_FOLDER=CODE_FOLDER, SERVING=name)
+    exec(WHOLE_FILE, vars(module))
     return module

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -55,6 +56,7 @@ class Trainer:
         values |= {
             name: real_number(name, values[name], 1 if name in rates else math.inf) for name in declared().settings
         }
+        self._values = values
         self._layout, self._table = planned(with_derived(values, declared().derived, declared().demands))
         if self._layout.size > MOST_WEIGHTS:
             raise ValueError(f"the network has {self._layout.size:,} weights, over the limit of {MOST_WEIGHTS:,}")
@@ -67,6 +69,9 @@ class Trainer:
         self._few = max(1, 4_000_000 // self._layout.effort) if plain else 0
         self._predictors: dict[np.dtype, Any] = {}
         self._parts: dict[str, Trainer] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Trainer, **self._values), ()
 
     def init(self, seed: int | None = None) -> np.ndarray:
         """Random first weights θ: vec(W1), b1, vec(W2), ... with columns stacked."""

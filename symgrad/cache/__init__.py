@@ -1,7 +1,6 @@
 """`sg.compile`: a model's module, generated once and kept on disk."""
 
 import hashlib
-import importlib.util
 import json
 import os
 import sys
@@ -12,12 +11,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from symgrad.files import write_text
+from symgrad.cache.modules import load
 from symgrad.language.catalogue import unknown
 from symgrad.language.graph import Graph
 from symgrad.language.sources import resolve
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parent.parent
 _GENERATORS = ("ir", "calculus", "language", "plan", "show", "emit", "runtime", "templates", "../templates")
 _importing = threading.Lock()
 
@@ -63,50 +62,15 @@ def source(model: Any, dtype: Any = None, functions: Sequence[str] = ()) -> str:
 def _generator() -> bytes:
     """A digest of the code that writes modules, so that no module outlives a change to it."""
     digest = hashlib.sha256()
-    found = (path for folder in _GENERATORS for kind in ("*.py", "*.j2") for path in (_PACKAGE / folder).rglob(kind))
-    for path in sorted([_PACKAGE / "compiler.py", *found]):
-        digest.update(path.read_bytes())
+    # Plain text, since pathlib would take longer to list the files than it takes to read them.
+    found = [os.path.join(_PACKAGE, name) for name in ("compiler.py", "templating.py")]
+    for folder in _GENERATORS:
+        for place, _, names in os.walk(_PACKAGE / folder):
+            found += [os.path.join(place, name) for name in names if name.endswith((".py", ".j2"))]
+    for path in sorted(found):
+        with open(path, "rb", buffering=0) as file:
+            digest.update(file.read())
     return digest.digest()
-
-
-def _folder() -> Path:
-    if chosen := os.environ.get("SYMGRAD_CACHE"):
-        return Path(chosen)
-    import platformdirs
-
-    return platformdirs.user_cache_path("symgrad", appauthor=False)
-
-
-def _write(path: Path, text: str) -> None:
-    import filelock
-
-    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    # A second write would change the file's date, and so discard the bytecode that Python has kept for it.
-    with filelock.FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            write_text(path, text)
-
-
-def _import(name: str, path: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return sys.modules.setdefault(name, module)
-
-
-def _generate(name: str, path: Path, text: str) -> ModuleType:
-    try:
-        _write(path, text)
-    except OSError:
-        import atexit
-        import tempfile
-
-        scratch = tempfile.TemporaryDirectory(prefix="symgrad-")  # a cache that cannot be written only costs time
-        atexit.register(scratch.cleanup)
-        path = Path(scratch.name, path.name)
-        write_text(path, text)
-    return _import(name, path)
 
 
 def compile(model: Any, *, dtype: Any = None) -> Any:
@@ -115,30 +79,37 @@ def compile(model: Any, *, dtype: Any = None) -> Any:
     `dtype` is "float32" (the default for networks) or "float64" (the default for graphs).
     """
     model = resolve(model)
-    main, *others = functions_of(model)
-    module = _module(model, _type_name(model, dtype), main)
-    if not isinstance(model, Graph):
-        vars(module)["elsewhere"] = partial(_module, model, _type_name(model, dtype))
-    elif "__getattr__" not in vars(module):
-
-        def on_demand(name: str) -> Any:
-            if name not in others:
-                raise AttributeError(f"this module has no attribute {name!r}")
-            return vars(module).setdefault(name, getattr(_module(model, _type_name(model, dtype), name), name))
-
-        vars(module).update(__getattr__=on_demand, __dir__=lambda: [*vars(module), *others])
-    return module
+    return _module(model, _type_name(model, dtype), functions_of(model)[0])
 
 
 def _module(model: Any, dtype: str, function: str) -> ModuleType:
     declared = json.dumps([model.to_dict(), dtype, function]).encode()
     name = "symgrad_" + hashlib.sha256(_generator() + declared).hexdigest()[:24]
-    with _importing:
-        if name in sys.modules:
-            return sys.modules[name]
-        path = _folder() / f"{name}.py"
-        if os.path.exists(path):
-            return _import(name, path)
+
+    def generate() -> str:
         from symgrad import compiler
 
-        return _generate(name, path, compiler.source(model, dtype, [function]))
+        return compiler.source(model, dtype, [function])
+
+    with _importing:
+        if name not in sys.modules:
+            module = load(name, generate, partial(_module, model, dtype, function))
+            if function == functions_of(model)[0]:
+                _offer_the_rest(module, model, dtype)
+            sys.modules[name] = module
+        return sys.modules[name]
+
+
+def _offer_the_rest(module: ModuleType, model: Any, dtype: str) -> None:
+    """Each of the other functions has a module of its own, which is derived when it is first asked for."""
+    if not isinstance(model, Graph):
+        vars(module)["elsewhere"] = partial(_module, model, dtype)
+        return
+    others = functions_of(model)[1:]
+
+    def on_demand(name: str) -> Any:
+        if name not in others:
+            raise AttributeError(f"this module has no attribute {name!r}")
+        return vars(module).setdefault(name, getattr(_module(model, dtype, name), name))
+
+    vars(module).update(__getattr__=on_demand, __dir__=lambda: [*vars(module), *others])
