@@ -77,11 +77,11 @@ def _pulled_back(
     new = only_needed(new, [gradient.bars[name] for name in wrt])
     names = {step.name: fresh() for step in new} | ({gradient.bars[last.name]: fresh()} if indices else {})
     # A slope may have recognised the copy's value, or read the copy itself.
-    renamed = [_renamed(step, names | {last.name: of}) for step in new]
-    return renamed, {name: names[gradient.bars[name]] for name in wrt}, names.get(gradient.bars[last.name])
+    moved = [renamed(step, names | {last.name: of}) for step in new]
+    return moved, {name: names[gradient.bars[name]] for name in wrt}, names.get(gradient.bars[last.name])
 
 
-def _renamed(step: Step, names: Mapping[str, str]) -> Step:
+def renamed(step: Step, names: Mapping[str, str]) -> Step:
     if isinstance(step, Call):
         step = replace(step, reads=tuple(names.get(name, name) for name in step.reads))
     else:
@@ -137,7 +137,7 @@ def derived(program: Program, kind: str) -> Derived:
         steps, found = _along(program, directions, kind, fresh)
     keys = {own: key if isinstance(key, tuple) else (key,) for key, own in found.items()}
     final = {own: names.new("_".join(filter(None, (_STEMS[kind], *key)))) for own, key in keys.items()}
-    whole = _followed_by(program, [_renamed(step, final) for step in only_needed(steps, keys)])
+    whole = _followed_by(program, [renamed(step, final) for step in only_needed(steps, keys)])
     results: dict[tuple[str, ...], str] = {(): cost.name} if kind in ("value", "jvp") else {}
     results |= {key: final[own] for own, key in keys.items()}
     return Derived(replace(whole, hidden=whole.hidden - set(results.values())), results, directions)

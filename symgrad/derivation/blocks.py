@@ -11,7 +11,7 @@ import sympy as sp
 from symgrad.derivation.gradient import LARGEST_EXPRESSION, LARGEST_FORMULA, Derivation
 from symgrad.ir.equations import unused
 from symgrad.language.catalogue import unknown
-from symgrad.show import block_sections, naming, training
+from symgrad.show import block_sections, training
 from symgrad.show.blocks import Blocks, differentiated
 from symgrad.show.formats import source, symbolic
 from symgrad.show.formats.document import Document
@@ -67,9 +67,8 @@ class BlockDerivation(Derivation):
     def _printed(self) -> Blocks:
         return Blocks(self.model, self.kind)
 
-    def _aliases(self, taken: set[str]) -> dict[str, str]:
-        shared = [line.name for line in self._printed.shared]
-        return naming.numbered(shared, taken.difference(shared))
+    def _parts(self) -> list[str]:
+        return [line.name for line in self._printed.shared]
 
     def _page(self, writer: SectionWriter, optimizer: str) -> Document:
         forward, *rest = block_sections.sections(self._printed, writer)

@@ -10,7 +10,7 @@ import sympy as sp
 
 from symgrad.calculus.grad import grad
 from symgrad.calculus.learner import Learner
-from symgrad.ir.equations import Gradient, bar, named_values
+from symgrad.ir.equations import Gradient, bar
 from symgrad.ir.ranges import look_ups
 from symgrad.language import translate
 from symgrad.language.catalogue import unknown
@@ -152,14 +152,13 @@ class Derivation:
     def _typesetter(self) -> Typesetter:
         if self._is_lecture:
             return Typesetter(lecture.SYMBOLS)
-        settings = {*getattr(self.model, "named_settings", ()), *map(str, named_values(self._declared))}
         passes = self._printed
-        names = [*passes.program.inputs, *passes.lines]
-        scalars = {name for name in names if not passes.shapes[name]}
-        return naming.typesetter(names, settings, passes.shapes.loops, self._aliases({*names, *settings}), scalars)
+        shapes = {name: passes.shapes[name] for name in (*passes.program.inputs, *passes.lines)}
+        return naming.for_model(self.model, self._declared, shapes, passes.shapes.loops, self._parts())[0]
 
-    def _aliases(self, taken: set[str]) -> dict[str, str]:
-        return {}
+    def _parts(self) -> list[str]:
+        """The lines that no author named."""
+        return []
 
     def _writer(self, form: str, counts: bool) -> SectionWriter:
         return SectionWriter(self._passes, form, counts, self._typesetter)

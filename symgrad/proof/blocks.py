@@ -1,7 +1,6 @@
 """A block of a Hessian or a Jacobian, as the subject of a person's formula."""
 
 import ast
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,18 +8,15 @@ from typing import Any
 
 import sympy as sp
 
-from symgrad.calculus import higher
-from symgrad.ir.equations import Equation, Index, Program, Shape, Step, Term, bar, entry, named_values, needed
-from symgrad.ir.loops import in_turns
-from symgrad.ir.properties import while_varying
+from symgrad.ir.equations import Equation, Index, Program, Shape, Term, bar, entry, named_values
 from symgrad.ir.rewriting import Names
 from symgrad.language.reader import syntax
 from symgrad.language.reader.names import places_of
 from symgrad.language.reader.tensors import MOST_AXES, axes_for, describe
 from symgrad.proof.question import TRUTH, Question
+from symgrad.proof.spelling import further
+from symgrad.proof.spelling.line import PART
 from symgrad.proof.target import Target, target
-
-_PART = re.compile(r"[^\s,\[\]]+(?:\[[^\]]*\])?")
 
 
 class BlockQuestion(Question):
@@ -31,10 +27,12 @@ class BlockQuestion(Question):
         super().__init__(model, wrt, formula)
 
     def about(self, model: Any) -> Question:
-        return BlockQuestion(model, self.wrt, self.formula, self.kind)
+        return BlockQuestion(model, self.wrt, self.formula, self.kind).side(self._number)
 
     @property
     def title(self) -> str:
+        if self.line.subject:
+            return super().title
         of, below = self.shown(self._of), " ".join(f"∂{part.written}" for part in self._parts)
         return f"∂{'²' * (self.kind == 'hessian')}{of}/{below}{self._subscript}"
 
@@ -47,10 +45,15 @@ class BlockQuestion(Question):
         return self._is_flat(self.program(self.tree).shapes["_given"])
 
     def _pose(self, program: Program, left: str) -> None:
+        self._parts: list[Target] = []
+        if self.line.subject:  # one of the parts that the blocks share
+            super()._pose(program, left)
+            self.rows, self.columns = self.shape, ()
+            return
         self._of = "f" if self.learner and self.kind == "jacobian" else program.steps[-1].name
         if self.kind == "hessian" and program.shapes[self._of]:
             raise ValueError(f"a Hessian needs a scalar cost, and {self._of} is an array; ask for its Jacobian")
-        self._parts = [target(part, "", self.tree, self.model, program) for part in _parts(self.wrt, self.kind)]
+        self._parts = [target(part, "", self.tree, self.model, program) for part in _parts(self.line.wrt, self.kind)]
         names = [part.name for part in self._parts]
         for name in names:
             self._refuse_whole(name)
@@ -67,7 +70,7 @@ class BlockQuestion(Question):
 
         context, _ = self._with_names(program, [])
         taken = Names([*context.shapes, *map(bar, context.shapes), *map(str, named_values(context))])
-        steps, block = _block(program, self._of, names, partial(taken.new, "_D"))
+        steps, block = further.block(program, self._of, names, partial(taken.new, "_D"))
         at = (*self.indices, *axes_for(shape[len(letters) :]))
         self.backward = tuple(steps)
         new = (*steps, Equation(TRUTH, at, (Term(entry(block, *at)),)))
@@ -102,29 +105,10 @@ class BlockQuestion(Question):
 
 
 def _parts(wrt: str | Sequence[str], kind: str) -> list[str]:
-    parts = _PART.findall(wrt) if isinstance(wrt, str) else list(wrt) if isinstance(wrt, tuple | list) else []
+    parts = PART.findall(wrt) if isinstance(wrt, str) else list(wrt) if isinstance(wrt, tuple | list) else []
     if kind == "hessian" and len(parts) == 1:
         parts *= 2
     if len(parts) != 1 + (kind == "hessian"):
         wanted = 'one name or two, such as "w" or "U,V"' if kind == "hessian" else "one name"
         raise ValueError(f"for a {kind.title()}, wrt must be {wanted}, not {wrt!r}")
     return parts
-
-
-def _block(program: Program, of: str, names: Sequence[str], fresh: higher.Fresh) -> tuple[list[Step], str]:
-    """An intermediate is cut off from what made it, so that no shortcut reads past it."""
-    for name in set(names) - program.inputs.keys():
-        if name in in_turns(program.steps) or name == of:
-            what = "the result itself" if name == of else "a loop's"
-            raise ValueError(f"{name} is {what}; take an input, or an intermediate outside any loop")
-        if sources := needed(program.steps, [name]) & set(names) - {name}:
-            raise ValueError(f"{name} depends on {min(sources)}, so the two cannot be varied apart")
-    inputs = {**program.inputs, **{name: program.shapes[name] for name in names}}
-    forward = tuple(step for step in program.steps if step.name not in names)
-    # Entries that sum to 1 no longer do once one of them is moved.
-    cut = replace(program, inputs=inputs, properties=while_varying(program.properties, names))
-    steps: list[Step] = []
-    for name in names:
-        more, found = higher.jacobian(replace(cut, steps=(*forward, *steps)), of, [name], fresh)
-        steps, of = steps + more, found[name]
-    return steps, of

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from symgrad.language.reader.tensors import Mismatch
@@ -33,23 +34,38 @@ def marked(model: Any, wrt: str | Sequence[str], formula: str, kind: str, declar
     try:
         plain = checked_kind(kind) == "gradient"
         question = Question(model, wrt, formula) if plain else BlockQuestion(model, wrt, formula, kind)
-        return _verdict(question, declaring)
+        verdicts = []
+        for number in range(count := len(question.line.sides)):
+            verdicts.append(_verdict(question.side(number), declaring))
+            if not verdicts[-1]:
+                return (
+                    _among_sides(verdicts[-1], f"This is side {number + 1} of {count}.") if count > 1 else verdicts[-1]
+                )
+        method = "proved" if all(verdict.method == "proved" for verdict in verdicts) else "numerical"
+        others = f"Each of the {count} sides is right{', by proof' * (method == 'proved')}."
+        return replace(_among_sides(verdicts[-1], others), method=method) if count > 1 else verdicts[-1]
     except RecursionError:
         raise ValueError("this formula is nested too deeply") from None
 
 
+def _among_sides(verdict: Verdict, sentence: str) -> Verdict:
+    (own,) = verdict.checks
+    return replace(verdict, checks=(replace(own, detail=f"{sentence}\n{own.detail}"),))
+
+
 def _verdict(question: Question, declaring: Declaring) -> Verdict:
-    read_as = list(getattr(question, "read_as", ()))
+    # Hints are about one row's gradient.
+    read_as, is_hinted = question.read_as, not question.line.subject
     try:
         finding = judged(question, question.tree)
     except Mismatch as error:
-        given = Advice() if isinstance(error, Misfit) else advice(Evidence(question), declaring)
+        given = Advice() if isinstance(error, Misfit) or not is_hinted else advice(Evidence(question), declaring)
         check = _check(question, False, [*read_as, f"Wrong shape: {error}", *given.lines])
         return Verdict((check,), "shape", given.slip or "wrong shape", None, given.hint, given.mended)
     remarks = finding.remarks + _remarks(question)
     if not finding.against:
         return Verdict((_check(question, True, [*read_as, *remarks, *_layout(question)]),), finding.method)
-    given = advice(Evidence(question, finding.against), declaring)
+    given = advice(Evidence(question, finding.against), declaring) if is_hinted else Advice()
     example = counterexample(question, finding.against[0])
     lines = [*read_as, *given.lines, *remarks, "Tested numerically. A counterexample:", example]
     return Verdict((_check(question, False, lines),), "numerical", given.slip, example, given.hint, given.mended)

@@ -13,7 +13,7 @@ from symgrad.calculus.slopes import slope
 from symgrad.language import custom
 from symgrad.language.catalogue import ACTIVATIONS
 from symgrad.language.network import Network
-from symgrad.language.reader import formulas
+from symgrad.language.reader import formulas, syntax
 from symgrad.language.reader.names import places_of
 
 Function = Callable[[sp.Expr], sp.Expr]
@@ -56,13 +56,27 @@ def rebuilt(node: ast.expr, change: Callable[[ast.expr], ast.expr]) -> ast.expr:
     return result
 
 
+def written(tree: ast.AST) -> str:
+    """With each ^ kept, which is not ** on a square matrix, and without the brackets that Python puts round a for."""
+    tree = copy.deepcopy(tree)
+    for node in reversed(list(ast.walk(tree))):
+        if isinstance(node, ast.BinOp) and isinstance(node.op, syntax.Caret):
+            power = ast.unparse(node.right)
+            node.right = ast.Name(f"^{power}" if re.fullmatch(r"-?[\w.]+", power) else f"^({power})")
+    text = ast.unparse(tree)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.GeneratorExp):
+            text = text.replace(f"({ast.unparse(node)})", ast.unparse(node))
+    return text.replace(" ** ^", "^")
+
+
 def standard(tree: ast.expr, model: Any, free: Collection[str] = ()) -> ast.expr:
     """The tree in the names of the model's equations. `free` are the indices of the entry asked about."""
     if not isinstance(model, Network):
         return tree
 
     def visit(node: ast.expr) -> ast.expr:
-        if model.notation == "islr" and (found := _lecture_name(node, free)):
+        if model.notation == "islr" and (found := lecture_name(node, free)):
             return in_place_of(node, found)
         match node := rebuilt(node, visit):
             # Each layer has its own g, and the argument says which is meant.
@@ -75,7 +89,7 @@ def standard(tree: ast.expr, model: Any, free: Collection[str] = ()) -> ast.expr
     return visit(tree)
 
 
-def _lecture_name(node: ast.expr, free: Collection[str]) -> ast.expr | None:
+def lecture_name(node: ast.expr, free: Collection[str]) -> ast.expr | None:
     match node:
         case ast.Call(ast.Name("f"), [ast.Name("x" | "x_i") | ast.Subscript(ast.Name("x"), ast.Name())], []):
             return ast.Name("f")

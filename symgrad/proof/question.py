@@ -16,13 +16,13 @@ from symgrad.ir.ranges import look_ups
 from symgrad.language import translate
 from symgrad.language.graph import Graph
 from symgrad.language.network import Network
-from symgrad.language.reader import syntax
 from symgrad.language.reader.sizes import NO_QUOTIENT
 from symgrad.language.reader.tensors import Mismatch, axes_for, describe
 from symgrad.proof import notation
 from symgrad.proof.derived import with_scalar_cost
 from symgrad.proof.reading import Reading
-from symgrad.proof.target import sides, target
+from symgrad.proof.spelling.line import Line
+from symgrad.proof.target import at_places, target
 
 TRUTH, ANSWER = "_truth", "_answer"
 _QUOTIENTS = (
@@ -41,21 +41,36 @@ class Question:
         self.model, self.wrt, self.formula = model, wrt, formula
         self.learner = None if isinstance(model, Graph) else translate.learner(model)
         program = self.learner.row if self.learner else translate.program(model)
+        self.line = Line(model, program, self.learner, wrt, formula, self.kind)
+        program = self.line.program
         self.forward = with_scalar_cost(program)
         # As it was typed, exp(log(x)) is not defined wherever x is.
         self.domain = self.forward if self.learner else with_scalar_cost(translate.program(model, literal=True))
-        left, self.text = sides(formula)
-        self.tree = syntax.parse(self.text)
         self._whole = {look_up.name for look_up in look_ups(program)}
-        self._posed = program, left
-        self._pose(program, left)
+        self._posed = program, self.line.left
+        self._turn_to(len(self.line.sides) - 1)
+
+    def _turn_to(self, number: int) -> None:
+        self._number, side = number, self.line.sides[number]
+        self.tree, self.text, self.is_row, self.read_as = side.tree, side.text, side.is_row, side.read_as
+        self._pose(*self._posed)
+
+    def side(self, number: int) -> "Question":
+        """The question for one side of a chain a = b = c. A new question is for the last."""
+        if number == self._number:
+            return self
+        other = copy.copy(self)
+        other._turn_to(number)
+        return other
 
     def about(self, model: Any) -> "Question":
         """The same question of another model."""
-        return Question(model, self.wrt, self.formula)
+        return Question(model, self.wrt, self.formula).side(self._number)
 
     @property
     def title(self) -> str:
+        if subject := self.line.subject:
+            return subject.title if subject.places is not None else subject.title + self.target.written
         last = self.forward.steps[-2]
         # A result whose bar is given feeds some cost that the model does not name.
         given = bar(last.name) in self.forward.inputs
@@ -75,7 +90,7 @@ class Question:
     def is_laid_in_a_row(self) -> bool:
         """Whether the formula is a row, where the gradient is a vector or a column."""
         given = self.program(self.tree).shapes["_given"][len(self.indices) :]
-        return _is_row_for(given, self.shape) or (len(self.shape) == 1 and getattr(self, "is_row", False))
+        return _is_row_for(given, self.shape) or (len(self.shape) == 1 and self.is_row)
 
     def assuming(self, properties: Mapping[str, str]) -> "Question":
         """The same question, had these been declared too."""
@@ -94,23 +109,28 @@ class Question:
         names = {node.id for node in ast.walk(self._standard(self.tree)) if isinstance(node, ast.Name)}
         wanted = wanted + [name for name in program.shapes if bar(name) in names and name not in self._whole]
         context, backward = _with_bars(program, wanted) if wanted else (program, ())
-        if "pi" in names - program.shapes.keys():
-            context = replace(context, steps=(*context.steps, Equation("pi", (), (Term(sp.pi),))))
-        return context, backward
+        return self.line.extended(context), backward
 
     def _pose(self, program: Program, left: str) -> None:
-        self.target = target(self.wrt, left, self.tree, self.model, program)
+        subject = self.line.subject
+        if subject and subject.places is not None:
+            shape = self.line.extended(program).shapes[subject.array]
+            self.target = at_places(subject.array, subject.places, subject.title, shape, program)
+        else:
+            self.target = target(self.line.wrt, left, self.tree, self.model, program)
+        self.target = replace(self.target, array=subject.array if subject else None)
         self.name, self.indices = self.target.name, self.target.indices
         self._refuse_whole(self.name)
-        if self.target.is_assumed_by(self._standard(self.tree)):
-            raise ValueError(f"the formula uses the very gradient that it is meant to give, that of {self.wrt.strip()}")
-        self.context, self.backward = self._with_names(program, [self.name])
+        # A chain may pass through the gradient, so long as one side does without it.
+        if all(self.target.is_assumed_by(self._standard(side.tree)) for side in self.line.sides):
+            raise ValueError(f"the formula uses the very gradient that it is meant to give, that of {self.line.wrt}")
+        self.context, self.backward = self._with_names(program, [self.name] * (self.name in program.shapes))
         reading = Reading(self.context, self.target.written, {}, self.indices, self._whole)
         try:
             self.context = reading.define(TRUTH, self.target.tree)
             self.context = replace(self.context, hidden=self.context.hidden | {TRUTH})
         except Mismatch:
-            shape = describe(program.shapes[self.name])
+            shape = describe(self.context.shapes[self.name])
             raise ValueError(f"{self.target.written} does not fit the shape {shape}") from None
 
     @property

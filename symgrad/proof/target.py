@@ -1,7 +1,6 @@
 """Which gradient `check` is asked about, and at which of its entries."""
 
 import ast
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,9 +15,6 @@ from symgrad.language.reader.tensors import describe
 from symgrad.proof import notation
 from symgrad.proof.reading import bound_by
 
-_LEFT_SIDE = re.compile(r"\s*(\w+(\[[^=\]]*\])?)\s*=(?!=)")
-_UPDATE = re.compile(r"\s*\w+(\[[^=]*\])?\s*[-+]?=(?!=)")
-
 
 @dataclass(frozen=True)
 class Target:
@@ -28,10 +24,11 @@ class Target:
     places: list[ast.expr]
     indices: tuple[Index, ...]
     written: str
+    array: str | None = None  # what to read in place of the bar
 
     @property
     def tree(self) -> ast.expr:
-        return notation.subscripted(ast.Name(bar(self.name)), self.places)
+        return notation.subscripted(ast.Name(self.array or bar(self.name)), self.places)
 
     def exists(self, shape: Shape) -> sp.Expr:
         """An entry such as h[t − 1] is asked about only where this is 1."""
@@ -41,21 +38,12 @@ class Target:
     def is_assumed_by(self, tree: ast.expr) -> bool:
         """Whether a formula uses this very gradient. It may use the later entries, or the earlier, as a loop does."""
         nodes = list(ast.walk(tree))
-        uses = [node for node in nodes if isinstance(node, ast.Name) and node.id == bar(self.name)]
+        uses = [node for node in nodes if isinstance(node, ast.Name) and node.id in (bar(self.name), self.array)]
         letter, own = _shift(self.places[0]) if self.places else (None, 0)
         reads = [_shift(places_of(node)[0]) for node in nodes if isinstance(node, ast.Subscript) and node.value in uses]
         gaps = [shift - own for index, shift in reads if letter and index == letter]
         one_way = len(gaps) == len(uses) and (all(gap > 0 for gap in gaps) or all(gap < 0 for gap in gaps))
         return bool(uses) and (not one_way or any(letter in bound_by(node) for node in nodes))
-
-
-def sides(formula: str) -> tuple[str, str]:
-    """A leading `W_bar[i, j]`, and the formula with that blanked out so that errors still mark the right place."""
-    if isinstance(formula, str) and not _LEFT_SIDE.match(formula) and (update := _UPDATE.match(formula)):
-        cure = "write each entry as one sum, as in E_bar[v] = sum(A_bar[t] for t in range(T) if w[t] == v)"
-        raise syntax.marked(f"a left side takes plain indices and =; {cure}", formula, 0, update.end())
-    left = _LEFT_SIDE.match(formula) if isinstance(formula, str) else None
-    return (left[1], " " * left.end() + formula[left.end() :]) if left else ("", formula)
 
 
 def target(wrt: str, left: str, right: ast.expr, model: Any, program: Program) -> Target:
@@ -66,11 +54,20 @@ def target(wrt: str, left: str, right: ast.expr, model: Any, program: Program) -
         lecture = tuple(notation.LECTURE) if getattr(model, "notation", None) == "islr" else ()
         raise unknown("name", name, (*lecture, *known))
     written, used = wrt.strip(), {node.id for node in ast.walk(right) if isinstance(node, ast.Name)}
-    if "[" in left and all(isinstance(place, ast.Name) and place.id not in used for place in places):
+    if "[" in left:
         own, at = _entry(left, model)
-        if own == name:
+        # The lecture's β is the one row of its layer.
+        unused = (getattr(place, "id", None) not in {*used, None} for place in places[is_one_row(program, name) :])
+        if own == name and all(unused):
             places, written = at, left.replace(bar(""), "")
-    shape = program.shapes[name]
+    return at_places(name, places, written, program.shapes[name], program)
+
+
+def is_one_row(program: Program, name: str) -> bool:
+    return program.shapes[name][:1] == (1,)
+
+
+def at_places(name: str, places: list[ast.expr], written: str, shape: Shape, program: Program) -> Target:
     indices: dict[str, Index] = {}
     values = {*map(str, named_values(program)), *(look_up.name for look_up in look_ups(program))}
     for place, size in zip(places, shape):

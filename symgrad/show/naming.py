@@ -4,8 +4,9 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
-from symgrad.ir.equations import bar
+from symgrad.ir.equations import Program, Shape, bar, named_values
 from symgrad.show.formats.text import render
 from symgrad.show.loops import HISTORY
 from symgrad.show.notation import symbols
@@ -19,6 +20,15 @@ _SPELT_OUT: dict[str, Box] = {
     "delta": Atom("Kronecker", "word"),
     "pi": Fence(Atom("3.14159...", "number")),
 }
+
+
+def for_model(
+    model: Any, program: Program, shapes: Mapping[str, Shape], looped: Collection[str], parts: Collection[str] = ()
+) -> tuple[Typesetter, dict[str, str]]:
+    """The lettering of a page that has these arrays, and the aliases of those that are `parts` of its blocks."""
+    settings = {*getattr(model, "named_settings", ()), *map(str, named_values(program))}
+    aliases = numbered(parts, {*shapes, *settings}.difference(parts))
+    return typesetter(shapes, settings, looped, aliases, {name for name in shapes if not shapes[name]}), aliases
 
 
 def typesetter(

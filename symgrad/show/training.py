@@ -30,7 +30,7 @@ def for_one_row(learner: Learner, writer: SectionWriter) -> Section:
 
 def sections(learner: Learner, writer: SectionWriter, optimizer: str) -> list[Section]:
     forward = for_one_row(learner, writer)
-    objective = _free_name("JEQ", learner)
+    objective = free_name("JEQ", learner)
     gradient = row(Script(Atom("∇", "mark"), Atom("θ")), SPACE, writer.name(objective))
     lasso = any(parameter.lasso != 0 for parameter in learner.parameters)
     return [
@@ -58,7 +58,7 @@ def _noise(learner: Learner, writer: SectionWriter) -> list[Prose]:
 def _objective(learner: Learner, writer: SectionWriter, name: str) -> Section:
     """The objective called `name` over a batch, and its gradient: the rows' bars, and the penalties' own."""
     passes, penalty = writer.passes, penalties(learner)
-    rows = tree.symbol(_free_name("nBN", learner))
+    rows = tree.symbol(free_name("nBN", learner))
 
     def over_rows(node: Node) -> Node:
         coefficient, rest = tree.factors(node)
@@ -97,7 +97,7 @@ def _objective(learner: Learner, writer: SectionWriter, name: str) -> Section:
     return Section("Objective and its gradient", tuple(blocks))
 
 
-def _free_name(letters: str, learner: Learner) -> str:
+def free_name(letters: str, learner: Learner) -> str:
     """The first of the letters that the model does not use."""
     values = [size for shape in learner.row.shapes.values() for size in shape]
     values += [mask.rate for mask in learner.masks] + [p.ridge + p.lasso for p in learner.parameters]

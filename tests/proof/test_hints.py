@@ -10,7 +10,8 @@ from graphs.random_graphs import random_graph
 from proof import random_models
 
 import symgrad as sg
-from symgrad.proof.hints.trees import nodes_of, replaced, written
+from symgrad.proof.hints.trees import nodes_of, replaced
+from symgrad.proof.notation import written
 
 SQUARES = sg.Graph("r = X @ theta - y; c = r @ r / 2", {"X": "N,D", "theta": "D", "y": "N"})
 ONE_LINE = sg.Graph("c = sum((X @ theta - y)**2) / 2", SQUARES.shapes)

@@ -3,17 +3,21 @@
 import ast
 import math
 import re
+import unicodedata
 
 MAX_CHARACTERS = 20_000
 MAX_BRACKETS = 40
 MAX_DEPTH = 250
 # As depth, but a run such as a + b + c counts once.
 MAX_NESTING = 64
+MAX_NODES = 40_000
 
+NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+QUOTED = r"'[A-Za-z,.>\ -]*'" + r'|"[A-Za-z,.>\ -]*"'
 _TOKEN = re.compile(
-    r"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
+    rf"""(?P<number>{NUMBER})
       | (?P<name>[^\W\d]\w*['′]*)
-      | (?P<text>'[A-Za-z,.>\ -]*'|"[A-Za-z,.>\ -]*")
+      | (?P<text>{QUOTED})
       | (?P<sign>\*\*|//|\.\.\.|[<>=!]=|[-+*/^@<>=()\[\],.:&|−·×≤≥])
       | (?P<other>\S)""",
     re.VERBOSE,
@@ -24,7 +28,7 @@ _NODES = (
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call, ast.keyword),
     *(ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Slice, ast.Tuple, ast.List, ast.GeneratorExp),
 )
-
+_PARTS = (ast.expr, ast.keyword, ast.comprehension)
 
 # A power that was written ^. It has its parent's name, by which `ast.unparse` looks an operator up.
 Caret = type("Pow", (ast.Pow,), {})
@@ -34,13 +38,17 @@ def marked(message: str, text: str, start: int, end: int | None = None) -> Value
     """An error that shows `text` with a mark under the characters from `start` to `end`."""
     first = max(0, start - 40)
     shown = "".join(character if character.isprintable() else " " for character in text[first : first + 100])
-    width = max(1, min(end or 0, first + 100) - start)
-    return ValueError(f"{message}\n  {shown}\n  {' ' * (start - first)}{'^' * width}")
+    # An accent takes no room.
+    before, width = (
+        sum(not unicodedata.combining(character) for character in part)
+        for part in (text[first:start], text[start : min(end or 0, first + 100)])
+    )
+    return ValueError(f"{message}\n  {shown}\n  {' ' * before}{'^' * max(1, width)}")
 
 
 def refusal(message: str, text: str, node: ast.expr | ast.keyword) -> ValueError:
     """An error that marks a node of `parse(text)`."""
-    return marked(message, text, node.col_offset, node.end_col_offset)
+    return marked(message, text, getattr(node, "col_offset", 0), getattr(node, "end_col_offset", None))
 
 
 def parse(text: str) -> ast.expr:
@@ -48,10 +56,7 @@ def parse(text: str) -> ast.expr:
 
     A name may be a Python keyword such as `lambda`, and may end in primes: `g'(z)` calls the name `g'`.
     """
-    if not isinstance(text, str) or not text.strip():
-        raise ValueError(f"expected a formula, not {text!r}")
-    if len(text) > MAX_CHARACTERS:
-        raise ValueError(f"a formula may have at most {MAX_CHARACTERS:,} characters, and this has {len(text):,}")
+    check_length(text)
     source, places, names = _as_python(text)
     try:
         tree = ast.parse(source, mode="eval").body
@@ -62,7 +67,33 @@ def parse(text: str) -> ast.expr:
     except (RecursionError, MemoryError):
         raise ValueError(f"a formula may be at most {MAX_DEPTH} operations deep") from None
     _restore_and_check(tree, text, places, names)
+    check_depth(tree, text)
     return tree
+
+
+def check_length(text: str) -> None:
+    if not isinstance(text, str) or not text.strip():
+        raise ValueError(f"expected a formula, not {text!r}")
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"a formula may have at most {MAX_CHARACTERS:,} characters, and this has {len(text):,}")
+
+
+def check_depth(tree: ast.expr, text: str) -> None:
+    """A tree that has been rewritten may hold one part many times, and each of them counts."""
+    waiting: list[tuple[ast.AST, ast.expr, int, int]] = [(tree, tree, 1, 1)]
+    for _ in range(MAX_NODES):
+        if not waiting:
+            return
+        node, place, depth, nesting = waiting.pop()
+        place = node if isinstance(node, ast.expr) and hasattr(node, "col_offset") else place
+        if depth > MAX_DEPTH:
+            raise refusal(f"a formula may be at most {MAX_DEPTH} operations deep", text, place)
+        if nesting > MAX_NESTING:
+            raise refusal(f"operations may be nested at most {MAX_NESTING} deep", text, place)
+        first, step = node.left if isinstance(node, ast.BinOp) else None, not isinstance(node, ast.comprehension)
+        parts = (child for child in ast.iter_child_nodes(node) if isinstance(child, _PARTS))
+        waiting += [(child, place, depth + step, nesting + (step and child is not first)) for child in parts]
+    raise ValueError(f"a formula may have at most {MAX_NODES:,} parts, when it is written out")
 
 
 def _as_python(text: str) -> tuple[str, list[int], dict[str, str]]:
@@ -74,9 +105,8 @@ def _as_python(text: str) -> tuple[str, list[int], dict[str, str]]:
     for token in _TOKEN.finditer(text):
         word = token.group()
         brackets += (word in "([") - (word in ")]")
-        problem = _problem(token.lastgroup, word, brackets)
-        if problem:
-            raise marked(problem, text, *token.span())
+        if fault := problem(token.lastgroup, word, brackets):
+            raise marked(fault, text, *token.span())
         piece = _SIGNS.get(word, word)
         # `for` and `in` are names too, wherever a value is expected.
         is_name = token.lastgroup == "name" and word not in _KEYWORDS and not (after_value and word in ("for", "in"))
@@ -89,7 +119,7 @@ def _as_python(text: str) -> tuple[str, list[int], dict[str, str]]:
     return " ".join(pieces), places, names
 
 
-def _problem(kind: str | None, word: str, brackets: int) -> str | None:
+def problem(kind: str | None, word: str, brackets: int = 0) -> str | None:
     if brackets > MAX_BRACKETS:
         return f"brackets may be nested at most {MAX_BRACKETS} deep"
     if word == "%":
@@ -104,20 +134,12 @@ def _problem(kind: str | None, word: str, brackets: int) -> str | None:
 
 
 def _restore_and_check(tree: ast.expr, text: str, places: list[int], names: dict[str, str]) -> None:
-    waiting: list[tuple[ast.AST, int, int]] = [(tree, 1, 1)]
-    while waiting:
-        node, depth, nesting = waiting.pop()
-        if isinstance(node, ast.comprehension):
-            if not isinstance(node.target, ast.Name):
-                raise marked("a for binds one name", text, places[node.target.col_offset])
-            waiting += [(child, depth, nesting) for child in ast.iter_child_nodes(node)]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.comprehension) and not isinstance(node.target, ast.Name):
+            raise marked("a for binds one name", text, places[node.target.col_offset])
         if not isinstance(node, ast.expr | ast.keyword):
             continue
         node.col_offset, node.end_col_offset = places[node.col_offset], places[node.end_col_offset or 0]
-        if depth > MAX_DEPTH:
-            raise refusal(f"a formula may be at most {MAX_DEPTH} operations deep", text, node)
-        if nesting > MAX_NESTING:
-            raise refusal(f"operations may be nested at most {MAX_NESTING} deep", text, node)
         if isinstance(node, ast.ListComp):
             raise refusal("a for takes no square brackets: write sum(x[i] for i in range(N))", text, node)
         if not isinstance(node, _NODES) or (isinstance(node, ast.keyword) and node.arg is None):
@@ -125,10 +147,8 @@ def _restore_and_check(tree: ast.expr, text: str, places: list[int], names: dict
         for field in ("id", "attr", "arg"):
             if hasattr(node, field):
                 setattr(node, field, names[getattr(node, field)])
-        left = node.left if isinstance(node, ast.BinOp) else None
         if (
             isinstance(node, ast.BinOp)
             and "^" in text[places[node.left.end_col_offset or 0] : places[node.right.col_offset]]
         ):
             node.op = Caret()
-        waiting += [(child, depth + 1, nesting + (child is not left)) for child in ast.iter_child_nodes(node)]

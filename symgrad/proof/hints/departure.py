@@ -13,8 +13,8 @@ import numpy as np
 from symgrad.ir.equations import Shape, Step, bar, needed, reached
 from symgrad.proof.arithmetic import Array
 from symgrad.proof.hints.evidence import Evidence, Slip, same
-from symgrad.proof.hints.trees import letters_in, nodes_of, quoted, replaced, written
-from symgrad.proof.notation import subscripted
+from symgrad.proof.hints.trees import letters_in, nodes_of, quoted, replaced
+from symgrad.proof.notation import subscripted, written
 from symgrad.proof.question import ANSWER, TRUTH
 from symgrad.proof.trials import Trial
 

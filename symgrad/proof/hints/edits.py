@@ -7,8 +7,8 @@ from itertools import islice, permutations, product
 from typing import NamedTuple
 
 from symgrad.language.reader.names import places_of, terms_of
-from symgrad.proof.hints.trees import MOST_NODES, nodes_of, quoted, replaced, terms_in, written
-from symgrad.proof.notation import children, subscripted
+from symgrad.proof.hints.trees import MOST_NODES, nodes_of, quoted, replaced, terms_in
+from symgrad.proof.notation import children, subscripted, written
 
 _STRICTER: dict[type, type[ast.cmpop]] = {ast.Lt: ast.LtE, ast.LtE: ast.Lt, ast.Gt: ast.GtE, ast.GtE: ast.Gt}
 

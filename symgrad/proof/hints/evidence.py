@@ -12,8 +12,9 @@ import numpy as np
 
 from symgrad.ir.equations import Step, bar, named_values
 from symgrad.proof.arithmetic import Array, Floats
-from symgrad.proof.hints.trees import nodes_of, written
+from symgrad.proof.hints.trees import nodes_of
 from symgrad.proof.judging import FIRST_POINTS, is_right
+from symgrad.proof.notation import written
 from symgrad.proof.question import ANSWER, Question
 from symgrad.proof.samples import Sampler
 from symgrad.proof.trials import Trial
@@ -87,7 +88,7 @@ class Evidence:
     def text(self, tree: ast.expr) -> str:
         """As an answer to the same question. A left side names the indices."""
         question, letters = self.question, ", ".join(index.name for index in self.question.indices)
-        if not letters or "[" in str(question.wrt):
+        if not letters or "[" in str(question.line.wrt):
             return written(tree)
         if question.kind != "gradient":
             return f"{question.kind[0].upper()}[{letters}] = {written(tree)}"

@@ -1,14 +1,11 @@
 """The parts of a formula as it was written: finding them, replacing them and quoting them."""
 
 import ast
-import copy
-import re
 from collections.abc import Container, Iterator, Mapping
 from itertools import islice
 
-from symgrad.language.reader import syntax
 from symgrad.language.reader.names import places_of
-from symgrad.proof.notation import children, rebuilt
+from symgrad.proof.notation import children, rebuilt, written
 
 MOST_NODES = 150  # of a formula in which changes are tried
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
@@ -45,20 +42,6 @@ def letters_in(tree: ast.expr, known: Container[str]) -> list[str]:
 
 def replaced(tree: ast.expr, changes: Mapping[ast.expr, ast.expr]) -> ast.expr:
     return changes[tree] if tree in changes else rebuilt(tree, lambda child: replaced(child, changes))
-
-
-def written(tree: ast.AST) -> str:
-    """With each ^ kept, which is not ** on a square matrix, and without the brackets that Python puts round a for."""
-    tree = copy.deepcopy(tree)
-    for node in reversed(list(ast.walk(tree))):
-        if isinstance(node, ast.BinOp) and isinstance(node.op, syntax.Caret):
-            power = ast.unparse(node.right)
-            node.right = ast.Name(f"^{power}" if re.fullmatch(r"-?[\w.]+", power) else f"^({power})")
-    text = ast.unparse(tree)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.GeneratorExp):
-            text = text.replace(f"({ast.unparse(node)})", ast.unparse(node))
-    return text.replace(" ** ^", "^")
 
 
 def quoted(tree: ast.expr, node: ast.expr) -> str:

@@ -24,7 +24,7 @@ from symgrad.show.notation.boxes import (
 )
 
 _LETTERS = {letter: f"\\{word} " for word, letter in GREEK.items()}
-_SIGNS = {
+SIGNS = {
     "−": "-",
     "·": r"\cdot ",
     "×": r"\times ",
@@ -54,7 +54,7 @@ _SIGNS = {
     "¾": r"\tfrac{3}{4}",
     **{special: "\\" + special for special in "_#$%&{}"},
 }
-_ACCENTS = {
+ACCENTS = {
     "\u0300": "grave",
     "\u0301": "acute",
     "\u0302": "hat",
@@ -65,22 +65,22 @@ _ACCENTS = {
 
 
 def _character(character: str) -> str:
-    return _LETTERS.get(character) or _SIGNS.get(character, character)
+    return _LETTERS.get(character) or SIGNS.get(character, character)
 
 
 def _for_pdflatex(character: str) -> str:
     """pdflatex has no glyph for most of Unicode, so a letter that it lacks is written as its code."""
     base, *marks = list(unicodedata.normalize("NFD", character))
-    if base.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return rf"{{\{_ACCENTS[marks[0]]}{{{base}}}}}"
+    if base.isascii() and len(marks) == 1 and marks[0] in ACCENTS:
+        return rf"{{\{ACCENTS[marks[0]]}{{{base}}}}}"
     return rf"{{\mathtt{{[U{ord(character):04X}]}}}}"
 
 
 def _atom(atom: Atom) -> str:
     if atom.kind == "prose":
         return rf"\text{{{atom.text}}}"
-    if atom.kind == "name" and (marked := accented(atom.text)) and marked[1] in _ACCENTS:
-        return rf"\{_ACCENTS[marked[1]]}{{{_character(marked[0]).strip()}}}"
+    if atom.kind == "name" and (marked := accented(atom.text)) and marked[1] in ACCENTS:
+        return rf"\{ACCENTS[marked[1]]}{{{_character(marked[0]).strip()}}}"
     text = "".join(map(_character, atom.text))
     match atom.kind:
         case "gap":

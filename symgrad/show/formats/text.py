@@ -17,7 +17,7 @@ from symgrad.show.notation.folding import Folder
 from symgrad.show.notation.typeset import Typesetter
 
 _WIDTH = 100
-_RAISED = dict(zip("0123456789−()ᵀ′", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁽⁾ᵀ′"))
+RAISED = dict(zip("0123456789−()ᵀ′", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁽⁾ᵀ′"))
 
 
 def render(box: Box) -> str:
@@ -69,8 +69,8 @@ def _lowered(box: Box | None) -> str:
 
 def _raised(box: Box | None) -> str:
     text = render(box) if box else ""
-    if set(text) <= set(_RAISED):
-        return "".join(_RAISED[character] for character in text)
+    if set(text) <= set(RAISED):
+        return "".join(RAISED[character] for character in text)
     return f"^{text}" if isinstance(box, Atom) else f"^({text})"
 
 

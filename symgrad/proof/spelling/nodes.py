@@ -1,0 +1,109 @@
+"""What a textbook writes and Python cannot. A parsed formula has these among Python's own nodes."""
+
+import ast
+from typing import Any
+
+
+class Beside(ast.operator):
+    """Two factors with no sign between them."""
+
+
+class Dot(ast.operator):
+    """· or ×."""
+
+
+class Kron(ast.operator):
+    """⊗."""
+
+
+class Raised(ast.operator):
+    """^, which on a square matrix is not **."""
+
+
+class Inverted(ast.operator):
+    """A negative exponent in raised digits, which on any matrix asks for an inverse."""
+
+
+class Transposed(ast.expr):
+    _fields = __match_args__ = ("value",)
+    value: ast.expr
+
+
+class Below(ast.Subscript):
+    """An entry that is written with a subscript, and not with square brackets."""
+
+
+class Sign(ast.expr):
+    """An array whose size its neighbours tell: the `identity`, `ones`, `zeros` or a `unit` vector. Or `delta`."""
+
+    _fields = __match_args__ = ("kind", "places")
+    kind: str
+    places: list[ast.expr]
+
+
+class Setting(ast.expr):
+    """A size, where an array has the same name."""
+
+    _fields = __match_args__ = ("name",)
+    name: str
+
+
+class Norm(ast.expr):
+    _fields = __match_args__ = ("value", "kind")
+    value: ast.expr
+    kind: str
+
+
+class Stacked(ast.expr):
+    """[u; v]."""
+
+    _fields = __match_args__ = ("elts",)
+    elts: list[ast.expr]
+
+
+class Cells(Stacked):
+    """One row of [a, b; c, d]."""
+
+
+class Big(ast.expr):
+    """Σ and its like. An index may have a `first` and a `last` value, or stop before an `end`."""
+
+    _fields = __match_args__ = ("how", "body", "letters", "firsts", "lasts", "ends", "tests")
+    how: str
+    body: ast.expr
+    letters: list[str]
+    firsts: list[Any]
+    lasts: list[Any]
+    ends: list[Any]
+    tests: list[ast.expr]
+
+
+class Partial(ast.expr):
+    """∂top/∂below. Under a bare ∇ there is nothing below."""
+
+    _fields = __match_args__ = ("top", "below")
+    top: ast.expr
+    below: list[ast.expr]
+
+
+def call(function: str, *arguments: ast.expr, **options: Any) -> ast.Call:
+    return ast.Call(ast.Name(function), list(arguments), [ast.keyword(k, ast.Constant(v)) for k, v in options.items()])
+
+
+def number(value: float) -> ast.expr:
+    return ast.UnaryOp(ast.USub(), ast.Constant(-value)) if value < 0 else ast.Constant(value)
+
+
+def whole_number(node: ast.expr) -> int | None:
+    match node:
+        case ast.UnaryOp(ast.USub(), ast.Constant(int(size))):
+            return -size
+        case ast.Constant(int(size)):
+            return size
+    return None
+
+
+def zero(node: ast.expr) -> ast.expr | None:
+    """The node, if it is a 0 that may stand for a block."""
+    is_zero = isinstance(node, ast.Constant) and node.value == 0
+    return node if is_zero or (isinstance(node, Sign) and node.kind == "zeros") else None

@@ -1,0 +1,79 @@
+"""NumPy's functions and methods, and a textbook's, as those of the language of equations."""
+
+import ast
+from collections.abc import Callable
+
+from symgrad.proof.spelling.nodes import call, number, whole_number
+
+MODULES = ("np", "numpy", "jnp", "jax", "scipy", "sp", "torch", "math", "linalg", "la", "special", "nn", "F")
+CONSTANTS: dict[str, Callable[[], ast.expr]] = {
+    "pi": lambda: ast.Name("pi"),
+    "e": lambda: call("exp", number(1)),
+    "newaxis": lambda: ast.Constant(None),
+}
+_RENAMED = {
+    **{"ln": "log", "tr": "trace", "Tr": "trace", "sgn": "sign", "expit": "sigmoid", "logistic": "sigmoid"},
+    **{"ReLU": "relu", "atan": "arctan", "lgamma": "gammaln", "absolute": "abs", "inverse": "inv"},
+    **{"diagonal": "diag", "Diag": "diag", "diagflat": "diag", "cat": "concatenate", "view": "reshape"},
+}
+_OPERATORS = {"multiply": ast.Mult, "divide": ast.Div, "add": ast.Add, "subtract": ast.Sub}
+_OPERATORS |= {"power": ast.Pow, "pow": ast.Pow}
+_OPTIONS = {"dim": "axis", "keepdim": "keepdims", "newshape": "shape"}
+
+
+def _over(top: ast.expr, bottom: ast.expr) -> ast.expr:
+    return ast.BinOp(top, ast.Div(), bottom)
+
+
+_OF_ONE: dict[str, Callable[[ast.expr], ast.expr]] = {
+    **dict.fromkeys(["array", "asarray", "copy", "float"], lambda x: x),
+    **dict.fromkeys(["flatten", "ravel"], lambda x: call("reshape", x, ast.Tuple([number(-1)]))),
+    "square": lambda x: ast.BinOp(x, ast.Pow(), number(2)),
+    "negative": lambda x: ast.UnaryOp(ast.USub(), x),
+    "reciprocal": lambda x: _over(number(1), x),
+    "sech": lambda x: _over(number(1), call("cosh", x)),
+    "sec": lambda x: _over(number(1), call("cos", x)),
+    "log2": lambda x: _over(call("log", x), call("log", number(2))),
+    "log10": lambda x: _over(call("log", x), call("log", number(10))),
+    "triu": lambda x: ast.Attribute(call("tril", ast.Attribute(x, "T")), "T"),
+}
+# These depend on their arguments' shapes, and are written out when those are known.
+BY_SHAPE = ("dot", "matmul", "mm", "inner", "pinv", "ones_like", "zeros_like", "squeeze", "expand_dims")
+BY_SHAPE += ("hstack", "vstack", "size")  # type: ignore[assignment]
+NAMES = (*_RENAMED, *_OPERATORS, *_OF_ONE, *BY_SHAPE, "amax", "amin")
+
+
+def plain(name: str, arguments: list[ast.expr], options: list[ast.keyword], dotted: bool) -> ast.expr:
+    """The call. It is `dotted` if it is a method, or has a prefix such as `np.`."""
+    stem = name.rstrip("'")
+    name = _RENAMED.get(stem, stem) + name[len(stem) :]
+    for option in options:
+        option.arg = _OPTIONS.get(str(option.arg), option.arg)
+    match name, arguments:
+        case "max" | "min" | "amax" | "amin", [array, *rest] if dotted or name[0] == "a":
+            if len(rest) > 1 or (rest and whole_number(rest[0]) is None and not isinstance(rest[0], ast.Tuple)):
+                raise ValueError(
+                    f"this {name} takes an axis; for the {name[-3:]}imum of two, write {name[-3:]}imum(a, b)"
+                )
+            return ast.Call(ast.Name(name[-3:]), [array], [*(ast.keyword("axis", axis) for axis in rest), *options])
+        case "identity", [_] if dotted:
+            name = "eye"
+        case "astype", [array, ast.Name("float" | "float32" | "float64")] if dotted:
+            return array
+        case "astype", [ast.Compare() as test, ast.Name("int")] if dotted:
+            return test
+        case "t" | "transpose", [array] if dotted and not options:
+            return ast.Attribute(array, "T")
+        case "reshape" | "transpose", [array, _, _, *_] if dotted:
+            arguments = [array, ast.Tuple(arguments[1:])]
+        case "pad", [array, ast.Tuple(), ast.Tuple(), *_]:
+            arguments = [array, ast.Tuple(arguments[1:])]
+        case "concatenate", [first, _, *_] if not isinstance(first, ast.List | ast.Tuple):
+            arguments = [ast.List(arguments)]
+        case _, [left, right] if name in _OPERATORS and not options:
+            return ast.BinOp(left, _OPERATORS[name](), right)
+        case _, [array] if name in _OF_ONE and not options:
+            return _OF_ONE[name](array)
+    if name in _OPERATORS or name in _OF_ONE:
+        raise ValueError(f"{name} takes {'two arguments' if name in _OPERATORS else 'one argument'}, and no options")
+    return ast.Call(ast.Name(name), arguments, options)

@@ -1,0 +1,50 @@
+"""The names that a model's derivation prints."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from symgrad.ir.equations import Program, Step, bar
+from symgrad.ir.loops import in_turns
+from symgrad.proof.spelling.vocabulary import Vocabulary
+from symgrad.show import naming
+from symgrad.show.blocks import Blocks
+from symgrad.show.notation.typeset import Typesetter
+from symgrad.show.passes import printed
+
+
+@dataclass(frozen=True)
+class Page:
+    """In `program`, no step that has a line is hidden. `parts` gives each other line's step among `steps`."""
+
+    program: Program
+    vocabulary: Vocabulary
+    parts: dict[str, str] = field(default_factory=dict)
+    steps: tuple[Step, ...] = ()
+
+
+def as_declared(model: Any, program: Program) -> Page:
+    """It needs no derivation, and lacks the lines that the printer names itself."""
+    named = {name: shape for name, shape in program.shapes.items() if name not in program.hidden}
+    looped = in_turns(program.steps)
+    try:
+        shapes = named | {bar(name): shape for name, shape in named.items()}
+        letters, _ = naming.for_model(model, program, shapes, {*looped, *map(bar, looped)})
+    except ValueError:  # the model cannot be printed, as two of its names would look alike
+        letters = Typesetter()
+    return Page(program, Vocabulary(model, program, letters))
+
+
+def as_printed(model: Any, program: Program, kind: str) -> Page:
+    passes = printed(model) if kind == "gradient" else Blocks(model, kind)
+    shapes = {name: passes.shapes[name] for name in (*passes.program.inputs, *passes.lines)}
+    shared = [line.name for line in passes.shared] if isinstance(passes, Blocks) else []
+    letters, aliases = naming.for_model(model, program, shapes, passes.shapes.loops, shared)
+    same = {line.name for line in passes.forward if program.shapes.get(line.name) == shapes[line.name]}
+    program = replace(program, hidden=program.hidden - same)
+    known = {each for name in program.shapes.keys() - program.hidden for each in (name, bar(name))}
+    results = passes.results.values() if isinstance(passes, Blocks) else ()
+    parts = {aliases.get(name, name): name for name in passes.lines if name not in known and name not in results}
+    names = {**letters.names, **{alias: letters.names[name] for alias, name in parts.items()}}
+    further = {alias: shapes[name] for alias, name in parts.items()}
+    vocabulary = Vocabulary(model, program, Typesetter(names, letters.settings, letters.signs), further)
+    return Page(program, vocabulary, parts, passes.steps)
