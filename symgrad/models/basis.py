@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 BOUND = 3.0
-_BIN = 0.25  # a bin runs from minus this to plus this
+_BIN = 0.3  # a bin runs from minus this to plus this
 _FAR = 1e4  # bounded, this is BOUND to the last digit, and its square fits float32
 _SAMPLE = 50_000  # rows that the quantiles are taken from
 _CELLS_AT_ONCE = 2**17

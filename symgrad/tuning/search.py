@@ -124,7 +124,7 @@ def tune(
     known: Any = SimpleNamespace(X=scaling.apply(X[rows]), y=y[rows], classes=count)  # as much as defaults need
     design = {"hidden": hidden, "activation": activation, "dropout": dropout, "ridge": ridge, "lasso": lasso}
     design = {name: value for name, value in design.items() if value is not None}
-    chosen: dict[str, Any] = defaults.network(known, fit.get("optimizer")) | design
+    chosen: dict[str, Any] = defaults.network(known, fit.get("optimizer"), hidden) | design
     network = stack(X.shape[1], classes=count, loss=loss, **chosen)
     fit = {name: value.item() if isinstance(value, np.generic) else value for name, value in fit.items()}
     # The other defaults are worked out from these two, before `fit` could refuse them.

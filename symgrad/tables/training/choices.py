@@ -43,11 +43,12 @@ def declared(options: NetworkOptions) -> Any:
 
 
 def network(problem: Problem, options: NetworkOptions = NetworkOptions(), fit: FitOptions = FitOptions()) -> Any:
-    chosen = defaults.network(problem, fit.given().get("optimizer") or problem.description.fit.get("optimizer"))
+    hidden = None
     if options.hidden is not None:
-        chosen["hidden"] = [] if options.hidden.strip() in _NO_LAYERS else _numbers(options.hidden, int, "--hidden")
+        hidden = [] if options.hidden.strip() in _NO_LAYERS else _numbers(options.hidden, int, "--hidden")
     if options.model:
-        return _declared(problem, options, chosen["hidden"])
+        return _declared(problem, options, [defaults.WIDTH] if hidden is None else hidden)
+    chosen = defaults.network(problem, fit.given().get("optimizer") or problem.description.fit.get("optimizer"), hidden)
     for name in ("dropout", "ridge", "lasso"):
         if (text := getattr(options, name)) is not None:
             values = _numbers(text, float, f"--{name}")

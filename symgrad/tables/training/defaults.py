@@ -1,6 +1,7 @@
-"""The network and the fit for a table of a given size. benchmarks/defaults.py measures them."""
+"""The network and the fit for a table of a given size. benchmarks/accuracy.py measures them."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,21 +13,30 @@ from symgrad.tables.training.problem import Problem
 TINY = 100
 SMALL = 1000
 LARGE = 100_000
+WIDTH = 128
 _RATES = {"adam": 2e-3, "adamw": 2e-3, "rmsprop": 1e-3, "momentum": 5e-3, "sgd": 2e-2}
 
 
-def network(problem: Problem, optimizer: str | None = None) -> dict[str, Any]:
+def network(
+    problem: Problem, optimizer: str | None = None, hidden: int | Sequence[int] | None = None
+) -> dict[str, Any]:
     """Arguments of `stack`. Every table gets the same depth and activation, and so the same compiled module."""
     rows, noisy = len(problem.X), _noisiness(problem)
-    dropout = 0.0 if optimizer == "lbfgs" else noisy * (0.2 if rows < SMALL else 0.1 if rows < LARGE else 0.0)
+    widths = [WIDTH // 2 if rows < LARGE // 5 else WIDTH, WIDTH] if hidden is None else np.atleast_1d(hidden).tolist()
+    dropout = 0.0 if optimizer == "lbfgs" else noisy * (0.2 if rows < SMALL // 2 else 0.1 if rows < LARGE else 0.0)
+    chosen = {"hidden": widths, "activation": "relu", "dropout": round(dropout, 2)}
     # A fixed prior on the weights counts for less in the mean cost as the rows grow.
-    ridge = noisy * (1.0 if rows < SMALL else 0.5) / rows
-    return {"hidden": [128, 128], "activation": "relu", "dropout": round(dropout, 2), "ridge": float(f"{ridge:.2g}")}
+    if optimizer == "lbfgs" or not widths:
+        return chosen | {"ridge": float(f"{noisy * (1.0 if rows < SMALL else 0.5) / rows:.2g}")}
+    # Most inputs and bins do not matter, and a lasso on the first layer lets the network drop them.
+    lasso = noisy * (1.0 if problem.classes else 0.25) / rows
+    return chosen | {"lasso": [float(f"{lasso:.2g}"), *[0.0] * len(widths)]}
 
 
 def average(rows: int) -> dict[str, Any]:
-    """Members pay less as the rows grow, and cost more."""
-    return {"members": 8 if rows < LARGE // 2 else 4 if rows < 2 * LARGE else 2, "bins": 16, "linear": True}
+    """Members pay less as the rows grow, and cost more. So do bins."""
+    members = 8 if rows < LARGE // 2 else 4 if rows < 2 * LARGE else 2
+    return {"members": members, "bins": int(np.clip(rows // 30, 2, 24)), "linear": True}
 
 
 def _noisiness(problem: Problem) -> float:
@@ -49,16 +59,19 @@ def fit(rows: int, given: dict[str, Any]) -> dict[str, Any]:
     share = 0 if rows < TINY else 0.15 if rows < SMALL else 0.1
     if given.get("members", 1) > 1 and TINY // 3 < rows < LARGE:  # what one member holds out, the others train on
         share = 0.125
+    # Averaging smooths out the noise of a bolder fit.
+    bold = given.get("members", 1) > 1 and rows >= SMALL // 2 and "batch_size" not in given
     chosen: dict[str, Any] = {
-        "batch_size": 32 if rows < SMALL else 64 if rows < LARGE else 256,
-        "learning_rate": _RATES.get(given.get("optimizer", "adam"), 1e-3),
+        "batch_size": 256 if rows >= LARGE else 128 if bold else 64 if rows >= SMALL else 32,
+        "learning_rate": _RATES.get(given.get("optimizer", "adam"), 1e-3) * (2 if bold and rows < LARGE // 5 else 1),
         "validation": share,
         "on_plateau": "reduce",
     } | given
     if given.get("optimizer") == "lbfgs":
         return {"validation": chosen["validation"]} | given
     updates = math.ceil(rows / max(1, chosen["batch_size"] or rows))  # an epoch
-    chosen.setdefault("patience", 5 if rows >= LARGE and updates > 100 else min(100, max(15, 300 // updates)))
+    least = 10 if given.get("members", 1) > 1 else 15
+    chosen.setdefault("patience", 5 if rows >= LARGE and updates > 100 else min(100, max(least, 300 // updates)))
     if chosen["on_plateau"] == "reduce" and chosen["learning_rate"] > 0:
         chosen.setdefault("min_learning_rate", chosen["learning_rate"] / 10)
     if chosen["validation"] in (0, "0") or chosen.get("schedule"):
