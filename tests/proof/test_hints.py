@@ -92,6 +92,12 @@ def test_a_hint_that_would_not_suffice_is_not_given(equations, formula):
     assert not verdict and verdict.slip is None
 
 
+@pytest.mark.slow
+def test_a_factor_is_missed_in_a_hessian_too():
+    verdict = sg.check(LOGISTIC, "w", "X.T @ diag(h) @ X / N", kind="hessian")
+    assert "lacks the factor 1 - h" in verdict.hint and sg.check(LOGISTIC, "w", verdict.mended, kind="hessian")
+
+
 def test_a_row_is_right_with_a_remark():
     column = sg.Graph("c = sum(x * y)", {"x": "N,1", "y": "N,1"})
     for verdict in (sg.check(SQUARES, "theta", "r[None, :] @ X"), sg.check(column, "x", "y.T")):

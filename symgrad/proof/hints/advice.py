@@ -23,6 +23,7 @@ _FAMILIES = (
     omissions.of_factors,
     omissions.of_brackets,
     omissions.of_several_paths,
+    omissions.of_slopes,
     slips.of_lost_arrays,
     slips.of_the_diagonal,
     slips.of_edges,

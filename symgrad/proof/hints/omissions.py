@@ -182,19 +182,40 @@ def of_factors(evidence: Evidence) -> Iterator[Slip]:
         found = [value for value, _ in ratios(((without(trial), trial.answer) for trial in trials), trials)]
         if not is_steady(found):
             continue
-        factor, tree = number(found[0]) * piece, evidence.tree
+        factor = number(found[0]) * piece
         hidden = [name for name, _ in map(parts, entries(piece)) if name in question.context.hidden]
         advice = f"your formula lacks the factor {_text(question, factor, {})}"
         if hidden:
             line = derivation.line_of(hidden[0].removesuffix(bar("")))
             where = f", from the line for {question.shown(line)}" * (line not in question.context.hidden)
             advice = f"your formula lacks one factor of the chain rule{where}"
-        edits = (
-            Edit("missing factor", replaced(tree, {node: ast.BinOp(node, ast.Mult(), spelt)}), advice)
-            for node, spelt in product(nodes_of(tree), _spellings(evidence, factor))
-        )
-        for slip in (unhidden if hidden else evidence).mending(edits):
+        for slip in (unhidden if hidden else evidence).mending(_with_factor(evidence, factor, advice)):
             yield replace(slip, mended=None) if hidden else slip
+
+
+def of_slopes(evidence: Evidence) -> Iterator[Slip]:
+    """In a block's derivation a slope such as 1 − h is spread over many terms, so the gradient's are tried."""
+    question = evidence.question
+    if question.kind == "gradient":
+        return
+    gradient = grad(replace(question.forward, wrt=tuple(question.varied)), shortcuts=False)
+    terms = (term for step in gradient.backward for term in getattr(step, "terms", ()))
+    shown = question.forward.shapes.keys() - question.forward.hidden
+    pieces = (piece for term in terms for piece in _factors(term) if {parts(n)[0] for n in entries(piece)} <= shown)
+    yield from evidence.mending(
+        (
+            edit
+            for piece in dict.fromkeys(piece for piece in pieces if entries(piece) != [piece])
+            for edit in _with_factor(evidence, piece, f"your formula lacks the factor {_text(question, piece, {})}")
+        ),
+        0.3,
+    )
+
+
+def _with_factor(evidence: Evidence, factor: sp.Expr, advice: str) -> Iterator[Edit]:
+    """At each place in the formula, in each spelling."""
+    for node, spelt in product(nodes_of(evidence.tree), _spellings(evidence, factor)):
+        yield Edit("missing factor", replaced(evidence.tree, {node: ast.BinOp(node, ast.Mult(), spelt)}), advice)
 
 
 def _rest(part: Result, trial: Trial) -> Array:

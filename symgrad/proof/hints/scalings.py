@@ -54,6 +54,7 @@ def _factors(evidence: Evidence, found: Sequence[tuple[Any, Trial]]) -> Iterator
     question = evidence.question
     counts = {*found[0][1].point.symbols, *(sp.Mul(*shape) for shape in question.forward.shapes.values())}
     powers = sorted((count**power for count in counts if count.free_symbols for power in (1, -1)), key=str)
+    options: dict[sp.Expr, list[Any]]
     options = {each: [float(each.subs(trial.point.symbols)) for _, trial in found] for each in (sp.S.One, *powers)}
     for name, shape in question.forward.shapes.items():
         if not shape and name in question.context.shapes.keys() - question.context.hidden:
