@@ -41,11 +41,15 @@ def verify(
 
 
 def check(
-    wrt: Annotated[
-        str, typer.Option(metavar="NAME", help="What the gradient is for, such as W1 or w[k,j]; U,V for a Hessian.")
-    ],
     formula: Annotated[str, typer.Option(metavar="TEXT", help='Your gradient, such as "-R @ X.T".')],
     model: Model = None,
+    wrt: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="What the gradient is for, such as W1 or w[k,j]; U,V for a Hessian. A left side may say instead.",
+        ),
+    ] = None,
     equations: Equations = None,
     file: File = None,
     shape: Shapes = None,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from symgrad.ir.equations import bar
 from symgrad.language.reader.tensors import Mismatch
 from symgrad.language.sources import resolve
 from symgrad.proof.blocks import BlockQuestion
@@ -15,25 +16,50 @@ from symgrad.proof.hints.evidence import Evidence
 from symgrad.proof.judging import Misfit, judged
 from symgrad.proof.question import Question
 from symgrad.proof.report import Check, Verdict, checked_kind
+from symgrad.proof.working import defines, lines_of
 
 
-def check(model: Any, wrt: str | Sequence[str], formula: str, *, kind: str = "gradient") -> Verdict:
+def check(model: Any, wrt: str | Sequence[str] | None, formula: str, *, kind: str = "gradient") -> Verdict:
     """A report that is true if `formula` is the gradient of the cost with respect to `wrt`.
 
     `wrt` is a name, as "W", or an entry, as "W[k,j]". The formula may use the model's names and their bars, as
     `Z_bar`. For a network the cost is one row's. Text that cannot be read raises ValueError; shapes that do not
-    fit make the formula wrong.
+    fit make the formula wrong. Working of several lines, each of which gives a bar, is judged line by line.
 
     With `kind` "hessian" or "jacobian" the formula is one block of that. A Hessian's `wrt` may be two names.
     """
     return marked(model, wrt, formula, kind, in_python)
 
 
-def marked(model: Any, wrt: str | Sequence[str], formula: str, kind: str, declaring: Declaring) -> Verdict:
-    model = resolve(model)
+def marked(model: Any, wrt: str | Sequence[str] | None, formula: str, kind: str, declaring: Declaring) -> Verdict:
+    """Working of several lines is judged line by line, up to the first that is wrong."""
+    model, (*earlier, last) = resolve(model), lines_of(formula)
+    right: list[Verdict] = []
+    for number, line in enumerate(earlier, 1):
+        try:
+            verdict = _of_line(model, None, line, "gradient", declaring)
+        except ValueError as error:
+            raise ValueError(f"line {number} of the working, which must give a bar: {error}") from None
+        if not verdict:
+            break
+        right.append(verdict)
+    else:
+        verdict = _of_line(model, wrt, last, kind, declaring)
+    if not earlier:
+        return verdict
+    if not verdict:
+        before = f"The working is right up to {right[-1].checks[0].name.partition(' = ')[0]}. " if right else ""
+        return _among_sides(verdict, f"{before}This is line {len(right) + 1} of {len(earlier) + 1}.")
+    method = next((each.method for each in right if each.method != "proved"), verdict.method)
+    return replace(_among_sides(verdict, f"Each of the {len(earlier) + 1} lines is right."), method=method)
+
+
+def _of_line(model: Any, wrt: Any, formula: str, kind: str, declaring: Declaring) -> Verdict:
     try:
         plain = checked_kind(kind) == "gradient"
         question = Question(model, wrt, formula) if plain else BlockQuestion(model, wrt, formula, kind)
+        if wrt is None and not question.line.subject and defines(formula) == question.shown(question.name):
+            raise ValueError(f"the left side is {defines(formula)} itself; its gradient is {bar(defines(formula))}")
         verdicts = []
         for number in range(count := len(question.line.sides)):
             verdicts.append(_verdict(question.side(number), declaring))

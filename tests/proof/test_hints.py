@@ -98,9 +98,27 @@ def test_a_factor_is_missed_in_a_hessian_too():
     assert "lacks the factor 1 - h" in verdict.hint and sg.check(LOGISTIC, "w", verdict.mended, kind="hessian")
 
 
+@pytest.mark.slow
+def test_working_is_judged_line_by_line():
+    working = "f_bar = f - y; h_bar = V.T @ f_bar\na_bar = {}\n  = h_bar * (1 - h**2); W_bar = outer(a_bar, x)"
+    verdict = sg.check(LAYERS, "W", working.format("h_bar - h_bar * h**2"))
+    assert verdict and "Each of the 4 lines" in str(verdict)
+    verdict = sg.check(LAYERS, "W", working.format("-h_bar * (1 - h**2)"))
+    assert verdict.slip == "sign" and "right up to ∂c/∂h. This is line 3 of 4" in str(verdict)
+    assert sg.check(LAYERS, None, verdict.mended)
+    for line in ("d = f - y", "h = tanh(a)"):
+        with pytest.raises(ValueError, match="line 1 of the working"):
+            sg.check(LAYERS, "f", f"{line}; f_bar = f - y")
+    with pytest.raises(ValueError, match="at most 30 lines"):
+        sg.check(LAYERS, "f", "f_bar = f - y;" * 31)
+
+
 def test_a_row_is_right_with_a_remark():
     column = sg.Graph("c = sum(x * y)", {"x": "N,1", "y": "N,1"})
-    for verdict in (sg.check(SQUARES, "theta", "r[None, :] @ X"), sg.check(column, "x", "y.T")):
+    for verdict in (
+        *(sg.check(SQUARES, "theta", row) for row in ("r[None, :] @ X", "rᵀX")),
+        sg.check(column, "x", "y.T"),
+    ):
         assert verdict and "numerator layout" in str(verdict)
     for verdict in (sg.check(SQUARES, "theta", "X.T @ r"), sg.check(SQUARES, "theta", "X.T @ r[:, None]")):
         assert verdict and "layout" not in str(verdict)

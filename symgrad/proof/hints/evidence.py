@@ -88,11 +88,12 @@ class Evidence:
     def text(self, tree: ast.expr) -> str:
         """As an answer to the same question. A left side names the indices."""
         question, letters = self.question, ", ".join(index.name for index in self.question.indices)
-        if not letters or "[" in str(question.line.wrt):
+        if question.wrt is not None and (not letters or "[" in str(question.line.wrt)):
             return written(tree)
         if question.kind != "gradient":
-            return f"{question.kind[0].upper()}[{letters}] = {written(tree)}"
-        return f"{question.target.written.replace('[', bar('') + '[', 1)} = {written(tree)}"
+            return f"{question.kind[0].upper()}[{letters}] = " * bool(letters) + written(tree)
+        name, bracket, places = question.target.written.partition("[")
+        return f"{bar(name.removesuffix(bar('')))}{bracket}{places} = {written(tree)}"
 
     def everywhere(self, holds: Callable[[Trial], Any]) -> bool:
         """Whether a claim about the answer holds at the trials, and then at many more."""
