@@ -63,6 +63,7 @@ def contents():
     return {path.name: path.read_bytes() for path in Path().iterdir() if path.is_file()}
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize(("file", "command"), CLASHES)
 def test_no_output_replaces_an_input(file, command, capsys):
     os.symlink(file, "soft.png")

@@ -61,14 +61,15 @@ def trials_of(process):
     return json.loads(out)["search"]["trials"]
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.posix
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGKILL"])
 def test_the_same_command_goes_on(start, tmp_path, ending):
     study, command = tmp_path / "study", [*TUNE, "--trials", 60, "--study", "study", "-o", "model"]
     first = start(*command, **PIPES)
     until(lambda: lines(study) >= 8, first)
-    first.send_signal(ending)
+    first.send_signal(getattr(signal, ending))
     err = first.communicate(timeout=60)[1]
-    if ending == signal.SIGINT:
+    if ending == "SIGINT":
         assert first.returncode == 130
         assert "the same command goes on" in err
         assert "Traceback" not in err
