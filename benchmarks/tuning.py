@@ -81,10 +81,7 @@ def trials_a_minute(count, on_dask, trials):
     import optuna
     from distributed import LocalCluster
 
-    from symgrad.models.model import Model
-    from symgrad.models.stacks import stack
-    from symgrad.tuning import space
-    from symgrad.tuning.candidates import Candidate
+    from symgrad.tuning import arrays, space
     from symgrad.tuning.cluster import Cluster
     from symgrad.tuning.scoring import Scorer
     from symgrad.tuning.trials import Search
@@ -93,9 +90,8 @@ def trials_a_minute(count, on_dask, trials):
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     X = np.random.default_rng(0).standard_normal((40_000, 40), np.float32)
     y = np.sin(X[:, 0]) + X[:, 1] * X[:, 2]
-    first = Candidate(stack(40, (256, 256)), {"epochs": 18, "learning_rate": 0.002}, len(X))
-    model = Model.prepare(first.network, X, y)
-    scorer, dimensions = Scorer(model, X, model.encode(y), seed=0), space.read({"learning_rate": 0.002})
+    start = arrays.start_of(X, y, test=0, hidden=(256, 256), bins=0, epochs=18, learning_rate=0.002)[0]
+    scorer, first, dimensions = Scorer(start.rows), start.first, space.read({"learning_rate": 0.002})
     with ExitStack() as cleanup:
         if on_dask:
             local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}

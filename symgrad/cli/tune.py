@@ -46,7 +46,7 @@ def tune(
     fit: FitOptions = FitOptions(),
     dialect: Dialect = Dialect(),
 ) -> None:
-    """Search for the best network for a table, then train and score it."""
+    """Search for good networks for a table, then average and score the best."""
     search.require_extras()
     toml = toml or (output and _beside(output))
     study = None if search.study is None else Path(search.study)
@@ -56,7 +56,7 @@ def tune(
     check_model_output(output)
     check_plot(plot)
     from symgrad.models import files
-    from symgrad.tables.training import fitting, procedure, report
+    from symgrad.tables.training import procedure, report
     from symgrad.tuning import report as search_report
     from symgrad.tuning import tables
 
@@ -64,9 +64,7 @@ def tune(
     posed = tables.problem_of(data, target, options, study)
     say(*posed.notes)
     try:
-        findings = tables.search(posed, search, design, fit)
-        winner = findings.winner.candidate
-        model = fitting.train(posed, winner.network, winner.training)
+        model, findings = tables.search(posed, options, search)
     except KeyboardInterrupt:
         kept = f"The finished trials are in {study}; the same command goes on from them."
         say(f"Interrupted. {kept if study else '--study FILE would have kept the finished trials.'}")
@@ -75,7 +73,7 @@ def tune(
         files.save(model, output)
     say(f"Saved the model in {output}." if output else "The model is not saved; -o FILE would keep it.")
     if toml:
-        write_text(toml, winner.toml())
+        write_text(toml, findings.winner.candidate.toml())
         say(f"Saved its declaration in {toml}.")
     result = procedure.summary(posed, model, options)
     say(*result["notes"][len(posed.notes) :])

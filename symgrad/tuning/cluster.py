@@ -1,7 +1,9 @@
 """Trials on a Dask cluster. The study stays with the client, so workers need neither a shared disk nor Optuna."""
 
 import logging
+import signal
 import sys
+import threading
 import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
@@ -37,6 +39,28 @@ def _advance(version: str, rows: str, candidate: Candidate, folds: Sequence[Fold
     return plugin.scorer.advance(candidate, folds, until)
 
 
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """The signal would otherwise end the process at once, and leave the rows on the cluster."""
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    received = []
+
+    def unwind(number: int, frame: Any) -> None:
+        received.append(number)
+        if len(received) == 1:  # a second must not cut the removal short
+            raise SystemExit(128 + number)
+
+    signal.signal(signal.SIGTERM, unwind)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if received:  # a caller that catches the exit must not outlive the signal
+            signal.raise_signal(signal.SIGTERM)
+
+
 class Cluster:
     """One trial for each thread of each worker. Dask runs again whatever a lost worker had in hand."""
 
@@ -45,6 +69,7 @@ class Cluster:
     def __init__(self, scorer: Scorer, address: str, jobs: int | None) -> None:
         self.name, self.jobs, self.idle = f"symgrad-{uuid.uuid4().hex}", jobs, False
         with ExitStack() as stack:
+            stack.enter_context(_unwinding_on_sigterm())
             # Dask logs a traceback for each lost connection, which is raised as an error here anyway.
             stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
             try:

@@ -32,7 +32,7 @@ class _Held:
 
 @contextmanager
 def opened(path: Path, purpose: dict[str, Any]) -> Iterator[optuna.Study]:
-    """The study, new or as it was left. `purpose` maps each thing that must not change to its JSON data."""
+    """The study, new or as it was left. `purpose` is JSON data on what must not change."""
     purpose = json.loads(json.dumps(purpose))
     destination(path)
     lock = filelock.FileLock(lock_of(path), timeout=0)
@@ -41,7 +41,7 @@ def opened(path: Path, purpose: dict[str, Any]) -> Iterator[optuna.Study]:
     except filelock.Timeout:
         raise ValueError(f"another search is using {path}") from None
     try:
-        if not path.exists() or not path.stat().st_size:
+        if _is_new(path):
             with replacing(path) as draft:
                 optuna.create_study(storage=_storage(draft), study_name=NAME).set_user_attr("purpose", purpose)
         yield _checked(path, purpose)
@@ -49,9 +49,14 @@ def opened(path: Path, purpose: dict[str, Any]) -> Iterator[optuna.Study]:
         lock.release()
 
 
-def purpose_of(path: Path) -> dict[str, Any]:
-    """That of a study that exists."""
-    return _loaded(path)[1]
+def purpose_of(path: Path) -> dict[str, Any] | None:
+    """None for a study that has yet to begin."""
+    destination(path)
+    return None if _is_new(path) else _loaded(path)[1]
+
+
+def _is_new(path: Path) -> bool:
+    return not path.exists() or not path.stat().st_size
 
 
 def _storage(path: Path) -> optuna.storages.JournalStorage:
@@ -68,9 +73,8 @@ def _loaded(path: Path) -> tuple[optuna.Study, dict[str, Any]]:
 
 def _checked(path: Path, purpose: dict[str, Any]) -> optuna.Study:
     study, earlier = _loaded(path)
-    for name, value in purpose.items():
-        if earlier.get(name) != value:
-            raise ValueError(f"{path} was made for {name}; go on with the same, or name a new study")
+    if earlier != purpose:
+        raise ValueError(f"another search has just begun {path}")
     if not (text := path.read_bytes()).endswith(b"\n"):
         os.truncate(path, text.rfind(b"\n") + 1)
     return study

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from symgrad.extras import require
 from symgrad.tables.options import OptionGroup, option
 
+TRIALS = 30
+
 
 @dataclass(frozen=True)
 class SearchOptions(OptionGroup):
     """Search (a network or fit option that you give is held fixed)"""
 
-    trials: int | None = option("How many in all: 50, or with --timeout as many as fit.", "N")
+    trials: int | None = option(f"How many in all: {TRIALS}, or with --timeout as many as fit.", "N")
     timeout: float | None = option("Start no trial after this long.", "SECONDS")
     space: str | None = option("A TOML file of what to vary, in place of the default.", "FILE")
     study: str | None = option("Keep the search here, and go on from what it holds.", "FILE")

@@ -21,6 +21,7 @@ def draw(path: Path, findings: Findings) -> None:
     low, upper = np.nanmin(scores), np.nanpercentile(scores, 75)
     top = max(min(np.nanmax(scores), upper + 2 * (upper - low)), np.nan_to_num(complete[0], nan=low))
     shown, won = np.fmin(scores, top), numbers == findings.winner.number
+    averaged = np.isin(numbers, list(findings.outcome.shares)) & ~won
     across = {
         "trial": numbers,
         "learning rate": np.array([report.described(trial, findings)["learning_rate"] for trial in trials]),
@@ -32,6 +33,7 @@ def draw(path: Path, findings: Findings) -> None:
         ("pruned, off the scale", (states == "pruned") & (scores > top), {"color": "0.65", "marker": "^"}),
         ("failed", states == "failed", {"color": "C3", "marker": "x"}),
         ("trial 0", numbers == 0, {"color": "C1", "marker": "s"}),
+        ("in the model", averaged, {"color": "C2", "marker": "o", "fillstyle": "none", "markersize": 11}),
         ("winner", won, {"color": "black", "marker": "o", "fillstyle": "none", "markersize": 13}),
     ]
     with figure(path, len(across)) as panels:
@@ -46,4 +48,4 @@ def draw(path: Path, findings: Findings) -> None:
             axes.set_xscale("log")
             axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), minor_formatter=NullFormatter())
             axes.xaxis.set_major_formatter("{x:,g}")  # the usual labels are maths, which these figures do not read
-        panels[0].figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=7)
+        panels[0].figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=8)

@@ -1,69 +1,69 @@
-"""A whole search, from its options to its winner. The command and `symgrad.tune` both come here."""
+"""A whole search, from its options to its model. The command and `symgrad.tune` both come here."""
 
 import sys
 import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import optuna
 
 from symgrad.runtime.training.inputs import real_number, whole_number
 from symgrad.runtime.training.threads import cores
-from symgrad.tuning import journal, playoff, space
-from symgrad.tuning.candidates import Candidate
-from symgrad.tuning.options import SearchOptions
+from symgrad.tuning import finals, journal, purposes, space
+from symgrad.tuning.candidates import Start
+from symgrad.tuning.options import TRIALS, SearchOptions
 from symgrad.tuning.scoring import Scorer
 from symgrad.tuning.trials import Search, Trial, ranked
 from symgrad.tuning.workers import Threads, Workers
 
-TRIALS = 50
 MOST_TRIALS = 1_000_000
-_NO_EFFECT_ON_TRIALS = ("threads", "progress", "restarts")
+_TRIALS_OF_VERSION_1 = 50
 
 
 @dataclass(frozen=True)
 class Findings:
     trials: list[Trial]  # by number
-    winner: Trial
-    playoff: dict[int, float]
+    outcome: finals.Outcome
     metric: str
     folds: int
 
+    @property
+    def winner(self) -> Trial:
+        """The trial with the largest share."""
+        return next(trial for trial in self.trials if trial.number == next(iter(self.outcome.shares)))
 
-def search(scorer: Scorer, first: Candidate, fixed: Collection[str], options: SearchOptions) -> Findings:
-    """`first` is trial 0, and the source of all that the space does not vary. `fixed` names keys not to vary."""
+
+def search(start: Start, options: SearchOptions) -> Findings:
     timeout = None if options.timeout is None else real_number("timeout", options.timeout, positive=True)
-    trials = None if timeout else TRIALS
-    trials = trials if options.trials is None else whole_number("trials", options.trials, 1, MOST_TRIALS)
+    trials = None if options.trials is None else whole_number("trials", options.trials, 1, MOST_TRIALS)
     jobs = None if options.jobs is None else whole_number("jobs", options.jobs, 1)
-    dimensions = space.chosen(options.space, len(scorer.X), first, fixed)
-    scorer.check(first)
+    scorer, study = Scorer(start.rows), None if options.study is None else Path(options.study)
     with ExitStack() as stack:
         stack.enter_context(_quiet())
+        if (purpose := None if study is None else journal.purpose_of(study)) is None:
+            first, dimensions = start.first, space.chosen(options.space, start.first, space.fixed_by(start.given))
+        else:
+            first, dimensions = purposes.resumed(study, purpose, scorer, start, options.space)
+        scorer.check(first)
+        is_old = purpose is not None and purposes.GIVEN not in purpose
+        if not trials and not timeout:
+            trials = _TRIALS_OF_VERSION_1 if is_old else TRIALS
         kept = None
-        if options.study is not None:
-            kept = stack.enter_context(journal.opened(Path(options.study), _purpose(scorer, first, dimensions)))
-        running = Search(scorer, first, dimensions, kept)
-        workers = stack.enter_context(closing(_workers(scorer, options.scheduler, jobs, first.training.get("threads"))))
-        watch = stack.enter_context(_progress(first.training.get("progress"), running, trials))
-        running.run(workers, trials, timeout, watch)
-        outcome = playoff.play(scorer, workers, running.trials)
+        if study is not None:
+            purpose = purpose or purposes.of(scorer, start, dimensions, options.space is not None)
+            kept = stack.enter_context(journal.opened(study, purpose))
+        suggestions = [] if is_old or options.space is not None else space.suggested(first, dimensions)
+        running = Search(scorer, first, dimensions, kept, suggestions)
+        with (
+            closing(_workers(scorer, options.scheduler, jobs, first.training.get("threads"))) as workers,
+            _progress(first.training.get("progress"), running, trials) as watch,
+        ):
+            running.run(workers, trials, timeout, watch)
     in_order = sorted(running.trials, key=lambda trial: trial.number)
-    return Findings(in_order, outcome.winner, outcome.scores, scorer.metric, len(scorer.search_folds))
-
-
-def _purpose(scorer: Scorer, first: Candidate, dimensions: dict[str, space.Dimension]) -> dict[str, Any]:
-    left_out = (*_NO_EFFECT_ON_TRIALS, *["validation"] * bool(scorer.validation))
-    training = {name: value for name, value in first.training.items() if name not in left_out}
-    return {
-        "another seed": scorer.seed,
-        "other data": scorer.digest,
-        "another space": {name: vars(dimension) for name, dimension in dimensions.items()},
-        "other options of the network or its fit": [first.network.to_dict(), training],
-    }
+    outcome = finals.held(scorer, in_order, alone="members" in start.given and first.training["members"] == 1)
+    return Findings(in_order, outcome, scorer.metric, len(scorer.folds))
 
 
 def _workers(scorer: Scorer, scheduler: str | None, jobs: int | None, threads: int | None) -> Workers:

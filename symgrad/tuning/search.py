@@ -1,56 +1,57 @@
-"""`symgrad.tune`: the search for arrays."""
+"""`symgrad.tune`: the search as a function, for a table or for arrays."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from symgrad.extras import require
-from symgrad.models.model import Model, column_names
-from symgrad.models.scaling import Scaling
-from symgrad.models.stacks import stack
-from symgrad.runtime.training import holdout
-from symgrad.runtime.training.inputs import real_number, whole_number
-from symgrad.tables.encoding import dataset
-from symgrad.tables.training import defaults, scores
-from symgrad.tables.training.members import start
-from symgrad.tuning import arrays
-from symgrad.tuning.candidates import Candidate
+from symgrad.files import check_outputs, lock_of
+from symgrad.models.model import Model
+from symgrad.tables import keywords, trained
+from symgrad.tables.reading.frames import is_frame
+from symgrad.tables.training import scores
+from symgrad.tables.training.members import OF_AN_AVERAGE
 from symgrad.tuning.options import SearchOptions
-from symgrad.tuning.scoring import Scorer
 
 if TYPE_CHECKING:
     from symgrad.tuning.procedure import Findings
     from symgrad.tuning.trials import Trial
 
-# Each fold needs its own rows, start and stopping point, and a study cannot record a function.
-_NOT_FOR_A_SEARCH = ("theta", "resume", "rows", "sample_weight", "augment", "callback")
-
 
 @dataclass(frozen=True, eq=False)
 class Tuned:
-    """`model` is the winner, trained on all but `test_rows`. `metrics` are its scores on those, if there are any."""
+    """`model` averages the best trials. `metrics` are its scores on the test rows, if there are any.
 
-    model: Model
+    For a table, `model` is of the kind that `symgrad.train` gives. For arrays, `test_rows` numbers the test rows.
+    """
+
+    model: Model = field(repr=False)
     metrics: scores.Metrics | None
-    test_rows: np.ndarray = field(repr=False)
+    test_rows: np.ndarray | None = field(repr=False)
     findings: Findings = field(repr=False)
 
     @property
     def network(self) -> Any:
-        return self.model.network
+        """The winner's, with an input for each of the table's and not for each column of a basis."""
+        return self.findings.winner.candidate.network
 
     @property
     def training(self) -> dict[str, Any]:
         """The winner's arguments of `fit`, and its `noise`."""
-        return self.findings.winner.candidate.training
+        training = self.findings.winner.candidate.training
+        return {name: value for name, value in training.items() if name not in OF_AN_AVERAGE}
+
+    @property
+    def shares(self) -> dict[int, float]:
+        """Of the model's answer, by trial number. The winner comes first, and a linear model has any rest."""
+        return self.findings.outcome.shares
 
     @property
     def trials(self) -> list[Trial]:
@@ -64,7 +65,7 @@ class Tuned:
 
     def to_model(self) -> Model:
         """What `symgrad.save` writes."""
-        return self.model
+        return self.model.to_model() if isinstance(self.model, trained.TrainedModel) else self.model
 
     def toml(self) -> str:
         return self.findings.winner.candidate.toml()
@@ -78,12 +79,12 @@ class Tuned:
     def __str__(self) -> str:
         from symgrad.tuning import report
 
-        return report.text(self.findings)
+        return report.text(self.findings) + (f"\n\n{self.model!r}" if self.model.table else "")
 
 
 def tune(
-    X: ArrayLike,
-    y: ArrayLike,
+    X: Any = None,
+    y: Any = None,
     *,
     trials: int | None = None,
     timeout: float | None = None,
@@ -91,55 +92,58 @@ def tune(
     study: str | os.PathLike[str] | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
-    task: Literal["regression", "classification"] | None = None,
-    test: float = dataset.TEST_SHARE,
-    seed: int = 0,
-    hidden: int | Sequence[int] | None = None,
-    activation: str | None = None,
-    loss: str | None = None,
-    dropout: float | Sequence[float] | None = None,
-    ridge: float | Sequence[float] | None = None,
-    lasso: float | Sequence[float] | None = None,
-    **fit: Any,
+    plot: str | os.PathLike[str] | None = None,
+    **options: Any,
 ) -> Tuned:
-    """Search for the network that best predicts y from X, then train it and score it on rows that the search never saw.
+    """Search for good networks, average the best, and score that on rows that the search never saw.
 
-    X holds numbers, with NaN for a gap, and y amounts or labels. The options are those of `symgrad tune`.
-    Further keywords are `noise` and arguments of `fit`. A setting that is given is held fixed.
+    `tune(data, target)` takes a table and the name of a column, with the options of `symgrad.train`.
+    `tune(X, y)` takes numbers, with NaN for a gap, and amounts or labels; further keywords may be those of `fit`.
+    A setting that is given is held fixed.
     """
-    options = SearchOptions(trials, timeout, space, study, jobs, scheduler)  # type: ignore[arg-type]
-    options.require_extras()
-    from symgrad.tuning import procedure
-    from symgrad.tuning.space import fixed_by
+    search = SearchOptions(trials, timeout, space, study, jobs, scheduler)  # type: ignore[arg-type]
+    search.require_extras()
+    X, y = (
+        options.pop("data") if X is None and "data" in options else X,
+        options.pop("target", None) if y is None else y,
+    )
+    if X is None or y is None:
+        raise ValueError("tune takes a table and the name of its target, or arrays X and y")
+    if plot is not None:
+        require("matplotlib", "plot")
+        from symgrad.tables.training.plots import check_format
 
-    if refused := [name for name in _NOT_FOR_A_SEARCH if name in fit]:
-        raise ValueError(f"tune does not take {refused[0]}")
-    seed, test = whole_number("seed", seed, 0, 2**63), real_number("test", test, below=1)
-    features, X = column_names(X), arrays.inputs(X)
-    y, classes = arrays.target(y, len(X), task or arrays.implied_task(loss))
-    count = None if classes is None else len(classes)
-    rows, test_rows = holdout.split(len(X), test, seed, None if classes is None else y)
+        check_format(Path(plot))
+    outputs = [None if each is None else Path(each) for each in (plot, study, study and lock_of(Path(study)))]
+    inputs = X, space, *map(options.get, ("test", "validation", "model"))
+    check_outputs(outputs, [Path(each) for each in inputs if isinstance(each, str | os.PathLike)])
+    names_a_column = isinstance(y, str) or (is_frame(X) and not isinstance(y, Iterable) and not np.ndim(y))
+    is_table = names_a_column or isinstance(X, str | os.PathLike)
+    tuned = (_of_a_table if is_table else _of_arrays)(X, y, search, options)
+    if plot is not None:
+        tuned.plot(plot)
+    return tuned
 
-    scaling = Scaling.learn(X, rows)
-    known: Any = SimpleNamespace(X=scaling.apply(X[rows]), y=y[rows], classes=count)  # as much as defaults need
-    design = {"hidden": hidden, "activation": activation, "dropout": dropout, "ridge": ridge, "lasso": lasso}
-    design = {name: value for name, value in design.items() if value is not None}
-    chosen: dict[str, Any] = defaults.network(known, fit.get("optimizer"), hidden) | design
-    network = stack(X.shape[1], classes=count, loss=loss, **chosen)
-    fit = {name: value.item() if isinstance(value, np.generic) else value for name, value in fit.items()}
-    # The other defaults are worked out from these two, before `fit` could refuse them.
-    whole_number("batch_size", fit.get("batch_size") or 1, 1)
-    real_number("learning_rate", fit.get("learning_rate", 0))
-    first = Candidate(network, fit, len(rows))
 
-    model = replace(Model.prepare(network, X, y, rows=rows, classes=classes, inputs=scaling), features=features)
-    own_rows = arrays.validation(fit.get("validation"), model)
-    scorer = Scorer(model, known.X, model.encode(known.y), seed, own_rows)
-    findings = procedure.search(scorer, first, fixed_by({*design, *fit, *defaults.ruled_out(fit)}), options)
+def _of_a_table(data: Any, target: Any, search: SearchOptions, options: dict[str, Any]) -> Tuned:
+    from symgrad.tuning import tables
 
-    model = replace(model, network=findings.winner.candidate.network)
-    arguments = findings.winner.candidate.arguments(model.module) | ({"validation": own_rows} if own_rows else {})
-    model = model.with_fit(model.module.fit(scorer.X, scorer.y, **start(model, scorer.y, seed), **arguments))
-    if not len(test_rows):
-        return Tuned(model, None, test_rows, findings)
-    return Tuned(model, scores.of(model, model.inputs.apply(X[test_rows]), y[test_rows]), test_rows, findings)
+    if "resume" in options:
+        raise ValueError("tune does not take resume; a search goes on from its study")
+    with keywords.in_messages():
+        table, chosen = trained.arguments(data, options)
+        study = None if search.study is None else Path(search.study)
+        posed = tables.problem_of(table, keywords.column_name(target, "target"), chosen, study)
+        model, findings = tables.search(posed, chosen, search)
+        model = trained.scored(table, posed, model, chosen)
+    return Tuned(model, model.metrics, None, findings)
+
+
+def _of_arrays(X: Any, y: Any, search: SearchOptions, options: dict[str, Any]) -> Tuned:
+    from symgrad.tuning import arrays, procedure
+
+    with keywords.in_messages():
+        start, test_rows, test = arrays.start_of(X, y, **options)
+        findings = procedure.search(start, search)
+    model = findings.outcome.model
+    return Tuned(model, scores.of(model, *test) if len(test_rows) else None, test_rows, findings)

@@ -13,6 +13,8 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from symgrad.language import sources
 from symgrad.language.catalogue import unknown
 from symgrad.models.columns import has_look_ups
+from symgrad.tables.training import defaults
+from symgrad.tables.training.members import MOST_BINS
 from symgrad.tuning.candidates import OF_HIDDEN_LAYERS, OF_LAST_LAYER, OF_THE_FIT, Candidate
 
 # The least and the greatest value of each key. Keys with whole limits take whole numbers.
@@ -25,11 +27,17 @@ LIMITS: dict[str, tuple[float, float]] = {
     "learning_rate": (1e-12, 1e12),
     "batch_size": (1, 10**9),
     "noise": (0.0, 1e6),
+    "weight_decay": (0.0, 1e6),
+    "bins": (0, MOST_BINS),
 }
 OF_THE_NETWORK = ("layers", *OF_HIDDEN_LAYERS)
 MOST_CHOICES = 100
 _LINEAR = ("layers", "dropout", "noise")
 _PENALTY_SPAN = 1e3  # a penalty from 0 is either 0 or within this factor of its top
+
+# Each is among the best on some of the tables that benchmarks/real_tables.py chooses on. The lasso is times the rows.
+_SUGGESTED = ("layers", "units", "dropout", "lasso", "weight_decay", "bins", "learning_rate")
+SUGGESTIONS = ((2, 64, 0, 2, 0.1, 16, 0.004),)
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,7 @@ class Range:
     def distribution(self) -> FloatDistribution:
         if self.key == "layers":
             return FloatDistribution(self.low - 0.499, self.high + 0.499)
-        if self.key in _LINEAR:
+        if self.key in _LINEAR or (_is_whole(self.key) and not self.low):
             return FloatDistribution(self.low or -self.high / 2, self.high)
         return FloatDistribution(self.low or self.high / _PENALTY_SPAN**2, self.high, log=True)
 
@@ -85,25 +93,40 @@ class Range:
 
 
 Dimension = Choices | Range
+Dimensions = dict[str, Dimension]
 
 
 def default(rows: int) -> dict[str, Any]:
     """More rows allow wider layers and larger batches, and need less to hold them back."""
-    batch = 2 ** round(math.log2(min(max(math.sqrt(rows) / 2, 16), 256)))
-    penalty = float(f"{min(0.1, 20 / rows):.1g}")
+    batch = 2 ** round(math.log2(min(max(math.sqrt(rows), 16), 256)))
     return {
         "layers": [1, 3],
-        "units": [16, 128] if rows < 20_000 else [32, 256] if rows < 200_000 else [64, 512],
-        "dropout": [0, 0.5 if rows < 5000 else 0.3],
-        "ridge": [0, penalty],
-        "lasso": [0, penalty / 2],
-        "learning_rate": [5e-4, 2e-2],
-        "batch_size": [batch, 8 * batch],
+        "units": [32, 128] if rows < 20_000 else [32, 256] if rows < 200_000 else [64, 512],
+        "dropout": [0, 0.4],
+        "ridge": [0, float(f"{min(0.1, 20 / rows):.1g}")],
+        "lasso": [0, float(f"{min(0.1, 10 / rows):.1g}")],
+        "learning_rate": [2e-3, 2e-2],
+        "batch_size": [batch, max(4 * batch, 128)],
         "noise": [0, 0.5 if rows < 5000 else 0.2],
+        "weight_decay": [0.01, 1],
+        "bins": [1, 48],
     }
 
 
-def read(space: Mapping[str, Any] | str | os.PathLike[str]) -> dict[str, Dimension]:
+def suggested(first: Candidate, dimensions: Dimensions) -> list[dict[str, float]]:
+    """The `SUGGESTIONS` that still differ from each other and from trial 0, once they are held to these dimensions."""
+    own, found = first.settings(len(dimensions)), []
+    for row in ((), *SUGGESTIONS):
+        values = dict(zip(_SUGGESTED, row))
+        if values:
+            values["lasso"] /= first.rows
+        settings = {name: values.get(key_of(name), own.get(name)) for name in dimensions}
+        if (settings := {name: value for name, value in settings.items() if value is not None}) not in found:
+            found.append(settings)
+    return found[1:]
+
+
+def read(space: Mapping[str, Any] | str | os.PathLike[str]) -> Dimensions:
     """The checked dimensions of a dict, or of a TOML file."""
     if isinstance(space, Mapping):
         if not space:
@@ -124,18 +147,38 @@ def fixed_by(options: Collection[str]) -> set[str]:
     return {key for option in options for key in whole.get(option, (option,))}
 
 
-def chosen(space: Any, rows: int, first: Candidate, fixed: Collection[str]) -> dict[str, Dimension]:
+def key_of(name: str) -> str:
+    """That of a dimension, whose name may end in its layer."""
+    return name.removesuffix("_last").rstrip("0123456789")
+
+
+def stored(data: dict[str, Any]) -> Dimensions:
+    """The dimensions that a study holds."""
+    return {
+        name: _dimension(key_of(name), {"choices": each["values"]} if "values" in each else [each["low"], each["high"]])
+        for name, each in data.items()
+    }
+
+
+def chosen(space: Any, first: Candidate, fixed: Collection[str]) -> Dimensions:
     """A dimension for each setting of each layer. `fixed` names the keys that the user has settled."""
-    if has_look_ups(first.network):
-        if space is not None and "noise" in read(space):
-            raise ValueError("the space varies noise, which would spoil the whole numbers that this network looks up")
-        fixed = {*fixed, "noise"}
+    keys, training = read(default(first.rows) if space is None else space), first.training
+    fixed = {*fixed, *defaults.ruled_out(training)}
     if not first.is_dense:
-        fixed = {*fixed, *OF_THE_NETWORK}
+        fixed |= {*OF_THE_NETWORK, "bins"}
     elif len(first.network.layers) == 1:
-        fixed = {*fixed, "layers", "units", "dropout"}
-    keys = read(default(rows) if space is None else space)
-    if space is not None and (both := [key for key in keys if key in fixed]):
+        fixed |= {"layers", "units", "dropout"}
+    decays = training.get("optimizer") == "adamw"
+    if space is None:
+        # Weight decay does the work of ridge. Noise seldom helps, and is tried only where little else can be.
+        fixed.add("ridge" if decays else "weight_decay")
+        fixed |= {"noise"} if has_look_ups(first.network) or (training.get("bins") and "lasso" not in fixed) else set()
+        fixed |= set() if training.get("bins") else {"bins"}
+    elif "noise" in keys and has_look_ups(first.network):
+        raise ValueError("the space varies noise, which would spoil the whole numbers that this network looks up")
+    elif "weight_decay" in keys and not decays:
+        raise ValueError("the space varies weight_decay, which only the optimizer adamw has")
+    elif both := [key for key in keys if key in fixed]:
         raise ValueError(f"the space varies {both[0]}, and another option fixes it; leave one of them out")
     keys = {key: keys[key] for key in LIMITS if key in keys and key not in fixed}
     if not keys:
@@ -144,6 +187,8 @@ def chosen(space: Any, rows: int, first: Candidate, fixed: Collection[str]) -> d
     names = {key: key for key in ("layers", *OF_THE_FIT)}
     names |= {f"{key}{k}": key for k in range(1, depth + 1) for key in OF_HIDDEN_LAYERS}
     names |= {f"{key}_last": key for key in OF_LAST_LAYER}
+    if space is None and depth:  # a lasso is for choosing among the inputs
+        names = {name: key for name, key in names.items() if key != "lasso" or name == "lasso1"}
     return {name: keys[key] for name, key in names.items() if key in keys}
 
 

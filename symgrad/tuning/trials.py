@@ -3,7 +3,7 @@
 import itertools
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from symgrad.tuning.candidates import Candidate
 from symgrad.tuning.scoring import Fold, Scorer
-from symgrad.tuning.space import Dimension
+from symgrad.tuning.space import Dimensions
 from symgrad.tuning.workers import Workers
 
 FAILURES = (FloatingPointError, MemoryError)
@@ -36,20 +36,30 @@ class _Running:
     asked: optuna.Trial
     candidate: Candidate
     folds: list[Fold]
+    may_be_pruned: bool
     stage: int = 0
 
 
 class Search:
-    """Trial 0 is `first`. `journal` gives the trials of earlier runs, and receives the new ones."""
+    """Trial 0 is `first`, and the next are that with each of the `suggestions`. None of these is pruned.
+
+    `journal` gives the trials of earlier runs, and receives the new ones.
+    """
 
     def __init__(
-        self, scorer: Scorer, first: Candidate, space: dict[str, Dimension], journal: optuna.Study | None = None
+        self,
+        scorer: Scorer,
+        first: Candidate,
+        space: Dimensions,
+        journal: optuna.Study | None = None,
+        suggestions: Sequence[dict[str, float]] = (),
     ) -> None:
         self.scorer, self.first, self.space, self.journal = scorer, first, space, journal
         self.distributions = {name: dimension.distribution() for name, dimension in space.items()}
+        self.planned = [{}, *suggestions]
         earlier = journal.trials if journal else []
         # With the same seed, a resumed search would draw its first trials again.
-        seed = (scorer.seed * 1_000_003 + len(earlier)) % 2**32
+        seed = (scorer.rows.seed * 1_000_003 + len(earlier)) % 2**32
         self.study = optuna.create_study(
             sampler=optuna.samplers.TPESampler(seed=seed, multivariate=True, constant_liar=True),
             pruner=optuna.pruners.MedianPruner(n_startup_trials=4),
@@ -88,14 +98,15 @@ class Search:
             yield number
 
     def _ask(self, number: int) -> _Running:
-        if not number:
+        if number < len(self.planned):
             # The sampler learns of the first candidate as the nearest point of the space.
-            settings = self.first.settings(len(self.space))
+            settings = self.first.settings(len(self.space)) | self.planned[number]
             known = [name for name in self.space if settings.get(name) is not None]
             self.study.enqueue_trial({name: self.space[name].nearest(settings[name]) for name in known})
         asked = self.study.ask(self.distributions)
         asked.set_user_attr("number", number)
-        return _Running(asked, self._candidate(number, asked.params), [Fold(k) for k in self.scorer.search_folds])
+        folds = [Fold(k) for k in range(len(self.scorer.folds))]
+        return _Running(asked, self._candidate(number, asked.params), folds, number >= len(self.planned))
 
     def _candidate(self, number: int, drawn: dict[str, Any]) -> Candidate:
         if not number:
@@ -106,7 +117,7 @@ class Search:
         try:
             trial.folds = done.result()
         except FAILURES as error:
-            trial.asked.set_user_attr("error", str(error) or "out of memory")
+            trial.asked.set_user_attr("error", cause(error))
             self._tell(trial, None, TrialState.FAIL)
             return False
         score = self.scorer.score(trial.folds)
@@ -118,7 +129,7 @@ class Search:
             return False
         trial.asked.report(score, trial.stage)
         trial.stage += 1
-        if trial.candidate is not self.first and trial.asked.should_prune():
+        if trial.may_be_pruned and trial.asked.should_prune():
             self._tell(trial, None, TrialState.PRUNED)
             return False
         return True
@@ -136,6 +147,10 @@ class Search:
         except (KeyError, TypeError):
             raise ValueError("the study holds a trial that symgrad did not make") from None
         return Trial(number, candidate, state, trial.value, trial.user_attrs.get("error"))
+
+
+def cause(failure: Exception) -> str:
+    return str(failure) or "out of memory"
 
 
 def ranked(trials: list[Trial]) -> list[Trial]:

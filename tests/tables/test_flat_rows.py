@@ -114,7 +114,8 @@ def test_words_from_training_to_tuning(words, train, predict, run):
     words.assign(c=9).to_csv("bad.csv", index=False)
     assert "bad.csv, line 2, column 'c'" in run("predict", "model", "bad.csv", status=2).err
     assert "line 2" in run("train", "words.csv", "-t", "y", *options, "--validation", "bad.csv", status=2).err
-    found = json.loads(run("tune", "words.csv", "-t", "y", *options, "--epochs", 5, "--trials", 3, "--json").out)
+    search = "--epochs", 5, "--trials", 3, "--members", 1, "--json"
+    found = json.loads(run("tune", "words.csv", "-t", "y", *options, *search).out)
     assert {(trial["network"], trial["noise"]) for trial in found["search"]["trials"]} == {(WORDS, 0)}
     Path("best.toml").write_text(found["search"]["toml"])
     assert train("words.csv", "y", "--model", "best.toml")["metrics"] == found["metrics"]

@@ -10,10 +10,11 @@ import pytest
 from sklearn import linear_model, metrics
 
 from symgrad.models.files import load_model
-from symgrad.tables.options import TableOptions
-from symgrad.tables.training import baseline, choices, fitting, importance, members, problem, scores
+from symgrad.tables.options import FitOptions, TableOptions
+from symgrad.tables.training import baseline, choices, fitting, importance, members, problem, procedure, scores
+from symgrad.tables.training.splits import Splits
 from symgrad.tuning import tables
-from symgrad.tuning.scoring import Fold
+from symgrad.tuning.scoring import Fold, Scorer
 
 SMALL = ("--members", 2, "--hidden", "32,32")
 QUICK = (*SMALL, "--epochs", 3)
@@ -120,18 +121,17 @@ def test_files_of_held_rows_are_weighted_and_kept_apart(panel):
 @pytest.mark.parametrize("options", [{"groups": "who"}, {"time": "year"}, {"groups": "who", "time": "year"}])
 def test_a_trial_trains_stops_and_is_scored_on_rows_that_are_apart(panel, options):
     found = posed(panel, weight="w", **options)
-    scorer, first = tables._start(found, tables.NetworkOptions(), tables.FitOptions(validation="0.2"))
-    scorer = replace(scorer, y=np.arange(len(found.y)))
-    for fold in range(15):
-        rows, scored = scorer.rows(fold)
-        arguments = scorer._stopping(rows, first, fold)
-        training, stopping = arguments["rows"], arguments["validation"][1]
+    start = tables.start_of(found, procedure.Options(fit=FitOptions(validation="0.2")))
+    scorer = Scorer(start.rows)
+    for fold, (rows, scored) in enumerate(scorer.folds):
+        training, stopping = (rows[part] for part in scorer.training(start.first, Fold(fold)).divisions[0])
         for one, other in (training, stopping), (stopping, scored), (training, scored):
             if "groups" in options:
                 assert not np.isin(found.splits.groups[one], found.splits.groups[other]).any()
             if "time" in options:
                 assert found.splits.time[one].max() < found.splits.time[other].min()
-    assert scorer.digest != replace(scorer, splits=None).digest != replace(scorer, splits=None, weights=None).digest
+    plain = replace(start.rows, splits=Splits(len(found.y)))
+    assert scorer.digest != Scorer(plain).digest != Scorer(replace(plain, weights=None)).digest
 
 
 @pytest.mark.parametrize("role", [{"groups": "who"}, {"time": "year"}])
@@ -151,8 +151,8 @@ def test_weights_decide_between_rows_that_disagree(panel, train, predict):
     table.to_csv("two.csv", index=False)
     result = train("two.csv", "y", "--weight", "w")
     assert min(result["metrics"]["r2"], result["baseline"]["r2"]) > 0.95
-    scorer, first = tables._start(posed(table, weight="w"), tables.NetworkOptions(), tables.FitOptions())
-    assert scorer.score(scorer.advance(first, [Fold(0)], None)) < 0.25
+    start = tables.start_of(posed(table, weight="w"), procedure.Options())
+    assert (scorer := Scorer(start.rows)).score(scorer.advance(start.first, [Fold(0)], None)) < 0.25
 
 
 @pytest.mark.slow

@@ -119,6 +119,29 @@ def test_a_cluster_finishes_without_one_of_its_workers(cluster, start, tmp_path)
     assert trials[0]["score"] == trials_of(start(*TUNE, "--trials", 1, **PIPES))[0]["score"]
 
 
+def test_sigterm_takes_the_rows_off_the_cluster(cluster, start, tmp_path):
+    client = cluster[0]
+    search = start(*TUNE, "--trials", 500, "--study", "study", "--scheduler", client.scheduler.address, **PIPES)
+
+    def copies():
+        held = client.run(lambda dask_worker: list(dask_worker.plugins)).values()
+        held = [*held, client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.worker_plugins))]
+        return sum("symgrad" in name for names in held for name in names)
+
+    until(lambda: lines(tmp_path / "study") >= 3, search)
+    assert copies() == 3
+    search.terminate()
+    assert "Traceback" not in search.communicate(timeout=60)[1]
+    assert (search.returncode, copies()) == (-signal.SIGTERM, 0)
+
+
+def test_the_recipe_in_the_docs_keeps_the_dashboards_on_the_loopback():
+    text = (Path(__file__).parents[2] / "docs/tuning.md").read_text(encoding="utf-8")
+    commands = [line for line in text.splitlines() if line.startswith("dask ")]
+    assert commands
+    assert all("--no-dashboard --dashboard-address 127.0.0.1:0" in line for line in commands)
+
+
 def test_losing_the_scheduler_is_an_error_that_keeps_the_study(cluster, start, tmp_path):
     client, scheduler, _ = cluster
     search = start(*TUNE, "--trials", 500, "--study", "study", "--scheduler", client.scheduler.address, **PIPES)

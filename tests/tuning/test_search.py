@@ -13,9 +13,9 @@ import pytest
 
 import symgrad as sg
 from symgrad import cli
-from symgrad.models.model import Model
 from symgrad.models.stacks import stack
-from symgrad.tuning import procedure
+from symgrad.tables.training import defaults, fitting
+from symgrad.tuning import arrays, procedure
 from symgrad.tuning.candidates import Candidate
 from symgrad.tuning.scoring import Fold, Scorer
 
@@ -23,7 +23,7 @@ HITTERS = str(Path(__file__).parents[1] / "data" / "Hitters.csv")
 X = np.random.default_rng(0).normal(size=(150, 4))
 Y = 50 + 10 * np.sin(2 * X[:, 0]) + 5 * X[:, 1]
 # One depth, and so one compilation.
-QUICK = {"hidden": (16, 16), "epochs": 60}
+QUICK = {"hidden": (16, 16), "epochs": 60, "members": 4}
 
 
 def history(tuned):
@@ -31,9 +31,8 @@ def history(tuned):
 
 
 def scorer(rows=150, classes=None):
-    inputs, y = np.resize(X, (rows, 4)), np.resize(Y, rows) if classes is None else np.arange(rows) % 10 == 0
-    model = Model.prepare(stack(4, (16, 16), classes=classes), inputs, y, classes=classes and [0, 1])
-    return Scorer(model, model.inputs.apply(inputs), model.encode(y), seed=1)
+    y = np.resize(Y, rows) if classes is None else np.arange(rows) % 10 == 0
+    return Scorer(arrays.start_of(np.resize(X, (rows, 4)), y, test=0, seed=1, hidden=(16, 16))[0].rows)
 
 
 def run(capsys, *arguments):
@@ -52,7 +51,7 @@ def test_a_search_improves_on_its_start_and_prunes(tuned):
     assert {trial.state for trial in tuned.trials} == {"complete", "pruned"}
     alone = sg.tune(X, Y, trials=1, **QUICK)
     assert alone.network == tuned.trials[0].candidate.network
-    assert tuned.metrics["rmse"] < 0.8 * alone.metrics["rmse"]
+    assert tuned.metrics["rmse"] < 0.9 * alone.metrics["rmse"]
     errors = tuned.predict(X[tuned.test_rows]) - Y[tuned.test_rows]
     assert tuned.metrics["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
 
@@ -63,7 +62,7 @@ def test_test_rows_and_threads_play_no_part(tuned):
     other_y[tuned.test_rows] *= -7
     again = sg.tune(other_X, other_y, trials=24, threads=1, **QUICK)
     assert [(each.state, each.score) for each in again.trials] == [(each.state, each.score) for each in tuned.trials]
-    assert np.array_equal(again.model.fit.theta, tuned.model.fit.theta)
+    assert np.array_equal(again.predict(X), tuned.predict(X))
     assert again.metrics["rmse"] > 100
 
 
@@ -79,26 +78,25 @@ def test_saving_and_plotting(tuned, tmp_path):
 @pytest.mark.parametrize("rows", [13, 150, 6000])
 def test_folds_divide_the_rows_and_each_class(rows):
     made = scorer(rows, classes=2)
-    assert len(made.search_folds) == (5 if rows < 5000 else 1)
-    held = [made.rows(fold)[1] for fold in range(5)]
-    assert sorted(np.concatenate(held)) == list(range(rows))
-    assert np.ptp([made.y[part].sum() for part in held]) <= 1
-    assert not set(made.rows(2)[0]) & set(held[2])
-    assert not {tuple(made.rows(k)[1]) for k in made.search_folds} & {tuple(made.rows(k)[1]) for k in made.fresh_folds}
+    assert len(made.folds) == (5 if rows < 5000 else 1)
+    held = [held for _, held in made.folds]
+    assert len(np.unique(np.concatenate(held))) == rows * len(held) // 5
+    assert np.ptp([made.rows.y[part].sum() for part in held]) <= 1
+    assert not set(made.folds[0][0]) & set(held[0])
 
 
 def test_stages_add_up_to_one_fit_and_the_score_has_no_penalty():
     made = scorer()
-    given = {"epochs": 170, "noise": 0.1, "patience": 200}
-    candidate = Candidate(stack(4, (16, 16), ridge=0.01, dropout=0.1), given, 150)
+    training = defaults.fit(150, {"epochs": 170, "noise": 0.1, "patience": 200, "bins": 4})
+    candidate = Candidate(stack(4, (16, 16), ridge=0.01, dropout=0.1), training, 150)
     folds = [Fold(3)]
     for stage in made.stages:
         assert not folds[0].finished
         folds = made.advance(candidate, folds, stage)
     assert folds[0].finished
-    model, (training, held) = replace(made.model, network=candidate.network), made.rows(3)
-    fit = model.module.fit(made.X, made.y, rows=training, seed=5, **candidate.arguments(model.module))
-    errors = model.with_fit(fit).predict(X[held]) - Y[held]
+    whole, held = made.training(candidate, Fold(3)), made.folds[3][1]
+    errors = fitting.averaged([whole]).predict(X[held]) - Y[held]
+    assert whole.network.inputs == 20
     assert made.score(folds) == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-5)
 
 
@@ -169,6 +167,9 @@ def test_a_study_goes_on_and_survives_a_torn_line(tmp_path):
         ({"seed": 1}, "another seed"),
         ({"space": {"ridge": [0, 1]}}, "another space"),
         ({"patience": 3}, "other options"),
+        ({"bins": 3}, "another space"),
+        ({"hidden": (8, 8)}, "other options"),
+        ({"hidden": None}, "other options"),
     ],
 )
 def test_a_study_for_something_else_is_refused(tmp_path, change, message):
@@ -207,6 +208,10 @@ def test_a_study_serves_one_search_at_a_time(tmp_path):
         ({"batch_size": "many"}, "batch_size"),
         ({"restarts": 0}, "restarts"),
         ({"sample_weight": Y}, "sample_weight"),
+        ({"members": 0}, "members"),
+        ({"bins": -1}, "bins"),
+        ({"groups": "who"}, "for a table"),
+        ({"y": None}, "arrays X and y"),
         ({"X": X[:, 0]}, "rows × inputs"),
         ({"X": X.astype(str)}, "real numbers"),
         ({"y": Y[1:]}, "each of 150 rows"),
@@ -253,6 +258,7 @@ def test_train_reproduces_the_winner_from_its_toml(capsys, tmp_path):
     np.savetxt(tmp_path / "table.csv", np.column_stack([X, Y]), "%.6f", ",", header="a,b,c,d,y", comments="")
     common = tmp_path / "table.csv", "--target", "y"
     options = "--hidden", "4,4", "--trials", 8, "--epochs", 15, "--batch-size", "all", "-o", tmp_path / "model"
+    options += "--members", 1
     assert "fixes it" in run(capsys, "tune", *common, "--space", space, *options)[2]
     shown = "--progress", "--plot", tmp_path / "search.png"
     code, out, err = run(capsys, "tune", *common, "--space", space, *options[2:], *shown)
@@ -287,8 +293,8 @@ def test_a_score_leaves_out_the_penalties(kind):
     if kind == "equations":
         declared = {"shapes": {"x": "4", "W": "1,4"}, "parameters": ["W"], "loss": "half_squared"}
         network = sg.Network.from_equations("f = W @ x", **declared, ridge=1, lasso=1)
-    rows = scorer()
-    (fold,) = rows.advance(Candidate(network, {}, len(X)), [Fold(0)], 1)
-    held = rows.rows(0)[1]
-    errors = replace(rows.model, network=network).module.forward(fold.fit.theta, rows.X[held]) - rows.y[held]
+    made = scorer()
+    (fold,) = made.advance(Candidate(network, {"validation": 0.1}, len(X)), [Fold(0)], 1)
+    inputs, y = made.rows.held(made.folds[0][1], made.rows.X)
+    errors = replace(made.rows.model, network=network).module.forward(fold.team.fits[0].theta, inputs) - y
     assert fold.cost == pytest.approx(np.mean(errors**2) / 2, rel=1e-5)

@@ -1,6 +1,8 @@
-"""Spaces, the candidates that they give, and the choice of a winner."""
+"""Spaces, and the candidates that they give."""
 
-import numpy as np
+import json
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,10 +10,12 @@ from hypothesis import strategies as st
 from symgrad.language import sources
 from symgrad.models.stacks import stack, with_names
 from symgrad.tables.training import defaults
-from symgrad.tuning import playoff, space
+from symgrad.tuning import space
 from symgrad.tuning.candidates import Candidate
 
-FIRST = Candidate(stack(5, (24, 12), dropout=(0.1, 0.2), ridge=(0.1, 0.2, 0.3)), {"batch_size": 32, "patience": 7}, 500)
+GIVEN = {"optimizer": "adamw", "weight_decay": 0.1, "bins": 16, "patience": 7}
+NETWORK = stack(5, (24, 12), dropout=(0.1, 0.2), ridge=(0.1, 0.2, 0.3))
+FIRST = Candidate.of(NETWORK, defaults.fit(500, GIVEN), 500, GIVEN)
 
 
 def drawn(dimensions, data):
@@ -21,7 +25,7 @@ def drawn(dimensions, data):
 
 @given(st.integers(10, 10**8), st.data())
 def test_every_draw_is_within_the_default_space(rows, data):
-    dimensions, ends = space.chosen(None, rows, FIRST, ()), space.default(rows)
+    dimensions, ends = space.chosen(None, replace(FIRST, rows=rows), ()), space.default(rows)
     values = drawn(dimensions, data)
     for name, value in values.items():
         low, high = ends[dimensions[name].key]
@@ -29,13 +33,14 @@ def test_every_draw_is_within_the_default_space(rows, data):
     candidate = FIRST.varied(values)
     depth = values["layers"]
     assert [layer.units for layer in candidate.network.layers] == [values[f"units{k + 1}"] for k in range(depth)] + [1]
-    assert candidate.network.layers[-1].lasso == values["lasso_last"]
-    assert candidate.given == {"patience": 7} | {key: values[key] for key in ("learning_rate", "batch_size", "noise")}
+    assert candidate.network.layers[0].lasso == values["lasso1"]
+    varied = {key: values[key] for key in ("learning_rate", "batch_size", "weight_decay", "bins")}
+    assert candidate.training.items() >= (GIVEN | varied).items()
     assert with_names(candidate.network)[0] == with_names(stack(5, [1] * depth))[0]  # one compilation a depth
 
 
 def test_each_layer_has_settings_of_its_own():
-    names = set(space.chosen(None, 1000, FIRST, ()))
+    names = set(space.chosen(space.default(1000), FIRST, ()))
     assert {f"{key}{k}" for key in ("units", "dropout", "ridge", "lasso") for k in (1, 2, 3)} < names
 
 
@@ -62,12 +67,12 @@ def test_what_a_space_leaves_out_stays_as_it_was():
 
 
 def test_given_options_are_not_varied():
-    names = set(space.chosen(None, 1000, FIRST, space.fixed_by({"hidden", "lasso", "noise", "patience"})))
-    assert names == {"dropout1", "dropout2", "ridge1", "ridge2", "ridge_last", "learning_rate", "batch_size"}
+    names = set(space.chosen(None, FIRST, space.fixed_by({"hidden", "lasso", "noise", "patience", "bins"})))
+    assert names == {"dropout1", "dropout2", "weight_decay", "learning_rate", "batch_size"}
     with pytest.raises(ValueError, match="varies units, and another option fixes it"):
-        space.chosen({"units": [1, 2]}, 1000, FIRST, space.fixed_by({"model"}))
+        space.chosen({"units": [1, 2]}, FIRST, space.fixed_by({"model"}))
     with pytest.raises(ValueError, match="nothing to tune"):
-        space.chosen(None, 1000, FIRST, space.LIMITS)
+        space.chosen(None, FIRST, space.LIMITS)
 
 
 @pytest.mark.parametrize(
@@ -104,14 +109,19 @@ def test_toml_reads_back(tmp_path):
 
 def test_the_rest_of_the_fit_follows_what_is_varied():
     drawn = {"batch_size": 256, "learning_rate": 1e-5}
-    assert Candidate(FIRST.network, {}, 500).varied(drawn).training == defaults.fit(500, drawn)
+    assert Candidate.of(NETWORK, defaults.fit(500, {}), 500, ()).varied(drawn).training == defaults.fit(500, drawn)
 
 
-def test_only_a_clear_lead_unseats_the_default():
-    default = np.array([1.0, 2.0, 3.0, 4.0])
-    steady, erratic = default - [0.1, 0.12, 0.09, 0.1], default - [2.0, -1.0, 1.0, -1.0]
-    assert playoff.winner({0: default, 3: erratic}) == 0
-    assert playoff.winner({0: np.ones(100), 3: np.tile([0.5, 1.1], 50)}) == 0  # repeating folds adds no rows
-    assert playoff.winner({0: default, 3: default}) == 0
-    assert playoff.winner({0: default, 3: erratic, 5: steady, 6: steady + 0.01}) == 5
-    assert playoff.winner({3: erratic, 5: steady}) == 3  # the default diverged
+@given(st.integers(10, 10**8), st.sets(st.sampled_from(["hidden", "dropout", "lasso", "bins", "learning_rate"])))
+def test_suggestions_differ_and_leave_what_is_given(rows, options):
+    first = replace(FIRST, rows=rows)
+    dimensions = space.chosen(None, first, space.fixed_by(options))
+    suggestions = space.suggested(first, dimensions)
+    assert suggestions
+    assert len(set(map(repr, suggestions))) == len(suggestions)
+    assert all(each.keys() == dimensions.keys() for each in suggestions)
+
+
+def test_a_space_is_stored_and_read_back():
+    dimensions = space.chosen({"layers": 2, "ridge": [0, 1], "units": {"choices": [4, 8]}, "bins": [0, 8]}, FIRST, ())
+    assert space.stored(json.loads(json.dumps({name: vars(each) for name, each in dimensions.items()}))) == dimensions

@@ -39,7 +39,9 @@ class Judge:
         if self.rows.validation:
             U = self.rows.validation[0] if training.basis is None else training.basis(self.rows.validation[0])
             return np.mean([forward(U) for forward in forwards], axis=0, dtype=np.float64).reshape(len(U), -1)
-        return self._gathered(zip(forwards, self.divisions), training.U)
+        outputs = self._gathered(zip(forwards, self.divisions), training.U)
+        del training.U  # each network's is as large as the table
+        return outputs
 
     def linear(self) -> np.ndarray:
         """The same from the linear model. Neighbouring members' rows are held out together, to save time."""

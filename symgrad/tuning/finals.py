@@ -1,0 +1,84 @@
+"""The last stage of a search: its best trials are trained as `train` would train them, and averaged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from symgrad.models.model import Model
+from symgrad.runtime.training.lbfgs import one_blas_thread
+from symgrad.tables.training import blending
+from symgrad.tables.training.members import Training
+from symgrad.tuning.scoring import Scorer
+from symgrad.tuning.trials import FAILURES, Trial, cause, ranked
+
+FINALISTS = 6  # beside trial 0, where the rows that their members hold out can tell them apart
+TRUSTED = 3  # where only the search's scores can
+_ENOUGH_ROWS = 500
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Each dict is by trial number."""
+
+    model: Model
+    shares: dict[int, float]  # of the model's answer, largest first
+    scores: dict[int, float]  # on the rows that a finalist's members held out
+    errors: dict[int, str]  # of finalists that diverged
+
+
+def held(scorer: Scorer, trials: list[Trial], alone: bool = False) -> Outcome:
+    """With `alone`, the model is of just one trial."""
+    rows, complete = scorer.rows, ranked(trials)
+    trainings: dict[int, Training] = {}
+    errors: dict[int, str] = {}
+
+    def train(entrants: list[Trial], places: int) -> None:
+        """One that diverges leaves its place to the next."""
+        for trial in entrants:
+            if len(trainings) < places:
+                training = Training(rows, trial.candidate.network, trial.candidate.training)
+                try:
+                    training.run()
+                except FAILURES as error:
+                    errors[trial.number] = cause(error)
+                else:
+                    trainings[trial.number] = training
+                    del training.U  # each finalist's would be as large as the table
+
+    with one_blas_thread():
+        start = next((k for k, trial in enumerate(complete) if not trial.number), len(complete))
+        if (
+            complete
+            and not alone
+            and _can_tell(Training(rows, complete[0].candidate.network, complete[0].candidate.training))
+        ):
+            train(complete[start : start + 1], 1)
+            train(complete[:start] + complete[start + 1 :], 1 + FINALISTS)
+        else:
+            # A poor finalist would keep its share, so one that scored below trial 0 is only a last resort.
+            train(complete[: start + 1], 1 if alone else TRUSTED)
+            train(complete[start + 1 :], 1)
+        if not trainings:
+            first = next(error for error in (*errors.values(), *(trial.error for trial in trials)) if error)
+            raise FloatingPointError(f"no trial finished; the first to fail said: {first}")
+        finalists = list(trainings.values())
+        model = blending.blended(finalists, bool(finalists[0].arguments.get("linear")))
+        numbers = {id(training.fits[0]): number for number, training in trainings.items()}
+        shares = {numbers[id(team.fits[0])]: team.share for team in model.parts.teams}
+        return Outcome(model, shares, _scores(scorer, trainings), errors)
+
+
+def _can_tell(training: Training) -> bool:
+    rows = training.rows
+    count = len(
+        rows.validation[0] if rows.validation else np.unique(np.hstack([held for _, held in training.divisions]))
+    )
+    return blending.can_judge(training.model) and count >= min(_ENOUGH_ROWS, max(30, len(rows.X) / 2))
+
+
+def _scores(scorer: Scorer, trainings: dict[int, Training]) -> dict[int, float]:
+    first = next(iter(trainings.values()))
+    if len(trainings) == 1 or not _can_tell(first):
+        return {}
+    judge = blending.Judge(first)
+    return {number: scorer.unit * judge.error(judge.networks(each)) for number, each in trainings.items()}

@@ -1,0 +1,77 @@
+"""Studies of version 1 go on. Mend the code, never these files, which that version made with `MADE_BY` and two trials."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import symgrad as sg
+from symgrad.tuning import journal, purposes
+
+DATA = Path(__file__).parents[1] / "data"
+X = np.random.default_rng(0).normal(size=(150, 4))
+Y = 50 + 10 * np.sin(2 * X[:, 0]) + 5 * X[:, 1]
+HITTERS = {"X": DATA / "Hitters.csv", "y": "Salary"}
+SPACE = {"layers": 2, "units": {"choices": [16, 32]}, "ridge": [0, 0.1], "lasso": [0, 0.01]}
+MADE_BY = {
+    "table": HITTERS,
+    "space": HITTERS | {"space": SPACE, "epochs": 20, "validation": 0.2},
+    "fixed": HITTERS | {"hidden": (16, 16), "ridge": 0.01, "batch_size": "all", "optimizer": "rmsprop", "epochs": 20},
+    "own": HITTERS | {"model": "N-H:relu-G:relu-1", "loss": "half_squared", "epochs": 5},
+    "arrays": {"X": X, "y": Y, "epochs": 20, "validation": (X[:30], Y[:30]), "betas": (0.8, 0.9)},
+}
+
+
+def copied(name, folder):
+    return Path(shutil.copy(DATA / f"version1-{name}.study", folder))
+
+
+@pytest.mark.parametrize(
+    "name", [name if name == "space" else pytest.param(name, marks=pytest.mark.slow) for name in MADE_BY]
+)
+def test_the_same_command_goes_on(tmp_path, name):
+    study = copied(name, tmp_path)
+    before, (network, training) = study.read_text(), journal.purpose_of(study)[purposes.FIRST]
+    tuned = sg.tune(**MADE_BY[name], trials=3, study=study)
+    assert study.read_text().startswith(before)
+    assert study.read_text().count("\n") == 2 + 3
+    assert all(repr(trial.score) in before for trial in tuned.trials[:2])
+    assert tuned.trials[0].candidate.network.layers[0].units == network["layers"][0]["units"]
+    assert tuned.trials[0].candidate.training.items() >= training.items()
+    for trial in tuned.trials:
+        assert trial.candidate.training.keys() - training.keys() <= {"members", "linear", "noise", "validation"}
+    assert tuned.model.members > 1
+    assert all(team.basis is None for team in tuned.model.parts.teams)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("table", {"seed": 1}, "another seed"),
+        ("table", {"ignore": ["Hits"]}, "other data"),
+        ("table", {"space": SPACE}, "another space"),
+        ("table", {"hidden": (64, 64)}, "another space"),
+        ("table", {"bins": 16}, "other options"),
+        ("table", {"activation": "tanh"}, "other options"),
+        ("table", {"optimizer": "adamw"}, "other options"),
+        ("space", {"epochs": 21}, "other options"),
+        ("fixed", {"ridge": 0.02}, "other options"),
+        ("fixed", {"hidden": (16, 8)}, "other options"),
+        ("own", {"model": "N-64:relu-G:relu-1"}, "other options"),
+        ("arrays", {"validation": (X[:31], Y[:31])}, "other data"),
+    ],
+)
+def test_what_contradicts_a_study_is_refused(tmp_path, name, change, message):
+    with pytest.raises(ValueError, match=f"was made for {message}"):
+        sg.tune(**MADE_BY[name] | change, trials=2, study=copied(name, tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [('"low"', '"least"'), ('"on_plateau"', '"callback"'), ('"units":128', '"units":[]')]
+)
+def test_a_damaged_purpose_is_refused(tmp_path, old, new):
+    study = copied("table", tmp_path)
+    study.write_text(study.read_text().replace(old, new, 1))
+    with pytest.raises(ValueError, match="damaged"):
+        sg.tune(**HITTERS, trials=2, study=study)
