@@ -48,7 +48,8 @@ def start_of(
     kept, tested = splits.holdout(test, seed)
     scaling = Scaling.learn(X, kept)
     known: Any = SimpleNamespace(X=scaling.apply(X[kept]), y=y[kept], classes=count)  # as much as defaults need
-    network = stack(X.shape[1], classes=count, **defaults.network(known, fit.get("optimizer")) | design)
+    usual = defaults.network(known, fit.get("optimizer"), design.get("hidden"))
+    network = stack(X.shape[1], classes=count, **usual | design)
     model = replace(Model.prepare(network, X, y, rows=kept, classes=classes, inputs=scaling), features=features)
 
     amounts, own_rows = np.arange(X.shape[1]), validation(fit.get("validation"), model)

@@ -36,7 +36,7 @@ class Candidate:
 
     def settings(self, depth: int) -> dict[str, Any]:
         """What a search could vary, by name, for up to `depth` hidden layers. Further layers repeat the last."""
-        values: dict[str, Any] = {"noise": 0.0, "bins": 0}
+        values: dict[str, Any] = {"noise": 0.0, "bins": 0, "weight_decay": 0.0}
         values |= {name: self.training[name] for name in OF_THE_FIT if name in self.training}
         if self.is_dense:
             *hidden, last = self.network.layers
@@ -51,6 +51,8 @@ class Candidate:
         training = {name: value for name, value in self.training.items() if name not in self.following}
         training |= {name: values[name] for name in OF_THE_FIT if name in values}
         training |= {name: value for name, value in defaults.fit(self.rows, training).items() if name in self.following}
+        if "weight_decay" in values and "optimizer" not in training:
+            training |= {"optimizer": "adamw"}  # which is adam, where the decay is 0
         if not self.is_dense:
             return replace(self, training=training)
 

@@ -37,7 +37,11 @@ _PENALTY_SPAN = 1e3  # a penalty from 0 is either 0 or within this factor of its
 
 # Each is among the best on some of the tables that benchmarks/real_tables.py chooses on. The lasso is times the rows.
 _SUGGESTED = ("layers", "units", "dropout", "lasso", "weight_decay", "bins", "learning_rate")
-SUGGESTIONS = ((2, 64, 0, 2, 0.1, 16, 0.004),)
+SUGGESTIONS = (
+    (2, 64, 0.1, 2, 0.1, 16, 0.004),
+    (2, 64, 0, 0, 0.1, 48, 0.004),
+    (3, 64, 0, 1, 0.1, 1, 0.004),
+)
 
 
 @dataclass(frozen=True)
@@ -168,7 +172,7 @@ def chosen(space: Any, first: Candidate, fixed: Collection[str]) -> Dimensions:
         fixed |= {*OF_THE_NETWORK, "bins"}
     elif len(first.network.layers) == 1:
         fixed |= {"layers", "units", "dropout"}
-    decays = training.get("optimizer") == "adamw"
+    decays = training.get("optimizer", "adamw") == "adamw"
     if space is None:
         # Weight decay does the work of ridge. Noise seldom helps, and is tried only where little else can be.
         fixed.add("ridge" if decays else "weight_decay")

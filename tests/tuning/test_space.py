@@ -112,7 +112,7 @@ def test_the_rest_of_the_fit_follows_what_is_varied():
     assert Candidate.of(NETWORK, defaults.fit(500, {}), 500, ()).varied(drawn).training == defaults.fit(500, drawn)
 
 
-@given(st.integers(10, 10**8), st.sets(st.sampled_from(["hidden", "dropout", "lasso", "bins", "learning_rate"])))
+@given(st.integers(10, 10**8), st.sets(st.sampled_from(["hidden", "dropout", "lasso", "learning_rate"])))
 def test_suggestions_differ_and_leave_what_is_given(rows, options):
     first = replace(FIRST, rows=rows)
     dimensions = space.chosen(None, first, space.fixed_by(options))

@@ -16,6 +16,7 @@ from symgrad.tables.training.splits import Pair
 
 _GAIN = 0.01  # of the error, for which the linear model is worth its unbounded answers
 _FEWEST_ROWS = 10
+MOST_NETWORKS = 4  # with a share, since each adds its members to the file and to every prediction
 _CELLS = 2**24  # that the linear model's trials may pass over, if there are several
 
 
@@ -139,6 +140,7 @@ def _shares(outputs: np.ndarray, error: Callable[[np.ndarray], float], steps: in
     """Add whichever network most lowers the average's error, again and again. Whole steps resist overfitting."""
     counts, total = np.zeros(len(outputs)), np.zeros(outputs.shape[1:])
     for step in range(1, 1 + steps if len(outputs) > 1 else 2):
-        best = min(range(len(outputs)), key=lambda k: error((total + outputs[k]) / step))
+        open_to = range(len(outputs)) if np.count_nonzero(counts) < MOST_NETWORKS else np.flatnonzero(counts)
+        best = min(open_to, key=lambda k: error((total + outputs[k]) / step))
         counts[best], total = counts[best] + 1, total + outputs[best]
     return counts / counts.sum()
