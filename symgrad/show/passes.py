@@ -19,20 +19,17 @@ from symgrad.language import translate
 from symgrad.language.graph import Graph, Trainable
 from symgrad.show import loops
 from symgrad.show.doubts import without_doubts
-from symgrad.show.notation import sides, tree
 from symgrad.show.notation.arrays import Arrays
 from symgrad.show.notation.folding import Definition, Folder, axes, copied, length, reads
 from symgrad.show.notation.tree import Node
-from symgrad.show.simplifying.jacobians import with_jacobian
-from symgrad.show.simplifying.normalising import with_means, without_lone_sums
+from symgrad.show.simplifying import stages
+from symgrad.show.simplifying.jacobians import in_matrix_form, with_jacobian
 from symgrad.show.simplifying.simplifier import Simplifier
 
 # A hidden step that names more values than this keeps a line to itself. It also stops nesting from growing without end.
 LONGEST = 40
 # A gradient is also shown with no bars in it, if that makes it no longer than this.
 _SHORT = 14
-# A side that only leads to a shorter one is left out if it is longer than this.
-_LONGEST_STAGE = 24
 
 
 class Passes:
@@ -97,29 +94,15 @@ class Passes:
 
     def _simplify(self, properties: Mapping[str, str]) -> None:
         """Tidy the backward lines, and find the `stages` that follow the first side of each line."""
-        forward, stable = self.program.shapes, self.stabilised
-        spellings = self._spellings()
-        self.simplifier = simplifier = Simplifier(self.forward, spellings, self.shapes, properties)
-        self.compact = simplifier.compact(self.lines)
-        for each in simplifier.normalisations:
-            names = [*each.between, each.result]
-            self.lines |= {name: replace(self.lines[name], value=with_means(self.lines[name].value)) for name in names}
-            names += [line.name for line in self.forward if each.result in reads(line.value)]
-            read = [read for name in names for read in reads(self.lines[name].value)]
-            self.shapes.broadcast.update(names, map(bar, read))
+        self.simplifier = Simplifier(self.forward, self._spellings(), self.shapes, properties)
+        self.compact = self.simplifier.compact(self.lines)
+        self.lines |= stages.around_statistics(self.lines, self.simplifier)
         for name, line in self.lines.items():
-            if name in forward:
-                self.stages[name] = [stable[name]] if name in stable else []
-                continue
-            line = replace(line, value=without_lone_sums(line.value)) if name in self.shapes.broadcast else line
-            first = simplifier.tidied(simplifier.totalled(line) if name in self.compact else line)
-            second = simplifier.tidied(stable[name]) if name in stable else first
-            second = self.compact.get(name) or simplifier.totalled(second)
-            *way, last = dict.fromkeys([first, second, simplifier.assuming(second)])
-            if name in self.compact or last.symmetric:
-                own = name.removesuffix(bar("")) in last.symmetric
-                way = [side for side in way if length(side.value) <= _LONGEST_STAGE and not own]
-            self.lines[name], *self.stages[name] = *way, last
+            stable = self.stabilised.get(name)
+            if name in self.program.shapes:
+                self.stages[name] = [stable] if stable else []
+            else:
+                self.lines[name], *self.stages[name] = stages.of(line, stable, self.compact.get(name), self.simplifier)
         self.forward = [self.lines[line.name] for line in self.forward]
         self.shapes.mixed = set(self.jacobians)
 
@@ -131,17 +114,12 @@ class Passes:
     def jacobians(self) -> dict[str, Definition]:
         """The lines that come through a softmax, with its Jacobian formed."""
         own = (line for name, line in self.lines.items() if name not in self.program.shapes)
-        found = ((line, with_jacobian(line.value)) for line in own if self.shapes.loops.keys().isdisjoint([line.name]))
+        found = ((line, with_jacobian(line.value)) for line in own if line.name not in self.shapes.loops)
         return {line.name: replace(line, value=value) for line, value in found if value != line.value}
 
     def through_jacobian(self, name: str) -> tuple[Node, Node] | None:
         """The two sides of such a line in matrix form, for the whole array or else for one row."""
-        for subscripts in (0, 1) if name in self.jacobians else ():
-            left, right = sides.of(self.jacobians[name], self.shapes, "matrix", subscripts)
-            sums = (part for part in right.walk() if part.op == "add")
-            if any([tree.scaled(term)[1].op for term in each.args] == ["diag", "product"] for each in sums):
-                return left, right
-        return None
+        return in_matrix_form(self.jacobians[name], self.shapes) if name in self.jacobians else None
 
     @cached_property
     def shortcuts(self) -> dict[str, Definition]:

@@ -21,6 +21,7 @@ from symgrad.show.passes import Passes
 
 _TWO_SIDES = prose("Where a line has two sides, the second is the one that is computed, as it is more stable.")
 _SHORTCUT = prose("Where a bar's side skips a link of the chain, the compiled code does too, as that is more stable.")
+_MIRRORED = prose("A symmetric input's bar is symmetric too: each entry is the mean of its own slope and its mirror's.")
 _COMPACT = prose("The last side of a normalised array's bar has the bars of its statistics written out and gathered.")
 
 
@@ -66,10 +67,19 @@ class SectionWriter:
         given = [
             part for name in passes.program.inputs for part in (", ", self.name(name), "\u00a0(", self.shape(name), ")")
         ]
-        blocks: list[Line | Prose] = [prose("Given: ", *given[1:], ".")] if given else []
+        blocks: list[Line | Prose] = [prose("Given: ", *given[1:], ".", *self._declared())] if given else []
         blocks += self.blocks(passes.forward)
         two_sided = any(isinstance(block, Line) and len(block.rights) > 1 for block in blocks)
         return Section("Forward pass", (*blocks, *[_TWO_SIDES] * two_sided))
+
+    def _declared(self) -> Iterator[str | Box]:
+        for name, own in self.passes.properties.items():
+            if name in self.passes.program.inputs:
+                yield from (" ", self.name(name), f" {self._phrase(name, own)}.")
+
+    def _phrase(self, name: str, declared: str) -> str:
+        by_rows = PROPERTIES[declared].axes == 1 and len(self.passes.shapes[name]) > 1
+        return PROPERTIES[declared].phrase + " in each row" * by_rows
 
     def blocks(self, lines: Iterable[Definition], chain: Chain | None = None) -> Iterator[Line | Prose]:
         run = self.passes.in_order(lines, self.form)
@@ -102,7 +112,7 @@ class SectionWriter:
         words = [
             part
             for name, own in line.assumes
-            for part in (Atom(" and ", "prose"), self.name(name), Atom(f" {PROPERTIES[own].phrase}", "prose"))
+            for part in (Atom(" and ", "prose"), self.name(name), Atom(f" {self._phrase(name, own)}", "prose"))
         ]
         return [row(Atom("as ", "prose"), *words[1:])] if words else []
 
@@ -115,7 +125,7 @@ class SectionWriter:
             return [self.line(left, [*chain.working(line, sides.lettered(line, shapes)), *rights], notes)]
         # A batch has a Jacobian for each row, and so a line for one row.
         own, formed = self.passes.through_jacobian(line.name) or (left, None)
-        if own != left:
+        if formed and own != left:
             return [self.line(own, [formed]), self.line(left, rights, notes)]
         return [self.line(left, [formed, *rights] if formed else rights, notes)]
 
@@ -141,6 +151,7 @@ class SectionWriter:
                 )
             )
         blocks += self.blocks(passes.backward, chain)
+        blocks += [_MIRRORED] * any(passes.properties.get(name) == "symmetric" for name in passes.program.wrt)
         blocks += [_SHORTCUT] * any(
             line.name in passes.stabilised and line.name in passes.shortcuts for line in passes.backward
         )

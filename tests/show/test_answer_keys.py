@@ -163,9 +163,8 @@ def test_a_property_is_noted_where_it_is_used_and_nowhere_else():
     assert [" ".join(line.split()) for line in noted] == ["= y − t K × 1 as t sums to 1"]
     assert "y − t" not in sides(str(sg.derive(graph(SOFTMAX, "a=K t=K"))))
     assert "as A is symmetric" in str(sg.derive(graph("c = x @ A @ x", "x=N A=N,N:symmetric"), "hessian"))
-    assert (
-        "symmetric" not in str(sg.derive(graph("c = x @ A @ y", "x=N y=N A=N,N:symmetric", "x"))).split("Backward")[1]
-    )
+    page = str(sg.derive(graph("c = x @ A @ y", "x=N y=N A=N,N:symmetric", "x")))
+    assert "A is symmetric." in page and "as A" not in page
 
 
 @pytest.mark.parametrize("factor", ["i", "x[i]", "(1 if i > 0 else 0)"])

@@ -9,6 +9,7 @@ import sympy as sp
 
 from symgrad.ir.equations import Shape
 from symgrad.show.notation import tree
+from symgrad.show.notation.arithmetic import Arithmetic
 from symgrad.show.notation.boxes import (
     COMMA,
     MINUS,
@@ -37,10 +38,8 @@ from symgrad.show.notation.symbols import (
     SUM,
     Placed,
     beside,
-    fraction,
     function,
     held,
-    is_plain_fraction,
     name,
     number,
     partial,
@@ -62,7 +61,7 @@ _CALLED = ("call", "function", "softmax", "reshape", "flip", "cumsum", "pad")
 _BIG = {"sum": Atom("Σ", "big"), "prod": Atom("Π", "big")}
 
 
-class Typesetter:
+class Typesetter(Arithmetic):
     """`names`, `settings` and `signs` override how some arrays, some sizes and rates, and the `SIGNS` are written."""
 
     def __init__(
@@ -73,9 +72,6 @@ class Typesetter:
     ) -> None:
         self.names, self.signs = names or {}, {**SIGNS, **(signs or {})}
         self.settings = self.names if settings is None else settings
-
-    def box(self, node: Node, tightness: int = CONDITION) -> Box:
-        return held(self.placed(node), tightness)
 
     def scalar(self, expr: sp.Expr) -> Box:
         return self.box(IndexForm().node(expr))
@@ -233,88 +229,6 @@ class Typesetter:
             return Script(marked.base, marked.below, above) if marked.below or above else marked.base
         return script(self.box(node, POWER if node.op in _CALLED else ATOM), above=TRANSPOSE)
 
-    def _sum(self, terms: Sequence[Node]) -> Box:
-        items = [self.box(terms[0], SUM)]
-        for term in terms[1:]:
-            negative = tree.factors(term)[0] < 0
-            size = tree.times(tree.number(-1), term) if negative else term
-            items += [Atom("−" if negative else "+", "binary"), self.box(size, BIG)]
-        return row(*items)
-
-    def _power(self, base: Node, exponent: Node) -> Placed:
-        if exponent == tree.number(sp.S.Half):
-            return Built("root", (self.box(base),), row(Atom("√", "mark"), self.box(base, ATOM))), POWER
-        if base.rank == 2 and base.op == "symbol" and exponent == tree.number(2):
-            return self._multiplied(sp.S.One, [base, base])
-        low = self.box(base, POWER if base.op == "call" else ATOM)
-        high = self.box(exponent)
-        if exponent.op == "number" and exponent.label.is_Rational and 1 < exponent.label.q < 5:
-            high = row(Atom(str(exponent.label.p), "number"), Atom("/", "mark"), Atom(str(exponent.label.q), "number"))
-        if base.rank == 2:  # A² would be AA
-            high = row(Atom("⊙", "mark"), high if isinstance(high, Atom) else Fence(high))
-        return script(
-            Fence(low) if isinstance(low, Script) and low.above else low, above=high
-        ), HADAMARD if exponent.rank else POWER
-
-    def _times(self, node: Node) -> Placed:
-        coefficient, rest = tree.factors(node)
-        if coefficient == 0:
-            return Atom("0", "bold" if node.rank else "number"), ATOM
-        if coefficient == -1 and len(rest) == 1 and rest[0].op == "add" and _has_weights(rest[0]):
-            return self._sum([tree.times(tree.number(-1), term) for term in rest[0].args]), SUM
-        if coefficient < 0:
-            return row(MINUS, self.box(tree.times(tree.number(-1), node), BIG)), SUM
-        above = [factor for factor in rest if not tree.is_reciprocal(factor)]
-        below = [tree.reciprocal(factor) for factor in rest if tree.is_reciprocal(factor)]
-        scalars, arrays = [f for f in below if not f.rank], [f for f in below if f.rank]
-        if (
-            not scalars
-            and is_plain_fraction(coefficient)
-            and above
-            and not arrays
-            and above[-1].op not in ("over", "range")
-        ):
-            return fraction(self._multiplied(sp.S(coefficient.p), above), number(sp.S(coefficient.q)))
-        if not scalars:
-            return self._multiplied(coefficient, above, arrays)
-        top, bottom = (coefficient, 1) if coefficient.is_Float or coefficient.q > 9 else (coefficient.p, coefficient.q)
-        # Sums and long products stand beside the fraction, as in (1/N) Σ.
-        after = [f for f in above if f.op in ("over", "range")]
-        if not after:
-            return fraction(self._multiplied(sp.S(top), above, arrays), self._multiplied(sp.S(bottom), scalars))
-        front = [f for f in above if f not in after]
-        scale = held(fraction(self._multiplied(sp.S(top), front), self._multiplied(sp.S(bottom), scalars)), PRODUCT)
-        return row(scale, SPACE, self._multiplied(sp.S.One, after)[0]), BIG
-
-    def _multiplied(self, coefficient: sp.Expr, factors: Sequence[Node], divisors: Sequence[Node] = ()) -> Placed:
-        arrays = [factor for factor in factors if factor.rank]
-        if (
-            arrays
-            and not divisors
-            and (means := [f for f in factors if f.op == "reduce" and f.label == ("mean", None)])
-        ):
-            first = self._multiplied(coefficient, [factor for factor in factors if factor not in means])
-            return joined([held(first, PRODUCT), *map(self.box, means)], Atom("·", "mark")), PRODUCT
-        scalars = [factor for factor in factors if not factor.rank]
-        if coefficient != 1 or not factors:
-            scalars.insert(0, tree.number(coefficient))
-        if len(scalars) + len(arrays) == 1 and not divisors:
-            return self.placed([*scalars, *arrays][0])
-        several = len(arrays) + len(divisors) > 1 or bool(divisors)
-        # A sum may end a product without brackets; a scalar such as xᵀy needs them before an array.
-        open_ended = not arrays and not divisors and scalars[-1].op in ("over", "range")
-        boxes = [self.box(f, POWER if f.op == "product" and len(factors) > 1 else PRODUCT) for f in scalars]
-        if open_ended:
-            boxes[-1] = self.box(scalars[-1])
-        if len(arrays) == 1 and arrays[0].op == "kron" and not divisors:  # 2A ⊗ B needs no brackets
-            return beside([*boxes, self.box(arrays[0])], False), HADAMARD
-        if arrays:
-            boxes.append(joined((self.box(f, POWER if several else PRODUCT) for f in arrays), Atom("⊙", "binary")))
-        box = beside(boxes, not arrays and any(map(_has_entries, factors)))
-        if divisors:
-            return row(box, Atom("⊘", "binary"), self.box(tree.times(*divisors), POWER)), HADAMARD
-        return box, BIG if open_ended else HADAMARD if several else PRODUCT
-
     def _cases(self, args: Sequence[Node]) -> Box:
         parts = [
             row(Atom("if ", "prose"), self.box(arg)) if place % 2 else self.box(arg) for place, arg in enumerate(args)
@@ -322,15 +236,6 @@ class Typesetter:
         flat = [row(value, SPACE, condition) for value, condition in zip(parts[::2], parts[1::2])]
         line = Fence(joined([*flat, parts[-1]], Atom(", else ", "prose")))
         return Built("cases", (*parts, Atom("otherwise", "prose")), line)
-
-
-def _has_weights(total: Node) -> bool:
-    """−2a − 3b reads better than −(2a + 3b)."""
-    return all(tree.factors(term)[0] > 1 and term.op != "number" for term in total.args)
-
-
-def _has_entries(node: Node) -> bool:
-    return node.op in ("entry", "partial") or (not node.rank and any(map(_has_entries, node.args)))
 
 
 def _picks_row(node: Node) -> bool:

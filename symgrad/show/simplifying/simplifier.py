@@ -111,7 +111,7 @@ class Simplifier:
 
     def compact(self, bars: Mapping[str, Definition]) -> dict[str, Definition]:
         """The compact form of each normalised array's bar."""
-        found = {}
+        found: dict[str, Definition] = {}
         for each in self.normalisations:
             name = bar(each.source)
             if name in bars.keys() - found and (value := normalising.compact(each, self.facts, bars)) is not None:
