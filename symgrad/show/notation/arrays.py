@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import sympy as sp
@@ -53,6 +53,11 @@ class Arrays(dict[str, Shape]):
         self.broadcast: set[str] = set()
         self.mixed: set[str] = set()
         self.symmetric: frozenset[str] = frozenset()
+
+    @cached_property
+    def stems(self) -> set[str]:
+        """What no index may be called: the names, and the v of v_c."""
+        return {*self, *(name.partition("_")[0] for name in self)}
 
     def assuming(self, symmetric: frozenset[str]) -> Arrays:
         arrays = copy(self) if symmetric else self

@@ -45,7 +45,7 @@ class Lettering(Form):
                 *self.letters.values(),
                 *(getattr(other.size, "name", "") for other in (index, *self.letters)),
             }
-            self.letters[index] = next(c for c in pool if c not in used and c not in self.shapes)
+            self.letters[index] = next(c for c in pool if c not in used and c not in self.shapes.stems)
 
     def within(self, indices: Iterable[Index]) -> Self:
         inner = type(self)(self.shapes, self.letters, self.taken)
