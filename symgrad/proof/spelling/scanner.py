@@ -126,7 +126,7 @@ class Scanner:
     def _first(self, at: int, begins: bool) -> tuple[int, Word] | None:
         mode, letter = bool(self.in_subscript), self.text[at : at + 1]
         choices = list(self.vocabulary.words(self.text, at, loose=not mode))
-        if letter.isalpha() and (mode or letter in self._letters):
+        if letter.isalpha() and (mode or letter in self._letters) and not self.text.startswith("_", at + 1):
             choices.append((at + 1, Word("index", letter)))
         for end, word in choices:
             if word.kind == "function":
@@ -167,7 +167,7 @@ class Scanner:
         name = self.text[start : self.at]
         if name.startswith("__"):
             raise self.typed.error("this cannot be a name", start, self.at)
-        self.unknown.append(name)
+        self.unknown.append(name + "_" * self.text.startswith("_", self.at))
         return self.made(ast.Name(unicodedata.normalize("NFC", name)), start)
 
 

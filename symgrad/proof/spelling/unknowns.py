@@ -46,7 +46,7 @@ class Unknowns:
             return
         size = (alone or unknown)[0]
         slope = gap.coeff(size)
-        value = sp.cancel(-(gap - slope * size).expand() / slope) if slope != 0 else size
+        value = sp.cancel(-(gap - slope * size).expand() / slope) if slope != 0 else _root(gap, size)
         if (len(unknown) > 1 and not alone) or value.has(size):
             self._waiting.append((one, other))
         elif sp.fraction(value)[1] == 1 and not value.is_nonpositive:
@@ -82,3 +82,10 @@ class Unknowns:
         for node in ast.walk(tree):  # it stands nowhere in what was typed
             vars(node).pop("col_offset", None)
         return tree
+
+
+def _root(gap: sp.Expr, size: sp.Symbol) -> sp.Expr:
+    """The size at which the gap is 0, if it has only the size's square, as flatten(I) does. Otherwise the size."""
+    weight = gap.coeff(size, 2)
+    root = sp.sqrt(sp.factor(size**2 - gap / weight)) if weight != 0 else size
+    return root if root.is_integer else size
