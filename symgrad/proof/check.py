@@ -16,6 +16,7 @@ from symgrad.proof.hints.evidence import Evidence
 from symgrad.proof.judging import Misfit, judged
 from symgrad.proof.question import Question
 from symgrad.proof.report import Check, Verdict, checked_kind
+from symgrad.proof.spelling.scanner import VALUES
 from symgrad.proof.working import defines, lines_of
 
 
@@ -60,18 +61,23 @@ def _of_line(model: Any, wrt: Any, formula: str, kind: str, declaring: Declaring
         question = Question(model, wrt, formula) if plain else BlockQuestion(model, wrt, formula, kind)
         if wrt is None and not question.line.subject and defines(formula) == question.shown(question.name):
             raise ValueError(f"the left side is {defines(formula)} itself; its gradient is {bar(defines(formula))}")
-        verdicts = []
-        for number in range(count := len(question.line.sides)):
-            verdicts.append(_verdict(question.side(number), declaring))
-            if not verdicts[-1]:
-                return (
-                    _among_sides(verdicts[-1], f"This is side {number + 1} of {count}.") if count > 1 else verdicts[-1]
-                )
-        method = "proved" if all(verdict.method == "proved" for verdict in verdicts) else "numerical"
-        others = f"Each of the {count} sides is right{', by proof' * (method == 'proved')}."
-        return replace(_among_sides(verdicts[-1], others), method=method) if count > 1 else verdicts[-1]
+        return _of_sides(question, declaring)
     except RecursionError:
         raise ValueError("this formula is nested too deeply") from None
+
+
+def _of_sides(question: Question, declaring: Declaring) -> Verdict:
+    """A chain a = b = c is right if each side is. Otherwise the first that is wrong gives the verdict."""
+    sides, verdicts = question.line.sides, []
+    if len(sides) == 1:
+        return _verdict(question, declaring)
+    for number, side in enumerate(sides):
+        verdicts.append(_verdict(question.side(number), declaring))
+        if not verdicts[-1]:
+            values = f" It has only numbers: {VALUES}." * (number > 0 and not side.has_names)
+            return _among_sides(verdicts[-1], f"This is side {number + 1} of {len(sides)}.{values}")
+    method: Any = "proved" if all(verdict.method == "proved" for verdict in verdicts) else "numerical"
+    return replace(_among_sides(verdicts[-1], f"Each of the {len(sides)} sides is right. The last:"), method=method)
 
 
 def _among_sides(verdict: Verdict, sentence: str) -> Verdict:

@@ -152,7 +152,10 @@ class Question:
         zero = isinstance(tree, ast.Constant) and tree.value == 0  # as in print, a bare 0 has any shape
         body = entry("_given", *self.indices, *([] if zero else self._places(given, axes)))
         body *= self.target.exists(self.context.shapes[self.name])
-        return (*program.steps[len(self.context.steps) :], Equation(ANSWER, (*self.indices, *axes), (Term(body),)))
+        return (
+            *map(self.line.inlined, program.steps[len(self.context.steps) :]),
+            Equation(ANSWER, (*self.indices, *axes), (Term(body),)),
+        )
 
     def _places(self, given: Shape, axes: Sequence[Index]) -> list[Any]:
         """Where a formula of the shape `given` has the entry at these `axes`."""

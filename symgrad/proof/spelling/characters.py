@@ -31,7 +31,7 @@ _ACCENTS = {word: mark for mark, word in latex.ACCENTS.items()} | {"bar": MACRON
 _ACCENTS |= {"widehat": _ACCENTS["hat"], "widetilde": _ACCENTS["tilde"]}
 _FONTS = re.compile(r"math(rm|it|bf|sf|tt|bb|cal)|text(rm|it|bf)?|operatorname|boldsymbol|bm")
 _COMMAND = re.compile(r"\\(?:penalty\d+|([A-Za-z]+)|(.))", re.DOTALL)
-_MARGIN = re.compile(r"\\qquad\s*\\left\[.*")
+_MARGIN = re.compile(r"\\qquad\s*(\\left\[.*\\right\]|\(.*(\\times|scalar).*\))(?=[\s$]*($|\n))")
 _UNSAID = re.compile(r"\s*(\\text\{\s*)?(if|otherwise|else)\b")
 _SPACES = re.compile(r"\s*")
 _ALIKE = {"−": "-", "–": "-", "\u0305": MACRON, "′": "'", "’": "'", "″": "''", "⊤": "ᵀ", "⋅": "·", "∙": "·", "∘": "⊙"}
@@ -130,6 +130,8 @@ class _Converter:
             return inner if alone else self._braced(inner, start)
         self.at += 1
         if sign == "&" and self.is_latex:
+            if self.rows[-1:] == [";"]:
+                return self._as(",", start)
             asks = self.rows[-1:] == [", else "] and not _UNSAID.match(self.text, self.at)
             return self._as(" if " if asks else " ", start)
         if sign not in self.kept:
@@ -215,6 +217,11 @@ class _Converter:
                 if kind == "cases":
                     self.rows = [*self.rows, ", else "] if word == "begin" else self.rows[:-1]
                     return self._as("(" if word == "begin" else ")", start)
+                if kind in ("array", "matrix", "bmatrix", "pmatrix"):
+                    self.rows = [*self.rows, ";"] if word == "begin" else self.rows[:-1]
+                    if (word, kind) == ("begin", "array"):
+                        self._argument()
+                    return self._as("[" if word == "begin" else ";]", start)
                 if kind.rstrip("*") in ("aligned", "align", "equation", "split"):
                     return []
             case "hphantom":

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from symgrad.calculus import higher
-from symgrad.ir.equations import Program, Step, needed
+from symgrad.ir.equations import Equation, Program, Step, entries, needed
 from symgrad.ir.loops import in_turns
 from symgrad.ir.properties import while_varying
-from symgrad.ir.rewriting import only_needed
+from symgrad.ir.rewriting import at, only_needed, substituted
+
+_MOST_VALUES = 4  # in a step that is written out
 
 
 def block(program: Program, of: str, names: Sequence[str], fresh: higher.Fresh) -> tuple[list[Step], str]:
@@ -55,6 +57,23 @@ def partial(program: Program, of: str, by: str, fresh: higher.Fresh) -> tuple[li
     cut = Program(inputs, (*inner, own), (by,), properties=properties, demands=program.demands)
     more, found = higher.jacobian(cut, own.name, [by], fresh)
     return [own, *more], found[by]
+
+
+def folded(steps: Sequence[Step]) -> list[Step]:
+    """The steps that the last needs, once each that has no sum is written out where it is read."""
+    done: list[Step] = []
+    looped = in_turns(steps)
+    for step in steps:
+        done.append(with_written_out(step, [each for each in done if each.name not in looped]))
+    return only_needed(done, [done[-1].name])
+
+
+def with_written_out(step: Step, others: Sequence[Step]) -> Step:
+    plain = {o.name: o for o in others if isinstance(o, Equation) and o.reduce == "sum" and o.elementwise is not None}
+    short = {name: other for name, other in plain.items() if len(entries(other.elementwise)) <= _MOST_VALUES}
+    return (
+        substituted(step, short, lambda name, places: at(short[name], places)) if isinstance(step, Equation) else step
+    )
 
 
 def borrowed(

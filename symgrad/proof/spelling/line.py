@@ -25,6 +25,7 @@ from symgrad.show.training import free_name
 
 MOST_SIDES = 12
 MOST_PARTIALS = 24
+_NEEDS_LINES = re.compile(r"[∂′]|\\partial|\\prime")
 PART = re.compile(r"(?:[^\s,\[\]{}]+(?:\[[^\]]*\]|\{[^}]*\})?)+")
 
 
@@ -36,6 +37,7 @@ class Side:
     text: str
     is_row: bool
     read_as: list[str]
+    has_names: bool
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,10 @@ class Line:
         hidden = {step.name for step in self.steps if step.name.startswith("_S")} - {getattr(self.subject, "array", "")}
         return replace(context, steps=(*context.steps, *self.steps), hidden=context.hidden | hidden)
 
+    def inlined(self, step: Step) -> Step:
+        """A layer's ∂a/∂W may have millions of entries, nearly all 0, so it is not worked out whole."""
+        return further.with_written_out(step, [each for each in self.steps if each.name.startswith("(")])
+
     def _parse(self, program: Program, wrt: Any) -> Parsed:
         """The derivation itself is made only for a printed line with a name that no equation defines."""
         self.page = page.as_declared(self.model, program)
@@ -80,7 +86,9 @@ class Line:
         typed = f"{wrt} {self.formula}"
         try:
             found = parsed(self.formula, self.page.vocabulary, indices)
-            strange = any(len(word) > 1 for word in found.unknown) or in_turns(program.steps) & program.hidden
+            strange = any(len(word) > 1 for word in found.unknown) or (
+                in_turns(program.steps) and _NEEDS_LINES.search(typed)
+            )
             if not strange or (typed.isascii() and "\\" not in typed and "{" not in typed):
                 return found
         except ValueError:
@@ -235,7 +243,8 @@ class Line:
         syntax.check_depth(value.node, self.formula)
         plain = _is_just(value.node, text) and not meaning.is_doubtful
         read_as = [] if plain else [f"Read as {notation.written(value.node)}."]
-        return Side(value.node, text, is_row, read_as + self._remarks)
+        has_names = any(isinstance(node, ast.Name | nodes.Sign) for node in ast.walk(tree))
+        return Side(value.node, text, is_row, read_as + self._remarks, has_names)
 
     def _wanted(self, meaning: Meaning, value: Value) -> Shape:
         shape = self._meaning(free=self._free).selected(
@@ -247,13 +256,14 @@ class Line:
     def _derivative(self, top: str, bottom: str) -> str:
         """The cost's derivative is a bar. But among that very bar's terms, it is the share of the cost's line."""
         cost, asked = self.vocabulary.cost, getattr(self, "_arrays", ())
+        lines = replace(self.program, hidden=self.program.hidden | (self.page.folded - {top, bottom}))
         if bottom in self.vocabulary.whole:
             raise ValueError(f"{bottom} holds whole numbers, so it has no gradient")
         if self._of and self.kind == "jacobian" and (top or cost, bottom) == (self._of, *asked):
             raise ValueError("the formula uses the very derivative that it is meant to give")
         if top in ("", cost):
-            lines = further.readers(self.program, bottom) if bottom in asked and not self._is_whole_side else set()
-            if self._of or not (cost and cost in lines and len(lines) > 1):
+            users = further.readers(lines, bottom) if bottom in asked and not self._is_whole_side else set()
+            if self._of or not (cost and cost in users and len(users) > 1):
                 return bar(bottom)
             top = cost
         if {top, bottom} - self.program.shapes.keys():
@@ -262,9 +272,9 @@ class Line:
         if all(step.name != name for step in self.steps):
             if sum(step.name.startswith("(") for step in self.steps) >= MOST_PARTIALS:
                 raise ValueError(f"a line may have at most {MOST_PARTIALS} different derivatives")
-            steps, found = further.partial(self.program, top, bottom, self._fresh)
+            steps, found = further.partial(lines, top, bottom, self._fresh)
             at = axes_for(self.program.shapes[top] + self.program.shapes[bottom])
-            self.steps += [*steps, Equation(name, at, (Term(entry(found, *at)),))]
+            self.steps += further.folded([*steps, Equation(name, at, (Term(entry(found, *at)),))])
         return name
 
     def _borrow(self) -> None:

@@ -20,6 +20,7 @@ class Page:
     vocabulary: Vocabulary
     parts: dict[str, str] = field(default_factory=dict)
     steps: tuple[Step, ...] = ()
+    folded: frozenset[str] = frozenset()  # named steps that are written out in other lines, as a running total is
 
 
 def as_declared(model: Any, program: Program) -> Page:
@@ -47,4 +48,4 @@ def as_printed(model: Any, program: Program, kind: str) -> Page:
     names = {**letters.names, **{alias: letters.names[name] for alias, name in parts.items()}}
     further = {alias: shapes[name] for alias, name in parts.items()}
     vocabulary = Vocabulary(model, program, Typesetter(names, letters.settings, letters.signs), further)
-    return Page(program, vocabulary, parts, passes.steps)
+    return Page(program, vocabulary, parts, passes.steps, frozenset(passes.program.hidden - same))

@@ -161,8 +161,8 @@ class Parser(Scripts):
                 raise self.typed.error(
                     "a for takes no square brackets: write sum(x[i] for i in range(N))", start, self.at
                 )
-            case "[", [ast.Compare() | ast.BoolOp() as test] if not between:
-                return test
+            case "[", [ast.Compare() | ast.BoolOp() | nodes.Stacked() as inner] if not between:
+                return inner
             case "[", _:
                 return nodes.Stacked(found) if between == ";" else ast.List(found)
             case "⌊", [ast.BinOp(top, ast.Div(), bottom)]:

@@ -199,6 +199,9 @@ class Products:
         if len(own) == len(shape):
             for size, wanted in zip(own, shape):
                 self.unknowns.equate(size, wanted)
+        elif set(shape) == {1}:
+            for size in own:
+                self.unknowns.equate(size, ONE)
         elif len(long := [size for size in shape if size != 1]) == len(kept := [size for size in own if size != 1]):
             for size, wanted in zip(kept, long):
                 self.unknowns.equate(size, wanted)

@@ -97,9 +97,9 @@ class Scripts(Grammar):
     def places(self, rank: int | None = None, *, opened: bool = False) -> list[ast.expr]:
         """After the underscore. Single indices touch, as in X_ij, and anything else has braces and commas."""
         start = self.at
-        touching = self.peek(rf"\{{(?![2-9]\d*[^\W\d]){_RUN}\}}", True)
-        if touching and not opened and (touching[0][1:-1].islower() or touching[0][1:-1].isdecimal()):
-            self.at += 1
+        touching = self.peek(r"\{" * (not opened) + rf"(?![2-9]\d*[^\W\d])({_RUN})\}}", True)
+        if touching and (touching[1].islower() or touching[1].isdecimal()):
+            self.at = touching.start(1)
             places = self._touching(None)
             self.at += 1
             return places
