@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from symgrad.ir.equations import Program, Shape, bar, named_values
+from symgrad.language.reader.functions import FUNCTIONS
 from symgrad.show.formats.text import render
 from symgrad.show.loops import HISTORY
 from symgrad.show.notation import symbols
@@ -63,7 +64,16 @@ def typesetter(
     # e_0 is a column of the identity, and δ_ij is also an entry of an array called δ.
     stems = {text.partition("_")[0] for text in taken}
     signs = {sign: box for sign, box in _SPELT_OUT.items() if _looks(SIGNS[sign]) in stems}
-    return Typesetter(names, values, signs)
+    lettering = Typesetter(names, values, signs)
+    lettering.apart = _apart(taken, "d" in values)
+    return lettering
+
+
+def _apart(looks: Collection[str], has_size_d: bool) -> frozenset[str]:
+    """The pairs of letters that would spell a longer name, as a·b does beside an `ab`, or a function, or dW."""
+    letters = {text[0] for text in looks if len(text) == 1 or not text[1].isalpha()}
+    words = (word for word in (*looks, *FUNCTIONS, "dot", "ln", "mm", "tr") if letters.issuperset(word))
+    return frozenset([*(word[:2] for word in words), *(f"d{letter}" for letter in letters if has_size_d)])
 
 
 def numbered(names: Iterable[str], taken: Collection[str]) -> dict[str, str]:

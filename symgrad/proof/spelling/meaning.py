@@ -198,6 +198,8 @@ class Meaning(Indexed):
             values, rest = list(map(self.value, arguments[:count])), list(map(self._sizes, arguments[count:]))
             if not values or isinstance(values[0].node, ast.GeneratorExp):
                 return replace(values[0], node=made(values[0].node, *rest)) if values else Value(made())
+            if name == "diag" and self.bookish and values[0].rank == 2 and values[0].shape.count(ONE) == 1:
+                values = [self._by_shape("squeeze", values, call("squeeze"))]
             # outer takes a row or a column as a vector.
             flat = [replace(v, shape=(sp.Mul(*v.shape),)) if name == "outer" and v.rank == 2 else v for v in values]
             stand_in = made(*(ast.Name(f"_{n}") for n in range(len(values))), *rest)

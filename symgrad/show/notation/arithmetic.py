@@ -40,6 +40,8 @@ from symgrad.show.notation.tree import Node
 class Arithmetic:
     """A subclass lays out every other kind of node."""
 
+    apart: frozenset[str] = frozenset()  # pairs of letters that may not touch
+
     def placed(self, node: Node) -> Placed:
         raise NotImplementedError
 
@@ -63,6 +65,8 @@ class Arithmetic:
         high = self.box(exponent)
         if exponent.op == "number" and exponent.label.is_Rational and 1 < exponent.label.q < 5:
             high = row(Atom(str(exponent.label.p), "number"), Atom("/", "mark"), Atom(str(exponent.label.q), "number"))
+        if exponent.op == "setting" and high == Atom("T") and base.rank < 2:  # x^T would be a transpose
+            high = Fence(high)
         if base.rank == 2:  # A² would be AA
             high = row(Atom("⊙", "mark"), high if isinstance(high, Atom) else Fence(high))
         return script(
@@ -120,10 +124,10 @@ class Arithmetic:
         if open_ended:
             boxes[-1] = self.box(scalars[-1])
         if len(arrays) == 1 and arrays[0].op == "kron" and not divisors:  # 2A ⊗ B needs no brackets
-            return beside([*boxes, self.box(arrays[0])], False), HADAMARD
+            return beside([*boxes, self.box(arrays[0])], False, self.apart), HADAMARD
         if arrays:
             boxes.append(joined((self.box(f, POWER if several else PRODUCT) for f in arrays), Atom("⊙", "binary")))
-        box = beside(boxes, not arrays and any(map(_has_entries, factors)))
+        box = beside(boxes, not arrays and any(map(_has_entries, factors)), self.apart)
         if divisors:
             return row(box, Atom("⊘", "binary"), self.box(tree.times(*divisors), POWER)), HADAMARD
         return box, BIG if open_ended else HADAMARD if several else PRODUCT

@@ -14,6 +14,8 @@ def subscript(places: Sequence[Box]) -> Box:
     """Single indices touch, as in X_ij, and anything else has commas."""
     short = all(isinstance(at, Atom) and len(at.text) == 1 and not at.text.isupper() for at in places)
     numbers = sum(isinstance(at, Atom) and at.kind == "number" for at in places)
+    # In LaTeX, the places 2 and i would look like the one place 2i.
+    short = short and not (isinstance(first := places[0], Atom) and first.text in "23456789" and len(places) > 1)
     below = row(*places) if short and numbers < 2 and COLON not in places else joined(map(tight, places), _COMMA)
     # Plain text must not show the one place 2i as it does the two places 2 and i.
     return Row((below,)) if len(places) == 1 and isinstance(below, Row) else below

@@ -160,8 +160,11 @@ def _edge(box: Box, end: int) -> Box:
     return box
 
 
-def beside(boxes: Sequence[Box], dots: bool) -> Box:
-    """Factors side by side: 2λW and Z̄Yᵀ touch, words keep apart, and entries with indices have dots between."""
+def beside(boxes: Sequence[Box], dots: bool, apart: Container[str] = ()) -> Box:
+    """Factors side by side: 2λW and Z̄Yᵀ touch, words keep apart, and entries with indices have dots between.
+
+    So do the pairs of letters in `apart`, which would spell something else.
+    """
     items = [boxes[0]]
     for before, after in pairwise(boxes):
         last, first = _edge(before, -1), _edge(after, 0)
@@ -178,6 +181,7 @@ def beside(boxes: Sequence[Box], dots: bool) -> Box:
         elif (
             isinstance(last, Script)
             or wordy
+            or (isinstance(last, Atom) and isinstance(first, Atom) and last.text + first.text in apart)
             or (isinstance(last, Fence) and not isinstance(first, Fence) and not isinstance(before, Fence | Script))
         ):
             items.append(SPACE)

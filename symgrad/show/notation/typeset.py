@@ -132,7 +132,7 @@ class Typesetter(Arithmetic):
                 if len(shown) == 1:
                     return self.placed(shown[0])
                 return beside(
-                    [self._repeated(link, len([*run])) for link, run in groupby(shown or args)], False
+                    [self._repeated(link, len([*run])) for link, run in groupby(shown or args)], False, self.apart
                 ), PRODUCT
             case "transpose":
                 return self._transposed(args[0]), POWER
@@ -196,6 +196,10 @@ class Typesetter(Arithmetic):
     def _laid_out(self, node: Node) -> Placed:
         boxes = list(map(self.box, node.args))
         if node.op == "join" and node.rank <= 2:
+            # The length of one block of zeros follows from the rest, but not those of two.
+            lengths = {n: part.shape[node.label] for n, part in enumerate(node.args) if part.op == "zeros"}
+            for n, length in lengths.items() if len(lengths) > 1 and set(lengths.values()) != {1} else ():
+                boxes[n] = script(boxes[n], subscript([self.size(length)]))
             return Fence(joined(boxes, COMMA if node.label else row(Atom(";", "mark"), SPACE)), "[", "]"), ATOM
         if node.op == "pad" and len(widths := {each for pair in node.label for each in pair}) == 1:
             boxes.append(self.size(*widths))
