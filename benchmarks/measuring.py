@@ -8,7 +8,7 @@ import time
 from importlib import import_module
 from pathlib import Path
 
-CORES = sorted(os.sched_getaffinity(0))
+CORES = sorted(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1))
 
 
 def environment(**settings):

@@ -22,6 +22,7 @@ _HOMES = {
     "verify": "proof.verify",
     "check": "proof.check",
     "compile": "cache",
+    "limit_threads": "runtime.limits",
     "save": "models.files",
     "load": "loading",
     "train": "tables.trained",

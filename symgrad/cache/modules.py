@@ -11,6 +11,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from symgrad.cache import folder
+from symgrad.runtime.limits import THREAD_LIMIT
 from symgrad.runtime.sealed import read_sealed
 
 Recipe = Callable[[], ModuleType]
@@ -56,7 +57,7 @@ def load(name: str, generate: Callable[[], str], recipe: Recipe) -> ModuleType:
     module, label = Generated(name), Name(name)
     label.recipe = recipe
     vars(module).update(__name__=label, __file__=str(path), __spec__=spec_from_file_location(name, path))
-    vars(module).update(SOURCE=source, CODE_FOLDER=home and bytecode.parent)
+    vars(module).update(SOURCE=source, CODE_FOLDER=home and bytecode.parent, THREAD_LIMIT=THREAD_LIMIT)
     exec(code, vars(module))
     if home:
         vars(module)["write_sealed"] = partial(folder.keep, home, most)

@@ -10,6 +10,7 @@ import typer
 
 from symgrad.cli.table_options import Data, grouped, say
 from symgrad.files import check_outputs, replacing
+from symgrad.runtime.limits import limit_threads
 from symgrad.tables.options import Dialect
 
 
@@ -28,6 +29,7 @@ def predict(
         float | None,
         typer.Option(metavar="SHARE", help="Add lower and upper, which hold about this share of targets, such as 0.9."),
     ] = None,
+    threads: Annotated[int | None, typer.Option(metavar="N", help="The most threads to use.")] = None,
     dialect: Dialect = Dialect(),
 ) -> None:
     """Write a saved model's prediction for each row of a table, as CSV."""
@@ -37,10 +39,11 @@ def predict(
 
     predictor = Predictor(load_model(file), file, dialect)
     pieces = (piece.encode() for piece in predictor.text(data, ids or (), interval))
-    if output is None:
-        sys.stdout.buffer.writelines(pieces)
-        sys.stdout.buffer.flush()
-    else:
-        with replacing(output) as draft, draft.open("wb") as stream:
-            stream.writelines(pieces)
+    with limit_threads(threads):
+        if output is None:
+            sys.stdout.buffer.writelines(pieces)
+            sys.stdout.buffer.flush()
+        else:
+            with replacing(output) as draft, draft.open("wb") as stream:
+                stream.writelines(pieces)
     say(*predictor.notes)

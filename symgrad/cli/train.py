@@ -72,4 +72,5 @@ def train(
     if plot:
         from symgrad.tables.training import plots
 
-        plots.draw(plot, posed, model)
+        with procedure.limited(options):
+            plots.draw(plot, posed, model)

@@ -136,17 +136,17 @@ class NetEstimator(Settings, BaseEstimator):
         X, y = validate_data(self, X, y, reset=reset, multi_output=True, **ARRAYS)
         return dense(X), self._checked_target(dense(y)), checked_weights(sample_weight, len(y))
 
-    def _answer(self, method: Callable[[Model, Any], np.ndarray], X: Any) -> np.ndarray:
+    def _answer(self, method: Callable[..., np.ndarray], X: Any) -> np.ndarray:
         """`method(model, X)`. scikit-learn's checks cost many times a prediction, so plain input goes round them."""
         model = vars(self).get("model_")
         if model is not None and (rows := plain(X, model.features)) is not None:
             # The model makes its own checks. If they fail, scikit-learn's give the message that its users know.
             try:
-                return method(model, rows)
+                return method(model, rows, threads=self.threads if len(rows) > 1 else None)
             except ValueError:
                 pass
         check_is_fitted(self)
-        return method(self.model_, dense(validate_data(self, X, reset=False, **ARRAYS)))
+        return method(self.model_, dense(validate_data(self, X, reset=False, **ARRAYS)), threads=self.threads)
 
     def _untrained(self, inputs: Scaling, X: np.ndarray, y: np.ndarray, weights: Any, classes: Any) -> Model:
         raise NotImplementedError

@@ -169,14 +169,13 @@ class TableRegressor(RegressorMixin, TableEstimator):
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Predictions in the target's units; with `return_std` and the loss `gaussian`, their spreads too."""
         rows = self._rows(X)
-        return (
-            (self.model_.predict(rows), self.model_.predict_spread(rows)) if return_std else self.model_.predict(rows)
-        )
+        values = self.model_.predict(rows, threads=self.threads)
+        return (values, self.model_.predict_spread(rows, threads=self.threads)) if return_std else values
 
     def intervals(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper ends of intervals that hold this share of new rows' targets."""
         rows = self._rows(X)
-        return self.model_.intervals(rows, level)
+        return self.model_.intervals(rows, level, threads=self.threads)
 
     def _options(self) -> dict[str, Any]:
         return super()._options() | {"task": "regression"}
@@ -204,16 +203,16 @@ class TableClassifier(ClassifierMixin, TableEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         rows = self._rows(X)
-        return self.model_.predict(rows)
+        return self.model_.predict(rows, threads=self.threads)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """A column for each of `classes_`."""
         rows = self._rows(X)
-        return self.model_.predict_proba(rows)
+        return self.model_.predict_proba(rows, threads=self.threads)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         rows = self._rows(X)
-        return self.model_.predict_log_proba(rows)
+        return self.model_.predict_log_proba(rows, threads=self.threads)
 
     @property
     def classes_(self) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,8 +12,11 @@ from symgrad.models import targets
 from symgrad.models.basis import Basis, blocks
 from symgrad.models.scaling import Scaling
 from symgrad.models.stacks import bound
+from symgrad.runtime.limits import limit_blas
+from symgrad.runtime.simd.processor import cores
 
 _CELLS_AT_ONCE = 2**20
+_TOO_FEW_FOR_BLAS_THREADS = 2**13  # cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +69,8 @@ class Linear:
     share: float = 1.0
 
     def outputs(self, X: np.ndarray) -> np.ndarray:
-        return np.concatenate([X[rows] @ self.weights for rows in blocks(len(X) or 1, X.shape[1])]) + self.bias
+        with limit_blas(cores()) if X.size > _TOO_FEW_FOR_BLAS_THREADS else nullcontext():
+            return np.concatenate([X[rows] @ self.weights for rows in blocks(len(X) or 1, X.shape[1])]) + self.bias
 
 
 @dataclass(frozen=True, eq=False)

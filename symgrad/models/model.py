@@ -22,6 +22,7 @@ from symgrad.models.average import Average, FitRecord, Team
 from symgrad.models.basis import WithBasis
 from symgrad.models.scaling import Scaling
 from symgrad.models.stacks import bound
+from symgrad.runtime.limits import limit_threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,8 +167,11 @@ class Model:
             return np.asarray(y)
         return (np.reshape(y, (-1, 1)) == np.arange(len(self.classes))).astype(self.dtype)
 
-    def outputs(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
+    def outputs(self, X: ArrayLike, *, scaled: bool = False, threads: int | None = None) -> np.ndarray:
         """The network's f, in scaled units. With `scaled`, X has been through `inputs.apply` already."""
+        if threads is not None:
+            with limit_threads(threads):
+                return self.outputs(X, scaled=scaled)
         theta, rows = self.trained.theta, X if scaled else self.inputs.apply(self.checked(X), self._given_type)
         if self.average is None:
             return self.module.forward(theta, rows)
@@ -180,29 +184,29 @@ class Model:
         """A look-up that is not whole must not be rounded before it is checked."""
         return "float64" if columns.has_look_ups(self.network) else self.dtype
 
-    def predict(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
+    def predict(self, X: ArrayLike, *, scaled: bool = False, threads: int | None = None) -> np.ndarray:
         """Labels, or values in the target's units: one a row, or for several targets an array shaped as f."""
         if self.classes is not None:
-            a = self._logits(X, scaled)
+            a = self._logits(X, scaled, threads)
             if self.multilabel:
                 return (a > 0).astype(np.int64)
             return self.classes.take(a[:, 0] > 0 if a.shape[1] == 1 else a.argmax(axis=1))
-        shaped = self.outputs(X, scaled=scaled)
+        shaped = self.outputs(X, scaled=scaled, threads=threads)
         f = _columns(shaped)[:, : 1 if self.network.facts.spread else None]
         values = f.astype(np.float64) if self.target is None else self.target.undo(f)
         return values[:, 0] if values.shape[1] == 1 else values.reshape(shaped.shape)
 
-    def predict_proba(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike, *, scaled: bool = False, threads: int | None = None) -> np.ndarray:
         """A column for each of `classes`."""
         if self.multilabel:
-            return np.exp(self.predict_log_proba(X, scaled=scaled))
-        p = np.exp(logits.log_odds(self._logits(X, scaled), self.network.last))
+            return np.exp(self.predict_log_proba(X, scaled=scaled, threads=threads))
+        p = np.exp(logits.log_odds(self._logits(X, scaled, threads), self.network.last))
         p /= p.sum(axis=1, keepdims=True)
         return p
 
-    def predict_log_proba(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
+    def predict_log_proba(self, X: ArrayLike, *, scaled: bool = False, threads: int | None = None) -> np.ndarray:
         """The log of `predict_proba`, which stays exact where that rounds to 0."""
-        a = self._logits(X, scaled)
+        a = self._logits(X, scaled, threads)
         if self.multilabel:
             return logits.log_sigmoid(a.astype(np.float64))
         odds = logits.log_odds(a, self.network.last)
@@ -215,20 +219,22 @@ class Model:
             raise ValueError("a regression has no class probabilities")
         return replace(self, network=self.network.up_to_logits(), average=self.average and self.average.up_to_logits())
 
-    def _logits(self, X: ArrayLike, scaled: bool) -> np.ndarray:
-        a = _columns(self.up_to_logits.outputs(X, scaled=scaled))
+    def _logits(self, X: ArrayLike, scaled: bool, threads: int | None) -> np.ndarray:
+        a = _columns(self.up_to_logits.outputs(X, scaled=scaled, threads=threads))
         if not np.isfinite(a).all():  # a NaN would pass for the first class
             raise ValueError("a row has no class: its inputs overflow the network, or lie outside a formula's domain")
         return a
 
-    def predict_spread(self, X: ArrayLike, *, scaled: bool = False) -> np.ndarray:
+    def predict_spread(self, X: ArrayLike, *, scaled: bool = False, threads: int | None = None) -> np.ndarray:
         """The standard deviation that the loss `gaussian` learnt for each row, in the target's units."""
         if not self.network.facts.spread:
             raise ValueError("only a model with the loss gaussian predicts a spread")
-        spread = np.exp(_columns(self.outputs(X, scaled=scaled))[:, 1], dtype=np.float64)
+        spread = np.exp(_columns(self.outputs(X, scaled=scaled, threads=threads))[:, 1], dtype=np.float64)
         return spread if self.target is None else spread * self.target.scale
 
-    def intervals(self, X: ArrayLike, level: float = 0.9, *, scaled: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    def intervals(
+        self, X: ArrayLike, level: float = 0.9, *, scaled: bool = False, threads: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper ends of intervals that hold this share of new rows' targets."""
         if self.classes is not None:
             raise ValueError("intervals are for a regression; a classifier gives probabilities")
@@ -236,7 +242,7 @@ class Model:
             raise ValueError(
                 "this model has no record of its errors for intervals: train it on a table, with validation"
             )
-        predicted = self.predict(X, scaled=scaled)
+        predicted = self.predict(X, scaled=scaled, threads=threads)
         half = intervals.half_widths(self.misses, predicted, level)
         return predicted - half, predicted + half
 

@@ -23,9 +23,9 @@ def from_model(model: Model) -> "TableModel":
 class TableModel(Model):
     """X may be the path of a table, a data frame, a dict of columns, or an array with a column for each feature."""
 
-    def outputs(self, X: Any, *, scaled: bool = False) -> np.ndarray:
-        if not isinstance(X, str | os.PathLike) and not is_frame(X):
-            return super().outputs(X, scaled=scaled)
+    def outputs(self, X: Any, *, scaled: bool = False, threads: int | None = None) -> np.ndarray:
+        if threads is not None or not (isinstance(X, str | os.PathLike) or is_frame(X)):
+            return super().outputs(X, scaled=scaled, threads=threads)
         predictor = copy(self._predictor)  # with notes of its own, as threads may share the model
         with keywords.in_messages(), predictor.opened(keywords.table_of(X, "X", predictor.wanted)) as reader:
             answer = partial(super().outputs, scaled=True)

@@ -81,7 +81,8 @@ def train(data: Any, target: Any, *, plot: str | os.PathLike[str] | None = None,
                 interrupt.model = loaded.from_model(_with_labels(interrupt.model, table, posed, chosen))
             raise
         if plot is not None:
-            plots.draw(Path(plot), posed, model)
+            with procedure.limited(chosen):
+                plots.draw(Path(plot), posed, model)
         return scored(table, posed, model, chosen)
 
 

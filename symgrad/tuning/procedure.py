@@ -9,8 +9,9 @@ from pathlib import Path
 
 import optuna
 
+from symgrad.runtime.limits import limit_threads
+from symgrad.runtime.simd.processor import cores
 from symgrad.runtime.training.inputs import real_number, whole_number
-from symgrad.runtime.training.threads import cores
 from symgrad.tuning import finals, journal, purposes, space
 from symgrad.tuning.candidates import Start
 from symgrad.tuning.options import TRIALS, SearchOptions
@@ -36,6 +37,11 @@ class Findings:
 
 
 def search(start: Start, options: SearchOptions) -> Findings:
+    with limit_threads(start.first.training.get("threads")):
+        return _search(start, options)
+
+
+def _search(start: Start, options: SearchOptions) -> Findings:
     timeout = None if options.timeout is None else real_number("timeout", options.timeout, positive=True)
     trials = None if options.trials is None else whole_number("trials", options.trials, 1, MOST_TRIALS)
     jobs = None if options.jobs is None else whole_number("jobs", options.jobs, 1)
@@ -57,7 +63,7 @@ def search(start: Start, options: SearchOptions) -> Findings:
         suggestions = [] if is_old or options.space is not None else space.suggested(first, dimensions)
         running = Search(scorer, first, dimensions, kept, suggestions)
         with (
-            closing(_workers(scorer, options.scheduler, jobs, first.training.get("threads"))) as workers,
+            closing(_workers(scorer, options.scheduler, jobs)) as workers,
             _progress(first.training.get("progress"), running, trials) as watch,
         ):
             running.run(workers, trials, timeout, watch)
@@ -66,9 +72,9 @@ def search(start: Start, options: SearchOptions) -> Findings:
     return Findings(in_order, outcome, scorer.metric, len(scorer.folds))
 
 
-def _workers(scorer: Scorer, scheduler: str | None, jobs: int | None, threads: int | None) -> Workers:
+def _workers(scorer: Scorer, scheduler: str | None, jobs: int | None) -> Workers:
     if scheduler is None:
-        return Threads(scorer, jobs, cores() if threads is None else min(cores(), whole_number("threads", threads, 1)))
+        return Threads(scorer, jobs, cores())
     from symgrad.tuning.cluster import Cluster
 
     return Cluster(scorer, scheduler, jobs)

@@ -12,7 +12,7 @@ import numpy as np
 
 from symgrad.models import targets
 from symgrad.models.average import Team
-from symgrad.runtime.training.threads import threads_for
+from symgrad.runtime.limits import limit_threads
 from symgrad.tables.training.members import Rows, Training
 from symgrad.tables.training.splits import Pair
 from symgrad.tuning.candidates import Candidate
@@ -124,8 +124,7 @@ class Scorer:
         def advanced(fold: Fold) -> Fold:
             training = self.training(candidate, fold, restarts=1, epochs=last and last - fold.epochs)
             rows, weights = len(training.rows.X), targets.parameter_count(training.network)
-            batch = candidate.training.get("batch_size", 1) or rows
-            training.arguments["threads"] = min(cores, threads_for(batch, weights))
+            training.arguments["threads"] = None
             if rows * weights > _LONG_EPOCH:
                 training.arguments["callback"] = lambda history: called_off()
             training.run()
@@ -133,7 +132,8 @@ class Scorer:
             going = team.fits[0].stopped == "epochs" and last != most
             return Fold(fold.number, self._cost(team, self.folds[fold.number][1]), last or 1, team if going else None)
 
-        return [fold if fold.finished or called_off() else advanced(fold) for fold in folds]
+        with limit_threads(cores):
+            return [fold if fold.finished or called_off() else advanced(fold) for fold in folds]
 
     def _cost(self, team: Team, held: np.ndarray) -> float:
         """A row's mean, without the penalties."""

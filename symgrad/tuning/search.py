@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from symgrad.extras import require
 from symgrad.files import check_outputs, lock_of
 from symgrad.models.model import Model
+from symgrad.runtime.limits import limit_threads
 from symgrad.tables import keywords, trained
 from symgrad.tables.reading.frames import is_frame
 from symgrad.tables.training import scores
@@ -146,4 +147,5 @@ def _of_arrays(X: Any, y: Any, search: SearchOptions, options: dict[str, Any]) -
         start, test_rows, test = arrays.start_of(X, y, **options)
         findings = procedure.search(start, search)
     model = findings.outcome.model
-    return Tuned(model, scores.of(model, *test) if len(test_rows) else None, test_rows, findings)
+    with limit_threads(options.get("threads")):
+        return Tuned(model, scores.of(model, *test) if len(test_rows) else None, test_rows, findings)

@@ -86,17 +86,17 @@ def test_a_group_of_threads_that_is_kept_from_the_processor_shrinks_and_later_gr
     assert max(sizes[sizes.index(1) :]) > 1
 
 
-@pytest.mark.parametrize(("cores", "batch_size"), [(1, 699), (2, 699), (5, 233), (5, None), (64, 650)])
-def test_a_batch_cut_into_parts_follows_the_reference(cores, batch_size, monkeypatch):
+@pytest.mark.parametrize(("parts", "batch_size"), [(2, 699), (4, 233), (4, None), (16, 650)])
+def test_a_batch_cut_into_parts_follows_the_reference(parts, batch_size, monkeypatch):
     """The last batch has fewer rows than there are parts, and a part may take several chunks."""
-    monkeypatch.setattr(os, "cpu_count", lambda: cores)
     values = {"D": 150, "H": 40, "K": 500, "C": 5, "phi": 0.5}
     module = sg.compile(NET, dtype="float64")
     trainer = module.bind(**values)
-    assert (module.divide(trainer._layout, batch_size or 700).parts > 1) == (cores > 1)
+    monkeypatch.setattr(module, "many_parts", lambda *_: parts)
+    assert module.divide(trainer._layout, batch_size or 700).parts == parts
     options = {"seed": 1, "epochs": 2, "batch_size": batch_size, "validation": 0, "sample_weight": Y + 1}
     expected = reference.Trainer(NET, values=values).fit(X, Y, **options)
-    fits = [trainer.fit(X, Y, threads=threads, **options) for threads in (1, 2, 3)]
+    fits = [trainer.fit(X, Y, threads=threads, **options) for threads in (1, 2, 3, 16)]
     np.testing.assert_allclose(fits[0].theta, expected.theta, rtol=0, atol=1e-9)
     np.testing.assert_allclose(fits[0].history["train"], expected.history["train"], rtol=1e-9)
     assert all(np.array_equal(fit.theta, fits[0].theta) for fit in fits)

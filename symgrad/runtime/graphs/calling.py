@@ -13,6 +13,7 @@ from symgrad.runtime.graphs.helpers import Helpers
 from symgrad.runtime.graphs.loops import Loops
 from symgrad.runtime.graphs.running import COUNTERS, HELPERS, NOT_FINITE, follow
 from symgrad.runtime.graphs.schedule import Schedule
+from symgrad.runtime.limits import limit_blas
 from symgrad.runtime.properties import check_property
 from symgrad.runtime.simd.exporting import exported
 from symgrad.runtime.simd.processor import cores, installed_memory
@@ -84,7 +85,7 @@ class Function:
         schedule = Schedule(loops, n, helpers)
         working = schedule.heap.size + schedule.threads * schedule.own_bytes + 128
         self._check_room(held + working, "its result and the arrays on the way")
-        return run, n, schedule.numbers, results, schedule.threads, working
+        return run, n, schedule.numbers, results, schedule.threads, working, schedule.factoring > 0
 
     def _check_room(self, needed: int, what: str) -> None:
         if needed > (there := installed_memory()):
@@ -190,7 +191,7 @@ class Function:
             raise
         if len(given) != len(arrays):
             self._refuse(given)
-        run, n, table, results, threads, needed = self.prepared(*shapes)
+        run, n, table, results, threads, needed, factors = self.prepared(*shapes)
         for look_up in self.graph.look_ups:
             if np.asarray(given[look_up[0]]).dtype == bool:
                 raise ValueError(
@@ -211,7 +212,11 @@ class Function:
         if threads > 1:
             counters = np.zeros(COUNTERS, np.int64)
             self.helpers.offer(run, [(table, held, memory, counters, k) for k in range(1, min(threads, cores()))])
-        failure = run(table, held, memory, counters, 0)
+        if factors:
+            with limit_blas(cores()):
+                failure = run(table, held, memory, counters, 0)
+        else:
+            failure = run(table, held, memory, counters, 0)
         if len(memory) <= MOST_KEPT:
             self.spare.append(memory)
         found = arrays[len(shapes) :]

@@ -19,6 +19,7 @@ from symgrad.runtime.simd.staging import maximum
 CACHE_BYTES = 200_000  # of a core's own cache that a chunk may fill
 WORTH_A_PART = 60_000  # cycles
 WORTH_A_THREAD = 400_000
+WAKING = 40_000  # the caller's cycles for each helper, which in all must not outweigh a thread's share
 MOST_PARTS = 16
 LARGEST_ALONE = 64  # rows of a matrix for which LAPACK starts no threads
 
@@ -69,7 +70,7 @@ class Schedule:
         self.numbers = np.array(self.table, np.int64)
         # LAPACK has threads of its own, and ours would wait on their cores.
         shared = self.cycles if self.cycles > self.factoring else 0
-        self.threads = max(1, min(MOST_PARTS, int(2 * shared / WORTH_A_THREAD)))
+        self.threads = max(1, int(min(MOST_PARTS, 2 * shared / WORTH_A_THREAD, math.sqrt(shared / WAKING))))
 
     def _put(self, rows: Sequence[tuple[int, ...]]) -> int:
         start = len(self.table)

@@ -13,7 +13,7 @@ from symgrad.runtime.simd.loops import loop
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.processor import exchange_mode, wait_for
 from symgrad.runtime.simd.routines import call_at, common
-from symgrad.runtime.simd.staging import DOUBLE, INT32, INT64, Value, llvm, minimum, stage, where
+from symgrad.runtime.simd.staging import DOUBLE, INT32, INT64, Value, llvm, maximum, minimum, stage, where
 from symgrad.runtime.training.draws import draw_order, stream_key
 from symgrad.runtime.training.layout import BEST
 from symgrad.runtime.training.state import (
@@ -85,7 +85,8 @@ def train_on_chunk(s: LiveState) -> None:
             draw_order(Pointer(s.order, INT32), Pointer(s.rows, INT32), s.n, stream_key(s.seed, 0, s.epoch))
         gather(s)
     size, summed = minimum(s.batch, s.n - s.batch_start), s.summed != 0
-    s.used_parts = minimum(s.parts, size)
+    # A short last batch is not spread over more parts than it fills.
+    s.used_parts = minimum(minimum(s.parts, size), maximum((size + s.chunk - 1) // s.chunk, 2))
     rows = minimum(s.used_parts * s.chunk, s.batch_start + size - s.position)
     complete, s.fresh = s.position + rows == s.batch_start + size, s.position == s.batch_start
     s.scale, s.penalty_share = where(summed, 1.0, 1.0 / (size * s.mean_weight)), where(summed, size / s.n, 1.0)

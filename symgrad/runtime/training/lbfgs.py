@@ -1,11 +1,11 @@
 """`fit(optimizer="lbfgs")`. SciPy chooses the steps, and the compiled loop makes the checks as in any run."""
 
 import math
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
+from symgrad.runtime.limits import limit_blas
 from symgrad.runtime.training.declaration import declared
 from symgrad.runtime.training.fitting import Job, Run
 from symgrad.runtime.training.layout import GRADIENT
@@ -30,12 +30,8 @@ def check_smooth(job: Job) -> None:
 
 
 def one_blas_thread() -> Any:
-    """SciPy's idle threads would spin on the cores that the gradient needs. A generated file can do without this."""
-    try:
-        from threadpoolctl import threadpool_limits
-    except ImportError:
-        return nullcontext()
-    return threadpool_limits(1, "blas")
+    """SciPy's idle threads would spin on the cores that the gradient needs."""
+    return limit_blas(1)
 
 
 class QuasiNewtonRun(Run):

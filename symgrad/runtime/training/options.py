@@ -10,6 +10,8 @@ from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any, Literal, get_args, get_origin
 
+from symgrad.runtime.limits import MOST_THREADS
+
 
 def option(default: Any, description: str, *, kept: bool = False, **limits: Any) -> Any:
     """An option that text can give. One that is `kept` is saved with a fit, and holds when that is resumed.
@@ -49,7 +51,7 @@ class Settings:
     min_learning_rate: float | None = option(None, "The rate at which to stop lowering it.", kept=True, positive=True)
     shuffle: bool = option(True, "Draw a new order of rows each epoch, as by default.", kept=True)
     restarts: int = option(1, "Start from this many seeds, and keep the best.", least=1)
-    threads: int | None = option(None, "The result does not depend on it.", least=1, most=256)
+    threads: int | None = option(None, "The result does not depend on it.", least=1, most=MOST_THREADS)
     progress: bool | None = option(None, "Show a progress bar; by default, on a terminal.")
     augment: Callable[..., Any] | None = None
     callback: Callable[..., Any] | None = None

@@ -6,6 +6,7 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
+from symgrad.runtime.limits import THREAD_LIMIT
 from symgrad.runtime.simd.compiling import CODE_FOLDER, SOURCE
 
 # A generated file fills these in its last lines.
@@ -26,5 +27,6 @@ def part_module(name: str) -> Any:
         return elsewhere(name)
     module = ModuleType(__name__)
     vars(module).update(__file__=globals().get("__file__", ""), SOURCE=SOURCE, CODE_FOLDER=CODE_FOLDER, SERVING=name)
+    vars(module).update(THREAD_LIMIT=THREAD_LIMIT)
     exec(WHOLE_FILE, vars(module))
     return module

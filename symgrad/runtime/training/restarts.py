@@ -22,16 +22,15 @@ class Restarts:
         self.lock, self.called_back = Lock(), False
 
     def fit(self) -> Fit:
-        job, options, workers = self.job, self.job.options, 1
+        options, workers, threads = self.job.options, 1, self.job.options.threads
         # A function of the user's may count on being called in order, from one thread.
         if options.restarts > 1 and not options.callback and getattr(options.augment, "_in_parts", not options.augment):
-            batch = options.batch_size or len(job.training.rows)
-            workers, options.threads = shared_out(options.threads, options.restarts, batch, job.layout.effort)
+            workers, options.threads = shared_out(threads, options.restarts)
             options.interrupt = options.interrupt or Event()
         try:
             with ProgressBar(options.progress) as bar:
                 tasks = [partial(self.train, restart, bar) for restart in range(options.restarts)]
-                side_by_side(tasks, workers, options.interrupt)
+                side_by_side(tasks, workers, options.interrupt, threads)
         except (KeyboardInterrupt, FloatingPointError) as error:
             error.fit = self.so_far("interrupted" if isinstance(error, KeyboardInterrupt) else "diverged")  # type: ignore[union-attr]
             raise

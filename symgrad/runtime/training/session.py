@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from symgrad.runtime.kernels.products import CAPACITY
 from symgrad.runtime.simd.exporting import exported
 from symgrad.runtime.simd.processor import cores
 from symgrad.runtime.training.declaration import declared
@@ -38,7 +39,7 @@ class Session:
     def __init__(self, layout: Layout, table: np.ndarray, batch: int, threads: int | None = None) -> None:
         self.layout, self.table = layout, table
         division = divide(layout, batch)
-        most = threads or min(division.threads, cores())
+        most = threads or (division.threads(cores()) if division.most > 1 else 1)
         self.threads = Threads(min(most, division.parts) if declared().across else most)
         # After the arrays in θ's shape come the examples' arrays, shared or for each thread, and the threads' scratch.
         self.workspace, self.own_workspace = (GRADIENT + division.parts) * layout.plane, division.parts > 1
@@ -153,7 +154,7 @@ def measured_cost(
     layout: Layout, table: np.ndarray, theta: np.ndarray, sample: Sample, threads: int | None = None
 ) -> tuple[float, float]:
     """The data's part of the objective, without dropout, and the penalties."""
-    session = Session(layout, table, len(sample.rows), threads)
+    session = Session(layout, table, min(len(sample.rows), CAPACITY), threads)  # the threads meet after each chunk
     session.put(theta)
     session.watch(sample)
     session.set(checking=True, train_rows=1)

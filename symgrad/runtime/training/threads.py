@@ -5,9 +5,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from symgrad.runtime.simd.processor import cores
+from symgrad.runtime.simd.processor import THREAD_TIME_TICK, cores
 
-WORTH_A_THREAD = 300_000  # rows × weights in one step: less is done before the threads could meet
+WORTH_A_THREAD = 300_000  # rows × weights to predict: less is done before a thread could start
 
 
 def threads_for(rows: int, weights: int) -> int:
@@ -24,9 +24,10 @@ class Threads:
     """
 
     def __init__(self, most: int) -> None:
-        self.most = self.size = most
+        self.most = most
         self.pool = ThreadPoolExecutor(most - 1) if most > 1 else None
         self.lost, self.pause, self.retry = 0.0, 0.05, 0.0
+        self._resize(most)
 
     def __enter__(self) -> "Threads":
         return self
@@ -42,7 +43,11 @@ class Threads:
         else:
             self._together(self.pool, task, call_off)
         if self.size < self.most and time.perf_counter() > self.retry:
-            self.size, self.retry = min(2 * self.size, self.most), time.perf_counter() + self.pause
+            self._resize(min(2 * self.size, self.most))
+            self.retry = time.perf_counter() + self.pause
+
+    def _resize(self, size: int) -> None:
+        self.size, self.elapsed, self.given = size, 0.0, [0.0] * size
 
     def _together(self, pool: ThreadPoolExecutor, task: Callable[[int], Any], call_off: Callable[[], None]) -> None:
         def timed(thread: int) -> float:
@@ -53,11 +58,16 @@ class Threads:
         began = time.perf_counter()
         try:
             others = [pool.submit(timed, thread) for thread in range(1, self.size)]
-            given = min(timed(0), *(other.result() for other in others))
+            given = [timed(0), *(other.result() for other in others)]
         except BaseException:
             call_off()
             raise
-        elapsed = time.perf_counter() - began
+        self.elapsed += time.perf_counter() - began
+        self.given = [before + now for before, now in zip(self.given, given)]
+        if self.elapsed >= 16 * THREAD_TIME_TICK:  # a coarse clock says nothing of a short time
+            self._judge(self.elapsed, min(self.given) + THREAD_TIME_TICK)
+
+    def _judge(self, elapsed: float, given: float) -> None:
         # A fifth of the time may go astray. Beyond that, losses add up until they are too many to be chance.
         self.lost = max(0.0, self.lost + 0.8 * elapsed - given)
         if self.lost > 0.008:
@@ -66,3 +76,4 @@ class Threads:
             self.retry = time.perf_counter() + self.pause
         elif not self.lost:
             self.pause = max(0.05, self.pause - elapsed)
+        self._resize(self.size)

@@ -4,26 +4,26 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from threading import Event
 
+from symgrad.runtime.limits import limit_threads
 from symgrad.runtime.simd.processor import cores
-from symgrad.runtime.training.threads import threads_for
 
 
-def shared_out(threads: int | None, fits: int, batch: int, weights: int) -> tuple[int, int | None]:
-    """How many of the fits run at once, and the `threads` of each."""
-    most = threads or cores()
-    workers = min(fits, most)
-    return workers, threads if workers == 1 else min(most // workers, threads_for(batch, weights))
+def shared_out(threads: int | None, fits: int) -> tuple[int, int | None]:
+    """How many of the fits run at once, and the `threads` of each. Side by side, each chooses within its share."""
+    workers = min(fits, threads or cores()) if fits > 1 else 1
+    return workers, threads if workers == 1 else None
 
 
-def side_by_side(tasks: Sequence[Callable[[], None]], workers: int, interrupt: Event) -> None:
+def side_by_side(tasks: Sequence[Callable[[], None]], workers: int, interrupt: Event, threads: int | None) -> None:
     """Start the tasks in order. Ctrl-C or a failure sets `interrupt`, and is raised once all have ended."""
     if workers == 1:
         for task in tasks:
             task()
         return
+    within_share = limit_threads(max(1, (threads or cores()) // workers))
     pool = ThreadPoolExecutor(workers, "symgrad-fit")
     try:
-        futures = [pool.submit(task) for task in tasks]
+        futures = [pool.submit(within_share(task)) for task in tasks]
         # On Windows, Ctrl-C cannot end a wait that has no timeout.
         while (state := wait(futures, 0.05, FIRST_EXCEPTION)).not_done:
             if any(future.exception() for future in state.done):

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from symgrad.runtime.limits import limit_threads
 from symgrad.runtime.sizes import with_derived
 from symgrad.runtime.training.augment import noise, shifts
 from symgrad.runtime.training.checking import checked_option
@@ -108,7 +109,7 @@ class Trainer:
             for name, place in layout.in_theta.items()
         }
 
-    def forward(self, theta: Any, X: Any) -> np.ndarray:
+    def forward(self, theta: Any, X: Any, threads: int | None = None) -> np.ndarray:
         """The predictions f, one row for each row of X, without dropout."""
         if type(X) is type(theta) is np.ndarray and theta.dtype is self._real and X.ndim == 2 and theta.ndim == 1:
             rows, predict = len(X), self._predictors.get(X.dtype)
@@ -116,6 +117,9 @@ class Trainer:
                 f = np.empty((rows, self._outputs), self._real)
                 if predict(theta, X, f, self._address) == PREDICTED:
                     return f
+        if threads is not None:
+            with limit_threads(threads):
+                return self.forward(theta, X)
         f = self._forward_in_parts(checked_theta(self._layout, theta), as_rows("X", X, self._layout.shapes["x"]))
         return f.reshape(len(f), *self._layout.shapes["f"])
 
@@ -144,7 +148,7 @@ class Trainer:
 
         check_entries(self._layout, "x", "X", X)
         pending = iter(starts)
-        with Threads(min(len(starts), threads_for(len(X), effort))) as threads:
+        with Threads(min(len(starts), threads_for(len(X), effort)) if len(starts) > 1 else 1) as threads:
             threads.run(work, call_off=starts.clear)
         if failures:
             first = min(failures)

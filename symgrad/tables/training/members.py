@@ -113,12 +113,11 @@ class Training:
         """Train these members, or all. After Ctrl-C, `fits` has what they had reached."""
         members = range(self.count) if members is None else members
         threads = checked_option("threads", self.arguments.get("threads"))
-        batch = checked_option("batch_size", self.arguments.get("batch_size")) or len(self.rows.X)
-        workers, threads = shared_out(threads, len(members), batch, targets.parameter_count(self.network))
+        workers, each = shared_out(threads, len(members))
         interrupt, showing = Event(), Lock()
-        options = with_noise(self.arguments, self.model.module) | {"threads": threads, "interrupt": interrupt}
+        options = with_noise(self.arguments, self.model.module) | {"threads": each, "interrupt": interrupt}
         options = {name: value for name, value in options.items() if name not in OF_AN_AVERAGE}
-        side_by_side([partial(self._train, self.U, k, options, showing) for k in members], workers, interrupt)
+        side_by_side([partial(self._train, self.U, k, options, showing) for k in members], workers, interrupt, threads)
 
     def _train(self, U: np.ndarray, member: int, options: dict[str, Any], showing: Lock) -> None:
         rows, (training, held) = self.rows, self.divisions[member]

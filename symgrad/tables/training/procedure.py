@@ -7,11 +7,16 @@ result = summary(posed, model, options)
 
 # ruff: noqa: RUF009 (the groups of options are frozen)
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from symgrad.models.model import Model
+from symgrad.runtime.limits import limit_blas, limit_threads
+from symgrad.runtime.simd.processor import cores
+from symgrad.runtime.training.checking import checked_option
 from symgrad.tables.options import Dialect, FitOptions, NetworkOptions, TableOptions
 from symgrad.tables.reading.frames import Table
 from symgrad.tables.training import choices, fitting, importance, problem, report
@@ -35,9 +40,18 @@ class Options:
     resume: Earlier | None = None
 
 
+@contextmanager
+def limited(options: Options) -> Iterator[None]:
+    """The option `threads` holds for reading and scoring too."""
+    threads = checked_option("threads", choices.given(options.fit, options.design.model).get("threads"))
+    with limit_threads(threads), limit_blas(cores()):
+        yield
+
+
 def problem_of(data: Table, target: str, options: Options = Options()) -> Problem:
     """The table, read, divided and encoded."""
-    posed = _posed(data, target, options)
+    with limited(options):
+        posed = _posed(data, target, options)
     if options.table.importance:
         importance.check(posed)
     return posed
@@ -67,9 +81,13 @@ def network_of(posed: Problem, options: Options = Options()) -> Any:
 def trained(posed: Problem, options: Options = Options()) -> Model:
     """On Ctrl-C, the error carries the best so far as `model`, if training had begun."""
     arguments = choices.fit(posed, options.fit, options.design)
-    return fitting.train(posed, network_of(posed, options), arguments, options.resume.model if options.resume else None)
+    with limited(options):
+        return fitting.train(
+            posed, network_of(posed, options), arguments, options.resume.model if options.resume else None
+        )
 
 
 def summary(posed: Problem, model: Model, options: Options = Options()) -> dict[str, Any]:
     """The scores and all else that `--json` prints."""
-    return report.summary(posed, model, bool(options.table.importance))
+    with limited(options):
+        return report.summary(posed, model, bool(options.table.importance))
