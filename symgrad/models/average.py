@@ -75,7 +75,10 @@ class Linear:
 
 @dataclass(frozen=True, eq=False)
 class Average:
-    """The shares add up to 1. A regression's outputs are averaged, and a classifier's logits."""
+    """A regression's outputs are averaged, and a classifier's logits.
+
+    The shares add up to 1, unless some networks learnt what the linear model leaves, and are added to it.
+    """
 
     teams: tuple[Team, ...]
     linear: Linear | None = None
@@ -94,7 +97,7 @@ class Average:
             if targets.sizes(team.network) != (inputs if team.basis is None else len(team.basis), outputs):
                 raise ValueError(f"a member does not take the model's {inputs} inputs and give its {outputs} outputs")
         shares = [part.share for part in (*self.teams, self.linear) if part is not None]
-        if not (all(team.fits for team in self.teams) and min(shares) >= 0 and abs(sum(shares) - 1) < 1e-6):
-            raise ValueError("the members' shares do not add up to 1")
+        if not (all(team.fits for team in self.teams) and all(0 <= share < 1.001 for share in shares)):
+            raise ValueError("a network has no members, or a share outside 0 to 1")
         if self.linear and (self.linear.weights.shape, self.linear.bias.shape) != ((inputs, outputs), (outputs,)):
             raise ValueError(f"the linear part does not have {inputs} inputs and {outputs} outputs")

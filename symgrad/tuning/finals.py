@@ -1,5 +1,6 @@
 """The last stage of a search: its best trials are trained as `train` would train them, and averaged."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,7 +37,7 @@ def held(scorer: Scorer, trials: list[Trial], alone: bool = False) -> Outcome:
         """One that diverges leaves its place to the next."""
         for trial in entrants:
             if len(trainings) < places:
-                training = Training(rows, trial.candidate.network, trial.candidate.training)
+                training = Training(rows, trial.candidate.network, trial.candidate.training | {"trial": trial.number})
                 try:
                     training.run()
                 except FAILURES as error:
@@ -63,9 +64,11 @@ def held(scorer: Scorer, trials: list[Trial], alone: bool = False) -> Outcome:
             raise FloatingPointError(f"no trial finished; the first to fail said: {first}")
         finalists = list(trainings.values())
         model = blending.blended(finalists, bool(finalists[0].arguments.get("linear")))
-        numbers = {id(training.fits[0]): number for number, training in trainings.items()}
-        shares = {numbers[id(team.fits[0])]: team.share for team in model.parts.teams}
-        return Outcome(model, shares, _scores(scorer, trainings), errors)
+        shares: Counter[int] = Counter()
+        for team in model.average.teams if model.average else ():
+            shares[team.options["trial"]] += team.share  # type: ignore[assignment]
+        alone_in_it = {number: 1.0 for number, training in trainings.items() if training.fits[0] is model.fit}
+        return Outcome(model, dict(shares.most_common()) or alone_in_it, _scores(scorer, trainings), errors)
 
 
 def _can_tell(training: Training) -> bool:

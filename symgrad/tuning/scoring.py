@@ -137,7 +137,7 @@ class Scorer:
 
     def _cost(self, team: Team, held: np.ndarray) -> float:
         """A row's mean, without the penalties."""
-        X, y, *weights = self.rows.held(held, self.rows.X)
+        X, y, *weights = self.rows.held(held, self.rows.X, self.rows.encoded)
         module = replace(self.rows.model, network=team.network.unpenalised()).module
         cost = module.cost(team.fits[0].theta, X if team.basis is None else team.basis(X), y, *weights)
         if not math.isfinite(cost):

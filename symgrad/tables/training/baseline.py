@@ -31,7 +31,10 @@ def fit_least_squares(
     rows: np.ndarray | None = None,
     penalty: np.ndarray | None = None,
 ) -> Linear:
-    """Each weight's square costs its `penalty`. Without one, the shortest of equally good weights are taken."""
+    """Each weight's square costs its `penalty` times the share of the variance that is left unexplained.
+
+    Without one, the shortest of equally good weights are taken.
+    """
     data = _Centred(X, y, sample_weight, rows)
     centre = np.average(data.y.astype(np.float64), weights=data.weights)
     root = 1.0 if data.weights is None else np.sqrt(data.weights)
@@ -45,7 +48,12 @@ def fit_least_squares(
         if penalty is None:
             w = np.linalg.lstsq(gram, right, rcond=1e-12)[0]
         else:
-            w = linalg.cho_solve(linalg.cho_factor(gram + np.diag(penalty + 1e-12 * gram.trace())), right)
+            total, noise = np.sum((root * (data.y - centre)) ** 2) or 1.0, 0.1
+            for _ in range(2):
+                w = linalg.cho_solve(
+                    linalg.cho_factor(gram + np.diag(noise * penalty + 1e-12 * gram.trace() + 1e-9)), right
+                )
+                noise = max(1 - w @ (2 * right - gram @ w) / total, 0)
     return Linear(w[:, None], np.array([centre - data.mean @ w]))
 
 

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
 from symgrad.models import intervals, logits
-from symgrad.models.average import Average, Linear
+from symgrad.models.average import Average
 from symgrad.models.model import Model
-from symgrad.tables.training import baseline
-from symgrad.tables.training.members import Rows, Training
+from symgrad.tables.training.members import Training
 from symgrad.tables.training.splits import Pair
 
 _GAIN = 0.01  # of the error, for which the linear model is worth its unbounded answers
+_MUCH = 0.2  # of the answer
 _FEWEST_ROWS = 10
 MOST_NETWORKS = 4  # with a share, since each adds its members to the file and to every prediction
 _CELLS = 2**24  # that the linear model's trials may pass over, if there are several
@@ -23,12 +23,11 @@ _CELLS = 2**24  # that the linear model's trials may pass over, if there are sev
 class Judge:
     """The rows that some member has held out. Outputs for them are scaled targets, or logits."""
 
-    def __init__(self, first: Training, members: Iterable[int] | None = None) -> None:
-        self.rows, self.members = first.rows, list(first.fits if members is None else members)
-        self.members.sort()
+    def __init__(self, first: Training) -> None:
+        self.rows, self.members = first.rows, sorted(first.fits)
         rows = self.rows
         self.divisions = [] if rows.validation else [first.unseen(k) for k in self.members]
-        self.held = np.unique(np.concatenate([held for _, held in self.divisions] or [[]])).astype(np.int64)
+        self.held = reduce(np.union1d, (held for _, held in self.divisions), np.empty(0, np.int64))
         weights = [] if rows.weights is None else [rows.weights[self.held]]
         self.y, *weights = rows.validation[1:] if rows.validation else (rows.y[self.held], *weights)
         self.weights, self.encoded = weights[0] if weights else None, rows.model.encode(self.y)
@@ -39,16 +38,18 @@ class Judge:
         forwards = [partial(model.module.forward, training.fits[k].theta) for k in self.members]
         if self.rows.validation:
             U = self.rows.validation[0] if training.basis is None else training.basis(self.rows.validation[0])
-            return np.mean([forward(U) for forward in forwards], axis=0, dtype=np.float64).reshape(len(U), -1)
-        outputs = self._gathered(zip(forwards, self.divisions), training.U)
-        del training.U  # each network's is as large as the table
-        return outputs
+            outputs = np.mean([forward(U) for forward in forwards], axis=0, dtype=np.float64).reshape(len(U), -1)
+        else:
+            outputs = self._gathered(zip(forwards, self.divisions), training.U)
+            del training.U  # each network's is as large as the table
+        return outputs + self.linear if training.on_residuals else outputs
 
+    @cached_property
     def linear(self) -> np.ndarray:
         """The same from the linear model. Neighbouring members' rows are held out together, to save time."""
         rows = self.rows
         if rows.validation:
-            return fitted_linear(rows).outputs(rows.validation[0])
+            return rows.linear.outputs(rows.validation[0])
         count = int(np.clip(_CELLS // rows.X.size, 2, 4))
         merged = {
             (held := np.unique(np.concatenate([held for _, held in some]))).tobytes(): (
@@ -60,7 +61,7 @@ class Judge:
         # Many members, or large shares, leave too few rows that none of them holds.
         enough = all(len(training) > 0.4 * len(rows.X) for training, _ in merged.values())
         divisions = list(merged.values()) if enough else self.divisions
-        return self._gathered(((fitted_linear(rows, each[0]).outputs, each) for each in divisions), rows.X)
+        return self._gathered(((rows.fitted_linear(each[0]).outputs, each) for each in divisions), rows.X)
 
     def _gathered(self, models: Iterable[tuple[Callable[[np.ndarray], np.ndarray], Pair]], X: np.ndarray) -> np.ndarray:
         total, count = np.zeros((len(self.held), self.rows.model.network.outputs)), np.zeros((len(self.held), 1))
@@ -93,39 +94,44 @@ def can_judge(model: Model) -> bool:
     return bool(network.facts.is_log_loss and (network.last == "softmax" or network.outputs == 1))
 
 
-def fitted_linear(rows: Rows, training: np.ndarray | None = None) -> Linear:
-    """On all the rows, or more roughly on some."""
-    model = rows.model
-    if model.classes is None:
-        # The penalty keeps a rare label from fitting its few rows.
-        penalty = np.where(np.isin(np.arange(rows.X.shape[1]), rows.amounts), 1e-6, 0.1)
-        return baseline.fit_least_squares(rows.X, rows.encoded.ravel(), rows.weights, training, penalty)
-    fitted = baseline.fit_logistic(rows.X, rows.y, len(model.classes), rows.weights, training)
-    if fitted.weights.shape[1] == model.network.outputs:
-        return fitted
-    return Linear(fitted.weights * [0, 1], fitted.bias * [0, 1])  # two classes, under softmax
-
-
 def blended(trainings: Sequence[Training], with_linear: bool) -> Model:
     """The average of these networks' members, which must have held out the same rows."""
-    rows, judge = trainings[0].rows, Judge(trainings[0])
-    shares, linear = np.full(len(trainings), 1 / len(trainings)), None
-    judged = len(judge.y) >= _FEWEST_ROWS and can_judge(trainings[0].model)
-    wanted = len(judge.y) and (rows.model.classes is None or (judged and (with_linear or len(trainings) > 1)))
-    outputs = np.array([judge.networks(training) for training in trainings]) if wanted else None
-    if outputs is not None and judged:
-        shares = _shares(outputs, judge.error)
-    mixed = None if outputs is None else np.tensordot(shares, outputs, 1)
-    if mixed is not None and judged and with_linear:
-        share, joined = _towards(mixed, judge.linear(), judge.error)
-        if judge.error(joined) < (1 - _GAIN) * judge.error(mixed):
-            shares, mixed, linear = shares * (1 - share), joined, replace(fitted_linear(rows), share=share)
-    order = [k for k in np.argsort(-shares, kind="stable") if shares[k]] or [0]
-    teams = tuple(replace(trainings[k].team(), share=float(shares[k])) for k in order)
-    model = rows.model.averaging(Average(teams, linear))
+    judge, model = Judge(trainings[0]), trainings[0].model
+    shares, linear, mixed = np.full(len(trainings), 1 / len(trainings)), 0.0, None
+    if len(judge.y) >= _FEWEST_ROWS and can_judge(model) and (with_linear or len(trainings) > 1):
+        outputs = [judge.networks(training) for training in trainings]
+        shares, linear, mixed = _mixed(judge, outputs, with_linear)
+        # Where a line explains much, networks may do better on what it leaves, since it reaches where they level off.
+        if model.classes is None and _MUCH < linear < 0.99 and not any(each.on_residuals for each in trainings):
+            best = trainings[int(shares.argmax())]
+            (second := Training(best.rows, best.network, best.arguments | {"residuals": True})).run()
+            trainings, outputs = [*trainings, second], [*outputs, judge.networks(second)]
+            shares, linear, mixed = _mixed(judge, outputs, with_linear)
+    elif len(judge.y) and model.classes is None:
+        mixed = np.mean([judge.networks(training) for training in trainings], axis=0)
+    model = average_of(trainings, shares, linear)
     if mixed is None or model.classes is not None:
         return model
     return replace(model, misses=intervals.misses(judge.values(mixed), judge.y))
+
+
+def average_of(trainings: Sequence[Training], shares: Sequence[float] | np.ndarray, linear: float = 0.0) -> Model:
+    """The largest share comes first. Networks that learnt the linear model's residuals bring it with them."""
+    rows, order = trainings[0].rows, [k for k in np.argsort(np.negative(shares), kind="stable") if shares[k]] or [0]
+    teams = tuple(replace(trainings[k].team(), share=float(shares[k])) for k in order)
+    linear += sum(team.share for k, team in zip(order, teams) if trainings[k].on_residuals)
+    return rows.model.averaging(Average(teams, replace(rows.linear, share=linear) if linear else None))
+
+
+def _mixed(judge: Judge, outputs: Sequence[np.ndarray], with_linear: bool) -> tuple[np.ndarray, float, np.ndarray]:
+    """The networks' shares, the linear model's, and the outputs that those give."""
+    shares = _shares(np.array(outputs), judge.error)
+    mixed = np.tensordot(shares, outputs, 1)
+    if with_linear:
+        share, joined = _towards(mixed, judge.linear, judge.error)
+        if judge.error(joined) < (1 - _GAIN) * judge.error(mixed):
+            return shares * (1 - share), share, joined
+    return shares, 0.0, mixed
 
 
 def _towards(start: np.ndarray, end: np.ndarray, error: Callable[[np.ndarray], float]) -> tuple[float, np.ndarray]:

@@ -29,14 +29,14 @@ def network(
     if optimizer == "lbfgs" or not widths:
         return chosen | {"ridge": float(f"{noisy * (1.0 if rows < SMALL else 0.5) / rows:.2g}")}
     # Most inputs and bins do not matter, and a lasso on the first layer lets the network drop them.
-    lasso = noisy * (1.0 if problem.classes else 0.25) / rows
+    lasso = noisy * (1.0 if problem.classes else 0.25) / max(rows, SMALL)
     return chosen | {"lasso": [float(f"{lasso:.2g}"), *[0.0] * len(widths)]}
 
 
 def average(rows: int) -> dict[str, Any]:
     """Members pay less as the rows grow, and cost more. So do bins."""
     members = 8 if rows < LARGE // 2 else 4 if rows < 2 * LARGE else 2
-    return {"members": members, "bins": int(np.clip(rows // 30, 2, 24)), "linear": True}
+    return {"members": members, "bins": int(np.clip(rows // 25 - 10, 1, 24)), "linear": True}
 
 
 def _noisiness(problem: Problem) -> float:

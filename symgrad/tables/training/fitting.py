@@ -1,12 +1,10 @@
 """Fitting a problem's model: its members, and then their average."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from symgrad.models.average import Average
 from symgrad.models.model import Model
 from symgrad.runtime.training.lbfgs import one_blas_thread
 from symgrad.tables.encoding import dataset
@@ -71,7 +69,6 @@ def averaged(trainings: Sequence[Training]) -> Model:
                 training.run()
             return blending.blended(trainings, bool(trainings[0].arguments.get("linear")))
         except KeyboardInterrupt as interrupt:
-            if teams := [team for training in trainings if (team := training.team()).fits]:
-                equal = tuple(replace(team, share=1 / len(teams)) for team in teams)
-                interrupt.model = trainings[0].rows.model.averaging(Average(equal))  # type: ignore[attr-defined]
+            if begun := [training for training in trainings if 0 in training.fits]:
+                interrupt.model = blending.average_of(begun, [1 / len(begun)] * len(begun))  # type: ignore[attr-defined]
             raise

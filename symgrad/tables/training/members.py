@@ -11,16 +11,19 @@ from typing import Any
 import numpy as np
 
 from symgrad.models import targets
-from symgrad.models.average import FitRecord, Team
+from symgrad.models.average import FitRecord, Linear, Team
 from symgrad.models.basis import Basis
 from symgrad.models.model import Model
 from symgrad.runtime.training.checking import checked_option
 from symgrad.runtime.training.inputs import whole_number
 from symgrad.runtime.training.together import shared_out, side_by_side
+from symgrad.tables.training import baseline
 from symgrad.tables.training.splits import Pair, Splits
 
 MOST_MEMBERS, MOST_BINS = 100, 256
-OF_AN_AVERAGE = {"members": 1, "bins": 0, "linear": False}  # as they are where a model file does not say
+# As they are where a model file does not say. The last two are no options: whether the members learn the linear
+# model's residuals, and which of a search's trials they came from.
+OF_AN_AVERAGE: dict[str, Any] = {"members": 1, "bins": 0, "linear": False, "residuals": False, "trial": None}
 FOR_ONE_RUN = ("threads", "progress", "restarts")
 _CELLS, _WIDTH = 2**25, 2500  # bins are fewer where they would go past either
 
@@ -46,6 +49,22 @@ class Rows:
     def encoded(self) -> np.ndarray:
         return self.model.encode(self.y)
 
+    @cached_property
+    def linear(self) -> Linear:
+        return self.fitted_linear(None)
+
+    def fitted_linear(self, training: np.ndarray | None) -> Linear:
+        """On all the rows, or more roughly on some."""
+        model = self.model
+        if model.classes is None:
+            # The penalty keeps a rare label from fitting its few rows.
+            penalty = np.where(np.isin(np.arange(self.X.shape[1]), self.amounts), 0.0, 20.0)
+            return baseline.fit_least_squares(self.X, self.encoded.ravel(), self.weights, training, penalty)
+        fitted = baseline.fit_logistic(self.X, self.y, len(model.classes), self.weights, training)
+        if fitted.weights.shape[1] == model.network.outputs:
+            return fitted
+        return Linear(fitted.weights * [0, 1], fitted.bias * [0, 1])  # two classes, under softmax
+
     def basis(self, bins: int) -> Basis | None:
         if not whole_number("bins", bins, 0, MOST_BINS):
             return None
@@ -70,9 +89,9 @@ class Rows:
                     divisions.append((np.sort(np.append(others, held)), fold))
         return divisions
 
-    def held(self, rows: np.ndarray, U: np.ndarray) -> tuple[np.ndarray, ...]:
-        """These rows of U, as `fit` takes them for validation."""
-        return U[rows], self.encoded[rows], *([] if self.weights is None else [self.weights[rows]])
+    def held(self, rows: np.ndarray, U: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
+        """These rows of U and y, as `fit` takes them for validation."""
+        return U[rows], y[rows], *([] if self.weights is None else [self.weights[rows]])
 
 
 @dataclass(eq=False)
@@ -90,6 +109,7 @@ class Training:
         self.count = whole_number("members", own["members"], 1, MOST_MEMBERS)
         if own["bins"] and not getattr(self.network, "is_dense", False):
             raise ValueError("--bins is for a stack of dense layers")
+        self.on_residuals = bool(own["residuals"])
         self.basis = self.earlier.basis if self.earlier else rows.basis(own["bins"])
         if self.basis is not None:
             self.network = replace(self.network, inputs=len(self.basis))
@@ -102,6 +122,11 @@ class Training:
     def U(self) -> np.ndarray:
         """What the network takes."""
         return self.rows.X if self.basis is None else self.basis(self.rows.X)
+
+    def _targets(self, X: np.ndarray, encoded: np.ndarray) -> np.ndarray:
+        if not self.on_residuals:
+            return encoded
+        return (encoded.reshape(-1, 1) - self.rows.linear.outputs(X)).astype(self.model.dtype)
 
     def team(self) -> Team:
         """The members that have been trained."""
@@ -117,25 +142,27 @@ class Training:
         interrupt, showing = Event(), Lock()
         options = with_noise(self.arguments, self.model.module) | {"threads": each, "interrupt": interrupt}
         options = {name: value for name, value in options.items() if name not in OF_AN_AVERAGE}
-        side_by_side([partial(self._train, self.U, k, options, showing) for k in members], workers, interrupt, threads)
+        train = partial(self._train, self.U, self._targets(self.rows.X, self.rows.encoded))
+        side_by_side([partial(train, k, options, showing) for k in members], workers, interrupt, threads)
 
-    def _train(self, U: np.ndarray, member: int, options: dict[str, Any], showing: Lock) -> None:
+    def _train(self, U: np.ndarray, y: np.ndarray, member: int, options: dict[str, Any], showing: Lock) -> None:
         rows, (training, held) = self.rows, self.divisions[member]
         own: dict[str, Any] = {"validation": self.share, "sample_weight": rows.weights}
         if rows.validation:
-            X, y, *weights = rows.validation
-            own["validation"] = X if self.basis is None else self.basis(X), self.model.encode(y), *weights
+            X, given, *weights = rows.validation
+            aims = self._targets(X, self.model.encode(given))
+            own["validation"] = X if self.basis is None else self.basis(X), aims, *weights
         # `fit` finds the first member's rows for itself, so that it can be resumed like any other.
         elif len(held) and (member or not rows.splits.is_random):
-            own |= {"rows": training, "validation": rows.held(held, U)}
+            own |= {"rows": training, "validation": rows.held(held, U, y)}
         if member in self.fits:
             own["resume"] = self.fits[member]
         else:
-            own |= start(self.model, rows.y, rows.seed_of(member))
+            own |= start(self.model, y if self.on_residuals else rows.y, rows.seed_of(member))
         if not (shows := showing.acquire(blocking=False)):
             own["progress"] = False
         try:
-            self.fits[member] = FitRecord.of(self.model.module.fit(U, rows.encoded, **options | own))
+            self.fits[member] = FitRecord.of(self.model.module.fit(U, y, **options | own))
         except KeyboardInterrupt as interrupt:
             if (fit := getattr(interrupt, "fit", None)) is not None:
                 self.fits[member] = FitRecord.of(fit)

@@ -101,7 +101,7 @@ def text(result: dict[str, Any]) -> str:
 
 
 def _average(members: int, share: float) -> list[str]:
-    linear = f", and a linear model with {share:.0%} of the answer" * bool(share)
+    linear = f", and a linear model with a share of {share:.2f}" * bool(share)
     return [f"Average   {members} network{'s' * (members > 1)}{linear}"] * bool(members > 1 or share)
 
 
