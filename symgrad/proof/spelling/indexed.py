@@ -41,25 +41,27 @@ class Indexed(Products):
     def error(self, message: str, node: ast.expr) -> ValueError:
         return syntax.refusal(message, self.text, node) if hasattr(node, "col_offset") else ValueError(message)
 
-    def reader(self, values: Sequence[Value] = ()) -> Reader:
-        """The reader of equations, to which the `values` are `_0`, `_1` and so on."""
+    def reader(self, tree: ast.expr, values: Sequence[Value] = ()) -> Reader:
+        """The reader of equations for this tree, to which the `values` are `_0`, `_1` and so on."""
         steps = self._steps.trial()
         steps.shapes |= {f"_{n}": self.unknowns.shape(value.shape) for n, value in enumerate(values)}
+        steps.inputs = steps.inputs | {f"_{n}" for n in range(len(values))}
         steps.tried, steps.lenient = {}, True
-        indices = {letter: Index(letter, 1) for letter in (*self.bound, *self.uses)}
+        names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+        indices = {name: Index(name, 1) for name in names if name in self.bound or name in self.uses}
         return Reader(steps, self.text, {**self.vocabulary.sizes, **indices})
 
     def measured(self, stand_in: ast.expr, values: Sequence[Value]) -> Shape:
         """The shape of one operation. One that does not fit is left for the reader to refuse, with its place."""
         try:
-            return self.reader(values).array(stand_in).shape
+            return self.reader(stand_in, values).array(stand_in).shape
         except ValueError:
             self.is_sure = False
             return ()
 
     def whole(self, node: ast.expr) -> sp.Expr | None:
         try:
-            return self.reader().whole(node)
+            return self.reader(node).whole(node)
         except ValueError:
             return None
 
@@ -111,10 +113,8 @@ class Indexed(Products):
 
     def _is_real(self, place: Value) -> bool:
         """Such an array is no subscript, so W[A, B] is W times A and B side by side."""
-        name = (self.standard(place.node) or [""])[0]
-        return (
-            bool(place.rank) and name not in self.vocabulary.whole and not ast.unparse(place.node).startswith("arange")
-        )
+        name, function = (self.standard(place.node) or [""])[0], getattr(place.node, "func", None)
+        return bool(place.rank) and name not in self.vocabulary.whole and getattr(function, "id", "") != "arange"
 
     def selected(self, array: Value, places: Sequence[Value]) -> Shape:
         spread = any(isinstance(each.node, ast.Constant) and each.node.value in (None, ...) for each in places)
@@ -128,14 +128,8 @@ class Indexed(Products):
                 return each.node
             return ast.Name(f"_{n}") if each.rank else ast.Constant(0)
 
-        values = [array, *places]
-        reader = self.reader(values)
-        reader.written.inputs |= {f"_{n}" for n in range(len(values))}
-        try:
-            return reader.array(subscripted(ast.Name("_0"), [stand_in(*each) for each in enumerate(places, 1)])).shape
-        except ValueError:
-            self.is_sure = False
-            return ()
+        tree = subscripted(ast.Name("_0"), [stand_in(*each) for each in enumerate(places, 1)])
+        return self.measured(tree, [array, *places])
 
     def along(self, place: ast.expr, size: sp.Expr) -> None:
         if isinstance(place, ast.Name):
@@ -208,13 +202,10 @@ class Indexed(Products):
             sizes = [self.vocabulary.sizes[letter.upper()]]
         ordered = [a for a in sizes if all((a - b).is_nonnegative for b in sizes)]
         if len(sizes) > 1 and not (ordered and (tests or any(isinstance(n, ast.IfExp) for n in ast.walk(body)))):
-            ordered = [a for a in sizes if all((b - a).is_nonnegative for b in sizes)] * self._is_shifted()
+            ordered = [a for a in sizes if all((b - a).is_nonnegative for b in sizes)] * self.vocabulary.has_shifts
         if not ordered:
             return None
         return ast.Call(ast.Name("range"), self.unknowns.fill([], ordered[:1]), []), simple
-
-    def _is_shifted(self) -> bool:
-        return self.vocabulary.has_shifts
 
     def _entries(self, body: ast.expr, places: list[ast.expr], node: ast.expr) -> Value:
         """[A_{2i,2j}]_{i, j} is the array with those entries, for as far as every read stays inside."""

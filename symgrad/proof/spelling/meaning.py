@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import sympy as sp
 
@@ -16,6 +17,7 @@ from symgrad.proof.spelling.indexed import Indexed
 from symgrad.proof.spelling.nodes import call
 from symgrad.proof.spelling.products import ONE, Value
 
+_LONGEST_REPEATED = 300  # nodes
 Derivative = Callable[[str, str], str]  # gives the name of the array that holds ∂one/∂other
 
 
@@ -190,7 +192,10 @@ class Meaning(Indexed):
                 body = self.value(arguments[0])
             return replace(body, node=made(body.node, *letters))
         if name in ("eye", "ones", "zeros", "arange", "range", "reversed", "len", "floor"):
-            return self._made_of_sizes(name, made(*map(self._sizes, arguments)))
+            if name in ("ones", "zeros") and [getattr(each, "attr", "") for each in arguments] == ["shape"]:
+                return self._by_shape(f"{name}_like", [self.value(arguments[0].value)], node)  # type: ignore[attr-defined]
+            tree = made(*map(self._sizes, arguments))
+            return Value(tree, self.measured(tree, []) if name in ("eye", "ones", "zeros", "arange") else ())
         if name in ("concatenate", "stack", "hstack", "vstack") and arguments and hasattr(arguments[0], "elts"):
             return self._joining(name, list(map(self.value, arguments[0].elts)), arguments[1:], options)
         if name in ARRAY_FUNCTIONS and not (name in ("max", "min") and len(arguments) > 1):
@@ -228,12 +233,6 @@ class Meaning(Indexed):
             kind = ast.List if isinstance(node, ast.List) else ast.Tuple
             return ast.copy_location(kind(list(map(self._sizes, parts))), node)
         return self.place(node).node if not isinstance(node, ast.Name) else node
-
-    def _made_of_sizes(self, name: str, node: ast.Call) -> Value:
-        match name, node.args:
-            case "ones" | "zeros", [ast.Attribute(array, "shape")]:
-                return self._by_shape(f"{name}_like", [self.value(array)], node)
-        return Value(node, self.measured(node, []) if name in ("eye", "ones", "zeros", "arange") else ())
 
     def _joining(self, name: str, values: list[Value], rest: list[ast.expr], options: list[ast.keyword]) -> Value:
         if name in ("hstack", "vstack") and values:
@@ -273,6 +272,10 @@ class Meaning(Indexed):
                     tree = subscripted(array.node, [*(ast.Slice() for _ in range(at)), ast.Constant(None)])
                     return Value(tree, (*array.shape[:at], ONE, *array.shape[at:]))
             case "pinv", [array] if array.rank == 2:
+                if next(islice(ast.walk(array.node), _LONGEST_REPEATED, None), None):
+                    raise self.error(
+                        "this is too long for pinv, which is written out; give it a name in the model", node
+                    )
                 return Value(_pseudo_inverse(array), array.shape[::-1])
         raise self.error(f"{name} cannot take these arguments", node)
 

@@ -205,7 +205,8 @@ class Parser(Scripts):
         return top and any(word.kind == "array" for _, word in vocabulary.words(self.text, found.start(4)))
 
     def _partial(self) -> ast.expr:
-        self.bookish, sign = True, self.take("[∂∇d]")
+        sign = self.take("[∂∇d]")
+        self.bookish |= sign != "d"
         second = bool(self.take(r"²|\^2", True))
         if sign == "∇":
             below = []

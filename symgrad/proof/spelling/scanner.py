@@ -106,7 +106,7 @@ class Scanner:
     def continues(self, at: int) -> bool:
         """Whether the character here would be part of a word before it."""
         sign = self.text[at : at + 1]
-        if sign in ("Σ", "Π"):
+        if sign in ("Σ", "Π"):  # unless the model has a Sigma, it ends the word
             return sign in self.vocabulary.own
         return bool(sign) and (is_letter(sign) or sign in "0123456789" or bool(unicodedata.combining(sign)))
 
@@ -119,16 +119,16 @@ class Scanner:
                 end += 1
             whole = self.text[start:end] in self._indices
             for at in range(max(end, start + 1) - 1, start - 1, -1):
-                self._splits[at, mode] = None if whole and at > start else self._first(at, at == start)
+                self._splits[at, mode] = None if whole and at > start else self._first(at, at == start, not whole)
         if not (found := self._splits[start, mode]):
             return None
         self.at, word = found
-        self.bookish |= self.text[start : self.at] != word.name and word.kind != "function"
+        self.bookish |= not (self.text[start : self.at].isascii() or word.name == self.text[start : self.at])
         return word
 
-    def _first(self, at: int, begins: bool) -> tuple[int, Word] | None:
+    def _first(self, at: int, begins: bool, loose: bool) -> tuple[int, Word] | None:
         mode, letter = bool(self.in_subscript), self.text[at : at + 1]
-        choices = list(self.vocabulary.words(self.text, at, loose=not mode))
+        choices = list(self.vocabulary.words(self.text, at, loose and not mode))
         if letter.isalpha() and (mode or letter in self._letters) and not self.text.startswith("_", at + 1):
             choices.append((at + 1, Word("index", letter)))
         for end, word in choices:

@@ -9,6 +9,7 @@ from symgrad.proof.spelling import nodes, numpy_calls
 from symgrad.proof.spelling.characters import LOWERED
 from symgrad.proof.spelling.grammar import EITHER, OR, POWER, RELATION, Grammar
 
+MOST_INDICES = 16
 _RUN = r"(?:(?![ᵀ⁰¹²³⁴⁵⁶⁷⁸⁹ΣΠ])[^\W_])+"
 _DIGITS = "[⁰¹²³⁴⁵⁶⁷⁸⁹]+"
 _LETTER = r"[^\W\d_]\d*"
@@ -79,9 +80,12 @@ class Scripts(Grammar):
     def _below(self, value: ast.expr) -> ast.expr | None:
         if isinstance(value, ast.Constant) or not self.peek(rf"_(\{{|{_RUN})", True):
             return None
+        name = value.id if isinstance(value, ast.Name) and value.id in self.vocabulary.arrays else None
+        if name and not self._can_be_indices(self.vocabulary.rank(name)):
+            self.unknown.append(name + self.take(r"\w+", True))
+            return ast.Name(self.unknown[-1])
         self.at += 1
         self.bookish = True
-        name = value.id if isinstance(value, ast.Name) and value.id in self.vocabulary.arrays else None
         places = self.places(self.vocabulary.rank(name) if name else None)
         if name and bar(name) in self.vocabulary.arrays and self.take(r"_bar\b", True):
             value = ast.copy_location(ast.Name(bar(name)), value)
@@ -90,6 +94,14 @@ class Scripts(Grammar):
             case ast.BinOp(base, nodes.Raised() as op, ast.Constant() as power) if not hasattr(value, "bracketed"):
                 return ast.BinOp(ast.copy_location(self.below(base, places), value), op, power)
         return self.below(value, places)
+
+    def _can_be_indices(self, rank: int) -> bool:
+        """Otherwise the underscore is part of a name that the model lacks, as in W_baar."""
+        found, own = self.peek(f"_({_RUN})", True), self.vocabulary.own
+        if not found or len(run := found[1]) <= rank or run.isdecimal():
+            return True
+        is_whole = run in own and (own[run].kind == "value" or own[run].name in self.vocabulary.whole)
+        return is_whole or bool(rank and run[rank:] in own)
 
     def below(self, value: ast.expr, places: list[ast.expr]) -> ast.expr:
         return nodes.Below(value, subscripted(value, places).slice)  # type: ignore[attr-defined]
@@ -121,10 +133,7 @@ class Scripts(Grammar):
         if run.isdecimal() and len(run) < 10 and not vocabulary.is_lecture:
             return [self.made(ast.Constant(int(run)), start)]
         # In x_iy_i, the y is the next factor.
-        if rank is not None and len(run) > max(rank, 1):
-            if not (rank and any(vocabulary.words(self.text, start + rank))):
-                raise self.typed.error(f"{run[:40]} is no subscript of an array with {rank} axes", start, self.at)
-            run = run[:rank]
+        run = run[: rank or None] if not run.isdecimal() else run
         self.at = start + len(run)
         places: list[ast.expr] = []
         for at, sign in enumerate(run, start):
@@ -192,7 +201,7 @@ class Scripts(Grammar):
         elif self.peek(r"\{", True) and not self.peek(r"\{[a-z]+\}", True):
             self.at += 1
             return self._ranges(big, start)
-        elif not (letters := list(self.take(rf"\{{[a-z]+\}}|{_RUN}", True).strip("{}"))):
+        elif not (letters := list(self.take(rf"\{{[a-z]+\}}|{_RUN}", True).strip("{}"))) or len(letters) > MOST_INDICES:
             raise self.stuck()
         big.letters = letters
         big.firsts, big.lasts, big.ends = ([None] * len(letters) for _ in range(3))
@@ -205,7 +214,7 @@ class Scripts(Grammar):
         in_tests = False
         while True:
             own = self.peek(rf"({_LETTER})\s*(?=[,:}}=]|{RELATION})")
-            if own and not in_tests and own[1] not in big.letters:
+            if own and not in_tests and len(big.letters) <= MOST_INDICES and own[1] not in big.letters:
                 big.letters.append(own[1])
                 for bounds in (big.firsts, big.lasts, big.ends):
                     bounds.append(None)
@@ -226,8 +235,8 @@ class Scripts(Grammar):
         self.closers.pop()
         self.in_subscript -= 1
         self.close("}", opened)
-        if not big.letters:
-            raise self.typed.error("name the index first, as in Σ_{j: 0≤j<i}", opened, self.at)
+        if not 0 < len(big.letters) <= MOST_INDICES:
+            raise self.typed.error(f"name 1 to {MOST_INDICES} indices first, as in Σ_{{j: 0≤j<i}}", opened, self.at)
         return self._upper(big)
 
     def _test(self, big: nodes.Big, test: ast.expr, place: int | None, waiting: list[int]) -> None:
@@ -235,7 +244,7 @@ class Scripts(Grammar):
         match test:
             case ast.Compare(ast.Name(), [ast.Lt()], [end]) if place is not None and big.ends[place] is None:
                 names = (node.id for node in ast.walk(end) if isinstance(node, ast.Name))
-                if all(name in self.vocabulary.values for name in names):
+                if all(name in self.vocabulary.values for name in names) and not _has_sums(end):
                     for each in (*waiting, place):
                         big.ends[each] = end
                     return
@@ -253,5 +262,11 @@ class Scripts(Grammar):
             last = ast.Constant(int(word)) if word.isdecimal() else ast.Name(word)
         else:
             raise self.stuck()
+        if _has_sums(last):
+            raise self.typed.error("the last value of an index is a formula in sizes", start, self.at)
         big.lasts = [self.made(last, start)] * len(big.letters)
         return big
+
+
+def _has_sums(node: ast.expr) -> bool:
+    return any(isinstance(each, nodes.Big) for each in ast.walk(node))

@@ -11,8 +11,11 @@ from symgrad.proof.spelling.vocabulary import Vocabulary
 
 _GAP = re.compile(r"(?<=\S) {2,}(?=\S)")
 _UPDATE = re.compile(r"\s*\w+(\[[^=]*\])?\s*[-+]=")
-_NOTE = re.compile(r"[(\[]?scalar[)\]]?|.* ops?|if \w ≥ \d+|(as|since|by|not given|using|from) .*")
-_WORDS = re.compile(r"[(\[]?[A-Za-z]{2,}( [A-Za-z]{2,})+[)\].]?")
+_TURNS = re.compile(r"if \w ≥ \d+")
+_PROSE = re.compile(
+    r"(?!(if|else|for|in|and|or)\b)[(\[]?[^\W\d]([\w ,:'\u0300-\u036f⁽⁾]|(?<=[a-z]{2})-(?=[a-z]{2}))*[)\].]?"
+)
+_SIGNS = "+-*/@=·×⊙⊘⊗(,"
 PLAIN_LEFT = "a left side takes plain indices and =; write each entry as one sum, as in "
 PLAIN_LEFT += "E_bar[v] = sum(A_bar[t] for t in range(T) if w[t] == v)"
 
@@ -49,27 +52,39 @@ def parsed(text: str, vocabulary: Vocabulary, indices: tuple[str, ...] = ()) -> 
 
 
 def _without_notes(typed: Typed, vocabulary: Vocabulary) -> Typed:
-    """A note follows a gap of two spaces or more, at the end of a line. So does all after a #."""
+    """A note follows a # or a gap of two spaces, at the end of a line. For an array's own shape, one space will do."""
     lines = []
     for line in typed.text.split("\n"):
         kept = line.partition("#")[0].rstrip()
+        end = len(kept)
         for gap in reversed(list(_GAP.finditer(kept))):
-            if not _is_note(kept[gap.end() :], vocabulary) or kept[gap.start() - 1] in "+-*/@=·×⊙⊘⊗(,":
+            if kept[gap.start() - 1] in _SIGNS or not _is_note(kept[gap.end() : end], vocabulary):
                 break
-            kept = kept[: gap.start()]
-        lines.append(kept.ljust(len(line)))
+            end = gap.start()
+        if end == len(kept) and (" × " in kept or "scalar" in kept):
+            notes = (note for note in vocabulary.shape_notes if kept.endswith(f" {note}"))
+            before = kept.removesuffix(max(notes, key=len, default="")).rstrip()
+            end = len(before) if before and before[-1] not in _SIGNS else end
+        lines.append(kept[:end].ljust(len(line)))
     return replace(typed, text=" ".join(lines))
 
 
 def _is_note(cell: str, vocabulary: Vocabulary) -> bool:
-    if _NOTE.fullmatch(cell):
+    """A shape, a count of operations, the turns that a line is for, or words that are no formula."""
+    if _TURNS.fullmatch(cell) or cell.strip("()[]") == "scalar" not in vocabulary.own:
         return True
-    if _WORDS.fullmatch(cell):
-        return not any(word in vocabulary.own or word in vocabulary.functions for word in re.findall(r"\w+", cell))
-    # A shape names nothing but sizes.
-    at, cell = 0, cell.replace("min(", "(")
-    while at < len(cell) and " × " in cell:
-        ends = (end for end, word in vocabulary.words(cell, at, False) if word.name in vocabulary.values)
-        if not (at := next(ends, (at + 1) * (cell[at] in "0123456789 ×+-/()[]⌊⌋,·²³⁴"))):
+    if _PROSE.fullmatch(cell):
+        words = re.findall(r"\b[A-Za-z]{2,}\b", cell)
+        known = (vocabulary.own, vocabulary.loose, vocabulary.functions)
+        strange = [word for word in words if not any(word in table for table in known)]
+        if sum(not vocabulary.own.keys() >= set(word) for word in strange) > 1:
+            return True
+    sizes = re.sub(r" ops?$|min(?=\()", "", cell)
+    if cell[0] in "+-/×·" or not (" × " in cell or cell.endswith((" op", " ops"))):
+        return False
+    at = 0
+    while at < len(sizes):
+        ends = (end for end, word in vocabulary.words(sizes, at, False) if word.name in vocabulary.values)
+        if not (at := next(ends, (at + 1) * (sizes[at] in "0123456789 ×+-/()[]⌊⌋,.·½⅓¼¾⁰¹²³⁴⁵⁶⁷⁸⁹"))):
             return False
-    return at > 0 and cell[0] not in "+-/×·"
+    return True

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from symgrad.ir.equations import Program, Shape, bar, named_values
@@ -50,6 +51,7 @@ class Vocabulary:
         theirs = [each for name in notation.LECTURE for each in (name, bar(name))] * self.is_lecture
         self.arrays = {*self.shapes, *theirs}
         self._kept = {letter for name in (*self.arrays, *self.values) for letter in name}
+        self._letters = letters
         self.own: dict[str, Word] = {}
         self.loose: dict[str, Word] = {}
         self.functions: dict[str, Word] = {}
@@ -59,6 +61,12 @@ class Vocabulary:
 
     def typed(self, text: str) -> Typed:
         return typed(text, self._kept)
+
+    @cached_property
+    def shape_notes(self) -> set[str]:
+        """The shape of each array as it is printed, bare and in brackets."""
+        notes = {self.typed(text.render(self._letters.shape(shape))).text for shape in set(self.shapes.values())}
+        return {each for note in notes - self.own.keys() for each in (note, f"({note})", f"[{note}]")}
 
     def words(self, text: str, at: int, loose: bool = True) -> Iterator[tuple[int, Word]]:
         """Those that start at this place, longest first, each with its end."""
