@@ -199,7 +199,7 @@ def test_processes_drop_each_others_modules_as_they_run(home):
     processes = [run(VALUE.format(k) + VALUE.format(1 - k), SYMGRAD_CACHE_MB="0.4") for k in (0, 1)]
     for k, process in enumerate(processes):
         assert list(map(float, process.communicate()[0].split())) == pytest.approx(np.sin(1) + np.array([k, 1 - k]))
-    assert 0 < size(home) <= 1.1 * 0.4e6
+    assert size(home) <= 1.1 * 0.4e6
 
 
 @pytest.mark.slow

@@ -16,7 +16,7 @@ from symgrad.files import check_outputs, replacing, write_text
 ROOT = Path(__file__).parents[2]
 SOURCES = {path: path.read_text(encoding="utf-8") for path in (ROOT / "symgrad").rglob("*.py")}
 POSIX = re.compile(
-    r"signal\.(SIGKILL|SIGVTALRM|SIGALRM|SIGHUP|setitimer)|os\.(mkfifo|fork|killpg|geteuid|symlink|sched_\w+)|"
+    r"signal\.(SIGKILL|SIGTERM|SIGVTALRM|SIGALRM|SIGHUP|setitimer)|os\.(mkfifo|fork|killpg|geteuid|symlink|sched_\w+)|"
     r"import (resource|fcntl|pty|termios)|get_context\('fork'\)"
 )
 

@@ -119,6 +119,7 @@ def test_a_cluster_finishes_without_one_of_its_workers(cluster, start, tmp_path)
     assert trials[0]["score"] == trials_of(start(*TUNE, "--trials", 1, **PIPES))[0]["score"]
 
 
+@pytest.mark.posix
 def test_sigterm_takes_the_rows_off_the_cluster(cluster, start, tmp_path):
     client = cluster[0]
     search = start(*TUNE, "--trials", 500, "--study", "study", "--scheduler", client.scheduler.address, **PIPES)
