@@ -30,6 +30,7 @@ def network(
         return chosen | {"ridge": float(f"{noisy * (1.0 if rows < SMALL else 0.5) / rows:.2g}")}
     # Most inputs and bins do not matter, and a lasso on the first layer lets the network drop them.
     lasso = noisy * (1.0 if problem.classes else 0.25) / max(rows, SMALL)
+    chosen |= {"ridge": float(f"{noisy * 0.5 / rows:.2g}")} if rows < SMALL // 2 else {}
     return chosen | {"lasso": [float(f"{lasso:.2g}"), *[0.0] * len(widths)]}
 
 
