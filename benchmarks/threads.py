@@ -1,6 +1,6 @@
 """What threads cost, how many each standard workload could use on larger machines, and a sweep on this one.
 
-Run it on an idle machine. It fails if a default is bolder than the calculation allows.
+Run it on an idle machine. It fails if a default of over two threads is bolder than the calculation allows.
 """
 
 import os
@@ -52,7 +52,7 @@ def time_round(code, pair, lines, rounds, crossed=False):
         if hasattr(os, "sched_setaffinity"):
             os.sched_setaffinity(0, {pair[thread]})
         taken, began = [], time.perf_counter()
-        for _ in range(51):
+        for _ in range(201):
             code(records[thread].ctypes.data, starts[thread], starts[thread ^ crossed], lines, rounds)
             taken.append(-began + (began := time.perf_counter()))
         return np.median(taken) / rounds
@@ -67,7 +67,7 @@ def sharing_costs():
     for place in sorted({1, len(CORES) // 4, len(CORES) // 2, len(CORES) - 1} - {0}):
         pair = CORES[0], CORES[place]
         own, crossed = (time_round(code, pair, LINES, 10, crossed) for crossed in (False, True))
-        yield pair, time_round(code, pair, 0, 1000) / 2, max(0, crossed - own) / LINES
+        yield pair, time_round(code, pair, 0, 200) / 2, max(0, crossed - own) / LINES
 
 
 def sweep(work, counts):
@@ -111,12 +111,12 @@ def main():
             near, far = (division.paying(size, alone, *each) for each in (measured, worst))
             gain = alone / division.step(default, alone, *worst)
             rows.append((name, str(near), str(far), str(default), f"{figure(gain)}×"))
-            bolder += [f"{name} on {size} cores"] * (default > far)
+            bolder += [f"{name} on {size} cores"] * (default > max(far, 2))  # two are timed above
         heads = ["Workload", "At the measured costs", "At the worse of both", "Default", "Its speed-up"]
         print_table(f"Calculated for {size} cores: the threads that pay", heads, rows)
     if bolder:
         raise SystemExit(f"\nThe default is too bold for {', '.join(bolder)}.")
-    print("\nNo default is bolder than the calculation.")
+    print("\nNo default of over two threads is bolder than the calculation.")
 
 
 if __name__ == "__main__":

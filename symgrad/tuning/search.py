@@ -58,11 +58,11 @@ class Tuned:
     def trials(self) -> list[Trial]:
         return self.findings.trials
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        return self.model.predict(X)
+    def predict(self, X: ArrayLike, *, threads: int | None = None) -> np.ndarray:
+        return self.model.predict(X, threads=threads)
 
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        return self.model.predict_proba(X)
+    def predict_proba(self, X: ArrayLike, *, threads: int | None = None) -> np.ndarray:
+        return self.model.predict_proba(X, threads=threads)
 
     def to_model(self) -> Model:
         """What `symgrad.save` writes."""

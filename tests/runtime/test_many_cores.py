@@ -61,7 +61,7 @@ def test_prediction_and_a_graph_on_16_threads(monkeypatch):
 
 
 @pytest.mark.parametrize("across", [False, True])
-def test_more_than_two_threads_are_used_only_where_each_would_work_for_half_its_time(across, monkeypatch):
+def test_more_than_two_threads_are_used_only_where_each_would_work_for_a_third_of_its_time(across, monkeypatch):
     monkeypatch.setattr(division, "declared", lambda: SimpleNamespace(across=across))
     chosen = set()
     for weights, row, batch in (10 ** RNG.uniform(0.5, [6, 3, 5], (300, 3))).astype(int).tolist():
@@ -73,7 +73,7 @@ def test_more_than_two_threads_are_used_only_where_each_would_work_for_half_its_
             count = divided.threads(cores)
             step = divided.step(count, divided.cycles, division.SIGNAL, division.SHARED_LINE)
             assert count <= min(cores, divided.most)
-            assert count <= 2 or count * step <= 2 * divided.cycles
+            assert count <= 2 or count * step <= 3 * divided.cycles
             chosen.add(count)
     assert chosen >= {1, 2, 4, 16}
 

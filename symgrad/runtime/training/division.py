@@ -19,9 +19,10 @@ from symgrad.runtime.training.layout import Layout
 WORTH_A_SHARE = 25_000  # cycles in each step; less is done before the threads could meet
 CACHE_LINES = 6000  # of a core's own cache that the activations may fill
 SPARE_LINES = 2**22  # of memory for the gradients of the parts after the second
+PART_LINE = 24  # cycles for each cache line of a part's gradient, to store it and add it
 # Cautious costs in cycles, as between two dies. benchmarks/threads.py measures them.
-SIGNAL = 600  # for one thread to see another's flag
-SHARED_LINE = 24  # for each of a run of cache lines that another core has written
+SIGNAL = 1500  # for one thread to see another's flag
+SHARED_LINE = 42  # for each of a run of cache lines that another core has written
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,10 @@ class Division:
         return alone * share + (threads - 1) * (2 * self.rounds * signal + read * line / threads)
 
     def paying(self, cores: int, alone: float, signal: float, line: float) -> int:
-        """The fastest number of threads among those that work for at least half of their time."""
+        """The fewest threads within a tenth of the best time. Each must work for at least a third of the step."""
         times = {threads: self.step(threads, alone, signal, line) for threads in range(1, min(self.most, cores) + 1)}
-        return min((threads for threads, time in times.items() if threads * time <= 2 * alone), key=times.__getitem__)
+        busy = {threads: time for threads, time in times.items() if threads * time <= 3 * alone}
+        return min(threads for threads, time in busy.items() if time <= 1.1 * min(busy.values()))
 
     def threads(self, cores: int) -> int:
         """The default. The least work for two threads comes from timings, and for more from calculation."""
@@ -52,12 +54,12 @@ class Division:
 
 
 def many_parts(most: int, cycles: int, weights: int, vectors: int = 0) -> int:
-    """A power of two, which usual numbers of cores share evenly. Two cores must lose under 5% by the extra parts."""
+    """A power of two, which usual numbers of cores share evenly. The extra parts may cost two cores about 5%."""
 
     def cheap(parts: int) -> bool:
         idle = (-vectors % parts - vectors % 2) / vectors if vectors else 0  # every part works on whole vectors
         lines = (parts - 2) * weights
-        return parts <= most and lines <= SPARE_LINES and lines * SHARED_LINE / cycles + idle < 0.05
+        return parts <= most and lines <= SPARE_LINES and lines * PART_LINE / cycles + idle < 0.05
 
     return next(filter(cheap, (16, 8, 4)), 2)
 
@@ -68,11 +70,12 @@ def divide(layout: Layout, batch: int) -> Division:
         # A part is worked on a vector of examples at a time, from start to end.
         cycles, vectors = batch * layout.effort // layout.capacity, -(-batch // layout.capacity)
         most = min(cycles // WORTH_A_SHARE, vectors)
-        parts = many_parts(most, cycles, weights, vectors) if most > 1 else 1
-        return Division(parts, layout.capacity, parts, cycles / 3 + 8 * weights, weights, 0)
+        usual = 5 * cycles // 2  # steps were timed at 1.5 to 5 times the estimate
+        parts = many_parts(most, usual, weights, vectors) if most > 1 else 1
+        return Division(parts, layout.capacity, parts, cycles + 8 * weights, weights, 0)
     row = layout.work // CAPACITY // layout.line  # in cache lines
     cycles = batch * (2 * weights + 8 * row)
-    least = cycles / 3 + 8 * weights  # if most of the terms are zeros, and with the update
+    least = cycles / 5 + 8 * weights  # on the widest vectors, if most terms are zeros, and with the update
     most = min(cycles // WORTH_A_SHARE, batch // 16)
     if min(most, batch * row // weights) < 2:
         most = max(1, min(cycles // WORTH_A_SHARE, min(batch, CAPACITY) // 12))

@@ -59,4 +59,4 @@ class Restarts:
         run = min(begun, key=lambda run: run.s["best_cost"], default=None)
         if self.best is not None and not (run and self.job.held and run.s["best_cost"] < self.best[0]):
             return replace(self.best[2], stopped=stopped)
-        return run and run.result(stopped)
+        return run.result(stopped) if run else None
