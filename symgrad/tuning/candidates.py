@@ -51,8 +51,8 @@ class Candidate:
         training = {name: value for name, value in self.training.items() if name not in self.following}
         training |= {name: values[name] for name in OF_THE_FIT if name in values}
         training |= {name: value for name, value in defaults.fit(self.rows, training).items() if name in self.following}
-        if "weight_decay" in values and "optimizer" not in training:
-            training |= {"optimizer": "adamw"}  # which is adam, where the decay is 0
+        if "optimizer" not in training and (decay := training.pop("weight_decay", 0)):
+            training |= {"optimizer": "adamw", "weight_decay": decay}  # without the decay, that is adam
         if not self.is_dense:
             return replace(self, training=training)
 

@@ -12,7 +12,7 @@ from symgrad.tables.training.members import Training
 from symgrad.tuning.scoring import Scorer
 from symgrad.tuning.trials import FAILURES, Trial, cause, ranked
 
-FINALISTS = 6  # beside trial 0, where the rows that their members hold out can tell them apart
+FINALISTS = 7  # beside trial 0, where the rows that their members hold out can tell them apart
 TRUSTED = 3  # where only the search's scores can
 _ENOUGH_ROWS = 500
 

@@ -35,12 +35,18 @@ MOST_CHOICES = 100
 _LINEAR = ("layers", "dropout", "noise")
 _PENALTY_SPAN = 1e3  # a penalty from 0 is either 0 or within this factor of its top
 
-# Each is among the best on some of the tables that benchmarks/real_tables.py chooses on. The lasso is times the rows.
-_SUGGESTED = ("layers", "units", "dropout", "lasso", "weight_decay", "bins", "learning_rate")
+# Each is among the best on some of the tables that benchmarks/real_tables.py chooses on, and they err differently.
+# The lasso is to be divided by the rows, and the last three multiply trial 0's.
+_SUGGESTED = ("layers", "dropout", "lasso", "weight_decay", "units", "bins", "learning_rate")
 SUGGESTIONS = (
-    (2, 64, 0.1, 2, 0.1, 16, 0.004),
-    (2, 64, 0, 0, 0.1, 48, 0.004),
-    (3, 64, 0, 1, 0.1, 1, 0.004),
+    (2, 0, 0, 0.1, 1, 2, 1),
+    (2, 0.05, 3, 0, 1, 1.35, 3),
+    (2, 0, 0.5, 0, 1, 0.25, 2.5),
+    (3, 0, 1, 0.1, 0.75, 0, 1),
+    (2, 0, 1, 0.02, 0.75, 2, 2.5),
+    (2, 0, 8, 0.1, 0.75, 0.15, 2.5),
+    (2, 0, 0.1, 0, 1, 2.7, 3),
+    (1, 0.3, 0.1, 0.3, 2, 0.35, 2.5),
 )
 
 
@@ -102,31 +108,37 @@ Dimensions = dict[str, Dimension]
 
 def default(rows: int) -> dict[str, Any]:
     """More rows allow wider layers and larger batches, and need less to hold them back."""
-    batch = 2 ** round(math.log2(min(max(math.sqrt(rows), 16), 256)))
+    batch = 2 ** round(math.log2(min(max(math.sqrt(rows) * 0.7, 32), 256)))
     return {
         "layers": [1, 3],
         "units": [32, 128] if rows < 20_000 else [32, 256] if rows < 200_000 else [64, 512],
-        "dropout": [0, 0.4],
+        "dropout": [0, 0.3],
         "ridge": [0, float(f"{min(0.1, 20 / rows):.1g}")],
         "lasso": [0, float(f"{min(0.1, 10 / rows):.1g}")],
         "learning_rate": [2e-3, 2e-2],
-        "batch_size": [batch, max(4 * batch, 128)],
+        "batch_size": [batch, 4 * batch],
         "noise": [0, 0.5 if rows < 5000 else 0.2],
-        "weight_decay": [0.01, 1],
-        "bins": [1, 48],
+        "weight_decay": [0, 0.3],
+        "bins": [1, 64],
     }
 
 
 def suggested(first: Candidate, dimensions: Dimensions) -> list[dict[str, float]]:
     """The `SUGGESTIONS` that still differ from each other and from trial 0, once they are held to these dimensions."""
     own, found = first.settings(len(dimensions)), []
+
+    def setting(name: str, values: dict[str, float]) -> float:
+        if (key := key_of(name)) not in values:
+            return own[name]
+        factor = 1 / first.rows if key == "lasso" else own[name] if key in _SUGGESTED[-3:] else 1
+        return values[key] * factor
+
     for row in ((), *SUGGESTIONS):
         values = dict(zip(_SUGGESTED, row))
-        if values:
-            values["lasso"] /= first.rows
-        settings = {name: values.get(key_of(name), own.get(name)) for name in dimensions}
-        if (settings := {name: value for name, value in settings.items() if value is not None}) not in found:
-            found.append(settings)
+        settings = {name: setting(name, values) for name in dimensions if own.get(name) is not None}
+        held = {name: dimensions[name].value(dimensions[name].nearest(value)) for name, value in settings.items()}
+        if held not in found:
+            found.append(held)
     return found[1:]
 
 
