@@ -193,7 +193,7 @@ def chosen(space: Any, first: Candidate, fixed: Collection[str]) -> Dimensions:
     elif "noise" in keys and has_look_ups(first.network):
         raise ValueError("the space varies noise, which would spoil the whole numbers that this network looks up")
     elif "weight_decay" in keys and not decays:
-        raise ValueError("the space varies weight_decay, which only the optimizer adamw has")
+        raise ValueError("the space varies weight_decay, and of the optimizers only adamw has that")
     elif both := [key for key in keys if key in fixed]:
         raise ValueError(f"the space varies {both[0]}, and another option fixes it; leave one of them out")
     keys = {key: keys[key] for key in LIMITS if key in keys and key not in fixed}

@@ -51,6 +51,16 @@ def test_larger_tables_get_wider_layers_larger_batches_and_lighter_penalties():
     assert small["ridge"][1] > large["ridge"][1]
 
 
+def test_weight_decay_brings_adamw_unless_another_optimizer_is_named():
+    plain = Candidate.of(NETWORK, defaults.fit(500, {}), 500, ())
+    assert plain.varied({"weight_decay": 0.0}) == plain
+    assert plain.varied({"weight_decay": 0.1}).training == plain.training | {"optimizer": "adamw", "weight_decay": 0.1}
+    named = replace(plain, training=plain.training | {"optimizer": "adam"})
+    assert {"ridge1", "weight_decay"} & space.chosen(None, named, ()).keys() == {"ridge1"}
+    with pytest.raises(ValueError, match="only adamw"):
+        space.chosen({"weight_decay": [0, 1]}, named, ())
+
+
 @pytest.mark.parametrize("key", ["dropout", "ridge", "lasso", "noise"])
 def test_a_range_from_zero_gives_zero_and_its_top(key):
     dimension = space.read({key: [0, 0.5]})[key]
