@@ -22,6 +22,7 @@ from symgrad.tuning.candidates import Candidate, Start
 _OF_THE_NETWORK = ("hidden", "activation", "dropout", "ridge", "lasso", "loss")
 # Each fold needs its own rows, start and stopping point, and a study cannot record a function.
 _NOT_FOR_A_SEARCH = ("theta", "resume", "rows", "sample_weight", "augment", "callback", "interrupt")
+_NO_OPTIONS = ("residuals", "trial")  # though a `Training` takes them
 _FOR_A_TABLE = ("groups", "time", "weight", "importance", "model")
 
 
@@ -30,7 +31,7 @@ def start_of(
 ) -> tuple[Start, np.ndarray, tuple[np.ndarray, np.ndarray]]:
     """With the numbers of the test rows, and their scaled X and their y."""
     for name in fit:
-        if name in _NOT_FOR_A_SEARCH:
+        if name in (*_NOT_FOR_A_SEARCH, *_NO_OPTIONS):
             raise ValueError(f"tune does not take {name}")
         if name in _FOR_A_TABLE:
             raise ValueError(f"{name} is for a table and the name of its target, as in tune(frame, 'price')")

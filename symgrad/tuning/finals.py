@@ -8,13 +8,14 @@ import numpy as np
 from symgrad.models.model import Model
 from symgrad.runtime.training.lbfgs import one_blas_thread
 from symgrad.tables.training import blending
-from symgrad.tables.training.members import Training
+from symgrad.tables.training.members import Rows, Training
+from symgrad.tuning.candidates import Candidate
 from symgrad.tuning.scoring import Scorer
 from symgrad.tuning.trials import FAILURES, Trial, cause, ranked
 
 FINALISTS = 7  # beside trial 0, where the rows that their members hold out can tell them apart
 TRUSTED = 3  # where only the search's scores can
-_ENOUGH_ROWS = 500
+ENOUGH_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -48,15 +49,11 @@ def held(scorer: Scorer, trials: list[Trial], alone: bool = False) -> Outcome:
 
     with one_blas_thread():
         start = next((k for k, trial in enumerate(complete) if not trial.number), len(complete))
-        if (
-            complete
-            and not alone
-            and _can_tell(Training(rows, complete[0].candidate.network, complete[0].candidate.training))
-        ):
+        if complete and not alone and _can_tell(rows, complete[0].candidate):
             train(complete[start : start + 1], 1)
             train(complete[:start] + complete[start + 1 :], 1 + FINALISTS)
         else:
-            # A poor finalist would keep its share, so one that scored below trial 0 is only a last resort.
+            # A poor finalist might get a share, so one that scored below trial 0 is only a last resort.
             train(complete[: start + 1], 1 if alone else TRUSTED)
             train(complete[start + 1 :], 1)
         if not trainings:
@@ -71,17 +68,15 @@ def held(scorer: Scorer, trials: list[Trial], alone: bool = False) -> Outcome:
         return Outcome(model, dict(shares.most_common()) or alone_in_it, _scores(scorer, trainings), errors)
 
 
-def _can_tell(training: Training) -> bool:
-    rows = training.rows
-    count = len(
-        rows.validation[0] if rows.validation else np.unique(np.hstack([held for _, held in training.divisions]))
-    )
-    return blending.can_judge(training.model) and count >= min(_ENOUGH_ROWS, max(30, len(rows.X) / 2))
+def _can_tell(rows: Rows, candidate: Candidate) -> bool:
+    """The rows held out also stop the members. If they are few, that flatters an erratic fit."""
+    held = np.hstack([held for _, held in Training(rows, candidate.network, candidate.training).divisions])
+    count = len(rows.validation[0] if rows.validation else np.unique(held))
+    return blending.can_judge(rows.model) and count >= ENOUGH_ROWS
 
 
 def _scores(scorer: Scorer, trainings: dict[int, Training]) -> dict[int, float]:
-    first = next(iter(trainings.values()))
-    if len(trainings) == 1 or not _can_tell(first):
+    judge = blending.Judge(next(iter(trainings.values())))
+    if len(trainings) == 1 or not len(judge.y) or not blending.can_judge(scorer.rows.model):
         return {}
-    judge = blending.Judge(first)
     return {number: scorer.unit * judge.error(judge.networks(each)) for number, each in trainings.items()}

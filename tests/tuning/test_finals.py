@@ -25,7 +25,7 @@ QUICK = {"hidden": (16, 16), "epochs": 25, "trials": 5}
 
 @pytest.fixture(scope="module")
 def tuned():
-    return sg.tune(TABLE, "y", **QUICK)
+    return sg.tune(TABLE, "y", linear=False, **QUICK)
 
 
 def entered(rates, **options):
@@ -38,12 +38,12 @@ def entered(rates, **options):
 def test_the_shares_are_those_of_the_model(tuned):
     teams, summary = tuned.model.parts.teams, report.summary(tuned.findings)
     assert list(tuned.shares.values()) == [team.share for team in teams] == sorted(tuned.shares.values())[::-1]
-    assert sum(tuned.shares.values()) + tuned.model.linear_share == pytest.approx(1)
+    assert sum(tuned.shares.values()) == pytest.approx(1)
     for number, team in zip(tuned.shares, teams):
         assert replace(team.network, inputs=tuned.network.inputs) == tuned.trials[number].candidate.network
         assert summary["trials"][number]["share"] == team.share
     assert summary["winner"] == summary["shares"][0]["trial"] == next(iter(tuned.shares))
-    assert summary["trials"][0]["playoff"] > 0
+    assert summary["trials"][summary["winner"]]["playoff"] > 0
     assert "share" in str(tuned) and "least squares" in str(tuned)
 
 
@@ -73,10 +73,17 @@ def test_the_winners_network_and_training_suit_fit(tuned):
 @slow
 def test_the_command_and_any_number_of_threads_give_the_same(tuned, tmp_path, capsys):
     TABLE.to_csv(tmp_path / "table.csv", index=False)
-    options = "--hidden", "16,16", "--epochs", "25", "--trials", "5", "--threads", "1", "--json"
+    options = "--hidden", "16,16", "--epochs", "25", "--trials", "5", "--no-linear", "--threads", "1", "--json"
     with pytest.raises(SystemExit, match="0"):
         cli.main(["tune", str(tmp_path / "table.csv"), "-t", "y", *options])
     assert json.loads(capsys.readouterr().out)["metrics"] == tuned.metrics
+
+
+@pytest.mark.parametrize(("enough", "finalists"), [(100, {0, 1, 2, 3, 4}), (101, {1, 2, 3})])
+def test_more_trials_are_finalists_where_enough_rows_judge_them(monkeypatch, enough, finalists):
+    monkeypatch.setattr(finals, "ENOUGH_ROWS", enough)
+    scorer, trials = entered([0.001, 0.01, 0.02, 0.03, 0.04], members=2, validation=0.25)
+    assert finals.held(scorer, trials).scores.keys() == finalists
 
 
 def test_a_finalist_that_diverges_is_left_out():

@@ -295,6 +295,6 @@ def test_a_score_leaves_out_the_penalties(kind):
         network = sg.Network.from_equations("f = W @ x", **declared, ridge=1, lasso=1)
     made = scorer()
     (fold,) = made.advance(Candidate(network, {"validation": 0.1}, len(X)), [Fold(0)], 1)
-    inputs, y = made.rows.held(made.folds[0][1], made.rows.X)
+    inputs, y = made.rows.held(made.folds[0][1], made.rows.X, made.rows.encoded)
     errors = replace(made.rows.model, network=network).module.forward(fold.team.fits[0].theta, inputs) - y
     assert fold.cost == pytest.approx(np.mean(errors**2) / 2, rel=1e-5)
