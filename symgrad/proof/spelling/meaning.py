@@ -7,7 +7,7 @@ from itertools import islice
 
 import sympy as sp
 
-from symgrad.ir.equations import Shape, Size, bar
+from symgrad.ir.equations import Shape, Size, bar, free_indices
 from symgrad.language.reader.derivatives import DERIVATIVES
 from symgrad.language.reader.functions import ARRAY_FUNCTIONS
 from symgrad.language.reader.names import summed_over
@@ -150,7 +150,7 @@ class Meaning(Indexed):
         if node.kind == "zeros" and not places:
             return Value(ast.Constant(0))
         size = self.whole(places[0]) if places and node.kind != "unit" else None
-        if places and node.kind != "unit" and (size is None or (not size.is_positive and size.is_number)):
+        if places and node.kind != "unit" and (size is None or size.is_nonpositive or free_indices(size)):
             raise self.error("the subscript of this sign is its size", node)
         size = self.unknowns.new(node) if size is None else size
         function = {"identity": "eye", "unit": "eye"}.get(node.kind, node.kind)
