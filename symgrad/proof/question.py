@@ -130,8 +130,8 @@ class Question:
             self.context = reading.define(TRUTH, self.target.tree)
             self.context = replace(self.context, hidden=self.context.hidden | {TRUTH})
         except Mismatch:
-            shape = describe(self.context.shapes[self.name])
-            raise ValueError(f"{self.target.written} does not fit the shape {shape}") from None
+            whole = describe(self.context.shapes[self.name])
+            raise ValueError(f"{self.target.written} does not fit the shape {whole}") from None
 
     @property
     def shape(self) -> tuple:

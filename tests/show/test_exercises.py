@@ -77,7 +77,7 @@ def test_backpropagation_through_time_is_printed_once():
     assert "h_{−1} = 0\nFor t = 0, …, T − 1:\na_t = Wx_t + Uh_{t−1} + b\nh_t = tanh(a_t)\nAfter the loop:" in found
     assert "h̄_{T−1} = 2(h_{T−1} − y)\nFor t = T − 1, …, 0:\nā_t = h̄_t ⊙ (1 − h_t²)\nh̄_{t−1} = Uᵀā_t\nAfter" in found
     assert "Ū = Σ_t ā_t h_{t−1}ᵀ" in found
-    assert {"ā_{T,k} = 0", "= Σ_t ā_tk·h_{t−1,i}"} <= set(lines("recurrence", form="index"))
+    assert {"ā_{T,k} = 0", "= Σ_t ā_ti·h_{t−1,k}"} <= set(lines("recurrence", form="index"))
 
 
 def test_the_index_form_shows_a_convolutions_deltas():

@@ -4,6 +4,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import sympy as sp
 
@@ -32,6 +33,7 @@ class Indexed(Products):
         self.uses: dict[str, int] = defaultdict(int)
         self.shifts: dict[str, list[tuple[ast.expr, sp.Expr]]] = defaultdict(list)
         self.partners: dict[str, set[str]] = defaultdict(set)  # in a δ
+        self.placed: set[str] = set()  # in a δ, or in a condition under a Σ
         self.is_sure = True  # whether every shape was found
         self._steps = StepList(vocabulary.shapes)
 
@@ -47,8 +49,7 @@ class Indexed(Products):
         steps.shapes |= {f"_{n}": self.unknowns.shape(value.shape) for n, value in enumerate(values)}
         steps.inputs = steps.inputs | {f"_{n}" for n in range(len(values))}
         steps.tried, steps.lenient = {}, True
-        names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-        indices = {name: Index(name, 1) for name in names if name in self.bound or name in self.uses}
+        indices = {name: Index(name, 1) for name in _names(tree) if name in self.bound or name in self.uses}
         return Reader(steps, self.text, {**self.vocabulary.sizes, **indices})
 
     def measured(self, stand_in: ast.expr, values: Sequence[Value]) -> Shape:
@@ -93,7 +94,7 @@ class Indexed(Products):
 
     def subscript(self, node: ast.Subscript) -> Value:
         if isinstance(node.value, ast.Attribute) and node.value.attr == "shape":
-            return Value(ast.Subscript(ast.Attribute(self.value(node.value.value).node, "shape"), node.slice))
+            return Value(ast.Subscript(self.value(node.value).node, self.place(node.slice).node))
         if isinstance(node, nodes.Below) and isinstance(node.value, ast.List) and len(node.value.elts) == 1:
             return self._entries(node.value.elts[0], places_of(node), node)
         array, places = self.value(node.value), list(map(self.place, places_of(node)))
@@ -135,13 +136,14 @@ class Indexed(Products):
         if isinstance(place, ast.Name):
             self.axes[place.id].append(size)
         elif isinstance(place, ast.BinOp):
-            for name in {node.id for node in ast.walk(place) if isinstance(node, ast.Name)}:
+            for name in _names(place):
                 self.shifts[name].append((place, size))
 
     def delta(self, node: nodes.Sign) -> Value:
         if len(node.places) != 2:
             raise self.error("δ is Kronecker's and takes two indices, as in δ_ij; the model has no δ of its own", node)
         one, other = (self.place(each).node for each in node.places)
+        self.placed |= _names(one) | _names(other)
         if isinstance(one, ast.Name) and isinstance(other, ast.Name):
             self.partners[one.id].add(other.id)
             self.partners[other.id].add(one.id)
@@ -152,7 +154,7 @@ class Indexed(Products):
     @contextmanager
     def binding(self, letters: Sequence[str]) -> Iterator[None]:
         """What is learnt of these indices inside is forgotten after."""
-        tables = (self.axes, self.uses, self.shifts, self.partners)
+        tables: tuple[dict[str, Any], ...] = (self.axes, self.uses, self.shifts, self.partners)
         before = [{letter: table.pop(letter) for letter in letters if letter in table} for table in tables]
         outside, self.bound = self.bound, self.bound | set(letters)
         yield
@@ -160,13 +162,14 @@ class Indexed(Products):
         for table, kept in zip(tables, before):
             for letter in letters:
                 table.pop(letter, None)
-            table.update(kept)  # type: ignore[arg-type]
+            table.update(kept)
 
     def big(self, node: nodes.Big) -> Value:
         with self.binding(node.letters):
             body, tests = self.value(node.body), [self.value(test).node for test in node.tests]
             sizes = [{self.unknowns.size(size) for size in self.axes[letter]} for letter in node.letters]
             spans = [self._span(node, n, body.node, tests) for n in range(len(node.letters))]
+        self.placed.update(*map(_names, tests))
         plain = node.how not in ("max", "min") and not tests and not any(node.ends)
         # Where the axes differ and nothing guards the reads, the reader of equations says that they do.
         if plain and all(own and (span is None or span[1]) for own, span in zip(sizes, spans)):
@@ -189,7 +192,7 @@ class Indexed(Products):
         simple = len(sizes) == 1
         if first or last:
             low, high = (end and self.place(end).node for end in (first or ast.Constant(1), last))
-            start, stop = self.whole(low), high and self.whole(high)
+            start, stop = self.whole(low), self.whole(high) if high else None
             unnamed = isinstance(high, ast.Name) and stop is None and self.uses.pop(high.id, 0)
             # A textbook counts the whole of an axis from 1.
             whole = start in (0, 1) and (unnamed or not high or (stop is not None and stop + 1 - start in sizes))
@@ -249,6 +252,10 @@ class Indexed(Products):
         if not found or found[0].endswith(bar("")):
             raise self.error("a derivative is of one of the model's arrays, and by another", node)
         return found[0], [Value(place) for place in found[1]]
+
+
+def _names(tree: ast.expr) -> set[str]:
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
 
 
 def _is_all(place: ast.expr) -> bool:

@@ -56,8 +56,8 @@ def named(node: ast.expr, meaning: Meaning) -> Left | None:
 
 def _entry(node: ast.expr, meaning: Meaning) -> Entry | None:
     if isinstance(node, ast.Call) and meaning.vocabulary.is_lecture and ast.unparse(node.func) == "g":
-        array, values = meaning.variable(node)
-        return Entry("A", [value.node for value in values], array, [value.node for value in values])
+        unit, values = meaning.variable(node)
+        return Entry("A", [value.node for value in values], unit, [value.node for value in values])
     array = node.value if isinstance(node, ast.Subscript) else node
     if isinstance(array, nodes.Sign) and not array.places:
         array = ast.Name("_")  # I = ... is a label like any other
@@ -68,14 +68,16 @@ def _entry(node: ast.expr, meaning: Meaning) -> Entry | None:
     return Entry(array.id, places, name and name.removesuffix(bar("")), standard)
 
 
-def free_letters(meaning: Meaning, shape: Shape) -> list[str]:
+def free_letters(meaning: Meaning, shape: Shape, in_a_loop: bool) -> list[str]:
     """An index for each axis, from those that the formula leaves free.
 
-    They are in the order of the alphabet if their sizes allow that. Otherwise each goes to an axis of its size.
+    They are in the order of the alphabet, after a loop's t, if their sizes allow that.
+    Otherwise each goes to an axis of its size.
     """
-    placed = {*meaning.axes, *meaning.shifts, *meaning.partners}
-    letters = sorted(letter for letter in meaning.uses if letter in placed and len(letter) == 1)
+    placed = {*meaning.axes, *meaning.shifts, *meaning.placed}
+    letters = [letter for letter in meaning.uses if letter in placed and len(letter) == 1]
     letters = [letter for letter in letters if letter != "i" or not meaning.vocabulary.is_lecture]
+    letters.sort(key=lambda letter: (not (in_a_loop and letter == "t"), letter))
     if not letters:
         return []
     sizes = {letter: meaning.unknowns.shape(meaning.axes.get(letter, ())) for letter in letters}

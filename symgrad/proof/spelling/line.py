@@ -114,7 +114,7 @@ class Line:
         if not asked or not asked.below or not all(each.array for each in asked.below):
             self._asked = None  # the question refuses it, and says what is known
             return
-        arrays = [each.array for each in asked.below]
+        arrays = [str(each.array) for each in asked.below]
         if self.kind != "gradient" and arrays[0] not in self.page.parts:
             self._of = "f" if self.learner and self.kind == "jacobian" else self.program.steps[-1].name
             arrays *= 1 + (self.kind == "hessian" and len(arrays) == 1)
@@ -180,7 +180,7 @@ class Line:
 
     def _for_a_batch(self, sides: list[tuple[ast.expr, tuple[int, int]]]) -> list[tuple[ast.expr, tuple[int, int]]]:
         lecture = self.vocabulary.is_lecture
-        sums = [node for tree, _ in sides for node in ast.walk(tree) if batch.is_over_rows(node, lecture)]
+        sums: list[Any] = [n for tree, _ in sides for n in ast.walk(tree) if batch.is_over_rows(n, lecture)]
         if not sums or not self._asked:
             return sides
         parameters = {parameter.name for parameter in self.learner.parameters} if self.learner else set()
@@ -219,7 +219,8 @@ class Line:
         meaning, shape = self._meaning(), self._whole_shape[len(self._places) :]
         self._is_whole_side = False
         own = [size for size in meaning.value(tree).shape if size != 1]
-        if not (letters := left.free_letters(meaning, shape[: max(0, len(shape) - len(own))])):
+        in_a_loop = self._arrays[0] in in_turns(self.program.steps)
+        if not (letters := left.free_letters(meaning, shape[: max(0, len(shape) - len(own))], in_a_loop)):
             return
         places: list[ast.expr] = [ast.Name(letter) for letter in letters]
         entry = replace(self._asked.below[0], places=places, standard=self._asked.places + places)

@@ -3,7 +3,6 @@
 import ast
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import islice
 
 import sympy as sp
 
@@ -13,15 +12,14 @@ from symgrad.language.reader.functions import ARRAY_FUNCTIONS
 from symgrad.language.reader.names import summed_over
 from symgrad.proof.notation import subscripted
 from symgrad.proof.spelling import nodes, numpy_calls
-from symgrad.proof.spelling.indexed import Indexed
 from symgrad.proof.spelling.nodes import call
 from symgrad.proof.spelling.products import ONE, Value
+from symgrad.proof.spelling.shaped import Shaped
 
-_LONGEST_REPEATED = 300  # nodes
 Derivative = Callable[[str, str], str]  # gives the name of the array that holds ∂one/∂other
 
 
-class Meaning(Indexed):
+class Meaning(Shaped):
     """`sides` holds the shapes of a block's rows and columns, which tell the sizes in I ⊗ A."""
 
     derivative: Derivative
@@ -43,10 +41,10 @@ class Meaning(Indexed):
                 return Value(call("sum", ast.BinOp(self.value(array).node, ast.Pow(), ast.Constant(2))))
             case ast.BinOp(left, op, right):
                 return self._binary(self.value(left), op, self.value(right))
-            case ast.UnaryOp(op, operand):
-                return self.entrywise(lambda a: ast.UnaryOp(op, a), self.value(operand))
-            case ast.BoolOp(op, tests):
-                return self.entrywise(lambda *each: ast.BoolOp(op, list(each)), *map(self.value, tests))
+            case ast.UnaryOp(sign, operand):
+                return self.entrywise(lambda a: ast.UnaryOp(sign, a), self.value(operand))
+            case ast.BoolOp(joint, tests):
+                return self.entrywise(lambda *each: ast.BoolOp(joint, list(each)), *map(self.value, tests))
             case ast.Compare(left, ops, others):
                 sides = [self.value(side) for side in (left, *others)]
                 return self.entrywise(lambda a, *rest: ast.Compare(a, ops, list(rest)), *sides)
@@ -193,7 +191,7 @@ class Meaning(Indexed):
             return replace(body, node=made(body.node, *letters))
         if name in ("eye", "ones", "zeros", "arange", "range", "reversed", "len", "floor"):
             if name in ("ones", "zeros") and [getattr(each, "attr", "") for each in arguments] == ["shape"]:
-                return self._by_shape(f"{name}_like", [self.value(arguments[0].value)], node)  # type: ignore[attr-defined]
+                return self.by_shape(f"{name}_like", [self.value(arguments[0].value)], node)  # type: ignore[attr-defined]
             tree = made(*map(self._sizes, arguments))
             return Value(tree, self.measured(tree, []) if name in ("eye", "ones", "zeros", "arange") else ())
         if name in ("concatenate", "stack", "hstack", "vstack") and arguments and hasattr(arguments[0], "elts"):
@@ -204,7 +202,7 @@ class Meaning(Indexed):
             if not values or isinstance(values[0].node, ast.GeneratorExp):
                 return replace(values[0], node=made(values[0].node, *rest)) if values else Value(made())
             if name == "diag" and self.bookish and values[0].rank == 2 and values[0].shape.count(ONE) == 1:
-                values = [self._by_shape("squeeze", values, call("squeeze"))]
+                values = [self.by_shape("squeeze", values, call("squeeze"))]
             # outer takes a row or a column as a vector.
             flat = [replace(v, shape=(sp.Mul(*v.shape),)) if name == "outer" and v.rank == 2 else v for v in values]
             stand_in = made(*(ast.Name(f"_{n}") for n in range(len(values))), *rest)
@@ -212,7 +210,7 @@ class Meaning(Indexed):
         values = list(map(self.value, arguments))
         trees = [value.node for value in values]
         if name in numpy_calls.BY_SHAPE:
-            return self._by_shape(name, values, node)
+            return self.by_shape(name, values, node)
         if name == "einsum":
             stand_ins = (ast.Name(f"_{n}") for n in range(len(values) - 1))
             return Value(made(*trees), self.measured(made(*trees[:1], *stand_ins), values[1:]))
@@ -246,57 +244,6 @@ class Meaning(Indexed):
         shape = self.measured(made([ast.Name(f"_{n}") for n in range(len(values))]), values)
         return Value(made([value.node for value in values]), shape)
 
-    def _by_shape(self, name: str, values: list[Value], node: ast.Call) -> Value:
-        if name == "expand_dims" and len(node.keywords) == 1 and node.keywords[0].arg == "axis":
-            values = [*values, Value(node.keywords[0].value)]
-        elif node.keywords:
-            raise self.error(f"{name} takes no {node.keywords[0].arg}=", node)
-        match name, list(map(self.known, values)):
-            case "dot" | "inner", [left, right] if not (left.rank and right.rank):
-                return self.times(left, right)
-            case "dot" | "matmul" | "mm", [left, right] if name != "dot" or right.rank <= 2:
-                return self.matmul(left, right)
-            case "inner", [left, right] if left.rank == right.rank == 1:
-                return self.matmul(Value(left.unturned, left.shape), Value(right.unturned, right.shape))
-            case "ones_like" | "zeros_like", [array]:
-                sizes = ast.Tuple(self.unknowns.fill([], array.shape))
-                return Value(call(name.removesuffix("_like"), sizes), array.shape)
-            case "size", [array]:
-                return Value(self.unknowns.written(sp.Mul(*array.shape)))
-            case "squeeze", [array]:
-                places = [ast.Constant(0) if size == 1 else ast.Slice() for size in array.shape]
-                return Value(subscripted(array.node, places), tuple(size for size in array.shape if size != 1))
-            case "expand_dims", [array, axis] if (at := nodes.whole_number(axis.node)) is not None:
-                if -array.rank - 1 <= at <= array.rank:
-                    at %= array.rank + 1
-                    tree = subscripted(array.node, [*(ast.Slice() for _ in range(at)), ast.Constant(None)])
-                    return Value(tree, (*array.shape[:at], ONE, *array.shape[at:]))
-            case "pinv", [array] if array.rank == 2:
-                if next(islice(ast.walk(array.node), _LONGEST_REPEATED, None), None):
-                    raise self.error(
-                        "this is too long for pinv, which is written out; give it a name in the model", node
-                    )
-                return Value(_pseudo_inverse(array), array.shape[::-1])
-        raise self.error(f"{name} cannot take these arguments", node)
-
 
 def _is_upright(node: ast.Call) -> bool:
     return getattr(node, "along", None) == "rows"
-
-
-def _pseudo_inverse(array: Value) -> ast.expr:
-    """Of a matrix of full rank. Named sizes may make it tall or wide, and the singular values serve for both."""
-    matrix, (rows, columns) = array.node, array.shape
-    turned = ast.Attribute(matrix, "T")
-
-    def product(left: ast.expr, right: ast.expr) -> ast.expr:
-        return ast.BinOp(left, ast.MatMult(), right)
-
-    if rows == columns:
-        return call("inv", matrix)
-    if (rows - columns).is_positive:
-        return product(call("inv", product(turned, matrix)), turned)
-    if (rows - columns).is_negative:
-        return product(turned, call("inv", product(matrix, turned)))
-    scaled = ast.BinOp(ast.Attribute(call("svd_vt", matrix), "T"), ast.Div(), call("svdvals", matrix))
-    return product(scaled, ast.Attribute(call("svd_u", matrix), "T"))

@@ -1,6 +1,7 @@
 """What a textbook writes and Python cannot. A parsed formula has these among Python's own nodes."""
 
 import ast
+from dataclasses import dataclass
 from typing import Any
 
 
@@ -24,8 +25,13 @@ class Inverted(ast.operator):
     """A negative exponent in raised digits, which on any matrix asks for an inverse."""
 
 
-class Transposed(ast.expr):
-    _fields = __match_args__ = ("value",)
+class _Node(ast.expr):
+    def __init_subclass__(cls) -> None:
+        cls._fields = (*cls._fields, *cls.__annotations__)  # type: ignore[misc]
+
+
+@dataclass(eq=False)
+class Transposed(_Node):
     value: ast.expr
 
 
@@ -33,31 +39,31 @@ class Below(ast.Subscript):
     """An entry that is written with a subscript, and not with square brackets."""
 
 
-class Sign(ast.expr):
+@dataclass(eq=False)
+class Sign(_Node):
     """An array whose size its neighbours tell: the `identity`, `ones`, `zeros` or a `unit` vector. Or `delta`."""
 
-    _fields = __match_args__ = ("kind", "places")
     kind: str
     places: list[ast.expr]
 
 
-class Setting(ast.expr):
+@dataclass(eq=False)
+class Setting(_Node):
     """A size, where an array has the same name."""
 
-    _fields = __match_args__ = ("name",)
     name: str
 
 
-class Norm(ast.expr):
-    _fields = __match_args__ = ("value", "kind")
+@dataclass(eq=False)
+class Norm(_Node):
     value: ast.expr
     kind: str
 
 
-class Stacked(ast.expr):
+@dataclass(eq=False)
+class Stacked(_Node):
     """[u; v]."""
 
-    _fields = __match_args__ = ("elts",)
     elts: list[ast.expr]
 
 
@@ -65,10 +71,10 @@ class Cells(Stacked):
     """One row of [a, b; c, d]."""
 
 
-class Big(ast.expr):
+@dataclass(eq=False)
+class Big(_Node):
     """Σ and its like. An index may have a `first` and a `last` value, or stop before an `end`."""
 
-    _fields = __match_args__ = ("how", "body", "letters", "firsts", "lasts", "ends", "tests")
     how: str
     body: ast.expr
     letters: list[str]
@@ -78,10 +84,10 @@ class Big(ast.expr):
     tests: list[ast.expr]
 
 
-class Partial(ast.expr):
+@dataclass(eq=False)
+class Partial(_Node):
     """∂top/∂below. Under a bare ∇ there is nothing below."""
 
-    _fields = __match_args__ = ("top", "below")
     top: ast.expr
     below: list[ast.expr]
 

@@ -232,7 +232,8 @@ class Parser(Scripts):
         """What is differentiated, or by what: a name or an entry. In the first lecture it may be g(z_ik)."""
         start = self.at = self.ahead
         cost = re.compile(r"[^\W\d_]+").match(self.text, start)
-        if top and cost and self.vocabulary.is_cost(cost[0]):
+        ends = [end for end, _ in self.vocabulary.words(self.text, start, False)]
+        if top and cost and self.vocabulary.is_cost(cost[0]) and max(ends, default=0) <= cost.end():
             self.at = cost.end()
             self.take(r"(_i|_\{i\})?" * self.vocabulary.is_lecture + r"(\([^()]{1,40}\))?", True)
             return self.made(ast.Name("" if cost[0] != self.vocabulary.cost else cost[0]), start)

@@ -67,6 +67,9 @@ class Products:
     def entrywise(self, make: Callable[..., ast.expr], *values: Value) -> Value:
         """`make` takes the trees."""
         values = tuple(map(self.known, values))
+        if self.bookish:
+            shapes = [value.shape for value in values]
+            values = tuple(thin if (thin := self.thinned(value)).shape in shapes else value for value in values)
         long = [value for value in values if value.rank == 1 and value.shape != (1,)]
         crossed = any(value.strict for value in long) and not all(value.row for value in long)
         matrices = [value.shape for value in values if value.rank == 2]
@@ -105,6 +108,7 @@ class Products:
             return Value(value.unturned, value.shape)
         if not value.rank and strict:
             return value
+        value = self.thinned(value) if strict else value
         row = value.rank == 1 and not value.row
         return Value(ast.Attribute(value.node, "T"), value.shape[::-1], row, row and strict)
 
@@ -126,6 +130,8 @@ class Products:
     def beside(self, left: Value, right: Value) -> Value:
         """A scalar scales, two columns or two rows multiply entry by entry, and all else is a matrix product."""
         left, right = self.known(left), self.known(right)
+        if left.rank and right.rank:
+            left, right = self.thinned(left), self.thinned(right)
         if not (left.rank and right.rank) or (left.rank == right.rank == 1 and left.row == right.row):
             return self.times(left, right)
         if left.rank == right.rank == 1 and right.row:
@@ -142,6 +148,16 @@ class Products:
             if left.rank == 1 and not left.row and right.shape[:-1] == (1,):
                 return self.matmul(left.as_matrix(), right)
         return self.matmul(left, right)
+
+    def thinned(self, value: Value, rank: int = 2) -> Value:
+        """Without as many axes of length 1 as leave this rank. In print, one head of attention is a matrix."""
+        ones = [axis for axis, size in enumerate(value.shape) if size == 1][: max(0, value.rank - rank)]
+        if not ones or value.rank - len(ones) > rank:
+            return value
+        places = [ast.Constant(0) if axis in ones else ast.Slice() for axis in range(ones[-1] + 1)]
+        return Value(
+            subscripted(value.node, places), tuple(n for axis, n in enumerate(value.shape) if axis not in ones)
+        )
 
     def scalar(self, value: Value) -> Value:
         return Value(subscripted(value.unturned, [ast.Constant(0)] * value.rank))

@@ -88,6 +88,10 @@ def lettered(definition: Definition, shapes: Arrays, count: int | None = None) -
         free = not shapes.letters and "j" not in {*shapes, *form.taken}
         form.letters, indices = ({indices[0]: "j"}, ()) if free else ({}, indices)  # as in y_k(δ_kj − y_j)
     form.name(indices, after_sizes=bool(shapes.letters) or not shapes.is_derivative(definition.name))
+    # Letters for axes of one size are in order, so that the right side says which is which without the left.
+    for size in {index.size for index in indices} if shapes.is_derivative(definition.name) else ():
+        alike = [index for index in indices if index.size == size]
+        form.letters.update(zip(alike, sorted(form.letters[index] for index in alike)))
     return form
 
 
