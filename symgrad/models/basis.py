@@ -52,7 +52,7 @@ class Basis:
 
     def check(self, inputs: int) -> None:
         numbers, sources = (self.centre, self.slope, self.limit), self.sources
-        sound = sources.ndim == 1 and sources.dtype.kind == "i" and ((sources >= 0) & (sources < inputs)).all()
+        sound = sources.ndim == 1 and sources.dtype.kind == "i" and bool(((sources >= 0) & (sources < inputs)).all())
         sound = sound and all(each.shape == sources.shape and each.dtype == np.float32 for each in numbers)
         if not (sound and isinstance(self.smooth, int) and 0 <= self.smooth <= len(sources)):
             raise ValueError(f"the basis does not fit the model's {inputs} inputs")

@@ -22,7 +22,7 @@ def half_widths(known: np.ndarray, predicted: np.ndarray, level: float) -> np.nd
     if not isinstance(level, Real) or not 0 < level < 1:
         raise ValueError(f"an interval's level lies between 0 and 1, such as 0.9, not {level!r}")
     earlier, errors = known
-    needed = math.ceil(level / (1 - level) - 1e-9)
+    needed = math.ceil(level / (1 - level) * (1 - 1e-9))
     if len(errors) < needed:
         raise ValueError(
             f"an interval at {level:g} needs {needed:,} rows held out in training, and there were {len(errors):,}"
@@ -31,5 +31,8 @@ def half_widths(known: np.ndarray, predicted: np.ndarray, level: float) -> np.nd
     starts = np.searchsorted(earlier, earlier[len(errors) * np.arange(1, bands) // bands])
     # Equal predictions stay in one band, which may leave the one before it too small.
     starts = starts[np.diff(starts, prepend=0) >= len(errors) // bands // 2]
-    widths = [np.sort(band)[math.ceil((len(band) + 1) * level - 1e-9) - 1] for band in np.split(errors, starts)]
+    widths = [
+        np.sort(band)[min(math.ceil((len(band) + 1) * level - 1e-9), len(band)) - 1]
+        for band in np.split(errors, starts)
+    ]
     return np.take(widths, np.searchsorted(earlier[starts], predicted, side="right"))

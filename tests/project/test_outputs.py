@@ -13,7 +13,7 @@ from symgrad.cli import application, main
 from symgrad.language import sources
 from symgrad.models.files import load_model
 from symgrad.models.stacks import stack
-from symgrad.tables.training import fitting
+from symgrad.tables.training import members
 
 DATA = Path(__file__).parents[1] / "data"
 TRAIN = "train rows.csv -t Salary --hidden 4 --epochs 5"
@@ -102,16 +102,16 @@ def test_ctrl_c_while_train_compiles_writes_nothing(output, monkeypatch):
         return {"seed": seed}
 
     before = contents()
-    monkeypatch.setattr(fitting, "start", compiling)
-    assert status(f"{TRAIN} -o {output}") == 130
+    monkeypatch.setattr(members, "start", compiling)
+    assert status(f"{TRAIN} -o {output} --members 1") == 130
     assert contents() == before
 
 
 def test_a_run_that_is_cut_short_is_saved_beside_the_old_model(monkeypatch, capsys):
     before = contents()
-    monkeypatch.setattr(fitting, "start", lambda *given: {"callback": lambda _: signal.raise_signal(signal.SIGINT)})
+    monkeypatch.setattr(members, "start", lambda *given: {"callback": lambda _: signal.raise_signal(signal.SIGINT)})
     for name in ("model.interrupted", "model.interrupted2"):
-        assert status(f"{TRAIN} -o model") == 130
+        assert status(f"{TRAIN} -o model --members 1") == 130
         assert f"--resume -o {name}\n" in capsys.readouterr().err
     assert before.items() < contents().items()
     assert status(f"{TRAIN} --resume -o model.interrupted") == 0

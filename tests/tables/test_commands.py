@@ -15,7 +15,7 @@ from symgrad.models.files import load_model
 from symgrad.models.stacks import stack
 from symgrad.tables.encoding import dataset
 from symgrad.tables.reading import delimited
-from symgrad.tables.training import choices, division, fitting, problem, report
+from symgrad.tables.training import choices, division, fitting, members, problem, report
 
 HITTERS, DEFAULT = (Path(__file__).parents[1] / "data" / name for name in ("Hitters.csv", "Default.csv"))
 PENGUINS = Path(sg.__file__).parent / "data" / "penguins.csv"
@@ -190,11 +190,14 @@ def test_ctrl_c_saves_the_best_so_far(train, run, monkeypatch):
         if len(history["epoch"]) == 3:
             signal.raise_signal(signal.SIGINT)
 
-    train(HITTERS, "Salary", "--epochs", 8)
-    straight, start = load_model("model").fit.theta, fitting.start
+    train(HITTERS, "Salary", "--epochs", 8, "--members", 1, "--no-linear")
+    straight, start = load_model("model").fit.theta, members.start
     os.remove("model")
-    monkeypatch.setattr(fitting, "start", lambda *given: start(*given) | {"callback": press_at_the_third_check})
-    assert "--resume" in run("train", HITTERS, "--target", "Salary", "-o", "model", status=130).err
+    monkeypatch.setattr(members, "start", lambda *given: start(*given) | {"callback": press_at_the_third_check})
+    assert (
+        "--resume"
+        in run("train", HITTERS, "--target", "Salary", "-o", "model", "--members", 1, "--no-linear", status=130).err
+    )
     assert load_model("model").fit.stopped == "interrupted"
     assert train(HITTERS, "Salary", "--resume", "--epochs", 5)["epochs"] == 8
     assert np.array_equal(straight, load_model("model").fit.theta)

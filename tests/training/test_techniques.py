@@ -211,3 +211,10 @@ def test_without_a_seed_runs_differ_and_can_be_repeated():
     first, second = (module.fit(X, y, epochs=2) for _ in range(2))
     assert not np.array_equal(first.theta, second.theta)
     identical(module.fit(X, y, epochs=2, seed=int(first.state["seed"])), first)
+
+
+def test_restarts_side_by_side_keep_the_same_start():
+    module, plain = pair(CLASSIFIER)
+    X, y = examples(plain, 60)
+    one, several = (module.fit(X, y, epochs=3, seed=7, restarts=5, threads=threads) for threads in (1, 3))
+    np.testing.assert_array_equal(one.theta, several.theta)

@@ -102,11 +102,12 @@ def blended(trainings: Sequence[Training], with_linear: bool) -> Model:
         outputs = [judge.networks(training) for training in trainings]
         shares, linear, mixed = _mixed(judge, outputs, with_linear)
         # Where a line explains much, networks may do better on what it leaves, since it reaches where they level off.
-        if model.classes is None and _MUCH < linear < 0.99 and not any(each.on_residuals for each in trainings):
-            best = trainings[int(shares.argmax())]
+        if model.classes is None and _MUCH < linear < 0.99 and trainings[0].earlier is None:
+            best = trainings[k := int(shares.argmax())]
             (second := Training(best.rows, best.network, best.arguments | {"residuals": True})).run()
-            trainings, outputs = [*trainings, second], [*outputs, judge.networks(second)]
-            shares, linear, mixed = _mixed(judge, outputs, with_linear)
+            outputs[k] = judge.networks(second)
+            if judge.error((better := _mixed(judge, outputs, with_linear))[2]) < judge.error(mixed):
+                trainings, (shares, linear, mixed) = [*trainings[:k], second, *trainings[k + 1 :]], better
     elif len(judge.y) and model.classes is None:
         mixed = np.mean([judge.networks(training) for training in trainings], axis=0)
     model = average_of(trainings, shares, linear)
