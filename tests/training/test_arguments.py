@@ -204,6 +204,7 @@ BAD_OPTIONS = {
     "shuffle": ["no", None],
     "seed": [-1, 2**64, 0.5],
     "restarts": [0],
+    "interrupt": [True],
     "resume": ["model.safetensors", np.ones(36)],
     "threads": [0, 10**6],
     "progress": ["no"],

@@ -2,6 +2,7 @@
 
 import difflib
 from dataclasses import fields
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,8 @@ def checked_options(given: dict[str, Any], carried: dict[str, Any]) -> Options:
     for name in ("augment", "callback"):
         if given.get(name) is not None and not callable(given[name]):
             raise ValueError(f"{name} must be a function, not {given[name]!r}")
+    if given.get("interrupt") is not None and not isinstance(given["interrupt"], Event):
+        raise ValueError(f"interrupt must be a threading.Event, not {given['interrupt']!r}")
     checked = {name: checked_option(name, value) if name in WRITTEN else value for name, value in carried.items()}
     options = Options(**checked)
     if options.optimizer == "lbfgs":

@@ -147,7 +147,7 @@ def _shares(outputs: np.ndarray, error: Callable[[np.ndarray], float], steps: in
     """Add whichever network most lowers the average's error, again and again. Whole steps resist overfitting."""
     counts, total = np.zeros(len(outputs)), np.zeros(outputs.shape[1:])
     for step in range(1, 1 + steps if len(outputs) > 1 else 2):
-        open_to = range(len(outputs)) if np.count_nonzero(counts) < MOST_NETWORKS else np.flatnonzero(counts)
+        open_to = np.flatnonzero(counts + (np.count_nonzero(counts) < MOST_NETWORKS))
         best = min(open_to, key=lambda k: error((total + outputs[k]) / step))
         counts[best], total = counts[best] + 1, total + outputs[best]
     return counts / counts.sum()
