@@ -16,6 +16,7 @@ from symgrad.tuning.trials import FAILURES, Trial, cause, ranked
 FINALISTS = 7  # beside trial 0, where the rows that their members hold out can tell them apart
 TRUSTED = 3  # where only the search's scores can
 ENOUGH_ROWS = 500
+MOST_WEIGHTS = 2_000_000  # about 32 MB with the optimiser's state; twice the first finalist's are always allowed
 
 
 @dataclass(frozen=True)
@@ -59,13 +60,24 @@ def held(scorer: Scorer, trials: list[Trial], alone: bool = False) -> Outcome:
         if not trainings:
             first = next(error for error in (*errors.values(), *(trial.error for trial in trials)) if error)
             raise FloatingPointError(f"no trial finished; the first to fail said: {first}")
-        finalists = list(trainings.values())
-        model = blending.blended(finalists, bool(finalists[0].arguments.get("linear")))
+        model, shares = _averaged(trainings)
+        return Outcome(model, shares, _scores(scorer, trainings), errors)
+
+
+def _averaged(trainings: dict[int, Training]) -> tuple[Model, dict[int, float]]:
+    """The model and each trial's share. While it is too large to keep, the trial with the least share leaves."""
+    first = next(iter(trainings.values()))
+    most = max(MOST_WEIGHTS, 2 * sum(fit.theta.size for fit in first.fits.values()))
+    while True:
+        model = blending.blended(list(trainings.values()), bool(first.arguments.get("linear")))
+        if model.average is None:
+            return model, {number: 1.0 for number, training in trainings.items() if training.fits[0] is model.fit}
         shares: Counter[int] = Counter()
-        for team in model.average.teams if model.average else ():
+        for team in model.average.teams:
             shares[team.options["trial"]] += team.share  # type: ignore[assignment]
-        alone_in_it = {number: 1.0 for number, training in trainings.items() if training.fits[0] is model.fit}
-        return Outcome(model, dict(shares.most_common()) or alone_in_it, _scores(scorer, trainings), errors)
+        if len(shares) == 1 or sum(fit.theta.size for team in model.average.teams for fit in team.fits) <= most:
+            return model, dict(shares.most_common())
+        trainings = {number: trainings[number] for number, _ in shares.most_common()[:-1]}
 
 
 def _can_tell(rows: Rows, candidate: Candidate) -> bool:

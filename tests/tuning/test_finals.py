@@ -86,6 +86,12 @@ def test_more_trials_are_finalists_where_enough_rows_judge_them(monkeypatch, eno
     assert finals.held(scorer, trials).scores.keys() == finalists
 
 
+def test_the_least_shares_leave_a_model_that_is_too_large(monkeypatch):
+    monkeypatch.setattr(finals, "MOST_WEIGHTS", 10)
+    outcome = finals.held(*entered([0.001, 0.01, 0.02, 0.03], members=2, validation=0))
+    assert (outcome.shares, outcome.model.members) == ({1: 0.5, 2: 0.5}, 4)
+
+
 def test_a_finalist_that_diverges_is_left_out():
     scorer, trials = entered([0.01, 1e6, 0.02], optimizer="sgd", members=4)
     outcome = finals.held(scorer, trials)

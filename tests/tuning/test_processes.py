@@ -136,11 +136,11 @@ def test_sigterm_takes_the_rows_off_the_cluster(cluster, start, tmp_path):
     assert (search.returncode, copies()) == (-signal.SIGTERM, 0)
 
 
-def test_the_recipe_in_the_docs_keeps_the_dashboards_on_the_loopback():
+def test_the_recipe_in_the_docs_never_listens_on_every_interface():
     text = (Path(__file__).parents[2] / "docs/tuning.md").read_text(encoding="utf-8")
     commands = [line for line in text.splitlines() if line.startswith("dask ")]
     assert commands
-    assert all("--no-dashboard --dashboard-address 127.0.0.1:0" in line for line in commands)
+    assert all("--host 10." in line and "--dashboard-address 127.0.0.1:0" in line for line in commands)
 
 
 def test_losing_the_scheduler_is_an_error_that_keeps_the_study(cluster, start, tmp_path):
