@@ -126,6 +126,26 @@ def test_a_line_may_come_with_or_without_its_left_side_and_notes(line):
     assert sg.check(LEAST_SQUARES, "W", line)
 
 
+@slow
+@pytest.mark.parametrize("title", ["stride", "labels", "recurrence"])
+def test_a_right_side_says_which_index_is_which(title):
+    model = exercise(title)
+    for line in printed_lines.in_text(sg.derive(model), "index"):
+        if not re.match(r"\s*\S+_\{", line):  # one turn of a loop
+            whole = Question(model, None, line)
+            assert Question(model, whole.line.wrt, line.rpartition(" = ")[2]).title == whole.title
+
+
+@slow
+@pytest.mark.parametrize("layer", [sg.Attention(1), sg.LSTM(2)])
+def test_the_names_and_shapes_of_larger_layers_are_read(layer):
+    model = sg.Network((3, 2), [layer, sg.Dense(1)], "squared")
+    form = "index" if isinstance(layer, sg.LSTM) else "matrix"
+    for line in printed_lines.in_text(sg.derive(model), form):
+        if re.match(r"\s*(Ō|c\u0304)", line):
+            assert sg.check(model, None, line)
+
+
 def test_each_side_of_a_chain_is_judged():
     assert "Each of the 2 sides is right" in str(sg.check(LEAST_SQUARES, "W", "W̄ = −R̄Xᵀ = (WX − Y)Xᵀ"))
     assert "side 1 of 2" in str(verdict := sg.check(LEAST_SQUARES, "W", "W̄ = R̄Xᵀ = (WX − Y)Xᵀ"))

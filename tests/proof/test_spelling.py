@@ -86,6 +86,7 @@ def test_the_verdict_shows_a_reading_that_could_be_doubted():
     graph = sg.Graph("r = X @ w - y; J = mean(r**2) / 2", {"X": "m,n", "w": "n", "y": "m"})
     assert "Read as 1 / m * X.T @ r." in str(verdict := sg.check(graph, "w", "(1/m) X.T @ r"))
     assert verdict
+    assert "Read as w * w." in str(sg.check(graph, "w", "w·w"))
     assert "Read as" not in str(sg.check(graph, "w", "X.T @ r / m"))
 
 

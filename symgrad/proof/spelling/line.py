@@ -126,7 +126,8 @@ class Line:
         typed = self.formula[node.col_offset : node.end_col_offset]
         if label and any(own) and not fits and (label.is_partial or not typed.isascii() or "\\" in typed):
             cure = "leave wrt out to judge the line by its own left side"
-            raise syntax.refusal(f"this is not the {self.kind} for {wrt}; {cure}", self.formula, node)
+            kind = self.kind if self.kind == "gradient" else self.kind.title()
+            raise syntax.refusal(f"this is not the {kind} for {wrt}; {cure}", self.formula, node)
         names = [each.text() for each in asked.below] if wrt is not None else list(map(self._called, arrays))
         self.wrt = [name.replace(bar(""), "") for name in names] if self._of else names[0].replace(bar(""), "")
         if isinstance(wrt, str) and not self._of and wrt.replace(" ", "") == self.wrt.replace(" ", ""):
@@ -237,7 +238,9 @@ class Line:
         value = meaning.value(tree)
         is_row = value.row and value.shape != (1,)
         if self._asked:
-            value = meaning.fitted(value, self._wanted(meaning, value))
+            fitted = meaning.fitted(value, self._wanted(meaning, value))
+            # A network's question lets an axis of length 1 come or go by itself.
+            value = value if self.learner else fitted
         if (untold := meaning.unknowns.settle()) and meaning.is_sure and self._asked:
             cure = "give it, as in I_N, 𝟏_N, eye(N) or ones(N)"
             raise meaning.error(f"nothing tells the size of this; {cure}", untold)

@@ -154,7 +154,7 @@ class Products:
         ones = [axis for axis, size in enumerate(value.shape) if size == 1][: max(0, value.rank - rank)]
         if not ones or value.rank - len(ones) > rank:
             return value
-        places = [ast.Constant(0) if axis in ones else ast.Slice() for axis in range(ones[-1] + 1)]
+        places: list[ast.expr] = [ast.Constant(0) if axis in ones else ast.Slice() for axis in range(ones[-1] + 1)]
         return Value(
             subscripted(value.node, places), tuple(n for axis, n in enumerate(value.shape) if axis not in ones)
         )
@@ -165,6 +165,7 @@ class Products:
     def dot(self, left: Value, right: Value) -> Value:
         """As side by side, but matrices of one shape that have no matrix product multiply entry by entry."""
         left, right = self.known(left), self.known(right)
+        self.is_doubtful |= bool(left.rank and right.rank)
         alike = left.rank > 1 and left.shape == right.shape and left.shape[-1] != left.shape[-2]
         return self.times(left, right) if alike else self.beside(left, right)
 
