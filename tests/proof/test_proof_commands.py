@@ -42,11 +42,15 @@ def test_a_report_needs_checks_and_all_of_them_passed():
     assert Report((good, bad)).failures == (bad,)
 
 
-def test_the_exercise_page_shows_what_is_printed(tmp_path, monkeypatch, capsys):
-    page = (Path(__file__).parents[2] / "docs/exercise.md").read_text(encoding="utf-8")
+@pytest.mark.parametrize("name", ["docs/exercise.md", "README.md"])
+def test_a_page_shows_what_is_printed(name, tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / name).read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
-    Path("softmax.toml").write_text(re.search("```toml\n(.*?)```", page, re.S)[1])
+    for declaration in re.findall("```toml\n(.*?)```", page, re.S):
+        Path("softmax.toml").write_text(declaration)
     for command, shown in re.findall(r"^\$ symgrad (.*?)\n(.*?)(?=^\$|^```)", page, re.M | re.S):
+        if not shown:
+            continue
         with pytest.raises(SystemExit):
             main(shlex.split(command, comments=True))
         printed = capsys.readouterr().out.splitlines()
