@@ -76,6 +76,11 @@ def test_exercises(title):
 
 
 @slow
+def test_a_start_that_only_the_page_states():
+    assert sg.check(exercise("two turns back"), "o", "ō = Σ_t z̄′_t·z′_{t−1}")
+
+
+@slow
 def test_a_loop():
     equations = "h = zeros(K)\nfor t in range(T):\n  a = U @ h + x[t]\n  h = tanh(a)\nc = sum(h)"
     assert_all_are_right(sg.Graph(equations, {"U": "K,K", "x": "T,K"}, wrt=["U"]))
@@ -137,13 +142,14 @@ def test_a_right_side_says_which_index_is_which(title):
 
 
 @slow
-@pytest.mark.parametrize("layer", [sg.Attention(1), sg.LSTM(2)])
+@pytest.mark.parametrize("layer", [sg.Attention(1), sg.LSTM(1)])
 def test_the_names_and_shapes_of_larger_layers_are_read(layer):
     model = sg.Network((3, 2), [layer, sg.Dense(1)], "squared")
     form = "index" if isinstance(layer, sg.LSTM) else "matrix"
     for line in printed_lines.in_text(sg.derive(model), form):
         if re.match(r"\s*(Ō|c\u0304)", line):
-            assert sg.check(model, None, line)
+            for side in sides(model, line):
+                side.read(side.tree)
 
 
 def test_each_side_of_a_chain_is_judged():

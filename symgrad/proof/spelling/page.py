@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from symgrad.ir.equations import Program, Step, bar
+from symgrad.ir.equations import Equation, Program, Step, Term, bar
 from symgrad.ir.loops import in_turns
 from symgrad.proof.spelling.vocabulary import Vocabulary
 from symgrad.show import naming
 from symgrad.show.blocks import Blocks
+from symgrad.show.notation.folding import Applied, Binder
 from symgrad.show.notation.typeset import Typesetter
-from symgrad.show.passes import printed
+from symgrad.show.passes import Passes, printed
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def as_printed(model: Any, program: Program, kind: str) -> Page:
     shared = [line.name for line in passes.shared] if isinstance(passes, Blocks) else []
     letters, aliases = naming.for_model(model, program, shapes, passes.shapes.loops, shared)
     same = {line.name for line in passes.forward if program.shapes.get(line.name) == shapes[line.name]}
-    program = replace(program, hidden=program.hidden - same)
+    program = replace(program, hidden=program.hidden - same, starts=program.starts + _starts(program, passes))
     known = {each for name in program.shapes.keys() - program.hidden for each in (name, bar(name))}
     results = passes.results.values() if isinstance(passes, Blocks) else ()
     parts = {aliases.get(name, name): name for name in passes.lines if name not in known and name not in results}
@@ -49,3 +50,10 @@ def as_printed(model: Any, program: Program, kind: str) -> Page:
     further = {alias: shapes[name] for alias, name in parts.items()}
     vocabulary = Vocabulary(model, program, Typesetter(names, letters.settings, letters.signs), further)
     return Page(program, vocabulary, parts, passes.steps, frozenset(passes.program.hidden - same))
+
+
+def _starts(program: Program, passes: Passes) -> tuple[Equation, ...]:
+    """Those that the page states and the equations do not, as where a loop fills the later rows of an array."""
+    known = {start.name for start in program.starts}
+    starts = ((name, start) for name, start in passes.shapes.starts.items() if name not in known)
+    return tuple(Equation(name, at, (Term(value),)) for name, (at, value) in starts if not value.has(Applied, Binder))
