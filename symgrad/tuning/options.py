@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from symgrad.extras import require
 from symgrad.tables.options import OptionGroup, option
 
-TRIALS = 30
+TRIALS = 50
 
 
 @dataclass(frozen=True)

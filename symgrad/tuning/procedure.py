@@ -20,7 +20,6 @@ from symgrad.tuning.trials import Search, Trial, ranked
 from symgrad.tuning.workers import Threads, Workers
 
 MOST_TRIALS = 1_000_000
-_TRIALS_OF_VERSION_1 = 50
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,8 @@ def search(start: Start, options: SearchOptions) -> Findings:
 
 def _search(start: Start, options: SearchOptions) -> Findings:
     timeout = None if options.timeout is None else real_number("timeout", options.timeout, positive=True)
-    trials = None if options.trials is None else whole_number("trials", options.trials, 1, MOST_TRIALS)
+    trials = None if timeout else TRIALS
+    trials = trials if options.trials is None else whole_number("trials", options.trials, 1, MOST_TRIALS)
     jobs = None if options.jobs is None else whole_number("jobs", options.jobs, 1)
     scorer, study = Scorer(start.rows), None if options.study is None else Path(options.study)
     with ExitStack() as stack:
@@ -53,9 +53,7 @@ def _search(start: Start, options: SearchOptions) -> Findings:
         else:
             first, dimensions = purposes.resumed(study, purpose, scorer, start, options.space)
         scorer.check(first)
-        is_old = purpose is not None and purposes.GIVEN not in purpose
-        if not trials and not timeout:
-            trials = _TRIALS_OF_VERSION_1 if is_old else TRIALS
+        is_old = purpose is not None and purposes.GIVEN not in purpose  # its space is not the suggestions'
         kept = None
         if study is not None:
             purpose = purpose or purposes.of(scorer, start, dimensions, options.space is not None)
