@@ -181,7 +181,8 @@ class Given:
             least = 1 + int(np.clip(arrays[use.name].max(), 0, MOST_ENTRIES)) if use.name in arrays else 1
             start[use.size] = max(start[use.size], _CHOICES, least)
         needs = [test.xreplace(known) for test in (*conditions, *demands(self.problem.program)) if test.has(*free)]
-        wishes = [test.xreplace(known) for test in self.problem.sampler.sizes.wishes if test.has(*free)]
+        wished = (*self.problem.sampler.sizes.wishes, *self.problem.for_full_rank)
+        wishes = [test.xreplace(known) for test in wished if test.has(*free)]
         for extra in (wishes, []):
             for values in (range(2, 7), range(1, 1100)):
                 if (found := meeting(needs + extra, dict(start), None, values)) is not None:

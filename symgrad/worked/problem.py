@@ -22,6 +22,7 @@ Z = Scalar("z")  # the argument in the formula that is given for an abstract fun
 MOST_ENTRIES = 20_000_000
 MOST_TURNS = 10_000
 _INVERTING = ("inv", "solve", "logdet")
+_FULL_RANK = (*_INVERTING, "det", "cholesky")
 _TINY = 1e-12
 
 
@@ -73,6 +74,14 @@ class Problem:
     def rates(self) -> set[sp.Symbol]:
         return {mask.rate for mask in self.learner.masks if mask.rate.is_Symbol} if self.learner else set()
 
+    @property
+    def for_full_rank(self) -> list[sp.Basic]:
+        """A product such as XᵀX is singular at any values, if it sums over fewer places than it has rows."""
+        matrices = {step.reads[0] for step in self.forward if isinstance(step, Call) and step.function in _FULL_RANK}
+        products = (s for s in self.forward if isinstance(s, Equation) and s.name in matrices and len(s.terms) == 1)
+        sides = ((sp.Mul(*(i.size for i in s.terms[0].over)), s.shape[-1]) for s in products if s.terms[0].over)
+        return [inner > outer for inner, outer in sides if inner != outer]
+
     def check_size(self, point: Point) -> None:
         if (count := self.sampler.entries(point)) > MOST_ENTRIES:
             raise ValueError(
@@ -103,7 +112,11 @@ class Problem:
 
     def check_values(self, values: Mapping[str, Array]) -> None:
         read = needed(self.forward, [self.passes.cost])
-        for call in (step for step in self.forward if isinstance(step, Call) and step.name in read):
+        # The stable steps have logdet for log(det(A)), where rounding would hide that the determinant is 0.
+        stable = [step for step in self._stable if isinstance(step, Call) and step.function == "logdet"]
+        calls = [step for step in self.forward if isinstance(step, Call) and step.name in read]
+        logged = [call for call in stable if any(call.reads == det.reads for det in calls if det.function == "det")]
+        for call in calls + logged:
             if call.function in _INVERTING and _is_singular(values[name := call.reads[0]]):
                 what = f"a matrix made from {self._sources(name)}" if name in self.program.hidden else name
                 raise ValueError(f"{what} is singular at these values, so {call.function} is undefined")
