@@ -7,9 +7,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import sympy as sp
-
-from symgrad.calculus.grad import grad
 from symgrad.calculus.primitives import Abstract, Tied, abstract
 from symgrad.ir.equations import Equation, Index, Program, Shape, Step, Term, bar, entry, needed
 from symgrad.ir.ranges import look_ups
@@ -19,6 +16,7 @@ from symgrad.language.network import Network
 from symgrad.language.reader.sizes import NO_QUOTIENT
 from symgrad.language.reader.tensors import Mismatch, axes_for, describe
 from symgrad.proof import notation
+from symgrad.proof.bars import with_bars
 from symgrad.proof.derived import with_scalar_cost
 from symgrad.proof.reading import Reading
 from symgrad.proof.spelling.line import Line
@@ -74,7 +72,8 @@ class Question:
         last = self.forward.steps[-2]
         # A result whose bar is given feeds some cost that the model does not name.
         given = bar(last.name) in self.forward.inputs
-        cost = next((name for name in ("c", "L", "J") if name not in self.forward.shapes), "cost")
+        taken = {*self.forward.shapes, *(index.name for index in self.indices)}
+        cost = next((name for name in ("c", "L", "J") if name not in taken), "cost")
         return f"∂{cost if given else self.shown(last.name)}/∂{self.target.written}"
 
     @property
@@ -108,7 +107,7 @@ class Question:
         """With the `wanted` bars and all that the formula names; and the steps of that backward pass."""
         names = {node.id for node in ast.walk(self._standard(self.tree)) if isinstance(node, ast.Name)}
         wanted = wanted + [name for name in program.shapes if bar(name) in names and name not in self._whole]
-        context, backward = _with_bars(program, wanted) if wanted else (program, ())
+        context, backward = with_bars(program, wanted) if wanted else (program, ())
         return self.line.extended(context), backward
 
     def _pose(self, program: Program, left: str) -> None:
@@ -217,15 +216,3 @@ class Question:
 
 def _is_row_for(given: Shape, shape: Shape) -> bool:
     return len(given) == 2 and given[0] == 1 != given[1] and shape in (given[1:], given[::-1])
-
-
-def _with_bars(program: Program, names: list[str]) -> tuple[Program, tuple[Step, ...]]:
-    """The program followed by the bars of `names`, and the steps of that backward pass."""
-    cost = program.steps[-1]
-    # Rewriting the program for stability would pass over f, and leave it without a bar.
-    derived = grad(replace(program, wrt=tuple(name for name in names if name != cost.name)), shortcuts=False)
-    unit = () if program.takes_bar else (Equation(bar(cost.name), (), (Term(sp.S.One),)),)
-    context = replace(
-        program, inputs=derived.inputs, steps=(*program.steps, *unit, *derived.backward), hidden=derived.hidden
-    )
-    return context, derived.backward

@@ -20,11 +20,10 @@ from symgrad.ir.equations import (
     unused,
 )
 from symgrad.ir.loops import Recurrence, in_order
+from symgrad.language.reader.filling import HISTORY
 from symgrad.show.notation.arrays import Arrays, Start, Turn
 from symgrad.show.notation.folding import Definition, axes
 from symgrad.show.notation.guards import Understood, provided, with_starts
-
-HISTORY = "_turns"  # ends the name of a loop's array, where its author's name is for the last turn alone
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from symgrad.ir.equations import Program, Shape, bar, named_values
+from symgrad.language.reader.filling import HISTORY
 from symgrad.language.reader.functions import FUNCTIONS
 from symgrad.show.formats.text import render
-from symgrad.show.loops import HISTORY
 from symgrad.show.notation import symbols
 from symgrad.show.notation.boxes import Atom, Bar, Box, Fence, script
 from symgrad.show.notation.typeset import SIGNS, Typesetter

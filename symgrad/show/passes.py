@@ -17,12 +17,14 @@ from symgrad.ir.properties import while_varying
 from symgrad.ir.ranges import demands
 from symgrad.language import translate
 from symgrad.language.graph import Graph, Trainable
+from symgrad.language.reader.filling import filled
 from symgrad.show import loops
 from symgrad.show.doubts import without_doubts
 from symgrad.show.notation.arrays import Arrays
 from symgrad.show.notation.folding import Definition, Folder, axes, copied, length, reads
 from symgrad.show.notation.tree import Node
 from symgrad.show.simplifying import stages
+from symgrad.show.simplifying.identities import goes_by_logs
 from symgrad.show.simplifying.jacobians import in_matrix_form, with_jacobian
 from symgrad.show.simplifying.simplifier import Simplifier
 
@@ -65,7 +67,9 @@ class Passes:
         self.shapes.loops = loops.turns(
             self.steps, {*self.shapes, *map(str, named_values(derived))}, self.shapes.letters
         )
-        hidden = derived.hidden | set(map(bar, self.program.bypassed))
+        # These lack the reads within the loop, so they are not what a reader means by the array's bar.
+        self._partial = set(map(bar, filled(self.program)))
+        hidden = derived.hidden | set(map(bar, self.program.bypassed)) | self._partial
         if self.shapes.loops:
             states = loops.cut_points(self.program.steps, hidden)
             hidden -= states | set(map(bar, states - self.program.bypassed))
@@ -143,8 +147,16 @@ class Passes:
         sides = self._alike(self.stable.lines) if self.stable else {}
         moved = (replace(self.lines[name], value=side.at(self.lines[name].indices)) for name, side in sides.items())
         # What stands for −∞ belongs to the arithmetic, and would only puzzle a reader.
-        shown = (side for side in moved if not side.value.has(LEFT_OUT))
+        shown = (side for side in moved if not side.value.has(LEFT_OUT) and not self._goes_by_logs(side))
         return {side.name: side for side in shown if side.value != self.lines[side.name].value}
+
+    def _goes_by_logs(self, side: Definition) -> bool:
+        """Whether a bar multiplies by adding logs, which keeps it from overflow but is nobody's answer."""
+        return (
+            side.name not in self.program.shapes
+            and goes_by_logs(side.value)
+            and not goes_by_logs(self.lines[side.name].value)
+        )
 
     def written_out(self, kept: Collection[str], longest: float) -> dict[str, Definition]:
         """The backward lines with no bars in them but the `kept` ones, each the shorter of its two forms."""
@@ -154,14 +166,15 @@ class Passes:
 
         found = own(self)
         for name, line in self._alike(own(self.stable)).items() if self.stable else ():
-            found[name] = min(line, found.get(name, line), key=lambda each: length(each.value))
+            if not self._goes_by_logs(line):
+                found[name] = min(line, found.get(name, line), key=lambda each: length(each.value))
         return found
 
     @cached_property
     def answers(self) -> dict[str, Definition]:
         """The inputs' bars with the bars between written out, where that is short."""
         wanted = [bar(name) for name in self.program.wrt]
-        found = self.written_out(wanted, _SHORT + 2 * len(self.simplifier.facts.sums_to_one))
+        found = self.written_out(wanted, 2 * _SHORT)  # simplifying may yet shorten them
         own = (line for name, line in found.items() if name in wanted and name not in self.compact)
         return {line.name: line for line in map(self.simplifier.finished, own) if length(line.value) <= _SHORT}
 
@@ -203,7 +216,7 @@ class Passes:
 
     def _is_folded(self, step: Step, line: Definition, longest: int) -> bool:
         """Whether a hidden step is written out where it is read."""
-        return length(line.value) <= longest
+        return length(line.value) <= longest or step.name in self._partial
 
     def in_order(self, lines: Iterable[Definition], form: str) -> list[Definition | loops.Loop]:
         """The lines of a pass as they are printed in this form, with each loop as one."""

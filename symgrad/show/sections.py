@@ -156,7 +156,7 @@ class SectionWriter:
             line.name in passes.stabilised and line.name in passes.shortcuts for line in passes.backward
         )
         blocks += [_COMPACT] * any(name in passes.shortcuts for name in passes.compact)
-        if passes.uses("cofactor"):
+        if (passes.stable or passes).uses("cofactor"):
             blocks.append(
                 prose("A determinant times an inverse is computed from cofactors, which a singular matrix has too.")
             )

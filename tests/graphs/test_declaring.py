@@ -75,7 +75,7 @@ def test_a_mismatch_shows_its_equation_and_both_shapes(text, shapes):
         ("c = 3", "no input"),
         ("c = sum(X)", "x has a shape and is never used"),
         ("c = logdeet(S)", "did you mean 'logdet'"),
-        ("c = np.sum(x)", "write sum(...)"),
+        ("c = torch.var(x)", "write var(...)"),
         ("c = x.shape", "no meaning"),
         ("c = x[1.5]", "whole numbers"),
         ("c = x[tanh(w)]", "an index is"),

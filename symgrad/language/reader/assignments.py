@@ -16,6 +16,7 @@ from symgrad.ir.equations import Index, Shape, Size, unused
 from symgrad.ir.indices import delta
 from symgrad.language.reader import inference, subscripts, syntax
 from symgrad.language.reader.expressions import Reader
+from symgrad.language.reader.filling import HISTORY
 from symgrad.language.reader.statements import Line, Loop
 from symgrad.language.reader.tensors import Mismatch, StepList, Tensor, describe
 from symgrad.language.reader.turns import Carried, Filled, afresh, widened
@@ -123,7 +124,7 @@ class Assignments:
         start = written.named(name) if name in written.meanings else None
         own = name if not self.left[name] and name not in self.results else None
         if not any(other.row for other in lines if other.name == name):
-            return Carried(written, name, own or self._new(f"{name}_turns"), turn, start)
+            return Carried(written, name, own or self._new(name + HISTORY), turn, start)
         if not line.row or sum(other.name == name for other in lines) > 1:
             raise ValueError(f"a loop that sets a row of {name} can assign {name} only once")
         place = Reader(written, line.text).whole(line.row)
@@ -138,7 +139,7 @@ class Assignments:
             raise ValueError(f"each turn must set the next row of {name}, as {name}[t] or {name}[t + 1] does")
         if not (place == turn and length == turn.size and not self.left[name]) or name in self.results:
             own = None
-        return Filled(written, name, own or self._new(f"{name}_turns"), turn, start, place, length)
+        return Filled(written, name, own or self._new(name + HISTORY), turn, start, place, length)
 
     def _with_row(self, line: Line, row: Tensor) -> Tensor:
         """H after H[0] = row."""

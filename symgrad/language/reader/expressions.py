@@ -64,6 +64,8 @@ class Reader(IndexReader):
             raise ValueError(f"a function takes at most {MOST_ARGUMENTS} arguments")
         if name in self.written.calls:
             return self.written.calls[name](self, node)
+        if name in ("dot", "matmul", "inner") and not node.keywords:
+            return self._dot(name, node)
         if name not in FUNCTIONS and name not in self.functions:
             raise unknown("function", name, FUNCTIONS)
         if name in DERIVATIVES and name not in self.functions:
@@ -203,6 +205,16 @@ class Reader(IndexReader):
                 raise self.placed(error, node) from None
             before = node.right
         return operations.chain(self.written, operands)
+
+    def _dot(self, name: str, node: ast.Call) -> Tensor:
+        check_count(name, 2, len(node.args))
+        left, right = node.args
+        ranks = [len(self.shape(operand)) for operand in node.args]
+        if 0 in ranks and name != "matmul":
+            return self._arithmetic(ast.copy_location(ast.BinOp(left, ast.Mult(), right), node))
+        if ranks[1] > {"inner": 1, "dot": 2}.get(name, MOST_AXES):
+            raise ValueError(f"{name} is not @ for these shapes; write @ or einsum")
+        return self._product(ast.copy_location(ast.BinOp(left, ast.MatMult(), right), node))
 
     def _binary(self, op: ast.operator, left: Tensor, right: Tensor) -> Tensor:
         if not (left.is_plain and right.is_plain):

@@ -11,7 +11,7 @@ import sympy as sp
 
 from symgrad.ir.equations import Shape, Size
 from symgrad.language.checks import checked_name
-from symgrad.language.reader import names, syntax
+from symgrad.language.reader import names, numpy_calls, syntax
 from symgrad.language.reader.formulas import CONSTANTS
 from symgrad.language.reader.functions import part_of
 from symgrad.language.reader.matrices import PARTS
@@ -104,7 +104,7 @@ def _line(text: str, loop: Loop | None) -> Line:
         raise syntax.marked(f"expected {wanted}", text, 0, len(text))
     try:
         target = syntax.parse(text[: left.start(3)]) if left[2] or left[3] else None
-        tree = syntax.parse(" " * left.end() + text[left.end() :])
+        tree = numpy_calls.declared(syntax.parse(" " * left.end() + text[left.end() :]), text)
     except ValueError as error:
         raise ValueError(f"in the equation for {left[1][:40]}: {error}") from None
     if target and left[3]:

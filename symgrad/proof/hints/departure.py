@@ -11,6 +11,7 @@ from itertools import islice, permutations
 import numpy as np
 
 from symgrad.ir.equations import Shape, Step, bar, needed, reached
+from symgrad.language.reader.filling import HISTORY, filled
 from symgrad.proof.arithmetic import Array
 from symgrad.proof.hints.evidence import Evidence, Slip, same
 from symgrad.proof.hints.trees import letters_in, nodes_of, quoted, replaced
@@ -39,6 +40,13 @@ class _Departure:
         self.bars = [bar(step.name) for step in self.forward if bar(step.name) in self.arrays]
         parts = (node for node in nodes_of(self.tree) if any(isinstance(each, ast.Name) for each in ast.walk(node)))
         self.parts = {node: self._read(node) for node in islice(parts, MOST_PARTS)}
+        # The bar of an array that a loop fills holds that of the loop's own rows, and is the name that people use.
+        named = {getattr(node, "id", None) for node in ast.walk(self.tree)}
+        wholes = {bar(name + HISTORY): bar(name) for name in filled(self.question.forward)}
+        self.wholes = {own: whole for own, whole in wholes.items() if own not in named}
+
+    def _spoken(self, name: str) -> str:
+        return self.wholes.get(name) or self.question.shown(name)
 
     def found(self) -> Iterator[Slip]:
         shown = self.question.shown
@@ -62,6 +70,7 @@ class _Departure:
         if right := self._right_bars(self.tree, target):
             yield Slip(None, self._step(right, target))
         read = {name for step in self.evidence.answer for name in step.reads} & self.question.context.shapes.keys()
+        read -= set(map(bar, filled(self.question.forward)))
         for name in sorted(read - {*self.arrays, target, bar(self.forward[-1].name)}):
             if name.endswith(_BAR):
                 yield Slip(None, f"The way back from the cost to {shown(target)} does not pass through {shown(name)}.")
@@ -128,7 +137,7 @@ class _Departure:
         return reached(steps, [target.removesuffix(_BAR)]) & needed(self.forward, [self.forward[-1].name])
 
     def _equals(self, part: ast.expr, name: str) -> bool:
-        if self._name(part) == self.question.shown(name):
+        if self._name(part) == self._spoken(name):
             return True
         if not (read := self.parts.get(part)):
             return False
@@ -143,7 +152,7 @@ class _Departure:
         return is_ever_nonzero and all(one.shape == true.shape and same(one, true, trial) for one, true, trial in pairs)
 
     def _step(self, right: dict[str, ast.expr], target: str) -> str:
-        shown, passed = self.question.shown, self._passed(target, list(right))
+        shown, passed = self._spoken, self._passed(target, list(right))
         names = " and ".join(map(shown, right))
         spelt = [f"{written(part)} is {shown(name)}" for name, part in right.items() if self._name(part) != shown(name)]
         opening = f"Your formula is right up to {names}" + f" (your {' and '.join(spelt)})" * bool(spelt)

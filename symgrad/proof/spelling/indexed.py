@@ -10,13 +10,13 @@ import sympy as sp
 
 from symgrad.ir.equations import Index, Shape, bar
 from symgrad.language.reader import syntax
+from symgrad.language.reader.building import call
 from symgrad.language.reader.expressions import Reader
 from symgrad.language.reader.names import places_of
 from symgrad.language.reader.tensors import StepList
 from symgrad.proof import notation
 from symgrad.proof.notation import subscripted
 from symgrad.proof.spelling import nodes
-from symgrad.proof.spelling.nodes import call
 from symgrad.proof.spelling.products import ONE, Products, Value
 from symgrad.proof.spelling.unknowns import Unknowns
 from symgrad.proof.spelling.vocabulary import Vocabulary

@@ -7,12 +7,13 @@ from dataclasses import replace
 import sympy as sp
 
 from symgrad.ir.equations import Shape, Size, bar, free_indices
+from symgrad.language.reader import numpy_calls
+from symgrad.language.reader.building import call
 from symgrad.language.reader.derivatives import DERIVATIVES
 from symgrad.language.reader.functions import ARRAY_FUNCTIONS
 from symgrad.language.reader.names import summed_over
 from symgrad.proof.notation import subscripted
-from symgrad.proof.spelling import nodes, numpy_calls
-from symgrad.proof.spelling.nodes import call
+from symgrad.proof.spelling import nodes
 from symgrad.proof.spelling.products import ONE, Value
 from symgrad.proof.spelling.shaped import Shaped
 

@@ -4,8 +4,8 @@ import ast
 import re
 import unicodedata
 
-from symgrad.language.reader import syntax
-from symgrad.proof.spelling import nodes, numpy_calls
+from symgrad.language.reader import building, numpy_calls, syntax
+from symgrad.proof.spelling import nodes
 from symgrad.proof.spelling.grammar import HADAMARD, POWER, TOUCH
 from symgrad.proof.spelling.scripts import Scripts
 from symgrad.proof.spelling.vocabulary import Word
@@ -42,7 +42,7 @@ class Parser(Scripts):
         self.summed = (*outside, *big.letters)
         big.body = self.expression(HADAMARD)
         self.summed, self.bookish = outside, True
-        return big if big.letters else nodes.call(how, big.body)
+        return big if big.letters else building.call(how, big.body)
 
     def _value(self, start: int) -> ast.expr:
         if literal := self.take(r"(True|False|None)\b|\.\.\."):
@@ -55,7 +55,7 @@ class Parser(Scripts):
             top, bottom = unicodedata.normalize("NFKD", fraction).split("⁄")
             return ast.BinOp(ast.Constant(int(top)), ast.Div(), ast.Constant(int(bottom)))
         if self.take("√"):
-            return nodes.call("sqrt", self.expression(POWER))
+            return building.call("sqrt", self.expression(POWER))
         if self.peek("[∂∇]") or self._is_derivative():
             return self._partial()
         if self.peek(rf"({_MODULE})\.[A-Za-z]") and self.peek(r"\w+")[0] not in self.vocabulary.own:  # type: ignore[index]
@@ -128,7 +128,7 @@ class Parser(Scripts):
             opened, self.at = self.at, self.at + 1
             return self.one({"(": ")", "[": "]", "{": "}"}.get(self.text[opened], ")"), opened)
         if kind == "unit" and self.take(r"\^", True):
-            return nodes.call("exp", self.exponent())
+            return building.call("exp", self.exponent())
         if kind == "delta" and (sign := self.take(r"[(\[]", True)):
             return nodes.Sign(kind, self.items(")" if sign == "(" else "]", self.at - 1)[0])
         return nodes.Sign(kind, self.places() if self.take("_", True) else [])
@@ -168,7 +168,7 @@ class Parser(Scripts):
             case "⌊", [ast.BinOp(top, ast.Div(), bottom)]:
                 return ast.BinOp(top, ast.FloorDiv(), bottom)
             case "⟨", [left, right]:
-                return nodes.call("sum", ast.BinOp(left, ast.Mult(), right))
+                return building.call("sum", ast.BinOp(left, ast.Mult(), right))
             case "(" | "{", [inner] if not between:
                 inner.bracketed = True  # type: ignore[attr-defined]
                 return inner
@@ -185,7 +185,7 @@ class Parser(Scripts):
         doubled = sign == "|" and getattr(inner, "bars", None) == (start + 1, self.ahead)
         self.close(sign, start)
         if sign == "|" and not doubled:
-            size = nodes.call("abs", inner)
+            size = building.call("abs", inner)
             size.bars = start, self.at  # type: ignore[attr-defined]
             return size
         kind = self.take(r"[₁₂]|_[12F∞]|_\{[12F∞]\}", True).strip("_{}")

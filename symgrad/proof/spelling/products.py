@@ -9,10 +9,10 @@ from itertools import zip_longest
 import sympy as sp
 
 from symgrad.ir.equations import Shape
-from symgrad.language.reader import syntax
+from symgrad.language.reader import building, syntax
+from symgrad.language.reader.building import call
 from symgrad.proof.notation import subscripted
 from symgrad.proof.spelling import nodes
-from symgrad.proof.spelling.nodes import call
 from symgrad.proof.spelling.unknowns import Unknowns
 
 ONE = sp.S.One
@@ -170,7 +170,7 @@ class Products:
         return self.times(left, right) if alike else self.beside(left, right)
 
     def power(self, base: Value, op: ast.operator, exponent: Value) -> Value:
-        base, n = self.known(base), nodes.whole_number(exponent.node)
+        base, n = self.known(base), building.whole_number(exponent.node)
         square = base.rank == 2 and base.shape[0] == base.shape[1]
         if n is None or not (square or (base.rank == 2 and isinstance(op, nodes.Inverted))):
             # The reader of equations has its own say on any other ^ of a square matrix.

@@ -4,8 +4,9 @@ import ast
 import re
 
 from symgrad.ir.equations import bar
+from symgrad.language.reader import building, numpy_calls
 from symgrad.proof.notation import subscripted
-from symgrad.proof.spelling import nodes, numpy_calls
+from symgrad.proof.spelling import nodes
 from symgrad.proof.spelling.characters import LOWERED
 from symgrad.proof.spelling.grammar import EITHER, OR, POWER, RELATION, Grammar
 
@@ -33,13 +34,13 @@ class Scripts(Grammar):
             return nodes.Transposed(value)
         if sign := self._transposition():
             self.bookish = True
-            return nodes.Transposed(ast.BinOp(value, nodes.Inverted(), nodes.number(-1)) if sign == "-" else value)
+            return nodes.Transposed(ast.BinOp(value, nodes.Inverted(), building.number(-1)) if sign == "-" else value)
         if digits := self.take(f"⁻?{_DIGITS}", True):
             self.bookish = True
             power = int("".join(LOWERED[digit] for digit in digits[:20]))
-            return ast.BinOp(value, nodes.Inverted() if power < 0 else nodes.Raised(), nodes.number(power))
+            return ast.BinOp(value, nodes.Inverted() if power < 0 else nodes.Raised(), building.number(power))
         if self.take(r"\^\s*([+†]|\{[+†]\})(?![\w(.])|†|⁺"):
-            return nodes.call("pinv", value)
+            return building.call("pinv", value)
         if not self.take(r"\^"):
             return None
         if self.peek(r"[({]⊙"):
@@ -54,7 +55,7 @@ class Scripts(Grammar):
         if self.take(r"\{"):
             return self.one("}", start)
         if digits := self.take(r"-?\d{1,9}(?=ᵀ|'|\^[{(]?T|\.T)"):
-            return self.made(nodes.number(int(digits)), start)
+            return self.made(building.number(int(digits)), start)
         return self.expression(POWER)
 
     def one(self, closing: str, opened: int) -> ast.expr:
@@ -160,7 +161,7 @@ class Scripts(Grammar):
         self.at -= self.text[self.at - 1] == "("
         if name not in ("T", "shape", "size"):
             raise self.typed.error("an array has .T, .shape and .size, and no other attribute", start, self.at)
-        return nodes.call("size", value) if name == "size" else ast.Attribute(value, name)
+        return building.call("size", value) if name == "size" else ast.Attribute(value, name)
 
     def _is_subscript(self, value: ast.expr, at: int) -> bool:
         """Otherwise the brackets are a factor: a join, or 1 where a condition holds."""

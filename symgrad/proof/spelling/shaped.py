@@ -5,10 +5,10 @@ from itertools import islice
 
 import sympy as sp
 
+from symgrad.language.reader import building
+from symgrad.language.reader.building import call
 from symgrad.proof.notation import subscripted
-from symgrad.proof.spelling import nodes
 from symgrad.proof.spelling.indexed import Indexed
-from symgrad.proof.spelling.nodes import call
 from symgrad.proof.spelling.products import ONE, Value
 
 _LONGEST_REPEATED = 300  # nodes
@@ -35,7 +35,7 @@ class Shaped(Indexed):
             case "squeeze", [array]:
                 places: list[ast.expr] = [ast.Constant(0) if size == 1 else ast.Slice() for size in array.shape]
                 return Value(subscripted(array.node, places), tuple(size for size in array.shape if size != 1))
-            case "expand_dims", [array, axis] if (at := nodes.whole_number(axis.node)) is not None:
+            case "expand_dims", [array, axis] if (at := building.whole_number(axis.node)) is not None:
                 if -array.rank - 1 <= at <= array.rank:
                     at %= array.rank + 1
                     tree = subscripted(array.node, [*(ast.Slice() for _ in range(at)), ast.Constant(None)])

@@ -9,10 +9,10 @@ from typing import Any
 from symgrad.ir.equations import Program, Shape, bar, named_values
 from symgrad.ir.ranges import look_ups
 from symgrad.language.graph import Trainable
+from symgrad.language.reader import numpy_calls
 from symgrad.language.reader.functions import FUNCTIONS
 from symgrad.proof import notation
 from symgrad.proof.reading import has_shifts
-from symgrad.proof.spelling import numpy_calls
 from symgrad.proof.spelling.characters import LOWERED, Typed, typed
 from symgrad.show import lecture
 from symgrad.show.formats import latex, text

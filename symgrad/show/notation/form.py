@@ -116,7 +116,7 @@ class Form:
         """The arguments are value, condition, value, condition, ..., value."""
         test, value, otherwise = self.operands(expr, expr.args)
         rest = otherwise.args if otherwise.op == "cases" and not otherwise.label else (otherwise,)
-        return tree.entrywise("cases", [value, test, *rest], "guard" if _is_guard(expr) else None)
+        return tree.entrywise("cases", [value, test, *rest], "guard" if is_guard(expr) else None)
 
 
 def _behind(flag: sp.Expr) -> sp.Basic | None:
@@ -130,8 +130,10 @@ def _behind(flag: sp.Expr) -> sp.Basic | None:
     return sp.Lt(less, more, evaluate=False) if more.is_number else sp.Gt(more, less, evaluate=False)
 
 
-def _is_guard(where: sp.Expr) -> bool:
+def is_guard(where: sp.Expr) -> bool:
     """Whether a choice only keeps the slope of a**b finite at 0, which a textbook would leave unsaid."""
+    if not isinstance(where, primitives.Where):
+        return False
     test, zero, slope = where.args
     if not (isinstance(test, sp.Eq) and test.rhs == zero == 0 and slope.is_Mul):
         return False

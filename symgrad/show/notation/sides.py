@@ -12,7 +12,7 @@ from symgrad.show.notation import matrix_form, tree
 from symgrad.show.notation.arranging import as_written, collected
 from symgrad.show.notation.arrays import Arrays
 from symgrad.show.notation.broadcasting import Broadcasting
-from symgrad.show.notation.folding import Definition
+from symgrad.show.notation.folding import Applied, Definition
 from symgrad.show.notation.guards import guarded, is_ordinary
 from symgrad.show.notation.index_form import IndexForm
 from symgrad.show.notation.layout import NoMatrixForm, subscripted
@@ -95,31 +95,46 @@ def lettered(definition: Definition, shapes: Arrays, count: int | None = None) -
     return form
 
 
-def of(definition: Definition, shapes: Arrays, form: str, subscripts: int = 0) -> tuple[Node, Node]:
-    """The left and right of the line, with at least these `subscripts`. With no matrix form, it is in index form."""
+def of(
+    definition: Definition, shapes: Arrays, form: str, subscripts: int = 0, anyhow: bool = False
+) -> tuple[Node, Node]:
+    """The left and right of the line, with at least these `subscripts`. With no matrix form, it is in index form.
+
+    So it is with a forced one, unless that is wanted `anyhow`.
+    """
     for count in _subscripts(definition, shapes) if checked(form) == "matrix" else ():
         count = max(count, subscripts)
         with suppress(NoMatrixForm):
-            if matrix_form.exists(node := whole(definition, shapes, count)):
+            node = whole(definition, shapes, count)
+            if matrix_form.exists(node) and (count or anyhow or not _is_forced(node, definition, shapes)):
                 return _left(definition, shapes, count), node
     right = lettered(definition, shapes).node(guarded(definition.value, shapes))
     return _left(definition, shapes, len(definition.indices)), as_written(right, definition.words)
 
 
+def _is_forced(node: Node, definition: Definition, shapes: Arrays) -> bool:
+    """Whether it takes several 𝟏s and diags to spare indices to an author who wrote with them."""
+    if not shapes.letters or shapes.loops or definition.value.has(Applied):
+        return False
+    return sum(part.op in ("ones", "diag") for part in node.walk()) > 1
+
+
 def alike(definitions: Sequence[Definition], shapes: Arrays, form: str) -> tuple[Node, list[Node]]:
     """One left side, and the right sides of definitions that have the same indices."""
     pairs = [of(each, shapes, form) for each in definitions]
+    if len({left for left, _ in pairs}) > 1:
+        pairs = [of(each, shapes, form, anyhow=True) for each in definitions]
     for again in (form, "index"):
         if len({left for left, _ in pairs}) > 1:
             most = max(len(left.label) if left.args else 0 for left, _ in pairs)
             again = "index" if most == len(definitions[0].indices) else again
-            pairs = [of(each, shapes, again, most) for each in definitions]
+            pairs = [of(each, shapes, again, most, anyhow=True) for each in definitions]
     return pairs[0][0], [right for _, right in pairs]
 
 
 def typed(definition: Definition, shapes: Arrays) -> tuple[Node, Node]:
     """As `of` gives the matrix form, but an ordinary line that has none is an einsum."""
-    left, right = of(definition, shapes, "matrix")
+    left, right = of(definition, shapes, "matrix", anyhow=True)
     indexed = left.op == "entry" or any(node.op in ("entry", "over") for node in right.walk())
     if indexed and definition.name not in shapes.loops and is_ordinary(definition.value, shapes):
         with suppress(NoMatrixForm):

@@ -81,7 +81,9 @@ def alike(expr: sp.Expr) -> sp.Expr:
     """With equal sums in the same letters, so that they can cancel."""
     first: dict[sp.Expr, sp.Expr] = {}
     sums = sorted(expr.atoms(Summed), key=sp.default_sort_key)
-    return expr.xreplace({each: first.setdefault(unlettered(each), each) for each in sums})
+    same = {each: first.setdefault(unlettered(each), each) for each in sums}
+    # A sum that stood for itself would hide the sums inside it.
+    return expr.xreplace({each: other for each, other in same.items() if other != each})
 
 
 def monomials(expr: sp.Expr) -> list[sp.Expr]:

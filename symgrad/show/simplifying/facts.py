@@ -33,12 +33,12 @@ class Facts:
         self.forward, self.arrays = forward, arrays
         self.sums_to_one = {name: arrays[name] for name in having(properties, "probabilities")}
         self.one_hot = having(properties, "onehot")
-        # Each symmetric array, and the inputs whose symmetry makes it so.
+        # Each symmetric array, and the inputs whose symmetry makes it so. FFᵀ needs none.
         self.symmetric = {name: {name} for name in having(properties, "symmetric")}
         for line in forward.values() if self.symmetric else ():
             if len(line.indices) == 2 and line.indices[0].size == line.indices[1].size:
                 grounds = self.grounds(line.value)
-                if grounds and self.mirrored(line.at(line.indices[::-1])) == self.mirrored(line.value):
+                if self.mirrored(line.at(line.indices[::-1])) == self.mirrored(line.value):
                     self.symmetric[line.name] = grounds
         self._totals: dict[sp.Expr, sp.Expr] = {}
 

@@ -5,14 +5,15 @@ from itertools import permutations
 
 import sympy as sp
 
-from symgrad.calculus.primitives import Abs, Group, Sigmoid, Sign, Step, Where
+from symgrad.calculus.primitives import Abs, Group, LogSoftplus, Sigmoid, Sign, Softplus, Step, Where
 from symgrad.calculus.spellings import wild
 from symgrad.ir.equations import Index, entries, free_indices, parts
 from symgrad.ir.ranges import is_inside
 from symgrad.show.notation.arrays import Arrays, facts
 from symgrad.show.notation.folding import Applied, Array, Binder, Summed, axes
+from symgrad.show.notation.form import is_guard
 from symgrad.show.notation.guards import Conditional, guarded, is_ordinary
-from symgrad.show.simplifying.algebra import is_leaf, mapped
+from symgrad.show.simplifying.algebra import effort, is_leaf, mapped
 
 
 def usual(value: sp.Expr, arrays: Arrays) -> sp.Expr:
@@ -21,9 +22,36 @@ def usual(value: sp.Expr, arrays: Arrays) -> sp.Expr:
         value = mapped(value, lambda part: _without_choice(_settled(part, arrays)))
     if value.has(sp.KroneckerDelta):
         value = mapped(value, lambda part: _commuting(_by_digits(part), arrays))
+    if any(not power.exp.is_number for power in value.atoms(sp.Pow)):
+        value = mapped(value, _with_one_power)
     both = value.atoms(Sigmoid)
     turned = (each for each in both if each.args[0].could_extract_minus_sign() and Sigmoid(-each.args[0]) in both)
     return value.xreplace({each: 1 - Sigmoid(-each.args[0]) for each in turned})
+
+
+def goes_by_logs(value: sp.Expr) -> bool:
+    """Whether it has a power of a sigmoid as the exponential of its log."""
+    return any(each.has(Softplus, LogSoftplus) for each in value.atoms(sp.exp))
+
+
+def _with_one_power(expr: sp.Expr) -> sp.Expr:
+    """u·(γ·u^(γ − 1) − u^γ/p) as u^γ·(γ − u/p). With no u^(γ − 1) left, its guard for u = 0 can go."""
+    for total in (factor for factor in expr.args if factor.is_Add) if expr.is_Mul else ():
+        terms = [term.replace(is_guard, lambda guard: guard.args[2]) for term in total.args]
+        for power in (each for each in sp.Mul.make_args(terms[0]) if each.is_Pow and not each.exp.is_number):
+            shared = power.base ** power.exp.as_coeff_Add()[1]
+            inner = sp.Add(*(sp.powsimp(term * expr / total / shared, combine="exp") for term in terms))
+            left = (each.exp for each in inner.atoms(sp.Pow) if each.base == power.base)
+            if all(each.is_Integer and each > 0 for each in left) and _keeps_guards(total, power.base):
+                return min(expr, shared * inner, key=effort)
+    return expr
+
+
+def _keeps_guards(total: sp.Expr, base: sp.Expr) -> bool:
+    """Whether each guard in it is for an exponent of this base."""
+    guards = [each for each in total.atoms(Where) if is_guard(each)]
+    exponents = {each.exp + 1 for each in total.atoms(sp.Pow) if each.base == base}
+    return all(guard.args[0].lhs in exponents for guard in guards)
 
 
 def _settled(expr: sp.Expr, arrays: Arrays) -> sp.Expr:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from symgrad.ir.equations import entries, entry, free_indices
-from symgrad.show.notation.folding import Applied, Definition, LogSumExp, Summed
+from symgrad.show.notation.folding import Applied, Definition, LogSumExp, Summed, reads
 from symgrad.show.notation.recognising import is_divisor, places_in
 from symgrad.show.simplifying.algebra import alike, is_polynomial, mapped, unlettered
 
@@ -16,6 +16,7 @@ class Quotient(NamedTuple):
 
     part: Definition
     meaning: sp.Expr
+    cancelling: frozenset[str] = frozenset()  # arrays that the meaning divides by, though they may be 0
 
     def put_in(self, value: sp.Expr) -> sp.Expr:
         """The value with the part, and any multiple of it, replaced wherever it is only added and multiplied."""
@@ -30,11 +31,16 @@ class Quotient(NamedTuple):
                     return sign * times * self.meaning.xreplace(at)
             return expr
 
-        return alike(mapped(value, named, lambda part: is_polynomial(part) and unlettered(part) not in kept))
+        found = alike(mapped(value, named, lambda part: is_polynomial(part) and unlettered(part) not in kept))
+        return found if self.cancelling.isdisjoint(_divisors(found)) else value
+
+
+def _divisors(value: sp.Expr) -> set[str]:
+    return {name for power in value.atoms(sp.Pow) if power.exp.is_negative for name in reads(power.base)}
 
 
 def quotients(line: Definition) -> Iterator[Quotient]:
-    """What the line says of its numerator, which may be a mean's total, or for a softmax, of its logits."""
+    """What the line says of its numerator, which may be a mean's total; of an exponential in it; or of its logits."""
     left, value = entry(line.name, *line.indices), line.value
     if isinstance(value, Applied) and value.function == "softmax":
         logits = value.operands[0]
@@ -46,3 +52,9 @@ def quotients(line: Definition) -> Iterator[Quotient]:
         is_mean = isinstance(top, Summed) and isinstance(top.body, sp.Indexed)
         if entries(top) and (entries(value / top) or is_mean):
             yield Quotient(Definition("", line.indices, top), left * top / value)
+    for top in above if len(above) > 1 else ():
+        if isinstance(top, sp.exp) and free_indices(top) == set(line.indices):
+            others = [factor for factor in above if factor != top and not factor.is_number]
+            if all(factor in entries(factor) for factor in others):
+                cancelling = frozenset(reads(sp.Mul(*others)))
+                yield Quotient(Definition("", line.indices, top), left * top / value, cancelling)

@@ -1,9 +1,11 @@
 """NumPy's functions and methods, and a textbook's, as those of the language of equations."""
 
 import ast
+import re
 from collections.abc import Callable
 
-from symgrad.proof.spelling.nodes import call, number, whole_number
+from symgrad.language.reader import syntax
+from symgrad.language.reader.building import call, number, whole_number
 
 MODULES = ("np", "numpy", "jnp", "jax", "scipy", "sp", "torch", "math", "linalg", "la", "special", "nn", "F")
 CONSTANTS: dict[str, Callable[[], ast.expr]] = {
@@ -77,3 +79,58 @@ def plain(name: str, arguments: list[ast.expr], options: list[ast.keyword], dott
     if name in _OPERATORS or name in _OF_ONE:
         raise ValueError(f"{name} takes {'two arguments' if name in _OPERATORS else 'one argument'}, and no options")
     return ast.Call(ast.Name(name), arguments, options)
+
+
+# Other libraries give some of the same names another meaning, as torch does `var` and scipy.linalg `cholesky`.
+_PREFIX = re.compile(r"(np|numpy|jnp)(\.linalg)?|math|scipy\.special")
+
+
+def declared(tree: ast.expr, text: str) -> ast.expr:
+    """An equation's right side, without prefixes, methods and other names for a function."""
+    top = ast.Expr(tree)
+    # From the leaves up, and in a loop, as a run of terms may be longer than Python's stack is deep.
+    for parent in reversed(list(ast.walk(top))):
+        for field, value in ast.iter_fields(parent):
+            if isinstance(value, list):
+                setattr(parent, field, [_placed(each, text) for each in value])
+            elif field != "func":
+                setattr(parent, field, _placed(value, text))
+    return top.value
+
+
+def _placed(node: object, text: str) -> object:
+    if not isinstance(node, ast.Call | ast.Attribute):
+        return node
+    try:
+        return ast.fix_missing_locations(ast.copy_location(new, node)) if (new := _respelt(node)) else node
+    except ValueError as error:
+        raise syntax.refusal(str(error), text, node) from None
+
+
+def _respelt(node: ast.expr) -> ast.expr | None:
+    match node:
+        case ast.Attribute(owner, "pi") if _PREFIX.fullmatch(_path(owner)):
+            return ast.BinOp(number(4), ast.Mult(), call("arctan", number(1)))  # an input may be called pi
+        case ast.Attribute(owner, name) if name in CONSTANTS and _PREFIX.fullmatch(_path(owner)):
+            return CONSTANTS[name]()
+        case ast.Call(ast.Name("diagflat") | ast.Attribute(_, "diagflat"), _, _):
+            raise ValueError("for a diagonal matrix, write diag(v) of a vector")
+        case ast.Call(ast.Name(name), arguments, options) if name in NAMES:
+            return plain(name, arguments, options, dotted=False)
+        case ast.Call(ast.Attribute(owner, name), arguments, options):
+            if _PREFIX.fullmatch(path := _path(owner)):
+                return plain(name, arguments, options, dotted=True)
+            if path.partition(".")[0] in ("np", "numpy", "jax", "scipy", "torch"):
+                raise ValueError(f"the functions of {path} are not known here; for NumPy's, write {name}(...)")
+            return plain(name, [owner, *arguments], options, dotted=True)
+    return None
+
+
+def _path(node: ast.expr) -> str:
+    """The text of a name such as np.linalg, and otherwise nothing."""
+    match node:
+        case ast.Name(name):
+            return name
+        case ast.Attribute(ast.Name(name), inner):
+            return f"{name}.{inner}"
+    return ""
