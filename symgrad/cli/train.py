@@ -49,8 +49,10 @@ def train(
 
     earlier = None
     if resume:
-        if output is None or not output.exists():
+        if output is None:
             raise ValueError("--resume goes on from a saved model; name it with -o")
+        if not output.exists():
+            raise ValueError(f"--resume goes on from a saved model, and there is no file {output}")
         earlier = procedure.Earlier(files.load_model(output), output)
     options = procedure.Options(table, design, fit, dialect, earlier)
     posed = procedure.problem_of(data, target, options)

@@ -77,7 +77,7 @@ def to_onnx(
     opsets = TEXT_OPSETS if has_text else {"": OPSET}
     domains = {node.domain for node in nodes.nodes}
     exported = onnx.helper.make_model_gen_version(
-        onnx.helper.make_graph(nodes.nodes, "symgrad", list(nodes.inputs.values()), outputs, nodes.constants),
+        onnx.helper.make_graph(nodes.nodes, "symgrad", list(nodes.inputs.values()), outputs, nodes.used_constants()),
         opset_imports=[onnx.helper.make_opsetid(domain, opsets[domain]) for domain in sorted(domains)],
         producer_name="symgrad",
         producer_version=__version__,

@@ -240,11 +240,13 @@ class Model:
             raise ValueError("intervals are for a regression; a classifier gives probabilities")
         if self.misses is None:
             raise ValueError(
-                "this model has no record of its errors for intervals: train it on a table, with validation"
+                "this model has no record of its errors for intervals: train it on a table, with validation "
+                "(the smallest tables have none by default), or resume it if it is old or was interrupted"
             )
         predicted = self.predict(X, scaled=scaled, threads=threads)
         half = intervals.half_widths(self.misses, predicted, level)
-        return predicted - half, predicted + half
+        low, high = targets.limits(self.network)
+        return np.maximum(predicted - half, low), np.minimum(predicted + half, high)
 
     def checked(self, X: ArrayLike) -> np.ndarray:
         """X as an array of real numbers with a column for each input, though it may come in the input's shape.

@@ -87,3 +87,8 @@ def check_classifier(network: Any, classes: int) -> None:
         raise ValueError(f"to predict classes, the network must give a vector, not shape {network.output_shape}")
     if classes != max(outputs, 2):
         raise ValueError(f"the target has {classes} classes, and the network has {outputs} outputs")
+
+
+def limits(network: Any) -> tuple[float, float]:
+    """The least and the greatest amount that the network's loss takes as a target."""
+    return {"counts": (0, np.inf), "unit": (0, 1)}.get(network.facts.target, (-np.inf, np.inf))

@@ -68,6 +68,12 @@ class Nodes:
             self.constants.append(onnx.numpy_helper.from_array(array, own))
         return self._known[key]
 
+    def used_constants(self) -> list[onnx.TensorProto]:
+        """A runtime would warn of any other."""
+        inner = (node for outer in self.nodes for attribute in outer.attribute for node in attribute.g.node)
+        read = {name for node in (*self.nodes, *inner) for name in node.input}
+        return [constant for constant in self.constants if constant.name in read]
+
     def whole(self, values: ArrayLike) -> str:
         return self.constant(values, np.int64)
 

@@ -51,6 +51,10 @@ class Dataset:
     def column(self, name: str) -> Column:
         return self.columns[name][self.rows]
 
+    def varied(self) -> list[str]:
+        """The columns that differ among these rows. One that is either one value or empty does: it says which."""
+        return [name for name in self.columns if not _constant(self.column(name))]
+
     def by_role(self) -> dict[Flag, Column]:
         return {flag: column[self.rows] for flag, column in self.aside.items()}
 
@@ -60,10 +64,20 @@ class Dataset:
         return self.targets[self.rows] if self.target.classes is None else self.targets[self.rows].astype(np.int32)
 
 
+def _constant(column: Column) -> bool:
+    values = column.codes if isinstance(column, Labels) else column
+    return bool(absent(column).all() or (values == values[0]).all())
+
+
 def load(
-    path: Table, target: str, options: TableOptions = TableOptions(), dialect: Dialect = Dialect(), network: Any = None
+    path: Table,
+    target: str,
+    options: TableOptions = TableOptions(),
+    dialect: Dialect = Dialect(),
+    network: Any = None,
+    settled: Mapping[str, Format] | None = None,
 ) -> Dataset:
-    """The rows of a file that have a target. `network` is the user's own, if there is one."""
+    """The rows of a file that have a target. `network` is the user's own, and `settled` formats are not guessed."""
     with opened(path, [target], dialect) as reader:
 
         def spelled(lists: Sequence[str] | None) -> list[str]:
@@ -80,7 +94,9 @@ def load(
         ignored |= casting.known(cast).keys()  # a time stays an input
         labelled = [*categories, target] if options.task == "classification" else categories
         inputs = [name for name in unique if name != target and name not in ignored]
+        given = {name: form for name, form in (settled or {}).items() if name not in ignored}
         known = {name: formats.any_labels() for name in labelled if name not in ignored}
+        known |= {name: form for name, form in given.items() if name not in known or form.kind == "text"}
         placed = None
         if network is not None and placing.are_placed(network):
             if labels := [name for name in inputs if name in known]:

@@ -22,6 +22,7 @@ _CELLS_AT_ONCE = 2**20
 _IDENTIFIERS = "Dropped, as they only identify a row (--keep uses them)"
 _REPEATED = "Dropped, as they are identifiers that recur ({}--categories uses them as labels)"
 _REPEATED_LABELS = "Used as labels, though they are identifiers that recur ({}--ignore leaves them out)"
+_SWAMPED = "A few extreme values swamp the rest (correct them, or count a code as empty with --missing), in"
 _GROUPS = "--groups gives the score for new ones; "
 # An input is far out beyond this many standard deviations, if it is also well beyond all those of training.
 _FAR = 6
@@ -41,7 +42,7 @@ class Encoder:
             return cls._in_place(data, data.placed)
         features, scalings = [], []
         remarks = {_IDENTIFIERS: list(data.identifiers)}
-        varied = dict.fromkeys(name for name in data.columns if not _constant(data.column(name)))
+        varied = dict.fromkeys(data.varied())
         y, repeated = data.y, []
         advice = "" if "groups" in data.roles else _GROUPS
         for name in varied:
@@ -63,6 +64,8 @@ class Encoder:
             if not isinstance(column, Labels):
                 ends = np.array([np.nanmin(column.real), np.nanmax(column.real)], np.float64)
                 feature = replace(feature, reach=float(abs((ends - scaling.centre[0]) / scaling.scale[0]).max()))
+                if feature.reach > _FAR / 2 and _is_swamped(column.real, scaling.scale[0]):
+                    remarks.setdefault(_SWAMPED, []).append(name)
             features.append(feature)
             for remark in _remarks(feature, column):
                 remarks.setdefault(remark, []).append(name)
@@ -152,12 +155,6 @@ def _placed_note(placed: Columns) -> str:
     return f"The {len(placed.limits):,} columns are the network's input, in order{scaled}.{words}"
 
 
-def _constant(column: Column) -> bool:
-    """A column that is either one value or empty is not constant: it says which."""
-    values = column.codes if isinstance(column, Labels) else column
-    return bool(absent(column).all() or (values == values[0]).all())
-
-
 def _text(name: str, column: Labels, form: Format) -> Feature:
     counts, gaps = column.counts(), bool(absent(column).any())
     most = min(MOST_LABELS, max(32, _CELLS_A_COLUMN // len(column)))
@@ -196,6 +193,14 @@ def _scaling(feature: Feature, column: Column) -> Scaling:
             ones, known = ones + (block == 1).sum(axis=0), known + (block >= 0).sum(axis=0)
         parts.append(Scaling(ones / known, np.zeros(flags), np.ones(flags)))
     return Scaling.joined(parts)
+
+
+def _is_swamped(column: np.ndarray, deviation: float) -> bool:
+    """Whether all but a hundredth of the values at each end differ, but only by a sliver of the standard deviation."""
+    some = column[:: len(column) // 5000 + 1]
+    some = np.sort(some[~np.isnan(some)]).astype(np.float64)
+    ends = len(some) // 100 + 1
+    return bool(len(some) >= 10 and 0 < some[-1 - ends] - some[ends] < deviation / 5)
 
 
 def _remarks(feature: Feature, column: Column) -> list[str]:

@@ -114,7 +114,7 @@ class Reader:
             for name in self.identifiers:
                 self.positions.pop(name, None)
             if target and target not in known and all(map(cells.is_blank, self.sample)):
-                self.sample = self._sample(next(block.texts([self.positions[target]])))
+                self.sample = self.sampled(next(block.texts([self.positions[target]])))
             self._learn_kinds(block, keep)
             self._learn_decimals(block)
             columns = self._columns(block)
@@ -145,7 +145,7 @@ class Reader:
     def _at(self, chosen: Iterable[str]) -> list[int]:
         return [self.positions[name] for name in chosen]
 
-    def _sample(self, texts: list[str]) -> list[str]:
+    def sampled(self, texts: list[str]) -> list[str]:
         """Some of a column's different cells, drawn from the whole block, and the same on every run."""
         different = list(dict.fromkeys(texts))
         if len(different) > SAMPLE:
@@ -171,7 +171,7 @@ class Reader:
                     self.formats[name] = self._settled(name, Format("number"))
             fresh = [name for name in fresh if name not in self.formats]
         for name, texts in zip(fresh, block.texts(self._at(fresh))):
-            if not (form := formats.infer(sample := self._sample(texts))):
+            if not (form := formats.infer(sample := self.sampled(texts))):
                 continue
             self.formats[name] = self._settled(name, form)
             doubtful = form.kind == "text" and name not in keep and not identifiers.named_so(name)

@@ -89,7 +89,7 @@ def fit(
 ) -> dict[str, Any]:
     """JSON data for `fitting.train`. Options outrank a TOML file's `[training]`, which outranks the defaults."""
     chosen, earlier = given(options, design.model), problem.description.fit
-    earlier = _suited(earlier, chosen.get("optimizer"))
+    earlier = suited(earlier, chosen.get("optimizer"))
     return earlier | chosen if earlier else defaults.fit(len(problem.X), averaging(problem, design) | chosen)
 
 
@@ -101,7 +101,7 @@ def averaging(problem: Problem, design: NetworkOptions) -> dict[str, Any]:
 
 def given(options: FitOptions, model: str | None) -> dict[str, Any]:
     """What the user chose of the fit, but for the seed, which is the table's."""
-    written = _suited(_training(model), options.given().get("optimizer"))
+    written = suited(_training(model), options.given().get("optimizer"))
     chosen = {name: value for name, value in written.items() if name != "seed"} | options.given()
     if options.batch_size is not None:
         whole = options.batch_size.lower() in ("all", "full", "none")
@@ -109,7 +109,7 @@ def given(options: FitOptions, model: str | None) -> dict[str, Any]:
     return chosen
 
 
-def _suited(earlier: dict[str, Any], optimizer: str | None) -> dict[str, Any]:
+def suited(earlier: dict[str, Any], optimizer: str | None) -> dict[str, Any]:
     """The earlier choices, without those that an optimiser chosen over them cannot take."""
     unsuited = ["weight_decay"] * (optimizer not in (None, "adamw")) + [*NOT_FOR_LBFGS] * (optimizer == "lbfgs")
     return {name: value for name, value in earlier.items() if name not in unsuited}

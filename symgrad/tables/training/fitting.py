@@ -8,7 +8,7 @@ import numpy as np
 from symgrad.models.model import Model
 from symgrad.runtime.training.lbfgs import one_blas_thread
 from symgrad.tables.encoding import dataset
-from symgrad.tables.training import blending
+from symgrad.tables.training import blending, choices
 from symgrad.tables.training.members import FOR_ONE_RUN, OF_AN_AVERAGE, Rows, Training
 from symgrad.tables.training.problem import Problem
 
@@ -26,10 +26,12 @@ def train(problem: Problem, network: Any, arguments: dict[str, Any], resume: Mod
         raise ValueError("--resume keeps a model's --bins, and all of its --members")
     if kept["members"] > 1 and changed.get("validation", "0") != "0" and rows.validation is None:
         raise ValueError("--resume keeps the --validation of an average, whose members have trained on the other rows")
+    teams = resume.parts.teams
+    if not arguments.get("linear") and any((team.options or {}).get("residuals") for team in teams):
+        raise ValueError("--resume keeps this model's linear part, since its members learnt what that leaves")
     changed |= {name: own[name] for name in own.keys() & {"validation"}}
-    return averaged(
-        [Training(rows, team.network, (team.options or own) | changed, team) for team in resume.parts.teams]
-    )
+    options = [choices.suited(team.options or own, changed.get("optimizer")) | changed for team in teams]
+    return averaged([Training(rows, team.network, each, team) for team, each in zip(teams, options)])
 
 
 def rows_of(problem: Problem, network: Any, arguments: dict[str, Any]) -> tuple[Rows, dict[str, Any]]:

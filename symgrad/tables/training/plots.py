@@ -64,7 +64,8 @@ def curves(axes: Axes, model: Model) -> None:
         axes.set_yscale("log")
         axes.yaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())  # its own are written as maths
     units = "" if model.target is None else ", scaled target"
-    axes.set(title="Learning curves", xlabel="epoch", ylabel=f"cost ({_short(model.network.loss or 'c')}{units})")
+    title = "Learning curves" + f" of the first of {model.members} networks" * (model.members > 1)
+    axes.set(title=title, xlabel="epoch", ylabel=f"cost ({_short(model.network.loss or 'c')}{units})")
     axes.legend()
 
 

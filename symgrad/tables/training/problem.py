@@ -25,8 +25,6 @@ from symgrad.tables.reading.frames import Table
 from symgrad.tables.training import division
 from symgrad.tables.training.splits import Splits
 
-_TARGET_RANGES = {"counts": (0, np.inf), "unit": (0, 1)}
-
 
 @dataclass(frozen=True)
 class Description:
@@ -86,7 +84,7 @@ class Problem:
         if fit.get("noise") and columns.has_look_ups(network):
             raise ValueError("--noise would spoil the whole numbers that this network looks up")
         # `fit` would refuse these too, but by a row number that is not the file's.
-        low, high = _TARGET_RANGES.get(network.facts.target, (-np.inf, np.inf))
+        low, high = targets.limits(network)
         if len(outside := self.y[(self.y < low) | (self.y > high)]) and self.classes is None:
             needed = f"the loss {network.loss} needs a target from {low:g} to {high:g}"
             raise ValueError(f"{needed}, and {names.quoted(self.target.name)} holds {outside[0]:g}")

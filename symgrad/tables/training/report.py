@@ -41,6 +41,7 @@ def summary(problem: Problem, model: Model, with_importance: bool = False) -> di
         "columns": list(problem.encoder.formats),
         "network": outline(model.network),
         "members": model.members,
+        "network_share": sum(team.share for team in model.parts.teams),
         "linear_share": model.linear_share,
         "loss": model.network.loss,
         "seed": problem.description.seed,
@@ -79,7 +80,7 @@ def text(result: dict[str, Any]) -> str:
         f"Task      {result['task']} of {result['target']}",
         f"Rows      {result['train_rows']:,} to train, {result['test_rows']:,} to test{roles}",
         f"Network   {result['network']}, {result['loss'] or 'its own cost'}",
-        *_average(result["members"], result["linear_share"]),
+        *_average(result["members"], result["network_share"], result["linear_share"]),
         f"Training  {'the first ' * (result['members'] > 1)}{ending}{kept}",
     ]
     if result["metrics"] is None:
@@ -100,8 +101,9 @@ def text(result: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _average(members: int, share: float) -> list[str]:
+def _average(members: int, own: float, share: float) -> list[str]:
     linear = f", and a linear model with a share of {share:.2f}" * bool(share)
+    linear += ", which predicts alone" if not own else ", corrected by the networks" * (own + share > 1 + 1e-9)
     return [f"Average   {members} network{'s' * (members > 1)}{linear}"] * bool(members > 1 or share)
 
 
