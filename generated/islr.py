@@ -187,6 +187,7 @@ import difflib
 import hashlib
 import importlib.util
 import inspect
+import llvmlite
 import marshal
 import math
 import numba
@@ -196,12 +197,15 @@ import operator
 import os
 import re
 import reprlib
+import stat
 import sys
+import threading
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from fractions import Fraction
 from functools import cache, cached_property, lru_cache, partial, reduce, wraps
@@ -209,8 +213,10 @@ from llvmlite import binding, ir
 from numba.core.codegen import JITCPUCodegen, JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.externals import c_math_functions
+from numbers import Integral
 from pathlib import Path
-from types import SimpleNamespace
+from threading import Event, Lock
+from types import ModuleType, SimpleNamespace
 from typing import Any, Literal, NoReturn, cast, get_args, get_origin
 
 
@@ -656,13 +662,76 @@ def is_one(stride: Any) -> bool:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
+# A cached file ends in a checksum of its name and contents. One that is damaged or foreign counts as missing.
+
+
+SEAL_BYTES = 67
+
+
+def seal_of(path: Path, content: bytes) -> bytes:
+    """A comment, so that a sealed module is still Python."""
+    return f"# {hashlib.sha256(path.name.encode(errors='replace') + content).hexdigest()}\n".encode()
+
+
+def is_own_file(status: os.stat_result) -> bool:
+    """Anyone can forge a checksum, but not an owner. Root is trusted anyway, and is the owner that Windows reports."""
+    return stat.S_ISREG(status.st_mode) and (status.st_uid == 0 or status.st_uid == os.geteuid())
+
+
+def read_sealed(path: Path) -> bytes | None:
+    try:
+        if not is_own_file(path.stat()):  # opening a pipe would wait for ever
+            return None
+        with path.open("rb") as file:
+            status = os.fstat(file.fileno())
+            stored = file.read() if is_own_file(status) else b""
+    except OSError:
+        return None
+    content = stored[:-SEAL_BYTES]
+    if stored[-SEAL_BYTES:] != seal_of(path, content):
+        return None
+    with suppress(OSError):
+        os.utime(path, ns=(time.time_ns(), status.st_mtime_ns))  # many file systems keep no time of use themselves
+    return content
+
+
+def write_sealed(path: Path, content: bytes) -> None:
+    """Whole or not at all, so racing processes need no lock. A file that cannot be written only costs time."""
+    draft = path.with_name(f"{path.name}.{os.urandom(6).hex()}.draft")
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o644)) as file:
+                file.write(content + seal_of(path, content))
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
 # Numba's code generator turns staged functions into machine code, which is kept on disk beside this file.
 #
 # Numba's type inference is not needed, since a staged function writes its own instructions. It would take longer to
 # start than a small network takes to compile.
 
 
-RULE = "\n# " + "=" * 118 + "\n"  # before and after the fixed part of a generated file
+RULE = b"\n# " + b"=" * 118  # before and after the fixed part of a generated file
+
+
+def own_source() -> bytes:
+    try:
+        return Path(__file__).read_bytes()
+    except (NameError, OSError):
+        return b""
+
+
+def code_folder() -> Path:
+    return Path(numba.config.CACHE_DIR or Path(__file__).parent / "__pycache__").absolute()  # type: ignore[attr-defined]
+
+
+# `symgrad.compile` gives these. The source is read now, since the file may later be dropped or hold another model.
+SOURCE: bytes = globals().get("SOURCE") or own_source()
+CODE_FOLDER: Path | None = globals().get("CODE_FOLDER", code_folder() if SOURCE else None)
 
 
 class Library(JITCodeLibrary):
@@ -701,50 +770,38 @@ def vector_registers() -> tuple[int, int]:
 
 
 @cache
-def digests() -> tuple[bytes, bytes] | None:
-    """Of all that a model's own code rests on, and of all that shared code does. None if there is no file to tell."""
-    try:
-        text = Path(__file__).read_text(encoding="utf-8")
-        _, fixed, _ = text.split(RULE)
-    except (NameError, OSError, ValueError):
-        return None
-    target = repr((generator().magic_tuple(), numba.config.CPU_FEATURES, numba.__version__, binding.llvm_version_info))  # type: ignore[attr-defined]
-    text += globals().get("SERVING", "")  # a network's file may hold several
-    return hashlib.sha256((target + text).encode()).digest(), hashlib.sha256((target + fixed).encode()).digest()
+def source_sections() -> list[bytes]:
+    return SOURCE.split(RULE)
+
+
+@cache
+def digest_of(shared: bool) -> bytes:
+    """Of all that a model's own code rests on, or all that shared code does. It reads Python's and NumPy's objects."""
+    config: Any = numba.config
+    processor = generator().magic_tuple(), config.CPU_NAME, config.CPU_FEATURES
+    versions = sys.version, np.__version__, numba.__version__, llvmlite.__version__, binding.llvm_version_info
+    serving = "" if shared else globals().get("SERVING", "")  # a network's file may hold several
+    text = source_sections()[1] if shared else SOURCE
+    return hashlib.sha256(repr((processor, versions, object.__basicsize__, serving)).encode() + text).digest()
 
 
 def cache_file(name: str, shared: bool) -> Path | None:
-    if (both := digests()) is None:
+    if CODE_FOLDER is None or len(source_sections()) != 3:
         return None
-    folder = Path(numba.config.CACHE_DIR or Path(__file__).parent / "__pycache__")  # type: ignore[attr-defined]
-    return folder / f"{name}.{hashlib.sha256(both[shared]).hexdigest()[:24]}.code"
+    key = hashlib.sha256(digest_of(shared) + name.encode()).hexdigest()[:24]
+    return CODE_FOLDER / (f"symgrad_{key}.code" if shared else f"{Path(__file__).stem}.{key}.code")
 
 
 LOADED: dict[str, Any] = {}
 
 
 def load(name: str, shared: bool) -> bool:
-    """Take a library from the disk, after the shared ones that it calls. A damaged file counts as missing."""
-    if name not in LOADED and (path := cache_file(name, shared)):
-        with suppress(OSError):
-            stored = path.read_bytes()
-            if stored[:32] == hashlib.sha256(stored[32:]).digest():
-                needs, state = marshal.loads(stored[32:])
-                if all(load(need, True) for need in needs):
-                    LOADED[name] = generator().unserialize_library(state)
+    """Take a library from the disk, after the shared ones that it calls."""
+    if name not in LOADED and (path := cache_file(name, shared)) and (stored := read_sealed(path)):
+        needs, state = marshal.loads(stored)
+        if all(load(need, True) for need in needs):
+            LOADED[name] = generator().unserialize_library(state)
     return name in LOADED
-
-
-def keep(path: Path, needs: list[str], library: Any) -> None:
-    content = marshal.dumps((needs, library.serialize_using_object_code()))
-    draft = path.with_name(f"{os.urandom(6).hex()}.draft")
-    with suppress(OSError):  # a cache that cannot be written only costs time
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(hashlib.sha256(content).digest() + content)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 def library(name: str, bits: int, build: Callable[[], None], shared: bool) -> Any:
@@ -763,7 +820,7 @@ def library(name: str, bits: int, build: Callable[[], None], shared: bool) -> An
             made.add_ir_module(stage.module)
             made.finalize()
             if path := cache_file(name, shared):
-                keep(path, stage.needs, made)
+                write_sealed(path, marshal.dumps((stage.needs, made.serialize_using_object_code())))
         finally:
             vars(stage).update(outer)
         LOADED[name] = made
@@ -1123,6 +1180,57 @@ def tan(x: Any) -> Value:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
+# The limits on threads that a user or another library has set.
+
+
+MOST_THREADS = 256
+# `symgrad.compile` gives each module the package's own, so that one limit holds for them all.
+THREAD_LIMIT: ContextVar[int | None] = globals().get("THREAD_LIMIT") or ContextVar("threads", default=None)
+
+
+@contextmanager
+def limit_threads(threads: int | None) -> Iterator[None]:
+    """Within this block, calls from this thread use at most so many threads. None changes nothing."""
+    whole = isinstance(threads, Integral) and not isinstance(threads, bool)
+    if threads is not None and not (whole and 1 <= threads <= MOST_THREADS):
+        raise ValueError(f"threads must be a whole number from 1 to {MOST_THREADS}, not {threads!r}")
+    token = THREAD_LIMIT.set(THREAD_LIMIT.get() if threads is None else int(threads))
+    try:
+        yield
+    finally:
+        THREAD_LIMIT.reset(token)
+
+
+def threads_allowed() -> int:
+    """By the environment's variables and by joblib."""
+    # OpenMP's may be a list, with a number for each depth of nesting.
+    texts = (os.environ.get(name, "").partition(",")[0].strip() for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"))
+    numbers = [int(text) for text in texts if text.isdecimal() and int(text)]
+    active = getattr(sys.modules.get("joblib.parallel"), "get_active_backend", None)
+    # joblib gives its usual worker processes their share in those variables. Its other workers are not told theirs.
+    if active and active()[0].nesting_level and not (numbers and threading.current_thread() is threading.main_thread()):
+        return 1
+    return min([*numbers, MOST_THREADS])
+
+
+@lru_cache(maxsize=1)
+def blas_libraries(modules: int) -> Any:
+    """The search is slow, so it is repeated only when the number of imported modules has changed."""
+    try:
+        from threadpoolctl import ThreadpoolController
+    except ImportError:  # a generated file can do without it
+        return None
+    return ThreadpoolController().select(user_api="blas")
+
+
+def limit_blas(threads: int) -> Any:
+    """A block in which NumPy's and SciPy's own threads are no more than these. It holds for the whole process."""
+    found = blas_libraries(len(sys.modules)) if threads < (os.cpu_count() or 1) else None
+    over = [each.filepath for each in found.lib_controllers if each.num_threads > threads] if found else []
+    return found.select(filepath=over).limit(limits=threads) if found and over else nullcontext()
+
+
+# ----------------------------------------------------------------------------------------------------------------------
 # What named sizes must satisfy, and what an input must hold where it serves as a subscript.
 
 
@@ -1241,6 +1349,45 @@ def augmented_copy(augment: Any, X: np.ndarray, y: np.ndarray | None, rng: np.ra
 
 
 # ----------------------------------------------------------------------------------------------------------------------
+# Refusing an argument that lacks the property which it was declared to have.
+
+
+ROUNDING = 1e-5  # wide enough for numbers that were worked out in float32
+
+
+def check_property(name: str, array: Any, property: str, first: int = 0) -> None:
+    """The first axis is numbered from `first`. NaN is left to the test for finite numbers."""
+    array = np.asarray(array)
+
+    def fault(bad: Any) -> tuple[int, ...]:
+        return tuple(np.argwhere(bad)[0].tolist())
+
+    def part(place: tuple[int, ...]) -> str:
+        return f"{name}{[place[0] + first, *place[1:]]}" if place else name
+
+    def refusal(found: str) -> ValueError:
+        return ValueError(f"{name} is declared {property}, but {found}")
+
+    with np.errstate(all="ignore"):
+        if property == "symmetric":
+            mirror = array.swapaxes(-1, -2)
+            if (array == mirror).all():
+                return
+            gaps = abs(np.subtract(array, mirror, dtype=np.float64))
+            if (bad := gaps > ROUNDING * abs(array).max(axis=(-2, -1), keepdims=True)).any():
+                at = fault(bad)
+                raise refusal(
+                    f"{part(at)} is {array[at]:.7g} and {part((*at[:-2], at[-1], at[-2]))} is {mirror[at]:.7g}"
+                )
+            return
+        if (bad := (array < 0) | (array > 0) & (array != 1) if property == "onehot" else array < -ROUNDING).any():
+            raise refusal(f"{part(fault(bad))} is {array[fault(bad)]:.7g}")
+        sums = array.sum(axis=-1, dtype=np.float64)
+        if (bad := abs(sums - 1) > ROUNDING).any():
+            raise refusal(f"{part(fault(bad))} sums to {sums[fault(bad)]:.7g}, not 1")
+
+
+# ----------------------------------------------------------------------------------------------------------------------
 # What a network's own part of the file tells the rest.
 
 
@@ -1299,6 +1446,7 @@ class Declaration:
     ridge: Penalty
     lasso: Penalty
     shrink: Callable[..., Any]
+    properties: dict[str, str] = field(default_factory=dict)  # that each example's x or y must have
 
 
 DECLARED: Declaration  # a generated file sets this in its last lines
@@ -2300,13 +2448,18 @@ def as_rows(name: str, values: Any, shape: tuple[int, ...], count: int | None = 
     return rows
 
 
-def check_look_ups(layout: Layout, of: str, name: str, rows: np.ndarray) -> None:
-    """`of` is "x" or "y"."""
+def check_entries(layout: Layout, of: str, name: str, rows: np.ndarray) -> None:
+    """That they suit their look-ups, and have their declared property. `of` is "x" or "y"."""
+    look_ups, wanted = [each for each in declared().look_ups if each[0] == of], declared().properties.get(of)
+    if not (look_ups or wanted):
+        return
     step = PART // rows.shape[1] + 1 if rows.size else 1
-    for look_up in (each for each in declared().look_ups if each[0] == of):
-        for start in range(0, len(rows), step):
-            part = rows[start : start + step].reshape(-1, *layout.shapes[of])
+    for start in range(0, len(rows), step):
+        part = rows[start : start + step].reshape(-1, *layout.shapes[of])
+        for look_up in look_ups:
             check_look_up(name, part, look_up, layout.n, declared().real, start)
+        if wanted:
+            check_property(name, part, wanted, start)
 
 
 def checked_targets(name: str, y: Any, shape: tuple[int, ...], count: int) -> tuple[np.ndarray, bool]:
@@ -2355,8 +2508,9 @@ def checked_sample(layout: Layout, X: Any, y: Any, sample_weight: Any = None, of
     given = as_rows(f"{of}X", X, layout.shapes["x"])
     X = as_finite(f"{of}X", given)
     y, labels = checked_targets(f"{of}y", y, layout.shapes["y"], len(X))
-    check_look_ups(layout, "x", f"{of}X", given)
-    check_look_ups(layout, "y", f"{of}y", y)
+    check_entries(layout, "x", f"{of}X", given)
+    if not labels:
+        check_entries(layout, "y", f"{of}y", y)
     rows: np.ndarray = np.arange(len(X), dtype=np.int32)
     if sample_weight is not None:
         weights = np.require(as_rows(f"{of}sample_weight", sample_weight, (1,), len(X)), np.float64, ["C", "A"])
@@ -2441,7 +2595,7 @@ class Settings:
     min_learning_rate: float | None = option(None, "The rate at which to stop lowering it.", kept=True, positive=True)
     shuffle: bool = option(True, "Draw a new order of rows each epoch, as by default.", kept=True)
     restarts: int = option(1, "Start from this many seeds, and keep the best.", least=1)
-    threads: int | None = option(None, "The result does not depend on it.", least=1, most=256)
+    threads: int | None = option(None, "The result does not depend on it.", least=1, most=MOST_THREADS)
     progress: bool | None = option(None, "Show a progress bar; by default, on a terminal.")
     augment: Callable[..., Any] | None = None
     callback: Callable[..., Any] | None = None
@@ -2456,6 +2610,7 @@ class Options(Settings):
     sample_weight: Any = None
     rows: Any = None
     resume: Any = None
+    interrupt: Any = None  # a threading.Event that, once set, acts as Ctrl-C
 
 
 WRITTEN = {each.name: each for each in fields(Options) if each.metadata}
@@ -2523,6 +2678,8 @@ def checked_options(given: dict[str, Any], carried: dict[str, Any]) -> Options:
     for name in ("augment", "callback"):
         if given.get(name) is not None and not callable(given[name]):
             raise ValueError(f"{name} must be a function, not {given[name]!r}")
+    if given.get("interrupt") is not None and not isinstance(given["interrupt"], Event):
+        raise ValueError(f"interrupt must be a threading.Event, not {given['interrupt']!r}")
     checked = {name: checked_option(name, value) if name in WRITTEN else value for name, value in carried.items()}
     options = Options(**checked)
     if options.optimizer == "lbfgs":
@@ -2714,11 +2871,57 @@ class Lineage:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# What depends on the machine: its cores, denormals, and waiting for another thread.
+# All that depends on the platform: its cores, its clocks, denormals, and waiting for another thread.
+
+
+WINDOWS, MACOS = sys.platform == "win32", sys.platform == "darwin"
+THREAD_TIME_TICK = 1 / 64 if WINDOWS else 0.0  # seconds; Windows claims a resolution of 100 ns
+SPINS_A_LOOK = 32  # at the clock
+YIELD_AFTER, SLEEP_AFTER = 10e-6, 500e-6  # seconds of waiting
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many threads may work at once. Everything that starts threads asks this."""
+    return min(usable_cores(), THREAD_LIMIT.get() or min(threads_allowed(), fast_cores()))
+
+
+def usable_cores() -> int:
+    mask = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(mask, cores_in_quota())
+
+
+@cache
+def cores_in_quota(root: str = "/") -> int:
+    """The whole cores in the tightest quota of this process's cgroup and those above it, in version 1 or 2."""
+    quotas: list[float] = [MOST_THREADS]
+    with suppress(OSError, ValueError):
+        for line in Path(root, "proc/self/cgroup").read_bytes().splitlines():
+            _, controllers, group = os.fsdecode(line).split(":", 2)
+            if not controllers or "cpu" in controllers.split(","):
+                names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+                # A container may see its own group at the top, under none of the names in its path.
+                top, own = Path(root, "sys/fs/cgroup", "cpu" if controllers else ""), Path(group.lstrip("/"))
+                quotas += [quota_in([top / folder / name for name in names]) for folder in (own, *own.parents)]
+    return max(1, int(min(quotas)))
+
+
+def quota_in(files: list[Path]) -> float:
+    with suppress(OSError, ValueError):  # no quota is written as "max", or as -1
+        quota, period = (int(word) for file in files for word in file.read_bytes().split())
+        if quota > 0 and period > 0:
+            return quota / period
+    return math.inf
+
+
+@cache
+def fast_cores() -> int:
+    """Apple's chips have slow cores too, and threads with equal shares would all wait for those."""
+    count = ctypes.c_int(0)
+    if MACOS:
+        size = ctypes.c_size_t(ctypes.sizeof(count))
+        ask = ctypes.CDLL(None).sysctlbyname
+        ask(b"hw.perflevel0.logicalcpu", ctypes.pointer(count), ctypes.pointer(size), None, ctypes.c_size_t(0))
+    return count.value or MOST_THREADS
 
 
 def installed_memory() -> int:
@@ -2739,13 +2942,33 @@ def exchange_mode(change: Callable[[Value], Value]) -> Any:
     return 0
 
 
+def clock_seconds() -> Value:
+    """The time on a clock that never goes back."""
+    with stage.builder.goto_entry_block():
+        pair = Pointer(stage.builder.alloca(INT64, 2), INT64)
+    if WINDOWS:
+        call("QueryPerformanceCounter", INT32, pair.ir)
+        call("QueryPerformanceFrequency", INT32, (pair + 1).ir)
+        return pair[0] / pair[1]
+    call("clock_gettime", INT32, INT32(6 if MACOS else 1), pair.ir)  # CLOCK_MONOTONIC
+    return pair[0] + pair[1] * 1e-9
+
+
+def pause_spin() -> None:
+    if stage.x86:
+        call("llvm.x86.sse2.pause", ir.VoidType())
+    elif stage.module.triple.startswith(("aarch64", "arm64")):
+        call("llvm.aarch64.hint", ir.VoidType(), INT32(1))  # the instruction `yield`
+
+
 def wait_for(counter: Pointer, goal: Value, patient: bool = False) -> Value:
     """Wait until a counter reaches the goal, and give it.
 
     After a few microseconds the core is offered to others, who may be the ones awaited. A `patient` thread goes on
-    to sleep, since LAPACK's own threads may need its core for long.
+    to sleep, since LAPACK's own threads may need its core for long. On macOS an offer would lower the thread's
+    priority, so every thread spins until it sleeps.
     """
-    spins, seen, windows = Variable(0), Variable(0), sys.platform == "win32"
+    spins, seen, began, waited = Variable(0), Variable(0), Variable(0.0), Variable(0.0)
 
     def behind() -> Value:
         seen.value = Value(stage.builder.load_atomic(counter.ir, "acquire", 8))
@@ -2753,12 +2976,15 @@ def wait_for(counter: Pointer, goal: Value, patient: bool = False) -> Value:
 
     for _ in repeat(behind):
         spins.value += 1
-        if stage.x86:
-            call("llvm.x86.sse2.pause", ir.VoidType())
-        for _ in when(spins.value > 500):
-            call("SwitchToThread" if windows else "sched_yield", INT32)
-        for _ in when(patient and spins.value > 2000):
-            call("Sleep" if windows else "usleep", INT32, INT32(1 if windows else 50))
+        pause_spin()
+        for _ in when(spins.value % SPINS_A_LOOK == 0):
+            now = clock_seconds()
+            began.value = where(spins.value == SPINS_A_LOOK, now, began.value)
+            waited.value = now - began.value
+        for _ in when(not MACOS and waited.value > YIELD_AFTER):
+            call("SwitchToThread" if WINDOWS else "sched_yield", INT32)
+        for _ in when((patient or MACOS) and waited.value > SLEEP_AFTER):
+            call("Sleep" if WINDOWS else "usleep", INT32, INT32(1 if WINDOWS else 50))
     return seen.value
 
 
@@ -2772,35 +2998,77 @@ def wait_for(counter: Pointer, goal: Value, patient: bool = False) -> Value:
 # - Otherwise the batch is cut into parts. A thread takes a part's gradient from start to end, and the parts are
 #   added in order.
 #
-# The choice sets the order of the sums, so it rests on the network, the batch and the machine, and never on the
-# threads that happen to be free.
+# The choice sets the order of the sums, so it rests on the network and the batch, and never on the cores.
 
 
 WORTH_A_SHARE = 25_000  # cycles in each step; less is done before the threads could meet
 CACHE_LINES = 6000  # of a core's own cache that the activations may fill
+SPARE_LINES = 2**22  # of memory for the gradients of the parts after the second
+PART_LINE = 24  # cycles for each cache line of a part's gradient, to store it and add it
+# Cautious costs in cycles, as between two dies. benchmarks/threads.py measures them.
+SIGNAL = 1500  # for one thread to see another's flag
+SHARED_LINE = 42  # for each of a run of cache lines that another core has written
 
 
 @dataclass(frozen=True)
 class Division:
     parts: int
     chunk: int  # the most rows of a part that are worked on at once
-    threads: int  # the most that would pay
+    most: int  # threads that can be given a share
+    cycles: float  # of a step on one thread, at the least
+    weights: int  # in cache lines
+    activations: int  # the cache lines of them that every thread reads
+    rounds: int = 1  # in a step, each with two meetings
+
+    def step(self, threads: int, alone: float, signal: float, line: float) -> float:
+        """The time of a step that takes one thread `alone`, given the costs of a signal and of a shared line."""
+        share = 1 / threads if self.parts == 1 else -(-self.parts // threads) / self.parts
+        # Each thread reads all the new weights, and either the activations or its share of each part's gradient.
+        read = self.weights + (self.activations if self.parts == 1 else self.parts * self.weights / threads)
+        return alone * share + (threads - 1) * (2 * self.rounds * signal + read * line / threads)
+
+    def paying(self, cores: int, alone: float, signal: float, line: float) -> int:
+        """The fewest threads within a tenth of the best time. Each must work for at least a third of the step."""
+        times = {threads: self.step(threads, alone, signal, line) for threads in range(1, min(self.most, cores) + 1)}
+        busy = {threads: time for threads, time in times.items() if threads * time <= 3 * alone}
+        return min(threads for threads, time in busy.items() if time <= 1.1 * min(busy.values()))
+
+    def threads(self, cores: int) -> int:
+        """The default. The least work for two threads comes from timings, and for more from calculation."""
+        return max(min(self.most, cores, 2), self.paying(cores, self.cycles, SIGNAL, SHARED_LINE))
+
+
+def many_parts(most: int, cycles: int, weights: int, vectors: int = 0) -> int:
+    """A power of two, which usual numbers of cores share evenly. The extra parts may cost two cores about 5%."""
+
+    def cheap(parts: int) -> bool:
+        idle = (-vectors % parts - vectors % 2) / vectors if vectors else 0  # every part works on whole vectors
+        lines = (parts - 2) * weights
+        return parts <= most and lines <= SPARE_LINES and lines * PART_LINE / cycles + idle < 0.05
+
+    return next(filter(cheap, (16, 8, 4)), 2)
 
 
 def divide(layout: Layout, batch: int) -> Division:
+    weights = layout.plane // layout.line
     if declared().across:
         # A part is worked on a vector of examples at a time, from start to end.
-        shares = batch * layout.effort // layout.capacity // WORTH_A_SHARE
-        parts = max(1, min(shares, -(-batch // layout.capacity), os.cpu_count() or 1, 16))
-        return Division(parts, layout.capacity, parts)
-    weights, row = layout.plane // layout.line, layout.work // CAPACITY // layout.line  # in cache lines
-    shares = batch * (2 * weights + 8 * row) // WORTH_A_SHARE
-    parts = min(shares, batch // 16, batch * row // weights, os.cpu_count() or 1, 16)
-    if parts < 2:
-        return Division(1, CAPACITY, max(1, min(shares, min(batch, CAPACITY) // 12)))
+        cycles, vectors = batch * layout.effort // layout.capacity, -(-batch // layout.capacity)
+        most = min(cycles // WORTH_A_SHARE, vectors)
+        usual = 5 * cycles // 2  # steps were timed at 1.5 to 5 times the estimate
+        parts = many_parts(most, usual, weights, vectors) if most > 1 else 1
+        return Division(parts, layout.capacity, parts, cycles + 8 * weights, weights, 0)
+    row = layout.work // CAPACITY // layout.line  # in cache lines
+    cycles = batch * (2 * weights + 8 * row)
+    least = cycles / 5 + 8 * weights  # on the widest vectors, if most terms are zeros, and with the update
+    most = min(cycles // WORTH_A_SHARE, batch // 16)
+    if min(most, batch * row // weights) < 2:
+        most = max(1, min(cycles // WORTH_A_SHARE, min(batch, CAPACITY) // 12))
+        return Division(1, CAPACITY, most, least, weights, batch * row // 2, -(-batch // CAPACITY))
+    parts = many_parts(most, cycles, weights)
     # Each chunk passes over all the weights, so small chunks pay only where the weights are few.
-    most, rows = min(max(CACHE_LINES // row, 4 * weights // row, 32), CAPACITY), -(-batch // parts)
-    return Division(parts, -(-rows // -(-rows // most)), parts)
+    longest, rows = min(max(CACHE_LINES // row, 4 * weights // row, 32), CAPACITY), -(-batch // parts)
+    return Division(parts, -(-rows // -(-rows // longest)), parts, least, weights, 0)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -3013,7 +3281,8 @@ def train_on_chunk(s: LiveState) -> None:
             draw_order(Pointer(s.order, INT32), Pointer(s.rows, INT32), s.n, stream_key(s.seed, 0, s.epoch))
         gather(s)
     size, summed = minimum(s.batch, s.n - s.batch_start), s.summed != 0
-    s.used_parts = minimum(s.parts, size)
+    # A short last batch is not spread over more parts than it fills.
+    s.used_parts = minimum(minimum(s.parts, size), maximum((size + s.chunk - 1) // s.chunk, 2))
     rows = minimum(s.used_parts * s.chunk, s.batch_start + size - s.position)
     complete, s.fresh = s.position + rows == s.batch_start + size, s.position == s.batch_start
     s.scale, s.penalty_share = where(summed, 1.0, 1.0 / (size * s.mean_weight)), where(summed, size / s.n, 1.0)
@@ -3649,7 +3918,7 @@ def finish(s: StagedState, action: int, clipped: bool) -> None:
 # Threads, and how many of them to use. Results never depend on the number, so it can change at any moment.
 
 
-WORTH_A_THREAD = 300_000  # rows × weights in one step: less is done before the threads could meet
+WORTH_A_THREAD = 300_000  # rows × weights to predict: less is done before a thread could start
 
 
 def threads_for(rows: int, weights: int) -> int:
@@ -3666,9 +3935,10 @@ class Threads:
     """
 
     def __init__(self, most: int) -> None:
-        self.most = self.size = most
+        self.most = most
         self.pool = ThreadPoolExecutor(most - 1) if most > 1 else None
         self.lost, self.pause, self.retry = 0.0, 0.05, 0.0
+        self._resize(most)
 
     def __enter__(self) -> "Threads":
         return self
@@ -3684,7 +3954,11 @@ class Threads:
         else:
             self._together(self.pool, task, call_off)
         if self.size < self.most and time.perf_counter() > self.retry:
-            self.size, self.retry = min(2 * self.size, self.most), time.perf_counter() + self.pause
+            self._resize(min(2 * self.size, self.most))
+            self.retry = time.perf_counter() + self.pause
+
+    def _resize(self, size: int) -> None:
+        self.size, self.elapsed, self.given = size, 0.0, [0.0] * size
 
     def _together(self, pool: ThreadPoolExecutor, task: Callable[[int], Any], call_off: Callable[[], None]) -> None:
         def timed(thread: int) -> float:
@@ -3695,11 +3969,16 @@ class Threads:
         began = time.perf_counter()
         try:
             others = [pool.submit(timed, thread) for thread in range(1, self.size)]
-            given = min(timed(0), *(other.result() for other in others))
+            given = [timed(0), *(other.result() for other in others)]
         except BaseException:
             call_off()
             raise
-        elapsed = time.perf_counter() - began
+        self.elapsed += time.perf_counter() - began
+        self.given = [before + now for before, now in zip(self.given, given)]
+        if self.elapsed >= 16 * THREAD_TIME_TICK:  # a coarse clock says nothing of a short time
+            self._judge(self.elapsed, min(self.given) + THREAD_TIME_TICK)
+
+    def _judge(self, elapsed: float, given: float) -> None:
         # A fifth of the time may go astray. Beyond that, losses add up until they are too many to be chance.
         self.lost = max(0.0, self.lost + 0.8 * elapsed - given)
         if self.lost > 0.008:
@@ -3708,6 +3987,7 @@ class Threads:
             self.retry = time.perf_counter() + self.pause
         elif not self.lost:
             self.pause = max(0.05, self.pause - elapsed)
+        self._resize(self.size)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -3732,7 +4012,7 @@ class Session:
     def __init__(self, layout: Layout, table: np.ndarray, batch: int, threads: int | None = None) -> None:
         self.layout, self.table = layout, table
         division = divide(layout, batch)
-        most = threads or min(division.threads, cores())
+        most = threads or (division.threads(cores()) if division.most > 1 else 1)
         self.threads = Threads(min(most, division.parts) if declared().across else most)
         # After the arrays in θ's shape come the examples' arrays, shared or for each thread, and the threads' scratch.
         self.workspace, self.own_workspace = (GRADIENT + division.parts) * layout.plane, division.parts > 1
@@ -3847,7 +4127,7 @@ def measured_cost(
     layout: Layout, table: np.ndarray, theta: np.ndarray, sample: Sample, threads: int | None = None
 ) -> tuple[float, float]:
     """The data's part of the objective, without dropout, and the penalties."""
-    session = Session(layout, table, len(sample.rows), threads)
+    session = Session(layout, table, min(len(sample.rows), CAPACITY), threads)  # the threads meet after each chunk
     session.put(theta)
     session.watch(sample)
     session.set(checking=True, train_rows=1)
@@ -3869,6 +4149,7 @@ class ProgressBar:
         )
         self.transient = not wanted
         self.bar: Any = None
+        self.lock = threading.Lock()  # restarts share the bar
 
     def __enter__(self) -> "ProgressBar":
         return self
@@ -3880,6 +4161,10 @@ class ProgressBar:
     def show(self, session: Session, first_epoch: int, last_epoch: int) -> None:
         if time.perf_counter() < self.due:
             return
+        with self.lock:
+            self._draw(session, first_epoch, last_epoch)
+
+    def _draw(self, session: Session, first_epoch: int, last_epoch: int) -> None:
         if self.bar is None:
             from rich import console, progress
 
@@ -4210,8 +4495,14 @@ class Run:
         self.session.set(waited=0)
         return None
 
+    def listen(self) -> None:
+        """Ctrl-C reaches only the main thread."""
+        if self.options.interrupt is not None and self.options.interrupt.is_set():
+            raise KeyboardInterrupt
+
     def go_on(self) -> str | None:
         """One call of the compiled loop. Gives the reason to stop, if it brought one."""
+        self.listen()
         event = self.session.go_on()
         if event == SUSPECT:
             self.judge(float(self.s["epoch_cost" if self.s["position"] else "last_epoch_cost"]) / self.divisor)
@@ -4260,35 +4551,6 @@ class Run:
         return fit
 
 
-def fit_network(job: Job, init: Callable[[int], np.ndarray], kind: type[Run]) -> Fit:
-    """Train from each start, and keep the best."""
-    options = job.options
-    given = options.theta if options.resume is None else options.resume.theta
-    best: tuple[float, Fit] | None = None
-    run = None
-    try:
-        with ProgressBar(options.progress) as bar:
-            for restart in range(options.restarts):
-                seed = ((options.seed or 0) + restart) % 2**64
-                run = kind(job, seed, init(seed) if restart or given is None else checked_theta(job.layout, given))
-                fit = run.complete(bar)
-                if options.restarts == 1:
-                    return fit
-                cost = job.cost(fit.theta, job.held or job.training, penalised=job.held is None)
-                best = (cost, fit) if best is None or cost < best[0] else best
-                if fit.stopped == "callback":
-                    return replace(best[1], stopped="callback")
-    except (KeyboardInterrupt, FloatingPointError) as error:
-        stopped = "interrupted" if isinstance(error, KeyboardInterrupt) else "diverged"
-        begun = run is not None and (run.s["updates"] or stopped == "diverged")
-        error.fit = run.result(stopped) if run and begun else None  # type: ignore[union-attr]
-        if best is not None and run is not None and not (job.held and run.s["best_cost"] < best[0]):
-            error.fit = replace(best[1], stopped=stopped)  # type: ignore[union-attr]
-        raise
-    assert best is not None
-    return best[1]
-
-
 # ----------------------------------------------------------------------------------------------------------------------
 # `fit(optimizer="lbfgs")`. SciPy chooses the steps, and the compiled loop makes the checks as in any run.
 
@@ -4310,12 +4572,8 @@ def check_smooth(job: Job) -> None:
 
 
 def one_blas_thread() -> Any:
-    """SciPy's idle threads would spin on the cores that the gradient needs. A generated file can do without this."""
-    try:
-        from threadpoolctl import threadpool_limits
-    except ImportError:
-        return nullcontext()
-    return threadpool_limits(1, "blas")
+    """SciPy's idle threads would spin on the cores that the gradient needs."""
+    return limit_blas(1)
 
 
 class QuasiNewtonRun(Run):
@@ -4338,6 +4596,7 @@ class QuasiNewtonRun(Run):
             trial.put(theta)
         trial.set(epoch=0, checks=0)
         while not trial.finished:
+            self.listen()
             trial.go_on()
         cost, gradient = float(trial.history[1, 0]), trial.get(GRADIENT).astype(np.float64)
         sound = math.isfinite(cost) and np.isfinite(gradient).all()
@@ -4412,6 +4671,7 @@ class QuasiNewtonRun(Run):
 # A generated file fills these in its last lines.
 PARTS: dict[str, Callable[[], Any]] = {}  # the function that gives each part's declaration
 REFUSED: dict[str, str] = {}  # why the network cannot have a part
+WHOLE_FILE = sys._getframe().f_code  # as it was imported, whatever has become of it on the disk
 
 
 def elsewhere(name: str) -> Any:
@@ -4424,12 +4684,98 @@ def part_module(name: str) -> Any:
     """The fixed code serves one declaration, so a part in this file runs in a second copy of the module."""
     if name not in PARTS:
         return elsewhere(name)
-    spec = importlib.util.spec_from_file_location(__name__, __file__)
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    vars(module)["SERVING"] = name
-    spec.loader.exec_module(module)
+    module = ModuleType(__name__)
+    vars(module).update(__file__=globals().get("__file__", ""), SOURCE=SOURCE, CODE_FOLDER=CODE_FOLDER, SERVING=name)
+    vars(module).update(THREAD_LIMIT=THREAD_LIMIT)
+    exec(WHOLE_FILE, vars(module))
     return module
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Whole fits side by side, which the compiled loop allows. They share nothing, so no core waits for another.
+
+
+def shared_out(threads: int | None, fits: int) -> tuple[int, int | None]:
+    """How many of the fits run at once, and the `threads` of each. Side by side, each chooses within its share."""
+    workers = min(fits, threads or cores()) if fits > 1 else 1
+    return workers, threads if workers == 1 else None
+
+
+def side_by_side(tasks: Sequence[Callable[[], None]], workers: int, interrupt: Event, threads: int | None) -> None:
+    """Start the tasks in order. Ctrl-C or a failure sets `interrupt`, and is raised once all have ended."""
+    if workers == 1:
+        for task in tasks:
+            task()
+        return
+    within_share = limit_threads(max(1, (threads or cores()) // workers))
+    pool = ThreadPoolExecutor(workers, "symgrad-fit")
+    try:
+        futures = [pool.submit(within_share(task)) for task in tasks]
+        # On Windows, Ctrl-C cannot end a wait that has no timeout.
+        while (state := wait(futures, 0.05, FIRST_EXCEPTION)).not_done:
+            if any(future.exception() for future in state.done):
+                interrupt.set()
+                break
+    except BaseException:
+        interrupt.set()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+    errors = [error for future in futures if not future.cancelled() and (error := future.exception())]
+    if errors:
+        raise min(errors, key=lambda error: isinstance(error, KeyboardInterrupt))
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Training from each of several starts, and keeping the best.
+
+
+class Restarts:
+    def __init__(self, job: Job, init: Callable[[int], np.ndarray], kind: type[Run]) -> None:
+        self.job, self.init, self.kind = job, init, kind
+        self.under_way: dict[int, Run] = {}
+        self.best: tuple[float, int, Fit] | None = None
+        self.lock, self.called_back = Lock(), False
+
+    def fit(self) -> Fit:
+        options, workers, threads = self.job.options, 1, self.job.options.threads
+        # A function of the user's may count on being called in order, from one thread.
+        if options.restarts > 1 and not options.callback and getattr(options.augment, "_in_parts", not options.augment):
+            workers, options.threads = shared_out(threads, options.restarts)
+            options.interrupt = options.interrupt or Event()
+        try:
+            with ProgressBar(options.progress) as bar:
+                tasks = [partial(self.train, restart, bar) for restart in range(options.restarts)]
+                side_by_side(tasks, workers, options.interrupt, threads)
+        except (KeyboardInterrupt, FloatingPointError) as error:
+            error.fit = self.so_far("interrupted" if isinstance(error, KeyboardInterrupt) else "diverged")  # type: ignore[union-attr]
+            raise
+        assert self.best is not None
+        return replace(self.best[2], stopped="callback") if self.called_back else self.best[2]
+
+    def train(self, restart: int, bar: ProgressBar) -> None:
+        if self.called_back:
+            return
+        job, options = self.job, self.job.options
+        given = options.theta if options.resume is None else options.resume.theta
+        seed = ((options.seed or 0) + restart) % 2**64
+        theta = self.init(seed) if restart or given is None else checked_theta(job.layout, given)
+        run = self.under_way[restart] = self.kind(job, seed, theta)
+        fit, cost = run.complete(bar), 0.0
+        if options.restarts > 1:
+            cost = job.cost(fit.theta, job.held or job.training, penalised=job.held is None)
+        with self.lock:
+            if self.best is None or (cost, restart) < self.best[:2]:
+                self.best = cost, restart, fit
+            del self.under_way[restart]
+        self.called_back = fit.stopped == "callback"
+
+    def so_far(self, stopped: str) -> Fit | None:
+        begun = [run for _, run in sorted(self.under_way.items()) if run.s["updates"] or stopped == "diverged"]
+        run = min(begun, key=lambda run: run.s["best_cost"], default=None)
+        if self.best is not None and not (run and self.job.held and run.s["best_cost"] < self.best[0]):
+            return replace(self.best[2], stopped=stopped)
+        return run.result(stopped) if run else None
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -4456,6 +4802,7 @@ class Trainer:
         values |= {
             name: real_number(name, values[name], 1 if name in rates else math.inf) for name in declared().settings
         }
+        self._values = values
         self._layout, self._table = planned(with_derived(values, declared().derived, declared().demands))
         if self._layout.size > MOST_WEIGHTS:
             raise ValueError(f"the network has {self._layout.size:,} weights, over the limit of {MOST_WEIGHTS:,}")
@@ -4464,10 +4811,13 @@ class Trainer:
         self._real = np.dtype(declared().real)
         self._outputs, self._address = self._layout.outputs, address_of(self._table)
         # The rows that are predicted sooner than a thread starts, if there is nothing to check or reshape.
-        plain = not declared().look_ups and len(self._layout.shapes["f"]) == 1
+        plain = not (declared().look_ups or "x" in declared().properties) and len(self._layout.shapes["f"]) == 1
         self._few = max(1, 4_000_000 // self._layout.effort) if plain else 0
         self._predictors: dict[np.dtype, Any] = {}
         self._parts: dict[str, Trainer] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Trainer, **self._values), ()
 
     def init(self, seed: int | None = None) -> np.ndarray:
         """Random first weights θ: vec(W1), b1, vec(W2), ... with columns stacked."""
@@ -4504,7 +4854,7 @@ class Trainer:
             for name, place in layout.in_theta.items()
         }
 
-    def forward(self, theta: Any, X: Any) -> np.ndarray:
+    def forward(self, theta: Any, X: Any, threads: int | None = None) -> np.ndarray:
         """The predictions f, one row for each row of X, without dropout."""
         if type(X) is type(theta) is np.ndarray and theta.dtype is self._real and X.ndim == 2 and theta.ndim == 1:
             rows, predict = len(X), self._predictors.get(X.dtype)
@@ -4512,6 +4862,9 @@ class Trainer:
                 f = np.empty((rows, self._outputs), self._real)
                 if predict(theta, X, f, self._address) == PREDICTED:
                     return f
+        if threads is not None:
+            with limit_threads(threads):
+                return self.forward(theta, X)
         f = self._forward_in_parts(checked_theta(self._layout, theta), as_rows("X", X, self._layout.shapes["x"]))
         return f.reshape(len(f), *self._layout.shapes["f"])
 
@@ -4538,9 +4891,9 @@ class Trainer:
                 if status != PREDICTED:
                     failures.append(start)
 
-        check_look_ups(self._layout, "x", "X", X)
+        check_entries(self._layout, "x", "X", X)
         pending = iter(starts)
-        with Threads(min(len(starts), threads_for(len(X), effort))) as threads:
+        with Threads(min(len(starts), threads_for(len(X), effort)) if len(starts) > 1 else 1) as threads:
             threads.run(work, call_off=starts.clear)
         if failures:
             first = min(failures)
@@ -4609,7 +4962,7 @@ class Trainer:
     def fit(self, X: Any, y: Any = None, **options: Any) -> Fit:  # type: ignore[valid-type]
         """Train with minibatches and early stopping. `Options` lists the arguments."""
         job = Job(self._layout, self._table, X, y, options)
-        return fit_network(job, self.init, QuasiNewtonRun if job.options.optimizer == "lbfgs" else Run)
+        return Restarts(job, self.init, QuasiNewtonRun if job.options.optimizer == "lbfgs" else Run).fit()
 
     fit.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
         [*list(inspect.signature(fit).parameters.values())[:3], *inspect.signature(Options).parameters.values()]

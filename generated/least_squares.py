@@ -66,6 +66,7 @@ def declare_value_and_grad():
 
 import ctypes
 import hashlib
+import llvmlite
 import marshal
 import math
 import numba
@@ -74,11 +75,14 @@ import operator
 import os
 import re
 import reprlib
+import stat
 import sys
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from fractions import Fraction
 from functools import cache, cached_property, lru_cache, partial, wraps
@@ -86,6 +90,7 @@ from llvmlite import binding, ir
 from numba.core.codegen import JITCPUCodegen, JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.externals import c_math_functions
+from numbers import Integral
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from types import CodeType, SimpleNamespace
@@ -534,13 +539,76 @@ def is_one(stride: Any) -> bool:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
+# A cached file ends in a checksum of its name and contents. One that is damaged or foreign counts as missing.
+
+
+SEAL_BYTES = 67
+
+
+def seal_of(path: Path, content: bytes) -> bytes:
+    """A comment, so that a sealed module is still Python."""
+    return f"# {hashlib.sha256(path.name.encode(errors='replace') + content).hexdigest()}\n".encode()
+
+
+def is_own_file(status: os.stat_result) -> bool:
+    """Anyone can forge a checksum, but not an owner. Root is trusted anyway, and is the owner that Windows reports."""
+    return stat.S_ISREG(status.st_mode) and (status.st_uid == 0 or status.st_uid == os.geteuid())
+
+
+def read_sealed(path: Path) -> bytes | None:
+    try:
+        if not is_own_file(path.stat()):  # opening a pipe would wait for ever
+            return None
+        with path.open("rb") as file:
+            status = os.fstat(file.fileno())
+            stored = file.read() if is_own_file(status) else b""
+    except OSError:
+        return None
+    content = stored[:-SEAL_BYTES]
+    if stored[-SEAL_BYTES:] != seal_of(path, content):
+        return None
+    with suppress(OSError):
+        os.utime(path, ns=(time.time_ns(), status.st_mtime_ns))  # many file systems keep no time of use themselves
+    return content
+
+
+def write_sealed(path: Path, content: bytes) -> None:
+    """Whole or not at all, so racing processes need no lock. A file that cannot be written only costs time."""
+    draft = path.with_name(f"{path.name}.{os.urandom(6).hex()}.draft")
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o644)) as file:
+                file.write(content + seal_of(path, content))
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
 # Numba's code generator turns staged functions into machine code, which is kept on disk beside this file.
 #
 # Numba's type inference is not needed, since a staged function writes its own instructions. It would take longer to
 # start than a small network takes to compile.
 
 
-RULE = "\n# " + "=" * 118 + "\n"  # before and after the fixed part of a generated file
+RULE = b"\n# " + b"=" * 118  # before and after the fixed part of a generated file
+
+
+def own_source() -> bytes:
+    try:
+        return Path(__file__).read_bytes()
+    except (NameError, OSError):
+        return b""
+
+
+def code_folder() -> Path:
+    return Path(numba.config.CACHE_DIR or Path(__file__).parent / "__pycache__").absolute()  # type: ignore[attr-defined]
+
+
+# `symgrad.compile` gives these. The source is read now, since the file may later be dropped or hold another model.
+SOURCE: bytes = globals().get("SOURCE") or own_source()
+CODE_FOLDER: Path | None = globals().get("CODE_FOLDER", code_folder() if SOURCE else None)
 
 
 class Library(JITCodeLibrary):
@@ -579,50 +647,38 @@ def vector_registers() -> tuple[int, int]:
 
 
 @cache
-def digests() -> tuple[bytes, bytes] | None:
-    """Of all that a model's own code rests on, and of all that shared code does. None if there is no file to tell."""
-    try:
-        text = Path(__file__).read_text(encoding="utf-8")
-        _, fixed, _ = text.split(RULE)
-    except (NameError, OSError, ValueError):
-        return None
-    target = repr((generator().magic_tuple(), numba.config.CPU_FEATURES, numba.__version__, binding.llvm_version_info))  # type: ignore[attr-defined]
-    text += globals().get("SERVING", "")  # a network's file may hold several
-    return hashlib.sha256((target + text).encode()).digest(), hashlib.sha256((target + fixed).encode()).digest()
+def source_sections() -> list[bytes]:
+    return SOURCE.split(RULE)
+
+
+@cache
+def digest_of(shared: bool) -> bytes:
+    """Of all that a model's own code rests on, or all that shared code does. It reads Python's and NumPy's objects."""
+    config: Any = numba.config
+    processor = generator().magic_tuple(), config.CPU_NAME, config.CPU_FEATURES
+    versions = sys.version, np.__version__, numba.__version__, llvmlite.__version__, binding.llvm_version_info
+    serving = "" if shared else globals().get("SERVING", "")  # a network's file may hold several
+    text = source_sections()[1] if shared else SOURCE
+    return hashlib.sha256(repr((processor, versions, object.__basicsize__, serving)).encode() + text).digest()
 
 
 def cache_file(name: str, shared: bool) -> Path | None:
-    if (both := digests()) is None:
+    if CODE_FOLDER is None or len(source_sections()) != 3:
         return None
-    folder = Path(numba.config.CACHE_DIR or Path(__file__).parent / "__pycache__")  # type: ignore[attr-defined]
-    return folder / f"{name}.{hashlib.sha256(both[shared]).hexdigest()[:24]}.code"
+    key = hashlib.sha256(digest_of(shared) + name.encode()).hexdigest()[:24]
+    return CODE_FOLDER / (f"symgrad_{key}.code" if shared else f"{Path(__file__).stem}.{key}.code")
 
 
 LOADED: dict[str, Any] = {}
 
 
 def load(name: str, shared: bool) -> bool:
-    """Take a library from the disk, after the shared ones that it calls. A damaged file counts as missing."""
-    if name not in LOADED and (path := cache_file(name, shared)):
-        with suppress(OSError):
-            stored = path.read_bytes()
-            if stored[:32] == hashlib.sha256(stored[32:]).digest():
-                needs, state = marshal.loads(stored[32:])
-                if all(load(need, True) for need in needs):
-                    LOADED[name] = generator().unserialize_library(state)
+    """Take a library from the disk, after the shared ones that it calls."""
+    if name not in LOADED and (path := cache_file(name, shared)) and (stored := read_sealed(path)):
+        needs, state = marshal.loads(stored)
+        if all(load(need, True) for need in needs):
+            LOADED[name] = generator().unserialize_library(state)
     return name in LOADED
-
-
-def keep(path: Path, needs: list[str], library: Any) -> None:
-    content = marshal.dumps((needs, library.serialize_using_object_code()))
-    draft = path.with_name(f"{os.urandom(6).hex()}.draft")
-    with suppress(OSError):  # a cache that cannot be written only costs time
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(hashlib.sha256(content).digest() + content)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 def library(name: str, bits: int, build: Callable[[], None], shared: bool) -> Any:
@@ -641,7 +697,7 @@ def library(name: str, bits: int, build: Callable[[], None], shared: bool) -> An
             made.add_ir_module(stage.module)
             made.finalize()
             if path := cache_file(name, shared):
-                keep(path, stage.needs, made)
+                write_sealed(path, marshal.dumps((stage.needs, made.serialize_using_object_code())))
         finally:
             vars(stage).update(outer)
         LOADED[name] = made
@@ -1806,6 +1862,7 @@ class Declaration:
     look_ups: list[LookUp]
     matrices: dict[str, list[tuple[str, str, Shape]]]  # by loop, each call's function, matrix and result's shape
     sweeps: list[Sweep]
+    properties: dict[str, str] = field(default_factory=dict)  # that arguments must have
 
     @property
     def outside(self) -> list[str]:
@@ -1968,6 +2025,7 @@ class Loops:
 CACHE_BYTES = 200_000  # of a core's own cache that a chunk may fill
 WORTH_A_PART = 60_000  # cycles
 WORTH_A_THREAD = 400_000
+WAKING = 40_000  # the caller's cycles for each helper, which in all must not outweigh a thread's share
 MOST_PARTS = 16
 LARGEST_ALONE = 64  # rows of a matrix for which LAPACK starts no threads
 
@@ -2018,7 +2076,7 @@ class Schedule:
         self.numbers = np.array(self.table, np.int64)
         # LAPACK has threads of its own, and ours would wait on their cores.
         shared = self.cycles if self.cycles > self.factoring else 0
-        self.threads = max(1, min(MOST_PARTS, int(2 * shared / WORTH_A_THREAD)))
+        self.threads = max(1, int(min(MOST_PARTS, 2 * shared / WORTH_A_THREAD, math.sqrt(shared / WAKING))))
 
     def _put(self, rows: Sequence[tuple[int, ...]]) -> int:
         start = len(self.table)
@@ -2153,11 +2211,108 @@ def finite(numbers: Pointer, count: Any) -> Value:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# What depends on the machine: its cores, denormals, and waiting for another thread.
+# The limits on threads that a user or another library has set.
+
+
+MOST_THREADS = 256
+# `symgrad.compile` gives each module the package's own, so that one limit holds for them all.
+THREAD_LIMIT: ContextVar[int | None] = globals().get("THREAD_LIMIT") or ContextVar("threads", default=None)
+
+
+@contextmanager
+def limit_threads(threads: int | None) -> Iterator[None]:
+    """Within this block, calls from this thread use at most so many threads. None changes nothing."""
+    whole = isinstance(threads, Integral) and not isinstance(threads, bool)
+    if threads is not None and not (whole and 1 <= threads <= MOST_THREADS):
+        raise ValueError(f"threads must be a whole number from 1 to {MOST_THREADS}, not {threads!r}")
+    token = THREAD_LIMIT.set(THREAD_LIMIT.get() if threads is None else int(threads))
+    try:
+        yield
+    finally:
+        THREAD_LIMIT.reset(token)
+
+
+def threads_allowed() -> int:
+    """By the environment's variables and by joblib."""
+    # OpenMP's may be a list, with a number for each depth of nesting.
+    texts = (os.environ.get(name, "").partition(",")[0].strip() for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"))
+    numbers = [int(text) for text in texts if text.isdecimal() and int(text)]
+    active = getattr(sys.modules.get("joblib.parallel"), "get_active_backend", None)
+    # joblib gives its usual worker processes their share in those variables. Its other workers are not told theirs.
+    if active and active()[0].nesting_level and not (numbers and threading.current_thread() is threading.main_thread()):
+        return 1
+    return min([*numbers, MOST_THREADS])
+
+
+@lru_cache(maxsize=1)
+def blas_libraries(modules: int) -> Any:
+    """The search is slow, so it is repeated only when the number of imported modules has changed."""
+    try:
+        from threadpoolctl import ThreadpoolController
+    except ImportError:  # a generated file can do without it
+        return None
+    return ThreadpoolController().select(user_api="blas")
+
+
+def limit_blas(threads: int) -> Any:
+    """A block in which NumPy's and SciPy's own threads are no more than these. It holds for the whole process."""
+    found = blas_libraries(len(sys.modules)) if threads < (os.cpu_count() or 1) else None
+    over = [each.filepath for each in found.lib_controllers if each.num_threads > threads] if found else []
+    return found.select(filepath=over).limit(limits=threads) if found and over else nullcontext()
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# All that depends on the platform: its cores, its clocks, denormals, and waiting for another thread.
+
+
+WINDOWS, MACOS = sys.platform == "win32", sys.platform == "darwin"
+THREAD_TIME_TICK = 1 / 64 if WINDOWS else 0.0  # seconds; Windows claims a resolution of 100 ns
+SPINS_A_LOOK = 32  # at the clock
+YIELD_AFTER, SLEEP_AFTER = 10e-6, 500e-6  # seconds of waiting
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many threads may work at once. Everything that starts threads asks this."""
+    return min(usable_cores(), THREAD_LIMIT.get() or min(threads_allowed(), fast_cores()))
+
+
+def usable_cores() -> int:
+    mask = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(mask, cores_in_quota())
+
+
+@cache
+def cores_in_quota(root: str = "/") -> int:
+    """The whole cores in the tightest quota of this process's cgroup and those above it, in version 1 or 2."""
+    quotas: list[float] = [MOST_THREADS]
+    with suppress(OSError, ValueError):
+        for line in Path(root, "proc/self/cgroup").read_bytes().splitlines():
+            _, controllers, group = os.fsdecode(line).split(":", 2)
+            if not controllers or "cpu" in controllers.split(","):
+                names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+                # A container may see its own group at the top, under none of the names in its path.
+                top, own = Path(root, "sys/fs/cgroup", "cpu" if controllers else ""), Path(group.lstrip("/"))
+                quotas += [quota_in([top / folder / name for name in names]) for folder in (own, *own.parents)]
+    return max(1, int(min(quotas)))
+
+
+def quota_in(files: list[Path]) -> float:
+    with suppress(OSError, ValueError):  # no quota is written as "max", or as -1
+        quota, period = (int(word) for file in files for word in file.read_bytes().split())
+        if quota > 0 and period > 0:
+            return quota / period
+    return math.inf
+
+
+@cache
+def fast_cores() -> int:
+    """Apple's chips have slow cores too, and threads with equal shares would all wait for those."""
+    count = ctypes.c_int(0)
+    if MACOS:
+        size = ctypes.c_size_t(ctypes.sizeof(count))
+        ask = ctypes.CDLL(None).sysctlbyname
+        ask(b"hw.perflevel0.logicalcpu", ctypes.pointer(count), ctypes.pointer(size), None, ctypes.c_size_t(0))
+    return count.value or MOST_THREADS
 
 
 def installed_memory() -> int:
@@ -2178,13 +2333,33 @@ def exchange_mode(change: Callable[[Value], Value]) -> Any:
     return 0
 
 
+def clock_seconds() -> Value:
+    """The time on a clock that never goes back."""
+    with stage.builder.goto_entry_block():
+        pair = Pointer(stage.builder.alloca(INT64, 2), INT64)
+    if WINDOWS:
+        call("QueryPerformanceCounter", INT32, pair.ir)
+        call("QueryPerformanceFrequency", INT32, (pair + 1).ir)
+        return pair[0] / pair[1]
+    call("clock_gettime", INT32, INT32(6 if MACOS else 1), pair.ir)  # CLOCK_MONOTONIC
+    return pair[0] + pair[1] * 1e-9
+
+
+def pause_spin() -> None:
+    if stage.x86:
+        call("llvm.x86.sse2.pause", ir.VoidType())
+    elif stage.module.triple.startswith(("aarch64", "arm64")):
+        call("llvm.aarch64.hint", ir.VoidType(), INT32(1))  # the instruction `yield`
+
+
 def wait_for(counter: Pointer, goal: Value, patient: bool = False) -> Value:
     """Wait until a counter reaches the goal, and give it.
 
     After a few microseconds the core is offered to others, who may be the ones awaited. A `patient` thread goes on
-    to sleep, since LAPACK's own threads may need its core for long.
+    to sleep, since LAPACK's own threads may need its core for long. On macOS an offer would lower the thread's
+    priority, so every thread spins until it sleeps.
     """
-    spins, seen, windows = Variable(0), Variable(0), sys.platform == "win32"
+    spins, seen, began, waited = Variable(0), Variable(0), Variable(0.0), Variable(0.0)
 
     def behind() -> Value:
         seen.value = Value(stage.builder.load_atomic(counter.ir, "acquire", 8))
@@ -2192,12 +2367,15 @@ def wait_for(counter: Pointer, goal: Value, patient: bool = False) -> Value:
 
     for _ in repeat(behind):
         spins.value += 1
-        if stage.x86:
-            call("llvm.x86.sse2.pause", ir.VoidType())
-        for _ in when(spins.value > 500):
-            call("SwitchToThread" if windows else "sched_yield", INT32)
-        for _ in when(patient and spins.value > 2000):
-            call("Sleep" if windows else "usleep", INT32, INT32(1 if windows else 50))
+        pause_spin()
+        for _ in when(spins.value % SPINS_A_LOOK == 0):
+            now = clock_seconds()
+            began.value = where(spins.value == SPINS_A_LOOK, now, began.value)
+            waited.value = now - began.value
+        for _ in when(not MACOS and waited.value > YIELD_AFTER):
+            call("SwitchToThread" if WINDOWS else "sched_yield", INT32)
+        for _ in when((patient or MACOS) and waited.value > SLEEP_AFTER):
+            call("Sleep" if WINDOWS else "usleep", INT32, INT32(1 if WINDOWS else 50))
     return seen.value
 
 
@@ -2302,6 +2480,45 @@ HELPERS = {"scan": scan, "sum": combining(operator.add), "largest": combining(ma
 
 
 # ----------------------------------------------------------------------------------------------------------------------
+# Refusing an argument that lacks the property which it was declared to have.
+
+
+ROUNDING = 1e-5  # wide enough for numbers that were worked out in float32
+
+
+def check_property(name: str, array: Any, property: str, first: int = 0) -> None:
+    """The first axis is numbered from `first`. NaN is left to the test for finite numbers."""
+    array = np.asarray(array)
+
+    def fault(bad: Any) -> tuple[int, ...]:
+        return tuple(np.argwhere(bad)[0].tolist())
+
+    def part(place: tuple[int, ...]) -> str:
+        return f"{name}{[place[0] + first, *place[1:]]}" if place else name
+
+    def refusal(found: str) -> ValueError:
+        return ValueError(f"{name} is declared {property}, but {found}")
+
+    with np.errstate(all="ignore"):
+        if property == "symmetric":
+            mirror = array.swapaxes(-1, -2)
+            if (array == mirror).all():
+                return
+            gaps = abs(np.subtract(array, mirror, dtype=np.float64))
+            if (bad := gaps > ROUNDING * abs(array).max(axis=(-2, -1), keepdims=True)).any():
+                at = fault(bad)
+                raise refusal(
+                    f"{part(at)} is {array[at]:.7g} and {part((*at[:-2], at[-1], at[-2]))} is {mirror[at]:.7g}"
+                )
+            return
+        if (bad := (array < 0) | (array > 0) & (array != 1) if property == "onehot" else array < -ROUNDING).any():
+            raise refusal(f"{part(fault(bad))} is {array[fault(bad)]:.7g}")
+        sums = array.sum(axis=-1, dtype=np.float64)
+        if (bad := abs(sums - 1) > ROUNDING).any():
+            raise refusal(f"{part(fault(bad))} sums to {sums[fault(bad)]:.7g}, not 1")
+
+
+# ----------------------------------------------------------------------------------------------------------------------
 # Staged functions as Python's own built-in functions. A call through ctypes would cost more than a small model's.
 
 
@@ -2358,13 +2575,17 @@ class TooLarge(MemoryError, ValueError):
     pass
 
 
+def refuse_call(reason: str, /, *arguments: Any, **given: Any) -> NoReturn:
+    raise ValueError(reason)
+
+
 def refusal(reason: str) -> Callable[..., NoReturn]:
     """Stands for a function that this graph cannot have."""
+    return partial(refuse_call, reason)
 
-    def refuse(*arguments: Any, **given: Any) -> NoReturn:
-        raise ValueError(reason)
 
-    return refuse
+def function_named(name: str) -> "Function":
+    return globals()[name].__self__
 
 
 class Function:
@@ -2375,6 +2596,9 @@ class Function:
         self.scalars = [place for place, own in enumerate(graph.results.values()) if not graph.shapes[own]]
         self.varied = [key[0] for key in graph.results if key]
         self.prepared = lru_cache(maxsize=32)(self._prepare)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return function_named, (self.graph.name,)
 
     @cached_property
     def _code(self) -> tuple[Loops, dict[str, int], Any]:
@@ -2390,7 +2614,7 @@ class Function:
         schedule = Schedule(loops, n, helpers)
         working = schedule.heap.size + schedule.threads * schedule.own_bytes + 128
         self._check_room(held + working, "its result and the arrays on the way")
-        return run, n, schedule.numbers, results, schedule.threads, working
+        return run, n, schedule.numbers, results, schedule.threads, working, schedule.factoring > 0
 
     def _check_room(self, needed: int, what: str) -> None:
         if needed > (there := installed_memory()):
@@ -2496,13 +2720,15 @@ class Function:
             raise
         if len(given) != len(arrays):
             self._refuse(given)
-        run, n, table, results, threads, needed = self.prepared(*shapes)
+        run, n, table, results, threads, needed, factors = self.prepared(*shapes)
         for look_up in self.graph.look_ups:
             if np.asarray(given[look_up[0]]).dtype == bool:
                 raise ValueError(
                     f"{look_up[0]} is used as an index, so it cannot be a mask; multiply by a mask instead"
                 )
             check_look_up(look_up[0], arrays[list(self.graph.arguments).index(look_up[0])], look_up, n, dtype)
+        for name, declared in self.graph.properties.items():
+            check_property(name, arrays[list(self.graph.arguments).index(name)], declared)
         for shape in results:
             arrays.append(np.empty(shape, dtype))
         try:
@@ -2515,7 +2741,11 @@ class Function:
         if threads > 1:
             counters = np.zeros(COUNTERS, np.int64)
             self.helpers.offer(run, [(table, held, memory, counters, k) for k in range(1, min(threads, cores()))])
-        failure = run(table, held, memory, counters, 0)
+        if factors:
+            with limit_blas(cores()):
+                failure = run(table, held, memory, counters, 0)
+        else:
+            failure = run(table, held, memory, counters, 0)
         if len(memory) <= MOST_KEPT:
             self.spare.append(memory)
         found = arrays[len(shapes) :]
