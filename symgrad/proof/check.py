@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from symgrad.ir.equations import bar
 from symgrad.language.reader.tensors import Mismatch
 from symgrad.language.sources import resolve
 from symgrad.proof.blocks import BlockQuestion
@@ -13,11 +12,14 @@ from symgrad.proof.counterexample import counterexample
 from symgrad.proof.hints.advice import Advice, advice
 from symgrad.proof.hints.assumptions import Declaring, in_python
 from symgrad.proof.hints.evidence import Evidence
-from symgrad.proof.judging import Misfit, judged
+from symgrad.proof.judging import Misfit, judged, misses_a_constant
 from symgrad.proof.question import Question
 from symgrad.proof.report import Check, Verdict, checked_kind
 from symgrad.proof.spelling.scanner import VALUES
-from symgrad.proof.working import defines, lines_of
+from symgrad.proof.spelling.values import decimals
+from symgrad.proof.working import lines_of
+
+_LEFT_OUT = f"The numbers after the formula were left out: {VALUES}."
 
 
 def check(model: Any, wrt: str | Sequence[str] | None, formula: str, *, kind: str = "gradient") -> Verdict:
@@ -51,6 +53,8 @@ def marked(model: Any, wrt: str | Sequence[str] | None, formula: str, kind: str,
     if not verdict:
         before = f"The working is right up to {right[-1].checks[0].name.partition(' = ')[0]}. " if right else ""
         return _among_sides(verdict, f"{before}This is line {len(right) + 1} of {len(earlier) + 1}.")
+    if _LEFT_OUT not in str(verdict) and any(_LEFT_OUT in str(each) for each in right):
+        verdict = _among_sides(verdict, _LEFT_OUT)
     method = next((each.method for each in right if each.method != "proved"), verdict.method)
     return replace(_among_sides(verdict, f"Each of the {len(earlier) + 1} lines is right."), method=method)
 
@@ -59,9 +63,10 @@ def _of_line(model: Any, wrt: Any, formula: str, kind: str, declaring: Declaring
     try:
         plain = checked_kind(kind) == "gradient"
         question = Question(model, wrt, formula) if plain else BlockQuestion(model, wrt, formula, kind)
-        if wrt is None and not question.line.subject and defines(formula) == question.shown(question.name):
-            raise ValueError(f"the left side is {defines(formula)} itself; its gradient is {bar(defines(formula))}")
-        return _of_sides(question, declaring)
+        verdict = _of_sides(question, declaring)
+        if verdict and question.line.has_values:
+            return _with_values(question, verdict, declaring)
+        return _among_sides(verdict, question.line.defines) if question.line.defines and not verdict else verdict
     except RecursionError:
         raise ValueError("this formula is nested too deeply") from None
 
@@ -71,13 +76,19 @@ def _of_sides(question: Question, declaring: Declaring) -> Verdict:
     sides, verdicts = question.line.sides, []
     if len(sides) == 1:
         return _verdict(question, declaring)
-    for number, side in enumerate(sides):
+    for number in range(len(sides)):
         verdicts.append(_verdict(question.side(number), declaring))
         if not verdicts[-1]:
-            values = f" It has only numbers: {VALUES}." * (number > 0 and not side.has_names)
-            return _among_sides(verdicts[-1], f"This is side {number + 1} of {len(sides)}.{values}")
+            return _among_sides(verdicts[-1], f"This is side {number + 1} of {len(sides)}.")
     method: Any = "proved" if all(verdict.method == "proved" for verdict in verdicts) else "numerical"
     return replace(_among_sides(verdicts[-1], f"Each of the {len(sides)} sides is right. The last:"), method=method)
+
+
+def _with_values(question: Question, verdict: Verdict, declaring: Declaring) -> Verdict:
+    """No point is given at which to test a line's values. But a gradient that is constant has only one."""
+    if question.line.result and misses_a_constant(last := question.side(len(question.line.sides))):
+        return _among_sides(_verdict(last, declaring), "The formula is right, but the number after it is not.")
+    return _among_sides(verdict, _LEFT_OUT)
 
 
 def _among_sides(verdict: Verdict, sentence: str) -> Verdict:
@@ -88,18 +99,21 @@ def _among_sides(verdict: Verdict, sentence: str) -> Verdict:
 def _verdict(question: Question, declaring: Declaring) -> Verdict:
     # Hints are about one row's gradient.
     read_as, is_hinted = question.read_as, not question.line.subject
+    numbers = [f"It has only numbers: {VALUES}."] * (not question.has_names)
+    # Some factor turns any value into the gradient, which is no help.
+    is_hinted &= not (numbers and decimals(question.tree))
     try:
         finding = judged(question, question.tree)
     except Mismatch as error:
         given = Advice() if isinstance(error, Misfit) or not is_hinted else advice(Evidence(question), declaring)
-        check = _check(question, False, [*read_as, f"Wrong shape: {error}", *given.lines])
+        check = _check(question, False, [*read_as, *numbers, f"Wrong shape: {error}", *given.lines])
         return Verdict((check,), "shape", given.slip or "wrong shape", None, given.hint, given.mended)
     remarks = finding.remarks + _remarks(question)
     if not finding.against:
         return Verdict((_check(question, True, [*read_as, *remarks, *_layout(question)]),), finding.method)
     given = advice(Evidence(question, finding.against), declaring) if is_hinted else Advice()
     example = counterexample(question, finding.against[0])
-    lines = [*read_as, *given.lines, *remarks, "Tested numerically. A counterexample:", example]
+    lines = [*read_as, *numbers, *given.lines, *remarks, "Tested numerically. A counterexample:", example]
     return Verdict((_check(question, False, lines),), "numerical", given.slip, example, given.hint, given.mended)
 
 

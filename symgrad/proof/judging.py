@@ -2,7 +2,8 @@
 
 import ast
 from dataclasses import dataclass, replace
-from itertools import islice
+from decimal import Decimal
+from itertools import chain, islice
 from typing import Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ from symgrad.proof.prover import Prover, TooLong
 from symgrad.proof.question import ANSWER, TRUTH, Question
 from symgrad.proof.samples import Sampler
 from symgrad.proof.sizes import is_least, least_sizes
+from symgrad.proof.spelling.values import decimals
 from symgrad.proof.trials import Trial
 
 FIRST_POINTS = 3  # tried before a proof is, as most wrong formulas fail there
@@ -73,6 +75,23 @@ def is_right(question: Question, tree: ast.expr) -> bool:
         return not judged(question, tree).against
     except ValueError:
         return False
+
+
+def misses_a_constant(question: Question) -> bool:
+    """Whether the gradient is one number at all points, and this side is another, even if it was rounded."""
+    try:
+        answer = question.read(question.tree)
+    except ValueError:
+        return False
+    steps = (*question.steps(answer), *answer)
+    sampler = Sampler(question.domain, question.learner, steps)
+    trials = (Trial(steps, point, Floats()) for point in sampler.points(MIXED_POINTS, steps))
+    first = next(trials)
+    constant = first.truth.flat[0]
+    if not all(np.allclose(trial.truth, constant, rtol=1e-12, atol=0) for trial in chain([first], trials)):
+        return False
+    last_digits = (10.0 ** int(Decimal(repr(each)).as_tuple().exponent) for each in decimals(question.tree))
+    return not np.allclose(first.answer, constant, rtol=1e-12, atol=0.501 * max(last_digits, default=0))
 
 
 def _at_ties(question: Question, steps: tuple[Step, ...], sampler: Sampler, numbers: Floats) -> list[str]:

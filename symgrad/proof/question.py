@@ -49,7 +49,7 @@ class Question:
         self._turn_to(len(self.line.sides) - 1)
 
     def _turn_to(self, number: int) -> None:
-        self._number, side = number, self.line.sides[number]
+        self._number, side = number, [*self.line.sides, *self.line.result][number]
         self.tree, self.text, self.is_row, self.read_as = side.tree, side.text, side.is_row, side.read_as
         self._pose(*self._posed)
 
@@ -64,6 +64,10 @@ class Question:
     def about(self, model: Any) -> "Question":
         """The same question of another model."""
         return Question(model, self.wrt, self.formula).side(self._number)
+
+    @property
+    def has_names(self) -> bool:
+        return [*self.line.sides, *self.line.result][self._number].has_names
 
     @property
     def title(self) -> str:

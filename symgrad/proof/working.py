@@ -24,8 +24,3 @@ def lines_of(formula: str) -> list[str]:
     if len(lines) > MOST_LINES:
         raise ValueError(f"working may have at most {MOST_LINES} lines")
     return lines if len(lines) > 1 else [formula]
-
-
-def defines(line: str) -> str:
-    """The plain name on a line's left side, if it has one."""
-    return found[1] if (found := re.match(r"\s*(\w+)\s*(\[[^\]]*\])?\s*=(?!=)", line)) else ""

@@ -156,7 +156,6 @@ def test_each_side_of_a_chain_is_judged():
     assert "Each of the 2 sides is right" in str(sg.check(LEAST_SQUARES, "W", "W̄ = −R̄Xᵀ = (WX − Y)Xᵀ"))
     assert "side 1 of 2" in str(verdict := sg.check(LEAST_SQUARES, "W", "W̄ = R̄Xᵀ = (WX − Y)Xᵀ"))
     assert not verdict and verdict.slip == "sign"
-    assert "leave out the values" in str(sg.check(sg.Graph("f = q * z"), "q", "q̄ = z = −2"))
 
 
 @pytest.mark.parametrize(

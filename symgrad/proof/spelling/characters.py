@@ -22,7 +22,7 @@ _COMMANDS = {
     **{f"var{word}": GREEK[word] for word in ("epsilon", "theta", "phi")},
     **{"sum": "∑", "prod": "∏", "leq": "≤", "geq": "≥", "neq": "≠", "circ": "⊙", "intercal": "ᵀ", "dagger": "†"},
     **{"|": "‖", "lVert": "‖", "rVert": "‖", "lvert": "|", "rvert": "|", "{": "{", "}": "}", "ast": "*", "ell": "ℓ"},
-    **{"langle": "⟨", "rangle": "⟩", "lt": "<", "gt": ">", "div": "/"},
+    **{"langle": "⟨", "rangle": "⟩", "lt": "<", "gt": ">", "div": "/", "gets": "←"},
     **dict.fromkeys([",", ";", ":", " ", "quad", "qquad"], " "),
     **dict.fromkeys(["!", "(", ")", "[", "]", "left", "right", "limits", "displaystyle", "nonumber"], ""),
     **{size + side: "" for size in ("big", "Big", "bigg", "Bigg") for side in ("", "l", "r")},

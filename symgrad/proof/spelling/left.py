@@ -21,6 +21,11 @@ class Entry:
     array: str | None
     standard: list[ast.expr]  # its places in the model's equations
 
+    @property
+    def is_forward(self) -> bool:
+        """Whether it is one of the model's arrays, and not that array's bar."""
+        return bool(self.array) and not self.name.endswith(bar(""))
+
     def text(self, barred: bool = False) -> str:
         name = bar(self.name.removesuffix(bar(""))) if barred else self.name
         return ast.unparse(subscripted(ast.Name(name), self.places))
@@ -52,6 +57,11 @@ def named(node: ast.expr, meaning: Meaning) -> Left | None:
     if top is None:
         return None
     return Left(below, None if top.name in ("", meaning.vocabulary.cost) else top, True)  # type: ignore[arg-type]
+
+
+def is_update(own: Entry, side: ast.expr) -> bool:
+    """Whether this side moves the array on the left along its bar."""
+    return {own.name, bar(own.name)} <= {node.id for node in ast.walk(side) if isinstance(node, ast.Name)}
 
 
 def _entry(node: ast.expr, meaning: Meaning) -> Entry | None:

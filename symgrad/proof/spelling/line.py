@@ -16,11 +16,11 @@ from symgrad.ir.rewriting import Names
 from symgrad.language.reader import syntax
 from symgrad.language.reader.tensors import axes_for
 from symgrad.proof import notation
-from symgrad.proof.spelling import batch, further, left, nodes, page
+from symgrad.proof.spelling import batch, further, left, nodes, page, values
 from symgrad.proof.spelling.left import Left
 from symgrad.proof.spelling.meaning import Meaning
 from symgrad.proof.spelling.products import Value
-from symgrad.proof.spelling.sides import PLAIN_LEFT, Parsed, parsed
+from symgrad.proof.spelling.sides import AN_UPDATE, PLAIN_LEFT, Parsed, parsed
 from symgrad.show.training import free_name
 
 MOST_SIDES = 12
@@ -50,7 +50,10 @@ class Subject:
 
 
 class Line:
-    """`wrt` and `left` are plain Python. `steps` define the names that the sides have and the `program` lacks."""
+    """`wrt` and `left` are plain Python. `steps` define the names that the sides have and the `program` lacks.
+
+    If it `has_values` after its `sides`, the last is in `result`, where that is one number.
+    """
 
     def __init__(self, model: Any, program: Program, learner: Learner | None, wrt: Any, formula: str, kind: str):
         self.model, self.learner, self.formula, self.kind = model, learner, formula, kind
@@ -65,10 +68,14 @@ class Line:
             raise ValueError(f"a line may have at most {MOST_SIDES} sides")
         label = left.named(sides[0][0], self._meaning()) if len(sides) > 1 else None
         sides = sides[bool(label) :]
+        self.defines = self._defined(wrt, label, sides[0][0])
         self._ask(wrt, label, found.sides[0][0])
-        sides = self._for_a_batch(sides)
+        count = values.count_formulas([tree for tree, _ in sides], bar(self._arrays[0]) if self._asked else "")
+        sides, numbers = self._for_a_batch(sides[:count]), sides[count:]
+        self.has_values = bool(numbers) or found.ends_in_grid
         self._letter_the_entry(sides[-1][0])
         self.sides = [self._side(*side) for side in sides]
+        self.result = [self._side(*side) for side in numbers[-1:] if values.is_one_number(side[0])]
         self._borrow()
 
     def extended(self, context: Program) -> Program:
@@ -103,6 +110,18 @@ class Line:
         meaning.derivative = self._derivative
         return meaning
 
+    def _defined(self, wrt: Any, label: Left | None, side: ast.expr) -> str:
+        """What to say of a left side that is one of the model's own arrays. Beside `wrt`, it may be a mere label."""
+        own = label.below[0] if label and not label.is_partial else None
+        if not own or not own.is_forward or own.name in self.page.parts:
+            return ""
+        if own.array in self.program.inputs and left.is_update(own, side):
+            raise ValueError(AN_UPDATE)
+        said = f"{own.name} itself, and check judges only gradients, such as {bar(own.name)}"
+        if wrt is None:
+            raise ValueError(f"the left side is {said}")
+        return f"The left side is {said}." * (self.kind == "gradient")
+
     def _ask(self, wrt: Any, label: Left | None, node: ast.expr) -> None:
         """Settle what the line is about: `_asked` has the arrays, and the places of the entry."""
         if wrt is None and not (label and label.below and all(each.array for each in label.below)):
@@ -124,7 +143,8 @@ class Line:
         top = label and label.top and label.top.array
         fits = own == arrays and top in (asked.top and asked.top.array, self._of or None)
         typed = self.formula[node.col_offset : node.end_col_offset]
-        if label and any(own) and not fits and (label.is_partial or not typed.isascii() or "\\" in typed):
+        is_a_bar = label and not label.below[0].is_forward and self.kind == "gradient"
+        if label and any(own) and not fits and (label.is_partial or is_a_bar or not typed.isascii() or "\\" in typed):
             cure = "leave wrt out to judge the line by its own left side"
             kind = self.kind if self.kind == "gradient" else self.kind.title()
             raise syntax.refusal(f"this is not the {kind} for {wrt}; {cure}", self.formula, node)
@@ -247,8 +267,7 @@ class Line:
         syntax.check_depth(value.node, self.formula)
         plain = _is_just(value.node, text) and not meaning.is_doubtful
         read_as = [] if plain else [f"Read as {notation.written(value.node)}."]
-        has_names = any(isinstance(node, ast.Name | nodes.Sign) for node in ast.walk(tree))
-        return Side(value.node, text, is_row, read_as + self._remarks, has_names)
+        return Side(value.node, text, is_row, read_as + self._remarks, values.has_names(tree))
 
     def _wanted(self, meaning: Meaning, value: Value) -> Shape:
         shape = self._meaning(free=self._free).selected(

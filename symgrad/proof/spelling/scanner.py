@@ -8,7 +8,7 @@ from symgrad.language.reader import syntax
 from symgrad.proof.spelling.characters import Node, Typed, is_letter
 from symgrad.proof.spelling.vocabulary import Vocabulary, Word
 
-VALUES = "check judges a formula for all inputs, so leave out the values at one point"
+VALUES = "check judges a formula for all inputs, and not its values at one point"
 _SPACES = re.compile(r"\s*")
 _OPENING = "([{⌊⟨"
 _CLOSING = ")]}⌋⟩"
@@ -94,7 +94,7 @@ class Scanner:
         sign = self.text[self.ahead : self.ahead + 1]
         if sign and sign in _CLOSING and not self.inside:
             return self.typed.error(f"cannot read this formula: unmatched {sign!r}", self.ahead)
-        if sign and sign in "⎡⎢⎣":
+        if sign and sign in "⎡⎢⎣…⋮":
             return self.typed.error(VALUES, self.ahead)
         known = not sign or sign.isalnum() or sign in _OPENING + _CLOSING + "+-*/@^<>=,.:;&|'_·×⊙⊘⊗≤≥≠‖"
         problem = None if known else syntax.problem("other", sign)

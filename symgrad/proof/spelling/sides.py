@@ -4,13 +4,16 @@ import ast
 import re
 from dataclasses import dataclass, replace
 
+from symgrad.ir.equations import bar
 from symgrad.language.reader import syntax
 from symgrad.proof.spelling.characters import Typed
 from symgrad.proof.spelling.parser import Parser
+from symgrad.proof.spelling.values import GRID
 from symgrad.proof.spelling.vocabulary import Vocabulary
 
 _GAP = re.compile(r"(?<=\S) {2,}(?=\S)")
-_UPDATE = re.compile(r"\s*\w+(\[[^=]*\])?\s*[-+]=")
+_UPDATE = re.compile(r"\s*(\w+)(\[[^=]*\])?\s*[-+]=")
+_ASSIGNED = re.compile(r"←|:=|≔")
 _TURNS = re.compile(r"if \w ≥ \d+")
 _PROSE = re.compile(
     r"(?!(if|else|for|in|and|or)\b)[(\[]?[^\W\d]([\w ,:'\u0300-\u036f⁽⁾]|(?<=[a-z]{2})-(?=[a-z]{2}))*[)\].]?"
@@ -18,22 +21,35 @@ _PROSE = re.compile(
 _SIGNS = "+-*/@=·×⊙⊘⊗(,"
 PLAIN_LEFT = "a left side takes plain indices and =; write each entry as one sum, as in "
 PLAIN_LEFT += "E_bar[v] = sum(A_bar[t] for t in range(T) if w[t] == v)"
+AN_UPDATE = "this is an update, and check judges only gradients; give the gradient that it uses"
+_NOT_EQUALS = "check judges only gradients, and no updates; write a gradient with a plain ="
 
 
 @dataclass(frozen=True)
 class Parsed:
-    """Each side comes with its place in what was typed. `unknown` are the words that the model lacks."""
+    """Each side comes with its place in what was typed. `unknown` are the words that the model lacks.
+
+    A line that `ends_in_grid` had an array of values as a further side.
+    """
 
     sides: list[tuple[ast.expr, tuple[int, int]]]
     bookish: bool
     unknown: list[str]
+    ends_in_grid: bool
 
 
 def parsed(text: str, vocabulary: Vocabulary, indices: tuple[str, ...] = ()) -> Parsed:
     syntax.check_length(text)
     typed = _without_notes(vocabulary.typed(text), vocabulary)
     if update := _UPDATE.match(typed.text):
-        raise typed.error(PLAIN_LEFT, 0, update.end())
+        is_forward = update[1] in vocabulary.arrays and not update[1].endswith(bar(""))
+        raise typed.error(AN_UPDATE if is_forward else PLAIN_LEFT, 0, update.end())
+    if assigned := _ASSIGNED.search(typed.text):
+        raise typed.error(AN_UPDATE if assigned[0] == "←" else _NOT_EQUALS, assigned.start(), assigned.end())
+    before, _, last = typed.text.rpartition("=")
+    # After a left side alone, the array is all that is claimed.
+    if ends_in_grid := "=" in before and bool(GRID.match(last.strip())):
+        typed = replace(typed, text=before)
     parser, sides = Parser(typed, vocabulary), []
     parser.summed = indices
     parser.take("=(?!=)")  # a line of a chain may be pasted by itself
@@ -48,7 +64,7 @@ def parsed(text: str, vocabulary: Vocabulary, indices: tuple[str, ...] = ()) -> 
     parser.take(r"[.,;]\s*\Z")
     if parser.ahead < len(typed.text):
         raise parser.stuck()
-    return Parsed(sides, parser.bookish, parser.unknown)
+    return Parsed(sides, parser.bookish, parser.unknown, ends_in_grid)
 
 
 def _without_notes(typed: Typed, vocabulary: Vocabulary) -> Typed:
