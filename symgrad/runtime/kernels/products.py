@@ -75,11 +75,12 @@ def block_of(b: Array, k: Any, depth: Any, left: Any, width: Any, rows: Any, pac
         return Array(packed, (depth, width), (span, 1), True), True
     if b.padded:
         return Array(b.at(k, left), (depth, width), b.strides, True), True
-    copied = rows >= WORTH_COPYING
+    # ARM loads under a mask lane by lane, so there a block that ends within a vector is always copied.
+    copied = (rows >= WORTH_COPYING) | (not stage.x86 and width % stage.lanes != 0)
     for _ in when(copied):
         copy_block(packed, b.at(k, left), b.strides[0], depth, width)
     start = Pointer(where(copied, packed.address, b.at(k, left).address), stage.real)
-    return Array(start, (depth, width), (where(copied, span, b.strides[0]), 1), False), copied
+    return Array(start, (depth, width), (where(copied, span, b.strides[0]), 1), False), not stage.x86 or copied
 
 
 def multiply_densely(

@@ -11,7 +11,7 @@ from itertools import product as combinations
 from typing import Any
 
 from symgrad.runtime.kernels.contraction import places
-from symgrad.runtime.kernels.tiles import lane_sums
+from symgrad.runtime.kernels.tiles import fits, lane_sums
 from symgrad.runtime.simd.arrays import Uniform
 from symgrad.runtime.simd.control import Variable, steps, when
 from symgrad.runtime.simd.loops import Span, across_lanes, any_lane, singly, total
@@ -63,7 +63,6 @@ def tile_for(lengths: Cell, sides: Sequence[str]) -> list[tuple[str, int]]:
     known = {c: length if isinstance(length, int) else TYPICAL_LENGTH for c, length in lengths.items()} | {"": 1}
     first, second = (side.split()[::-1] or [""] for side in sides)
     pairs = [(a, b) for a, b in combinations(first, second) if a != b] or [(c, "") for c in list(known)[-2::-1]]
-    most = stage.registers - 2
 
     def cycles(tile: tuple[str, int, str, int]) -> float:
         """For each entry that is wanted. A load takes about as long as a multiply-add, and goes on beside it."""
@@ -75,7 +74,7 @@ def tile_for(lengths: Cell, sides: Sequence[str]) -> list[tuple[str, int]]:
         (a, rows, b, columns)
         for a, b in pairs
         for rows, columns in combinations(*(range(1, min(known[c], 16) + 1) for c in (a, b)))
-        if rows * columns + min(rows, columns) <= most
+        if fits(rows, columns, min(rows, columns), 2)
     ]
     a, rows, b, columns = min(tiles, key=cycles, default=("", 1, "", 1))
     return [(c, count) for c, count in ((a, rows), (b, columns)) if c]

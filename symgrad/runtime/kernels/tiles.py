@@ -5,6 +5,7 @@ the tile that it falls in, nor on the thread, nor on whether zeros are skipped.
 """
 
 import operator
+from collections.abc import Iterator
 from typing import Any, cast
 
 from llvmlite import ir
@@ -30,12 +31,32 @@ from symgrad.runtime.simd.staging import (
 
 DEPTH = 64  # terms of the sum in one block: a bit for each fits a word, and the block of B fits the first cache
 PANEL = 8  # vectors across a block of B
+LOADED_AHEAD = 8  # factors
 
 
 def tile_vectors(left: Any) -> Any:
     """How wide a tile is when this many vectors are left. A last tile of one would waste most of its loads."""
     most = max(3, stage.registers // 8)
     return where(left == most + 1, most - 1, minimum(left, most))
+
+
+def fits(rows: int, columns: int, held: int, spare: int) -> bool:
+    """Whether a tile's sums fit the registers, beside the factors that are `held` and some `spare` for the others.
+
+    For ARM, LLVM loads many of the others ahead of their use, and would spill sums to make room.
+    """
+    others = spare if stage.x86 else min(rows + columns - held, LOADED_AHEAD)
+    return rows * columns + held + others <= stage.registers
+
+
+def vectors_along(length: Value, padded: bool = False) -> Iterator[tuple[Any, Value | None]]:
+    """Where each vector of a row starts, and its mask. ARM loads under a mask lane by lane, so it masks the last."""
+    unmasked = padded or not stage.x86
+    whole = length if padded or stage.x86 else length - length % stage.lanes
+    for start in steps(0, whole, stage.lanes):
+        yield start, None if unmasked else first_lanes(length - start)
+    for _ in when(whole is not length and whole < length):
+        yield whole, first_lanes(length - whole)
 
 
 def open_tile(rows: list[Pointer], vectors: int, fresh: Value) -> list[list[Variable]]:
@@ -78,7 +99,8 @@ def dense_block(
     """A tile of C stays in registers while a column of A and a row of B are multiplied into it, term by term."""
     mask = None if padded else first_lanes(width - (vectors - 1) * stage.lanes)
     (a_row, a_term), done, cache_line = a_strides, cast("Any", 0), 512 // stage.bits
-    for height in (min(8, (stage.registers - vectors - 2 + padded) // vectors), 2, 1):
+    tallest = max(height for height in range(1, 9) if fits(height, vectors, vectors, 2 - padded))
+    for height in (tallest, 2, 1):
         for top in steps(done, rows - (height - 1), height):
             targets = [c + (top + i) * c_row for i in range(height)]
             sources = [a + (top + i) * a_row for i in range(height)]
@@ -124,8 +146,8 @@ def mark_rows(marks: Pointer, a: Pointer, a_row: Value, rows: Value, depth: Valu
     """For each row of a block of A, a word with a bit for each entry that is not zero."""
     for i in steps(0, rows):
         mark = Variable(0)
-        for k in steps(0, depth, stage.lanes):
-            vector = (a + i * a_row + k).load(first_lanes(depth - k))
+        for k, mask in vectors_along(depth):
+            vector = (a + i * a_row + k).load(mask)
             mark.value |= convert((vector != 0.0).reinterpret(ir.IntType(stage.lanes)), INT64) << k
         marks[i] = mark.value
 
@@ -144,8 +166,8 @@ def mark_columns(marks: Pointer, a: Pointer, a_term: Value, rows: Value, depth: 
 def copy_block(packed: Pointer, b: Pointer, b_row: Value, depth: Value, width: Value) -> None:
     """A block of B, into aligned memory with a fixed distance between rows."""
     for k in steps(0, depth):
-        for j in steps(0, width, stage.lanes):
-            (packed + k * (PANEL * stage.lanes) + j).store((b + k * b_row + j).load(first_lanes(width - j)))
+        for j, mask in vectors_along(width):
+            (packed + k * (PANEL * stage.lanes) + j).store((b + k * b_row + j).load(mask))
 
 
 def gaps() -> list[int]:
@@ -184,8 +206,8 @@ def transpose_block(
     n = stage.lanes
     for j in steps(0, width, n):
         columns = [b + minimum(j + i, width - 1) * b_column for i in range(n)]
-        for k in steps(0, depth, n):
-            square = transposed([(column + k).load(None if padded else first_lanes(depth - k)) for column in columns])
+        for k, mask in vectors_along(depth, padded):
+            square = transposed([(column + k).load(mask) for column in columns])
             corner = packed + k * packed_row + j
             for i, vector in enumerate(square):
                 (corner + i * packed_row).store(vector)

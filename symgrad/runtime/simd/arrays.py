@@ -6,8 +6,8 @@ from typing import Any
 
 from llvmlite import ir
 
-from symgrad.runtime.simd.control import when
-from symgrad.runtime.simd.loops import Lanes, first_lane, is_one, lane_numbers
+from symgrad.runtime.simd.control import Variable, when
+from symgrad.runtime.simd.loops import Lanes, any_lane, first_lane, is_one, lane_numbers
 from symgrad.runtime.simd.pointers import Pointer
 from symgrad.runtime.simd.staging import (
     BIT,
@@ -103,6 +103,16 @@ class Location:
         return Pointer(stage.builder.select(convert(self.inside, BIT).ir, self.pointer.ir, nowhere.ir), nowhere.kind)
 
 
+def load_seldom_masked(pointer: Pointer, mask: Value) -> Value:
+    """ARM loads under a mask lane by lane, so that is kept for vectors that lack a lane."""
+    vector, lacking = Variable(convert(0, wide(pointer.kind))), any_lane(~mask)
+    for _ in when(~lacking):
+        vector.value = pointer.load()
+    for _ in when(lacking):
+        vector.value = pointer.load(mask)
+    return vector.value
+
+
 @dataclass(frozen=True)
 class Array:
     """Numbers in memory. Reading gives a vector: neighbours along a `Lanes` index, or one number in every lane.
@@ -172,7 +182,11 @@ class Array:
         if at.spread is None and at.gap is None:
             return Uniform(at.or_zeros()[0])
         if at.spread is None and is_one(at.gap):
-            return at.or_zeros().load(None if at.mask is True or (self.padded and at.plain is not None) else at.mask)
+            pointer, mask = (
+                at.or_zeros(),
+                None if at.mask is True or (self.padded and at.plain is not None) else at.mask,
+            )
+            return pointer.load(mask) if mask is None or stage.x86 else load_seldom_masked(pointer, mask)
         kind = wide(stage.real)
         name = f"llvm.masked.gather.{suffix(kind)}.v{stage.lanes}p0"
         return call(name, kind, at.addresses(), INT32(4), at.live, kind(None))
