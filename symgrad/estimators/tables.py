@@ -1,5 +1,6 @@
 """TableRegressor and TableClassifier: `symgrad train` for scikit-learn."""
 
+import re
 from dataclasses import dataclass, field, make_dataclass, replace
 from typing import Any, Self
 
@@ -82,10 +83,10 @@ class TableEstimator(_Options, BaseEstimator):
             for name, given in weights.items():
                 rows.add(name, _weights(given, len(rows)), "sample_weight_val")
             options["validation"] = rows.frame("X_val")
-        with keywords.in_messages():
+        with keywords.in_messages(_reworded):
             chosen = keywords.options_of(options)
             posed = procedure.problem_of(columns.frame("X"), target, chosen)
-            self.notes_ = list(map(keywords.reworded, posed.notes))
+            self.notes_ = list(map(_reworded, posed.notes))
             try:
                 self._keep(procedure.trained(posed, chosen), classes)
             except KeyboardInterrupt as interrupt:
@@ -237,6 +238,11 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         """Numbered, since scikit-learn's classes keep their order, and stay apart even if they read as NA or alike."""
         numbered = [f"class {k:0{len(str(len(classes) - 1))}}: {frames.text(each)}" for k, each in enumerate(classes)]
         return np.array(numbered, object)[class_numbers(y, classes)]
+
+
+def _reworded(message: str) -> str:
+    """With keywords for options, and without the numbers that `TableClassifier` puts before its classes."""
+    return re.sub(r"""(?<=['"])class \d+: """, "", keywords.reworded(message))
 
 
 def _weights(given: Any, rows: int) -> np.ndarray | None:

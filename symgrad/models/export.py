@@ -55,6 +55,10 @@ def to_onnx(
     model: Any, *, dtype: str | None = None, shaped: bool = False, inputs: str | None = None
 ) -> onnx.ModelProto:
     model = getattr(model, "model_", model)  # a fitted estimator's
+    if not isinstance(model, Model):
+        if not hasattr(model, "to_model"):
+            raise ValueError(f"cannot export a {type(model).__name__}: give a model, as from train, tune or load")
+        model = model.to_model()
     if dtype not in (None, "float32", "float64"):
         raise ValueError(f"dtype must be 'float32' or 'float64', not {dtype!r}")
     if sum(len(fit.theta) for team in model.parts.teams for fit in team.fits or [model.trained]) > MAX_PARAMETERS:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from difflib import get_close_matches
@@ -139,11 +139,11 @@ def _keyword(match: re.Match[str]) -> str:
 
 
 @contextmanager
-def in_messages() -> Iterator[None]:
+def in_messages(reword: Callable[[str], str] = reworded) -> Iterator[None]:
     """Errors from this block name keywords, and not the command line's options."""
     try:
         yield
     except (ValueError, FloatingPointError) as error:
         if len(error.args) == 1 and isinstance(error.args[0], str):
-            error.args = (reworded(error.args[0]),)
+            error.args = (reword(error.args[0]),)
         raise

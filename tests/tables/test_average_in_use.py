@@ -5,6 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import symgrad as sg
+from symgrad.estimators import TableClassifier
 from symgrad.models.export import to_onnx
 from symgrad.tables.training import plots
 
@@ -68,3 +69,19 @@ def test_a_column_that_one_cell_swamps_is_named(code):
     notes = sg.train(columns, "y", test=0, **QUICK).notes
     assert [note[-8:] for note in notes if "swamp" in note] == ["in: 'a'."]
     assert "swamp" not in str(sg.train(columns, "y", test=0, missing=[code], **QUICK))
+
+
+@pytest.mark.slow
+def test_a_search_exports_as_its_model():
+    tuned = sg.tune(TABLE, "y", trials=1, **QUICK)
+    assert to_onnx(tuned) == to_onnx(tuned.model)
+
+
+def test_what_is_no_model_is_not_exported():
+    with pytest.raises(ValueError, match="cannot export a str"):
+        to_onnx("model.safetensors")
+
+
+def test_a_classifier_names_classes_as_they_were_given():
+    with pytest.raises(ValueError, match="such as 'a', in 4 rows"):
+        TableClassifier().fit(A[:4, None], list("abcd"))
