@@ -1,12 +1,12 @@
 """The search that a table and `train`'s options pose."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from symgrad.models.model import Model
 from symgrad.tables.reading.frames import Table
-from symgrad.tables.reading.names import listed
-from symgrad.tables.training import choices, fitting
+from symgrad.tables.training import choices, fitting, version1
 from symgrad.tables.training import procedure as training
 from symgrad.tables.training.members import FOR_ONE_RUN
 from symgrad.tables.training.problem import Problem
@@ -17,18 +17,15 @@ from symgrad.tuning.scoring import Scorer
 
 
 def problem_of(data: Table, target: str, options: training.Options, study: Path | None) -> Problem:
-    """The problem of `train`, unless the study began with identifiers that recur among its inputs."""
-    posed = training.problem_of(data, target, options)
-    if not (repeated := posed.encoder.repeated) or not study or (purpose := journal.purpose_of(study)) is None:
-        return posed
-    if purpose.get(purposes.DATA) == Scorer(start_of(posed, options).rows).digest:
-        return posed
-    table = replace(options.table, keep=[*(options.table.keep or ()), *repeated])
-    kept = training.problem_of(data, target, replace(options, table=table))
-    if purpose.get(purposes.DATA) != Scorer(start_of(kept, options).rows).digest:
-        return posed
-    note = f"Identifiers that recur stay inputs, since {study} began with them (a new study can take --groups)"
-    return replace(kept, notes=(*kept.notes, f"{note}: {listed(repeated)}."))
+    """The problem of `train`, unless the study is of version 1 and began with other inputs from the same table."""
+    if study and (purpose := journal.purpose_of(study)) and purposes.GIVEN not in purpose:
+        note = f"The columns are read as they were when {study} began; a new study would read some in another way."
+        for pose, notes in (training.problem_of, ()), (version1.problem_of, (note,)):
+            with suppress(ValueError):  # if neither suits, today's reading says what is wrong
+                posed = pose(data, target, options)
+                if purpose.get(purposes.DATA) == Scorer(start_of(posed, options).rows).digest:
+                    return replace(posed, notes=(*posed.notes, *notes))
+    return training.problem_of(data, target, options)
 
 
 def search(posed: Problem, options: training.Options, search: SearchOptions) -> tuple[Model, procedure.Findings]:

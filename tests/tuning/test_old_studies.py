@@ -22,6 +22,10 @@ MADE_BY = {
     "arrays": {"X": X, "y": Y, "epochs": 20, "validation": (X[:30], Y[:30]), "betas": (0.8, 0.9)},
 }
 
+# Zones, durations, NA among codes, two-digit years, bounds such as <0.5, and identifiers of several kinds.
+READ_OTHERWISE = {"cells": DATA / "version1-cells.csv", "types": DATA / "version1-types.parquet"}
+SMALL = {"hidden": (8, 8), "epochs": 5}
+
 
 def copied(name, folder):
     return Path(shutil.copy(DATA / f"version1-{name}.study", folder))
@@ -75,3 +79,17 @@ def test_a_damaged_purpose_is_refused(tmp_path, old, new):
     study.write_text(study.read_text().replace(old, new, 1))
     with pytest.raises(ValueError, match="damaged"):
         sg.tune(**HITTERS, trials=2, study=study)
+
+
+@pytest.mark.parametrize("name", READ_OTHERWISE)
+def test_a_table_is_read_as_it_was(tmp_path, name):
+    table, study = READ_OTHERWISE[name], copied(name, tmp_path)
+    tuned = sg.tune(table, "y", **SMALL, members=2, trials=3, study=study)
+    assert study.read_text().count("\n") == 2 + 3
+    assert "read as they were" in str(tuned.model)
+    assert {"visit", "customer_id", "region=US"} <= set(tuned.model.features)
+    # The model file must read the table in that way too, or it would be refused as other rows.
+    sg.save(tuned, tmp_path / "model")
+    assert sg.train(table, "y", resume=tmp_path / "model", epochs=1).result["features"] == len(tuned.model.features)
+    with pytest.raises(ValueError, match="was made for other data"):
+        sg.tune(table, "y", **SMALL, ignore=["x", *["dose"] * (name == "cells")], trials=3, study=study)

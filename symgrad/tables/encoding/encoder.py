@@ -33,7 +33,6 @@ class Encoder:
     features: tuple[Feature, ...]
     scaling: Scaling
     notes: tuple[str, ...] = ()
-    repeated: tuple[str, ...] = ()  # numbers that were dropped only because they identify something in several rows
 
     @classmethod
     def learn(cls, data: Dataset) -> "Encoder":
@@ -43,7 +42,7 @@ class Encoder:
         features, scalings = [], []
         remarks = {_IDENTIFIERS: list(data.identifiers)}
         varied = dict.fromkeys(data.varied())
-        y, repeated = data.y, []
+        y = data.y
         advice = "" if "groups" in data.roles else _GROUPS
         for name in varied:
             column, form = data.column(name), data.formats[name]
@@ -52,7 +51,6 @@ class Encoder:
             recurring = optional and recurs(name, column)
             if recurring and not isinstance(column, Labels):
                 remarks.setdefault(_REPEATED.format(advice), []).append(name)
-                repeated += [name] * (not of_a_row)
                 continue
             if of_a_row:
                 remarks[_IDENTIFIERS].append(name)
@@ -74,7 +72,7 @@ class Encoder:
         notes = tuple(f"{remark}: {listed(names)}." for remark, names in remarks.items() if names)
         if not features:
             raise ValueError(" ".join(["no column is left to predict from.", *notes]))
-        encoder = cls(tuple(features), Scaling.joined(scalings), notes, tuple(repeated))
+        encoder = cls(tuple(features), Scaling.joined(scalings), notes)
         if encoder.width > MOST_INPUTS:
             raise ValueError(f"the columns give {encoder.width:,} inputs; the limit is {MOST_INPUTS:,}")
         return encoder
