@@ -18,7 +18,7 @@ from symgrad.language.reader.tensors import Mismatch, axes_for, describe
 from symgrad.proof import notation
 from symgrad.proof.bars import with_bars
 from symgrad.proof.derived import with_scalar_cost
-from symgrad.proof.reading import Reading
+from symgrad.proof.reading import Reading, bound_by
 from symgrad.proof.spelling.line import Line
 from symgrad.proof.target import at_places, target
 
@@ -194,6 +194,15 @@ class Question:
             () if isinstance(self.model, Network) else {node.stem for body in bodies for node in body.atoms(Abstract)}
         )
         return {name: abstract(stem, name.count("'")) for name in called if (stem := name.rstrip("'")) in stems}
+
+    def summed_unasked(self) -> list[str]:
+        """The indices in subscripts that neither a sum nor the left side names."""
+        nodes = list(ast.walk(self._standard(self.tree)))
+        below = (each for node in nodes if isinstance(node, ast.Subscript) for each in ast.walk(node.slice))
+        taken = {*self.context.shapes, *self.line.vocabulary.values, *(index.name for index in self.indices)}
+        taken |= {name for node in nodes for name in bound_by(node)}
+        taken |= {ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)}
+        return sorted({each.id for each in below if isinstance(each, ast.Name)} - taken)
 
     def reads_outside(self) -> bool:
         """Whether the formula has a shifted entry that may lie outside its array, with no condition to guard it."""

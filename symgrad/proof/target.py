@@ -47,7 +47,7 @@ class Target:
 
 
 def target(wrt: str, left: str, right: ast.expr, model: Any, program: Program) -> Target:
-    """The formula's `left` side may name the indices, if `wrt` has none that its `right` side uses."""
+    """The formula's `left` side names the entry, unless `wrt` fixes a place or has more indices that `right` uses."""
     name, places = _entry(wrt, model)
     known = tuple(name for name in program.shapes if name not in program.hidden)
     if name not in known:
@@ -58,7 +58,8 @@ def target(wrt: str, left: str, right: ast.expr, model: Any, program: Program) -
         own, at = _entry(left, model)
         # The lecture's β is the one row of its layer.
         unused = (getattr(place, "id", None) not in {*used, None} for place in places[is_one_row(program, name) :])
-        if own == name and all(unused):
+        is_restated = len(at) >= len(places) and all(_shift(place)[0] for place in places)
+        if own == name and (is_restated or all(unused)):
             places, written = at, left.replace(bar(""), "")
     return at_places(name, places, written, program.shapes[name], program)
 

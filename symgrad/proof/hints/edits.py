@@ -23,7 +23,8 @@ class Edit(NamedTuple):
 
 def of_products(tree: ast.expr) -> Iterator[Edit]:
     """In a family's advice, {} stands for the part that it changes."""
-    for family in (_reordered, _transposed, _other_edits):
+    # Xᵀr is also r @ X, but whoever wrote Xr has lost a transpose.
+    for family in (_transposed_for_a_product, _reordered, _transposed, _other_edits):
         for node in nodes_of(tree):
             for kind, new, advice in family(node):
                 yield Edit(kind, replaced(tree, {node: new}), advice.replace("{}", quoted(tree, node)))
@@ -190,8 +191,19 @@ def _turned(node: ast.expr) -> ast.expr:
     return node.value if isinstance(node, ast.Attribute) else ast.Attribute(node, "T")
 
 
+def _transposed_for_a_product(node: ast.expr) -> Iterator[tuple[str, ast.expr, str]]:
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult):
+        last = node.left
+        while isinstance(last, ast.BinOp) and isinstance(last.op, ast.Mult):
+            last = last.right
+        if isinstance(last, ast.Name):
+            yield "transpose", replaced(node, {last: _turned(last)}), f"{last.id} should be transposed in {{}}"
+
+
 def _transposed(node: ast.expr) -> Iterator[tuple[str, ast.expr, str]]:
     match node:
+        case ast.Subscript(value, ast.Tuple([ast.Constant(None), ast.Slice(None, None, None) as whole])):
+            yield "transpose", subscripted(value, [whole, ast.Constant(None)]), f"{written(value)} should be a column"
         case ast.Subscript(value) if len(places := places_of(node)) == 2:
             yield "transpose", subscripted(value, places[::-1]), "the indices of {} are the wrong way round"
         case ast.Constant():

@@ -110,6 +110,9 @@ class _Converter:
 
     def _raise(self, out: list[Character], script: list[Character], start: int, below: int | None) -> None:
         """As in print, the layer and the primes of W_{ij}^{(2)} stay with the name."""
+        if turned := re.fullmatch(r"(\[\d+\]) ?[Tᵀ]", _text(script)):  # as in W^{[2]T}
+            out += [("^", start, start + 1), *script[: turned.end(1)], *self._as("ᵀ", start)]
+            return
         label = re.match(r"(\(\d+\))?'*", _text(script)).end()  # type: ignore[union-attr]
         if below is None:
             short = re.search(r"_\w$", _text(out[-2:]))

@@ -1,6 +1,7 @@
 """The operators of a formula. They are Python's, with a textbook's among them."""
 
 import ast
+from typing import Any
 
 from symgrad.language.reader import syntax
 from symgrad.proof.spelling import nodes
@@ -64,6 +65,8 @@ class Grammar(Scanner):
             if op is ast.Div:
                 # 1/2x is half of x.
                 inner = POWER if _is_number(left) and self.peek(r"\d") else TOUCH
+                if _is_number(left) and inner == TOUCH:
+                    return self._fraction(left, self.expression(TOUCH))
             return ast.BinOp(left, op(), self.expression(inner))
         touching = self.ahead == self.at
         # Printed factors i and f touch, and Python's `if` may touch only a bracket or a number.
@@ -74,6 +77,22 @@ class Grammar(Scanner):
             raise self.stuck()
         self.bookish = True
         return ast.BinOp(left, nodes.Beside(), self.expression(POWER))
+
+    def _fraction(self, top: ast.expr, bottom: ast.expr) -> ast.expr:
+        """In 1/m(Xᵀr) and 2/NXᵀr, a number over a size scales the arrays that follow."""
+        chain = [bottom]
+        while isinstance(last := chain[-1], ast.BinOp) and isinstance(last.op, nodes.Beside):
+            if hasattr(last, "bracketed"):
+                break
+            chain.append(last.left)
+        if len(chain) > 1 and getattr(chain[-1], "id", None) in self.vocabulary.sizes:
+            first: Any = chain[-2]
+            shapes = (self.vocabulary.shapes.get(getattr(node, "id", "")) for node in ast.walk(first.right))
+            is_apart = hasattr(first.right, "bracketed") or isinstance(first.right, nodes.Transposed | nodes.Big)
+            if is_apart and any(shapes):
+                first.left = ast.copy_location(ast.BinOp(top, ast.Div(), first.left), first.left)
+                return bottom
+        return ast.BinOp(top, ast.Div(), bottom)
 
     def _is_or(self, left: ast.expr, at: int) -> bool:
         """Whether a | joins two conditions, and does not open an absolute value."""

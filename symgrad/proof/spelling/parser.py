@@ -56,6 +56,8 @@ class Parser(Scripts):
             return ast.BinOp(ast.Constant(int(top)), ast.Div(), ast.Constant(int(bottom)))
         if self.take("√"):
             return building.call("sqrt", self.expression(POWER))
+        if slope := self._primed_cost():
+            return slope
         if self.peek("[∂∇]") or self._is_derivative():
             return self._partial()
         if self.peek(rf"({_MODULE})\.[A-Za-z]") and self.peek(r"\w+")[0] not in self.vocabulary.own:  # type: ignore[index]
@@ -190,6 +192,17 @@ class Parser(Scripts):
             return size
         kind = self.take(r"[₁₂]|_[12F∞]|_\{[12F∞]\}", True).strip("_{}")
         return nodes.Norm(inner.args[0] if doubled else inner, _NORMS.get(kind, kind))  # type: ignore[attr-defined]
+
+    def _primed_cost(self) -> ast.expr | None:
+        """As a left side, f′(x) is ∂f/∂x, and not a transpose times x."""
+        found = self.peek(r"(\w+)'\((\w+)\)(?=\s*=(?!=))")
+        if not found or self.text[: self.at].strip() or found[1] != self.vocabulary.cost:
+            return None
+        if not (word := self.vocabulary.own.get(found[2])) or word.kind != "array":
+            return None
+        self.at = found.end()
+        top, below = (self.made(ast.Name(name), found.start()) for name in (found[1], word.name))
+        return nodes.Partial(top, [below])
 
     def _is_derivative(self) -> bool:
         """dL/dY, unless the model has a d, or names that are spelt so."""

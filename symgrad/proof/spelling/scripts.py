@@ -13,6 +13,7 @@ from symgrad.proof.spelling.grammar import EITHER, OR, POWER, RELATION, Grammar
 MOST_INDICES = 16
 _RUN = r"(?:(?![ᵀ⁰¹²³⁴⁵⁶⁷⁸⁹ΣΠ])[^\W_])+"
 _DIGITS = "[⁰¹²³⁴⁵⁶⁷⁸⁹]+"
+_LAYER = re.compile(r"\^[\[(]\d+[\])]$")
 _LETTER = r"[^\W\d_]\d*"
 
 
@@ -67,6 +68,8 @@ class Scripts(Grammar):
     def _transposition(self) -> str:
         """ "+" for ᵀ or ^T, and "-" for the inverse's. A T that the model has as an array is an exponent."""
         found = self.peek("⁻?ᵀ", True) or self.peek(r"\^\s*(-?[Tᵀ]|\{-?T\}|\(-?T\))")
+        if not found and _LAYER.search(self.text, max(0, self.at - 12), self.at):
+            found = self.peek("T", True)  # as in W^[2]T
         if not found:
             return ""
         if "T" in found[0]:

@@ -16,7 +16,8 @@ _UPDATE = re.compile(r"\s*(\w+)(\[[^=]*\])?\s*[-+]=")
 _ASSIGNED = re.compile(r"←|:=|≔")
 _TURNS = re.compile(r"if \w ≥ \d+")
 _PROSE = re.compile(
-    r"(?!(if|else|for|in|and|or)\b)[(\[]?[^\W\d]([\w ,:'\u0300-\u036f⁽⁾]|(?<=[a-z]{2})-(?=[a-z]{2}))*[)\].]?"
+    r"(?!(if|else|for|in|and|or|plus|minus|times|over|divided|multiplied|squared|transposed?)\b)"
+    r"[(\[]?[^\W\d]([\w ,:'\u0300-\u036f⁽⁾]|(?<=[a-z]{2})-(?=[a-z]{2}))*[)\].]?"
 )
 _SIGNS = "+-*/@=·×⊙⊘⊗(,"
 PLAIN_LEFT = "a left side takes plain indices and =; write each entry as one sum, as in "
