@@ -121,7 +121,7 @@ def _remarks(question: Question) -> list[str]:
     """How the formula was judged, where there was a choice."""
     remarks = ["Read as flattened in C order, row after row."] * question.is_flattened
     if letters := question.summed_unasked():
-        remarks.append(f"Summed over {', '.join(letters)}, as a repeated index is. By hand, write the sum.")
+        remarks.append(f"Summed over {', '.join(letters)}, as a repeated index is. By hand, write Σ and that index.")
     outside = "An entry outside its array counts as 0."
     read = {node.id for node in ast.walk(question.tree) if isinstance(node, ast.Name)}
     if started := [start.name for start in question.context.starts if start.name in read]:
