@@ -1465,12 +1465,32 @@ def declared() -> Declaration:
 
 DEPTH = 64  # terms of the sum in one block: a bit for each fits a word, and the block of B fits the first cache
 PANEL = 8  # vectors across a block of B
+LOADED_AHEAD = 8  # factors
 
 
 def tile_vectors(left: Any) -> Any:
     """How wide a tile is when this many vectors are left. A last tile of one would waste most of its loads."""
     most = max(3, stage.registers // 8)
     return where(left == most + 1, most - 1, minimum(left, most))
+
+
+def fits(rows: int, columns: int, held: int, spare: int) -> bool:
+    """Whether a tile's sums fit the registers, beside the factors that are `held` and some `spare` for the others.
+
+    For ARM, LLVM loads many of the others ahead of their use, and would spill sums to make room.
+    """
+    others = spare if stage.x86 else min(rows + columns - held, LOADED_AHEAD)
+    return rows * columns + held + others <= stage.registers
+
+
+def vectors_along(length: Value, padded: bool = False) -> Iterator[tuple[Any, Value | None]]:
+    """Where each vector of a row starts, and its mask. ARM loads under a mask lane by lane, so it masks the last."""
+    unmasked = padded or not stage.x86
+    whole = length if padded or stage.x86 else length - length % stage.lanes
+    for start in steps(0, whole, stage.lanes):
+        yield start, None if unmasked else first_lanes(length - start)
+    for _ in when(whole is not length and whole < length):
+        yield whole, first_lanes(length - whole)
 
 
 def open_tile(rows: list[Pointer], vectors: int, fresh: Value) -> list[list[Variable]]:
@@ -1513,7 +1533,8 @@ def dense_block(
     """A tile of C stays in registers while a column of A and a row of B are multiplied into it, term by term."""
     mask = None if padded else first_lanes(width - (vectors - 1) * stage.lanes)
     (a_row, a_term), done, cache_line = a_strides, cast("Any", 0), 512 // stage.bits
-    for height in (min(8, (stage.registers - vectors - 2 + padded) // vectors), 2, 1):
+    tallest = max(height for height in range(1, 9) if fits(height, vectors, vectors, 2 - padded))
+    for height in (tallest, 2, 1):
         for top in steps(done, rows - (height - 1), height):
             targets = [c + (top + i) * c_row for i in range(height)]
             sources = [a + (top + i) * a_row for i in range(height)]
@@ -1559,8 +1580,8 @@ def mark_rows(marks: Pointer, a: Pointer, a_row: Value, rows: Value, depth: Valu
     """For each row of a block of A, a word with a bit for each entry that is not zero."""
     for i in steps(0, rows):
         mark = Variable(0)
-        for k in steps(0, depth, stage.lanes):
-            vector = (a + i * a_row + k).load(first_lanes(depth - k))
+        for k, mask in vectors_along(depth):
+            vector = (a + i * a_row + k).load(mask)
             mark.value |= convert((vector != 0.0).reinterpret(ir.IntType(stage.lanes)), INT64) << k
         marks[i] = mark.value
 
@@ -1579,8 +1600,8 @@ def mark_columns(marks: Pointer, a: Pointer, a_term: Value, rows: Value, depth: 
 def copy_block(packed: Pointer, b: Pointer, b_row: Value, depth: Value, width: Value) -> None:
     """A block of B, into aligned memory with a fixed distance between rows."""
     for k in steps(0, depth):
-        for j in steps(0, width, stage.lanes):
-            (packed + k * (PANEL * stage.lanes) + j).store((b + k * b_row + j).load(first_lanes(width - j)))
+        for j, mask in vectors_along(width):
+            (packed + k * (PANEL * stage.lanes) + j).store((b + k * b_row + j).load(mask))
 
 
 def gaps() -> list[int]:
@@ -1619,8 +1640,8 @@ def transpose_block(
     n = stage.lanes
     for j in steps(0, width, n):
         columns = [b + minimum(j + i, width - 1) * b_column for i in range(n)]
-        for k in steps(0, depth, n):
-            square = transposed([(column + k).load(None if padded else first_lanes(depth - k)) for column in columns])
+        for k, mask in vectors_along(depth, padded):
+            square = transposed([(column + k).load(mask) for column in columns])
             corner = packed + k * packed_row + j
             for i, vector in enumerate(square):
                 (corner + i * packed_row).store(vector)
@@ -1730,6 +1751,16 @@ class Location:
         return Pointer(stage.builder.select(convert(self.inside, BIT).ir, self.pointer.ir, nowhere.ir), nowhere.kind)
 
 
+def load_seldom_masked(pointer: Pointer, mask: Value) -> Value:
+    """ARM loads under a mask lane by lane, so that is kept for vectors that lack a lane."""
+    vector, lacking = Variable(convert(0, wide(pointer.kind))), any_lane(~mask)
+    for _ in when(~lacking):
+        vector.value = pointer.load()
+    for _ in when(lacking):
+        vector.value = pointer.load(mask)
+    return vector.value
+
+
 @dataclass(frozen=True)
 class Array:
     """Numbers in memory. Reading gives a vector: neighbours along a `Lanes` index, or one number in every lane.
@@ -1799,7 +1830,11 @@ class Array:
         if at.spread is None and at.gap is None:
             return Uniform(at.or_zeros()[0])
         if at.spread is None and is_one(at.gap):
-            return at.or_zeros().load(None if at.mask is True or (self.padded and at.plain is not None) else at.mask)
+            pointer, mask = (
+                at.or_zeros(),
+                None if at.mask is True or (self.padded and at.plain is not None) else at.mask,
+            )
+            return pointer.load(mask) if mask is None or stage.x86 else load_seldom_masked(pointer, mask)
         kind = wide(stage.real)
         name = f"llvm.masked.gather.{suffix(kind)}.v{stage.lanes}p0"
         return call(name, kind, at.addresses(), INT32(4), at.live, kind(None))
@@ -1879,11 +1914,12 @@ def block_of(b: Array, k: Any, depth: Any, left: Any, width: Any, rows: Any, pac
         return Array(packed, (depth, width), (span, 1), True), True
     if b.padded:
         return Array(b.at(k, left), (depth, width), b.strides, True), True
-    copied = rows >= WORTH_COPYING
+    # ARM loads under a mask lane by lane, so there a block that ends within a vector is always copied.
+    copied = (rows >= WORTH_COPYING) | (not stage.x86 and width % stage.lanes != 0)
     for _ in when(copied):
         copy_block(packed, b.at(k, left), b.strides[0], depth, width)
     start = Pointer(where(copied, packed.address, b.at(k, left).address), stage.real)
-    return Array(start, (depth, width), (where(copied, span, b.strides[0]), 1), False), copied
+    return Array(start, (depth, width), (where(copied, span, b.strides[0]), 1), False), not stage.x86 or copied
 
 
 def multiply_densely(

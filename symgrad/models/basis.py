@@ -37,10 +37,13 @@ class Basis:
         for j in amounts:
             x = np.sort(X[rows, j]).astype(np.float64)
             low, median, high = _quantiles(x, 4)[1:4]
-            # The inputs are standardised, and a column that is nearly all one value has no quartiles to go by.
-            smooth.append((j, median, 1 / max(high - low or (x[-1] - x[0]) / 2, 0.5), _FAR))
+            # The inputs are standardised, but a few far values may have set that scale.
+            inner = x[(ends := len(x) // 100 + 1) : -ends]
+            unit = inner.std() if len(inner) > 8 and 0 < np.ptp(inner) < 0.2 else 1.0
+            # A column that is nearly all one value has no quartiles to go by.
+            smooth.append((j, median, 1 / max(high - low or (x[-1] - x[0]) / 2, 0.5 * unit), _FAR))
             edges = _quantiles(x, bins)
-            edges = edges[np.diff(edges, prepend=-np.inf) > 1e-5]
+            edges = edges[np.diff(edges, prepend=-np.inf) > 1e-5 * unit]
             if len(edges) > 2 and ((x > x[0]) & (x < x[-1])).any():
                 ramps += [(j, (a + b) / 2, 2 * _BIN / (b - a), _BIN) for a, b in pairwise(edges)]
         sources, *numbers = np.transpose([*smooth, *ramps, *((j, 0, 1, 1) for j in flags)])

@@ -179,3 +179,11 @@ def test_intervals_need_rows_that_were_held_out(bent):
         bent.intervals(np.zeros((1, 2)), 0.9999)
     with pytest.raises(ValueError, match="with validation"):
         sg.train(table(wavy), "y", validation=0, **QUICK).intervals(np.zeros((1, 2)))
+
+
+@pytest.mark.parametrize("code", [99999, -1e8])
+def test_one_far_cell_does_not_wipe_out_its_column(code, bent):
+    columns, new = table(wavy), table(wavy, seed=1)
+    columns["a"][0] = code
+    errors = [np.std(each.predict(inputs(new)) - new["y"]) for each in (sg.train(columns, "y", test=0, **QUICK), bent)]
+    assert errors[0] < 1.3 * errors[1]
