@@ -1,13 +1,10 @@
 """Every kind of layer, in so few networks that an emulated processor can compile them all."""
 
 import numpy as np
-import pytest
 from graphs.test_layer_equations import by_hand
 from training.support import agree, close, examples, fit_both, pair
 
 import symgrad as sg
-
-pytestmark = pytest.mark.slow
 
 WORDS = sg.Network(
     9,
