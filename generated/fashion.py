@@ -4816,9 +4816,12 @@ def side_by_side(tasks: Sequence[Callable[[], None]], workers: int, interrupt: E
             task()
         return
     within_share = limit_threads(max(1, (threads or cores()) // workers))
-    pool = ThreadPoolExecutor(workers, "symgrad-fit")
+    # The pool does not wait for a thread that Ctrl-C met as it started, so none works until all have started.
+    started = Event()
+    pool = ThreadPoolExecutor(workers, "symgrad-fit", started.wait)
     try:
         futures = [pool.submit(within_share(task)) for task in tasks]
+        started.set()
         # On Windows, Ctrl-C cannot end a wait that has no timeout.
         while (state := wait(futures, 0.05, FIRST_EXCEPTION)).not_done:
             if any(future.exception() for future in state.done):
@@ -4828,6 +4831,7 @@ def side_by_side(tasks: Sequence[Callable[[], None]], workers: int, interrupt: E
         interrupt.set()
         raise
     finally:
+        started.set()
         pool.shutdown(cancel_futures=True)
     errors = [error for future in futures if not future.cancelled() and (error := future.exception())]
     if errors:
