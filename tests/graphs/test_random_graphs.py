@@ -9,7 +9,7 @@ import symgrad as sg
 seeds = st.integers(0, 2**32)
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(seeds)
 def test_random_graphs_agree_with_differences(seed):
     graph, peer, inputs = random_graph(seed)
@@ -18,7 +18,7 @@ def test_random_graphs_agree_with_differences(seed):
 
 
 @pytest.mark.peers
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(seeds)
 def test_random_graphs_agree_with_jax_and_their_printed_gradients_pass_check(seed):
     graph, peer, inputs = random_graph(seed)

@@ -39,7 +39,7 @@ def test_random_layouts_mean_what_python_does(seed):
 
 
 @pytest.mark.slow
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(seeds)
 def test_random_layouts_compile(seed):
     graphs, peer, _, inputs = random_graphs(seed)

@@ -107,7 +107,7 @@ def test_the_commands_take_it(tmp_path, capsys):
     train = partial(run, "train", "-o", tmp_path / "model.safetensors", "--epochs", "8")
     train("--optimizer", "lbfgs", "--plot", tmp_path / "history.png")
     train("--resume")
-    train("--dropout", "0", "--batch-size", "16")
+    train("--dropout", "0", "--lasso", "0", "--batch-size", "16")
     json.loads(train("--resume", "--optimizer", "lbfgs", "--json"), parse_constant=pytest.fail)
     run("tune", "--optimizer", "lbfgs", "--epochs", "8", "--trials", "3", "--jobs", "1")
     layers = '[[layers]]\nunits = 3\nactivation = "softmax"\n'

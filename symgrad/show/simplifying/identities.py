@@ -131,11 +131,12 @@ class Brackets:
     def restored(self, value: sp.Expr) -> sp.Expr:
         if not value.has(sp.Add):
             return value
-        value = mapped(value, self._restored, lambda part: not isinstance(part, sp.KroneckerDelta))
+        value = mapped(value, self._restored, lambda part: not isinstance(part, sp.KroneckerDelta | sp.Indexed))
         return self._without_minus(value, anyhow=True)
 
     def _restored(self, expr: sp.Expr) -> sp.Expr:
-        if not expr.is_Add or not 2 < len(expr.args) <= 6:
+        # A sum with no array in it is arithmetic on indices, which must stay open to reasoning about ranges.
+        if not expr.is_Add or not 2 < len(expr.args) <= 6 or not entries(expr):
             return self._without_minus(expr)
         for place, first in enumerate(expr.args):
             for pair in (first + second for second in expr.args[:place]):

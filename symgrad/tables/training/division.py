@@ -41,7 +41,9 @@ def split(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
         raise ValueError(f"--test {share} leaves only one of the {len(data):,} rows for training")
     if data.target.classes and data.roles and not np.ptp(training.y):
         only = quoted(data.target.classes[training.y[0]])
-        raise ValueError(f"{quoted(data.target.name)} is {only} in all the training rows, so there is nothing to learn")
+        raise ValueError(
+            f"{quoted(data.target.name)} has only the class {only} in the training rows, so there is nothing to learn"
+        )
     return training, test
 
 
