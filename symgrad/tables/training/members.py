@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from threading import Event, Lock
@@ -134,16 +133,15 @@ class Training:
         options = {name: value for name, value in self.arguments.items() if name not in (*FOR_ONE_RUN, "validation")}
         return Team(self.network, tuple(self.fits[k] for k in range(count)), self.basis, options=options)
 
-    def run(self, members: Sequence[int] | None = None) -> None:
-        """Train these members, or all. After Ctrl-C, `fits` has what they had reached."""
-        members = range(self.count) if members is None else members
+    def run(self) -> None:
+        """Train the members. After Ctrl-C, `fits` has what they had reached."""
         threads = checked_option("threads", self.arguments.get("threads"))
-        workers, each = shared_out(threads, len(members))
+        workers, each = shared_out(threads, self.count)
         interrupt, showing = Event(), Lock()
         options = with_noise(self.arguments, self.model.module) | {"threads": each, "interrupt": interrupt}
         options = {name: value for name, value in options.items() if name not in OF_AN_AVERAGE}
         train = partial(self._train, self.U, self._targets(self.rows.X, self.rows.encoded))
-        side_by_side([partial(train, k, options, showing) for k in members], workers, interrupt, threads)
+        side_by_side([partial(train, k, options, showing) for k in range(self.count)], workers, interrupt, threads)
 
     def _train(self, U: np.ndarray, y: np.ndarray, member: int, options: dict[str, Any], showing: Lock) -> None:
         rows, (training, held) = self.rows, self.divisions[member]
