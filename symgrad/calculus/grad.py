@@ -25,6 +25,7 @@ from symgrad.ir.equations import (
     Program,
     Step,
     Term,
+    arrays_in,
     bar,
     entries,
     entry,
@@ -32,10 +33,12 @@ from symgrad.ir.equations import (
     needed,
     parts,
     reached,
+    sizes_in,
     unused,
 )
 from symgrad.ir.indices import delta, fresh_indices, renamed
 from symgrad.ir.ranges import without_implied
+from symgrad.ir.rewriting import only_needed
 
 
 def grad(program: Program, *, shortcuts: bool = True) -> Gradient:
@@ -63,7 +66,7 @@ class _Sweep:
                 bar(s) for s in stems if bar(s) not in program.shapes and (s == name or s not in program.shapes)
             )
         self.shapes = program.shapes | {self.bars[name]: shape for name, shape in program.shapes.items()}
-        self.size_names = {size.name for shape in program.shapes.values() for n in shape for size in n.free_symbols}
+        self.size_names = {size.name for size in sizes_in(program.shapes.values())}
         self.names = _Names(program)
         self.totals = Totals(program)
         # What each array's bar has gathered so far, and the indices that it is written in.
@@ -102,8 +105,7 @@ class _Sweep:
             if name not in self.active:
                 self.close(name)
         unnamed = self.extra | {self.bars[name] for name in self.program.hidden}
-        read = needed(self.backward, (step.name for step in self.backward if step.name not in self.extra))
-        kept = (step for step in self.backward if step.name in read)
+        kept = only_needed(self.backward, (step.name for step in self.backward if step.name not in self.extra))
         backward = tuple(replace(step, absorbing=True) if isinstance(step, Equation) else step for step in kept)
         unnamed &= {step.name for step in backward}
         return Gradient(
@@ -202,7 +204,7 @@ class _Sweep:
         weights: dict[Term, sp.Expr] = defaultdict(int)
         plain = sp.S.Zero
         for term in terms:
-            if term.over or any(parts(node)[0] not in self.program.shapes for node in entries(term.body)):
+            if term.over or any(name not in self.program.shapes for name in arrays_in(term.body)):
                 weight, core = term.body.as_coeff_Mul()
                 weights[Term(core, term.over)] += weight
             else:

@@ -9,7 +9,7 @@ import sympy as sp
 
 from symgrad.calculus.primitives import Abs, Maximum, Minimum, Relu, Sign, Tied, Where
 from symgrad.calculus.primitives import Step as Heaviside
-from symgrad.ir.equations import Equation, Program, entries, needed, parts
+from symgrad.ir.equations import Equation, Program, arrays_in, entries, needed, parts
 from symgrad.ir.ranges import is_plain
 from symgrad.ir.rewriting import at
 
@@ -48,9 +48,8 @@ def beside_kinks(program: Program, epsilon: float) -> Program:
     A root that decides a branch near 0, as in where(d > 0, 1/d, 0), is left as it is.
     """
     steps = without_squared_kinks(program).steps
-    tests = {step.name: _tests(step) for step in steps if isinstance(step, Equation)}
-    deciding = needed(steps, (parts(node)[0] for found in tests.values() for node in entries(sp.Tuple(*found))))
-    tested = sp.Tuple(*(test for found in tests.values() for test in found)).atoms(sp.Pow)
+    tests = sp.Tuple(*(test for step in steps if isinstance(step, Equation) for test in _tests(step)))
+    deciding, tested = needed(steps, arrays_in(tests)), tests.atoms(sp.Pow)
 
     def moved(step: Equation) -> Equation:
         def beside(root: sp.Pow) -> sp.Expr:

@@ -9,7 +9,7 @@ import sympy as sp
 from symgrad.calculus.grad import grad
 from symgrad.calculus.learner import Learner
 from symgrad.calculus.primitives import Abs
-from symgrad.ir.equations import Equation, Gradient, Program, Scalar, Setting, Term, entry, unused
+from symgrad.ir.equations import Equation, Gradient, Program, Scalar, Setting, Term, entry, sizes_in, unused
 from symgrad.ir.indices import fresh_indices
 
 PENALTIES: dict[str, Callable[[sp.Expr], sp.Expr]] = {"ridge": lambda w: w**2, "lasso": Abs}
@@ -34,7 +34,7 @@ def one_weight(kind: str) -> OneWeight:
 def penalties(learner: Learner) -> Gradient | None:
     """The sum P of all the penalties, with P's own gradient as the bars. None if there is no penalty."""
     shapes = learner.row.shapes
-    taken = {*shapes, *(size.name for shape in shapes.values() for n in shape for size in n.free_symbols)}
+    taken = {*shapes, *(size.name for size in sizes_in(shapes.values()))}
     inputs, terms = {}, []
     for parameter in learner.parameters:
         for kind, penalty in PENALTIES.items():

@@ -7,9 +7,10 @@ from itertools import count
 import sympy as sp
 
 from symgrad.calculus.primitives import Abs, Where
-from symgrad.calculus.spellings import exact_log, saturates, singular, stabilised
-from symgrad.ir.equations import Call, Equation, Index, Program, Scalar, Step, Term, entries, entry, needed, parts
+from symgrad.calculus.spellings import exact_log, raised, saturates, singular, stabilised
+from symgrad.ir.equations import Call, Equation, Index, Program, Scalar, Step, Term, entries, entry, parts
 from symgrad.ir.ranges import Within, may_leave
+from symgrad.ir.rewriting import rewritten
 
 _MOST_NODES = 80
 LEFT_OUT = sp.Integer(-(10**30))  # stands for −∞, which would give NaN if every weight were 0
@@ -63,10 +64,7 @@ class _Rewriter:
             elif step.function == "det":
                 self.determinants[step.name] = step
             self.steps.append(step)
-        read = needed(self.steps, self.program.shapes)
-        steps = tuple(step for step in self.steps if step.name in read)
-        hidden = self.program.hidden | read.intersection(self.added.values())
-        return replace(self.program, steps=steps, hidden=hidden, bypassed=frozenset(self.bypassed))
+        return replace(rewritten(self.program, self.steps), bypassed=frozenset(self.bypassed))
 
     def _add(self, unnamed: Step, *indices: sp.Expr) -> sp.Expr:
         if unnamed not in self.added:
@@ -113,7 +111,7 @@ class _Rewriter:
 
     def _determinant(self, factor: sp.Expr) -> sp.Expr | None:
         """d, if the factor is a determinant d or |d|, to any power."""
-        base = factor.base if factor.is_Pow and factor.exp.is_number else factor
+        base, _ = raised(factor)
         base = base.args[0] if isinstance(base, Abs) else base
         known = isinstance(base, sp.Indexed | Scalar) and parts(base)[0] in self.determinants
         return base if known and not may_leave(base, self.program.shapes) else None

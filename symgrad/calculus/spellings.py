@@ -110,14 +110,15 @@ def _complement(u: sp.Expr) -> sp.Expr:
     return u
 
 
-def _raised(factor: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+def raised(factor: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """Its base and its constant power."""
     return factor.args if factor.is_Pow and factor.exp.is_number else (factor, sp.S.One)
 
 
 def _overflows(factor: sp.Expr) -> bool:
     if (u := _exponent(factor)) is not None:
         return not u.is_nonpositive
-    base, power = _raised(factor)
+    base, power = raised(factor)
     if factor.is_number:
         return False
     if isinstance(base, sp.cosh | sp.sinh):
@@ -128,7 +129,7 @@ def _overflows(factor: sp.Expr) -> bool:
 
 
 def _underflows(factor: sp.Expr) -> bool:
-    base, power = _raised(factor)
+    base, power = raised(factor)
     if isinstance(base, Sigmoid | Softplus) or _complement(base) is not base:
         return bool(power.is_positive)
     return _exponent(factor) is not None or bool(power.is_negative and _overflows(base))
@@ -242,7 +243,7 @@ def _clashes(product: sp.Expr) -> bool:
 
 
 def _terms_multiplied_out(body: sp.Expr) -> int:
-    base, power = _raised(body)
+    base, power = raised(body)
     if not (power.is_Integer and power > 0 and (base.is_Add or base.is_Mul) and _overflows(base)):
         return 1
     counts = map(_terms_multiplied_out, base.args)
@@ -258,13 +259,13 @@ def _balanced(product: sp.Expr) -> sp.Expr:
         return product
     factors = sp.Mul.make_args(product)
     for factor in factors if _terms_multiplied_out(product) <= _MOST_TERMS else ():
-        base, power = _raised(factor)
+        base, power = raised(factor)
         if base.is_Add and _terms_multiplied_out(factor) > 1:
             rest = sp.Mul(*(other for other in factors if other is not factor)) * base ** (power - 1)
             return sp.Add(*(_balanced(term * rest) for term in base.args))
     kept, logs = [], []
     for factor in factors:
-        base, power = _raised(factor)
+        base, power = raised(factor)
         if not saturates(factor):
             kept.append(factor)
             continue
@@ -285,7 +286,7 @@ def _balanced(product: sp.Expr) -> sp.Expr:
 def _paired(product: sp.Expr) -> sp.Expr:
     """exp(u)·σ(−u) is σ(u), and sinh/cosh is tanh."""
     factors = sp.Mul.make_args(product)
-    for base, power in map(_raised, factors):
+    for base, power in map(raised, factors):
         if isinstance(base, sp.sinh) and sp.cosh(*base.args) ** -power in factors:
             return product * (sp.tanh(*base.args) * sp.cosh(*base.args) / base) ** power
         if isinstance(base, Sigmoid):

@@ -12,10 +12,21 @@ import sympy as sp
 from symgrad.calculus.primitives import Abs, Defined, Where
 from symgrad.calculus.rules import Rule
 from symgrad.calculus.spectral import VALUES
-from symgrad.ir.equations import Call, Equation, Index, Program, Step, Term, entries, entry, needed, parts, reached
+from symgrad.ir.equations import (
+    Call,
+    Equation,
+    Index,
+    Program,
+    Step,
+    Term,
+    arrays_in,
+    entry,
+    parts,
+    reached,
+)
 from symgrad.ir.indices import fresh_indices
 from symgrad.ir.loops import in_turns
-from symgrad.ir.rewriting import Names
+from symgrad.ir.rewriting import Names, rewritten
 
 
 class Doubt(Defined):
@@ -50,9 +61,7 @@ def with_doubts(program: Program) -> Program:
             doubts = (_doubt(each, slopes, moving) or _doubt_at_zero(each, anywhere, moving) for each in pieces)
             step = replace(step, terms=(*step.terms, *filter(None, doubts)))
         steps.append(step)
-    read = needed(steps, program.shapes)
-    kept = tuple(step for step in steps if step.name in read)
-    return replace(program, steps=kept, hidden=program.hidden | (read - program.shapes.keys()))
+    return rewritten(program, steps)
 
 
 def _slopes(vectors: Call, program: Program, names: Names) -> list[Step]:
@@ -81,7 +90,7 @@ def _doubt(term: Term, slopes: dict[str, str], moving: set[str]) -> Term | None:
             slope.append(entry(slopes[parts(base)[0]], *base.indices))
         else:
             rest.append(factor)
-    if not slope or not any(parts(node)[0] in moving for node in entries(sp.Mul(*rest))):
+    if not slope or moving.isdisjoint(arrays_in(sp.Mul(*rest))):
         return None
     return Term(Doubt(sp.Mul(*rest), sp.Mul(*slope)), term.over)
 
@@ -89,8 +98,8 @@ def _doubt(term: Term, slopes: dict[str, str], moving: set[str]) -> Term | None:
 def _doubt_at_zero(term: Term, anywhere: dict[str, sp.Expr], moving: set[str]) -> Term | None:
     """Which vectors went into an array such as XV is not known, so a weight of exactly 0 doubts them all."""
     factors = sp.Mul.make_args(term.body)
-    weight = sp.Mul(*(f for f in factors if anywhere.keys().isdisjoint(parts(node)[0] for node in entries(f))))
-    slopes = {anywhere[name] for name, _ in map(parts, entries(term.body)) if name in anywhere}
-    if not slopes or not any(parts(node)[0] in moving for node in entries(weight)):
+    weight = sp.Mul(*(f for f in factors if anywhere.keys().isdisjoint(arrays_in(f))))
+    slopes = {anywhere[name] for name in arrays_in(term.body) if name in anywhere}
+    if not slopes or moving.isdisjoint(arrays_in(weight)):
         return None
     return Term(Doubt(weight, Where(sp.Eq(weight, 0), sp.Add(*slopes), 0)), term.over)

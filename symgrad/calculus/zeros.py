@@ -11,8 +11,8 @@ import sympy as sp
 
 from symgrad.calculus.primitives import Tied, Where
 from symgrad.calculus.rules import OF_VECTORS
-from symgrad.calculus.spellings import wild
-from symgrad.ir.equations import Call, Equation, Step, entries, parts, reached
+from symgrad.calculus.spellings import raised, wild
+from symgrad.ir.equations import Call, Equation, Step, arrays_in, entries, parts, reached
 from symgrad.ir.loops import in_turns
 from symgrad.ir.ranges import may_leave
 
@@ -21,7 +21,7 @@ def absorbed(product: sp.Expr, is_wild: Callable[[sp.Expr], bool] = lambda facto
     """The product, as a choice that gives 0 where one factor is 0 and another might not be finite."""
     factors = [factor for factor in sp.Mul.make_args(product) if entries(factor)]
     exposed = [factor for factor in factors if any(is_wild(other) for other in factors if other is not factor)]
-    powers = (factor.args if factor.is_Pow and factor.exp.is_number else (factor, 1) for factor in exposed)
+    powers = map(raised, exposed)
     tests = [sp.Eq(base, 0, evaluate=False) for base, power in powers if power > 0 and base.is_zero is not False]
     return Where(sp.Or(*tests), 0, product) if tests else product
 
@@ -52,7 +52,7 @@ def _guarded(steps: Sequence[Step], unsafe: set[str]) -> list[Step]:
         return any(names.keys() <= totals[n] and power.exp.coeff(names[n]) == -1 for n in names if n in totals)
 
     def is_wild(body: sp.Expr) -> bool:
-        if any(parts(node)[0] in unsafe for node in entries(body)):
+        if unsafe.intersection(arrays_in(body)):
             return True
         tame = [power for power in body.atoms(sp.exp) if is_share(power)]
         tame += [1 / node for node in entries(body) if parts(node)[0] in ties and not may_leave(node, ties)]

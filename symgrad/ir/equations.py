@@ -96,6 +96,11 @@ def entries(body: sp.Expr) -> list[sp.Expr]:
     return list(_entries(body))
 
 
+def arrays_in(body: sp.Basic) -> tuple[str, ...]:
+    """The distinct names of those entries, in the same order."""
+    return tuple(dict.fromkeys(parts(node)[0] for node in _entries(body)))
+
+
 @lru_cache(maxsize=1 << 16)
 def _entries(body: sp.Basic) -> tuple[sp.Expr, ...]:
     if isinstance(body, Scalar):
@@ -117,6 +122,10 @@ def free_indices(body: sp.Basic) -> frozenset[Index]:
     if isinstance(body, Index):
         return frozenset([body])
     return frozenset().union(*map(free_indices, body.args)).difference(getattr(body, "binds", ()))
+
+
+def sizes_in(shapes: Iterable[Shape]) -> set[Size]:
+    return sp.Tuple(*(size for shape in shapes for size in shape)).atoms(Size)
 
 
 def bar(name: str) -> str:
@@ -172,9 +181,14 @@ class Equation:
         """This equation with `change` applied to each body."""
         return replace(self, terms=tuple(Term(change(term.body), term.over) for term in self.terms))
 
+    @property
+    def accesses(self) -> list[tuple[str, tuple[sp.Expr, ...]]]:
+        """The name and subscripts of each entry that each term reads."""
+        return [parts(node) for term in self.terms for node in _entries(term.body)]
+
     @cached_property
     def reads(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(parts(node)[0] for term in self.terms for node in entries(term.body)))
+        return tuple(dict.fromkeys(name for name, _ in self.accesses))
 
 
 @dataclass(frozen=True)

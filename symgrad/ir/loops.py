@@ -9,7 +9,7 @@ A call in a loop has the turn as its first leading axis, and reads its operands 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from symgrad.ir.equations import Equation, Step, entries, parts
+from symgrad.ir.equations import Equation, Step
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ def _untangled(steps: Sequence[Step]) -> Iterator[Step | Recurrence]:
 def _runs_backward(steps: Sequence[Step]) -> bool:
     names = {step.name for step in steps}
     equations = (step for step in steps if isinstance(step, Equation))
-    read = ((step, *parts(node)) for step in equations for term in step.terms for node in entries(term.body))
-    return any((places[0] - step.indices[0]).is_positive for step, name, places in read if name in names)
+    leads = (places[0] - step.indices[0] for step in equations for name, places in step.accesses if name in names)
+    return any(lead.is_positive for lead in leads)
 
 
 def in_turns(steps: Sequence[Step]) -> set[str]:

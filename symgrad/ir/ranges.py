@@ -146,7 +146,7 @@ def look_ups(program: Program) -> list[LookUp]:
     """Every use of an input as a subscript."""
     found = []
     equations = (step for step in getattr(program, "forward", program).steps if isinstance(step, Equation))
-    for name, places in (parts(node) for step in equations for term in step.terms for node in entries(term.body)):
+    for name, places in (access for step in equations for access in step.accesses):
         for place, size in zip(places, program.shapes[name]):
             if entries(place):
                 source, at = parts(place)

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Sequence
+from dataclasses import replace
 
 import sympy as sp
 
-from symgrad.ir.equations import Equation, Index, Step, entries, free_indices, needed, parts
+from symgrad.ir.equations import Equation, Index, Program, Step, entries, free_indices, needed, parts
 from symgrad.ir.ranges import Within
 
 
@@ -55,6 +56,12 @@ def substituted(
 def only_needed(steps: Sequence[Step], results: Iterable[str]) -> list[Step]:
     read = needed(steps, results)
     return [step for step in steps if step.name in read]
+
+
+def rewritten(program: Program, steps: Sequence[Step]) -> Program:
+    """The program with these steps for its own. Those with new names are hidden, or dropped if nothing reads them."""
+    kept = tuple(only_needed(steps, program.shapes))
+    return replace(program, steps=kept, hidden=program.hidden | ({step.name for step in kept} - program.shapes.keys()))
 
 
 def running(indices: Iterable[sp.Expr]) -> tuple[Index, ...]:

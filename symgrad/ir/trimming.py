@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import sympy as sp
 
-from symgrad.ir.equations import Equation, Index, Program, Step, Term, entries, parts
+from symgrad.ir.equations import Equation, Index, Program, Step, Term
 from symgrad.ir.loops import in_turns
 from symgrad.ir.ranges import bounds
 
@@ -24,7 +24,7 @@ def trimmed(program: Program, whole: Collection[str]) -> Program:
             if cut := {i: Index(i.name, end) for i, end in ends.items() if end and i.size.is_number and end < i.size}:
                 terms = tuple(Term(term.body.xreplace(cut), term.over) for term in step.terms)
                 step = replace(step, indices=tuple(cut.get(i, i) for i in step.indices), terms=terms)
-            for name, places in (parts(node) for term in step.terms for node in entries(term.body)):
+            for name, places in step.accesses:
                 for axis, known in enumerate(map(bounds, places)):
                     end = known[1] + 1 if known and known[1].is_number else sp.oo
                     reach[name, axis] = max(end, reach.get((name, axis), sp.S.One))

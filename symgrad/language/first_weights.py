@@ -3,7 +3,7 @@
 import sympy as sp
 
 from symgrad.calculus.primitives import Abstract, Maximum, Relu, Softplus, Where
-from symgrad.ir.equations import Equation, Term, entries, free_indices, needed, parts, reached
+from symgrad.ir.equations import Equation, Term, arrays_in, entries, free_indices, needed, parts, reached
 from symgrad.ir.loops import Recurrence, in_order
 from symgrad.language import custom
 from symgrad.language.reader.prediction import Prediction
@@ -74,7 +74,7 @@ def _activation(step: Equation, steps: list[Equation], prediction: Prediction) -
         ):
             return custom.z if body.has(Abstract) else body.xreplace({entries(body)[0]: custom.z})
         for node in sp.preorder_traversal(body):
-            if node.is_Function and step.name in (parts(read)[0] for read in entries(node)):
+            if node.is_Function and step.name in arrays_in(node):
                 return Relu(custom.z) if isinstance(node, Relu | Softplus | Maximum | Where | sp.erf) else custom.z
     return custom.z
 

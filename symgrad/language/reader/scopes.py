@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import sympy as sp
 
-from symgrad.ir.equations import Index, Shape, Size, free_indices
+from symgrad.ir.equations import Index, Shape, free_indices, sizes_in
 from symgrad.ir.ranges import bounds, never_negative
 from symgrad.language.reader import sizes
 
@@ -56,7 +56,7 @@ class Ranges:
     """The `sizes` that the inputs name, the present `scope`, and the `demands` that the sizes must satisfy so far."""
 
     def __init__(self, shapes: Iterable[Shape], outer: Sequence[Index]) -> None:
-        self.sizes = sp.Tuple(*(size for shape in shapes for size in shape)).atoms(Size)
+        self.sizes = sizes_in(shapes)
         self.scope = Scope(tuple(outer))
         self.demands: tuple[sp.Basic, ...] = ()
         self.wholes: dict[str, sp.Expr] = {}  # from lines such as n = len(x)

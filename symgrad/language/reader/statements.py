@@ -7,9 +7,7 @@ import re
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import sympy as sp
-
-from symgrad.ir.equations import Shape, Size
+from symgrad.ir.equations import Shape, sizes_in
 from symgrad.language.checks import checked_name
 from symgrad.language.reader import names, numpy_calls, syntax
 from symgrad.language.reader.formulas import CONSTANTS
@@ -127,8 +125,7 @@ def _line(text: str, loop: Loop | None) -> Line:
 
 def numbers(shapes: Mapping[str, Shape]) -> set[str]:
     """The names that mean a number, unless they are an input's or an equation's: pi, and those of the sizes."""
-    sizes = sp.Tuple(*(size for shape in shapes.values() for size in shape)).atoms(Size)
-    return {*CONSTANTS, *(size.name for size in sizes)} - shapes.keys()
+    return {*CONSTANTS, *(size.name for size in sizes_in(shapes.values()))} - shapes.keys()
 
 
 def inputs(lines: Sequence[Line], shapes: Mapping[str, Shape], varied: Iterable[str] = ()) -> dict[str, Shape]:
@@ -137,8 +134,7 @@ def inputs(lines: Sequence[Line], shapes: Mapping[str, Shape], varied: Iterable[
     None of the `numbers` is among them, unless it is `varied`.
     """
     assigned, again = {line.name for line in lines}, {line.name for line in lines if line.loop}
-    named = sp.Tuple(*(size for shape in shapes.values() for size in shape)).atoms(Size)
-    sizes = {size.name for size in named if not shapes.get(size.name)}
+    sizes = {size.name for size in sizes_in(shapes.values()) if not shapes.get(size.name)}
     fixed = numbers(shapes).difference(assigned, varied)
     found: dict[str, Shape] = {}
     defined: set[str] = set()
