@@ -29,6 +29,16 @@ def subscripted(value: ast.expr, places: list[ast.expr]) -> ast.expr:
     return ast.Subscript(value, places[0] if len(places) == 1 else ast.Tuple(places)) if places else value
 
 
+def names_in(tree: ast.AST) -> list[str]:
+    """With those of functions and of bound indices, as often as each stands there."""
+    return [node.id for node in ast.walk(tree) if isinstance(node, ast.Name)]
+
+
+def is_no_place(place: ast.expr) -> bool:
+    """Whether it is None or ..., after which a subscript's places and the array's axes are out of step."""
+    return isinstance(place, ast.Constant) and place.value in (None, ...)
+
+
 def in_place_of(node: ast.expr, new: ast.expr) -> ast.expr:
     """`new`, at the place in the text where `node` stands, so that errors mark what was typed."""
     return ast.copy_location(copy.copy(new), node)

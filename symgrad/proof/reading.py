@@ -7,16 +7,17 @@ from itertools import count
 
 from symgrad.ir.equations import Equation, Index, Program, entries, named_values
 from symgrad.ir.ranges import is_plain
+from symgrad.language.reader.building import call
 from symgrad.language.reader.context import expression
 from symgrad.language.reader.names import places_of, summed_over, terms_of
 from symgrad.language.reader.tensors import Mismatch
-from symgrad.proof.notation import Function, children, in_place_of, rebuilt, subscripted
+from symgrad.proof.notation import Function, children, in_place_of, is_no_place, rebuilt, subscripted
 
 _DELTAS = ("delta", "δ")
 
 
 def _summing(node: ast.expr, body: ast.expr, letters: Sequence[str]) -> ast.expr:
-    return in_place_of(node, ast.Call(ast.Name("sum"), [body, *map(ast.Name, letters)], []))
+    return in_place_of(node, call("sum", body, *map(ast.Name, letters)))
 
 
 def has_shifts(program: Program) -> bool:
@@ -101,7 +102,7 @@ class Reading:
             case ast.Call(ast.Name("sum"), [body], []) if not isinstance(body, ast.GeneratorExp):
                 # An inner sum(...) that holds every use of an index takes that index.
                 inner = [n for n in ast.walk(body) if isinstance(n, ast.Call) and ast.unparse(n.func) == "sum"]
-                own = [a for a, n in loose.items() if all(self._letters(call)[a] < n for call in inner)]
+                own = [a for a, n in loose.items() if all(self._letters(each)[a] < n for each in inner)]
                 return _summing(node, self._with_sums(body, known | set(own)), own)
             case ast.BinOp(op=ast.Mult() | ast.Div() | ast.MatMult()) | ast.Subscript() | ast.Call(ast.Name("outer")):
                 counts = [self._letters(child) for child in children(node)]
@@ -143,14 +144,14 @@ class Reading:
         for axis, place in enumerate(places):
             if not (isinstance(place, ast.BinOp) and isinstance(place.op, ast.FloorDiv)):
                 continue
-            if set(_names(place)) - self._values and not any(map(_is_no_place, places[:axis])):
+            if set(_names(place)) - self._values and not any(map(is_no_place, places[:axis])):
                 top, by, places[axis] = place.left, place.right, ast.Name(f"_q{next(self._serial)}")
                 rest = ast.BinOp(top, ast.Sub(), ast.BinOp(by, ast.Mult(), places[axis]))
                 size = ast.Subscript(ast.Attribute(node.value, "shape"), ast.Constant(axis))
                 test = ast.Compare(ast.Constant(0), [ast.LtE(), ast.Lt()], [rest, by])
-                ranges.append(ast.comprehension(places[axis], ast.Call(ast.Name("range"), [size], []), [test], 0))
+                ranges.append(ast.comprehension(places[axis], call("range", size), [test], 0))
         terms = ast.GeneratorExp(in_place_of(node, subscripted(node.value, places)), ranges)
-        return in_place_of(node, ast.Call(ast.Name("sum"), [terms], [])) if ranges else node
+        return in_place_of(node, call("sum", terms)) if ranges else node
 
     def _flattened(self, node: ast.expr) -> ast.expr:
         """NumPy's outer takes a row or a column as a vector, and the weights of one output are a row."""
@@ -162,10 +163,6 @@ class Reading:
             return node
         places: list[ast.expr] = [ast.Constant(0), ast.Slice()]
         return subscripted(node, places if shape[0] == 1 else places[::-1])
-
-
-def _is_no_place(place: ast.expr) -> bool:
-    return isinstance(place, ast.Constant) and place.value in (None, ...)
 
 
 def _names(place: ast.expr) -> Iterator[str]:

@@ -27,6 +27,8 @@ def read(formula, model=MODEL, wrt=None):
     ("typed", "meaning"),
     [
         ("2w", "2 * w"),
+        (r"2 \arctan w", "2 * arctan(w)"),
+        (r"\sgn w", "sign(w)"),
         ("ab", "a * b"),
         ("(1/m) X.T @ y", "1 / m * X.T @ y"),
         ("1/m X^Ty", "1 / m * X.T @ y"),
@@ -154,6 +156,12 @@ def test_an_error_marks_its_place(formula, words, marked):
         sg.check(MODEL, "w", formula)
     shown, marks = (re.sub("[\u0300-\u036f]", "", line) for line in str(caught.value).splitlines()[-2:])
     assert shown[marks.index("^") : len(marks)] == re.sub("[\u0300-\u036f]", "", marked)
+
+
+@pytest.mark.parametrize(("wrt", "formula"), [(None, "w_bar[∂c/∂w] = w"), ("w[∂c/∂w]", "w")])
+def test_a_derivative_is_no_index(wrt, formula):
+    with pytest.raises(ValueError, match="cannot be an index"):
+        sg.check(MODEL, wrt, formula)
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,10 @@ from symgrad.show.notation.boxes import GREEK
 Character = tuple[str, int, int]  # with the start and the end of what it was typed as
 Node = TypeVar("Node", bound=ast.AST)
 MACRON = "\u0304"
+SPACES = re.compile(r"\s*")
+# Functions that may stand straight before their argument, as in log x. Each is a LaTeX command too.
+TAKE_NO_BRACKETS = {"exp", "log", "ln", "sin", "cos", "tan", "sec", "arctan", "sinh", "cosh", "tanh", "sech"}
+TAKE_NO_BRACKETS |= {"det", "logdet", "tr", "Tr", "trace", "sign", "sgn"}
 
 _COMMANDS = {
     **{command.strip()[1:]: sign for sign, command in latex.SIGNS.items() if re.fullmatch(r"\\\w+ ?", command)},
@@ -33,7 +37,6 @@ _FONTS = re.compile(r"math(rm|it|bf|sf|tt|bb|cal)|text(rm|it|bf)?|operatorname|b
 _COMMAND = re.compile(r"\\(?:penalty\d+|([A-Za-z]+)|(.))", re.DOTALL)
 _MARGIN = re.compile(r"\\qquad\s*(\\left\[.*\\right\]|\(.*(\\times|scalar).*\))(?=[\s$]*($|\n))")
 _UNSAID = re.compile(r"\s*(\\text\{\s*)?(if|otherwise|else)\b")
-_SPACES = re.compile(r"\s*")
 _ALIKE = {"−": "-", "–": "-", "\u0305": MACRON, "′": "'", "’": "'", "″": "''", "⊤": "ᵀ", "⋅": "·", "∙": "·", "∘": "⊙"}
 _ALIKE |= {"∥": "‖", "∗": "*", "÷": "/", "𝟙": "𝟏", "ℓ": "ℓ", "\u00a0": " ", "\t": "    ", "$": " "}
 _UP = {_ALIKE.get(low, low): _ALIKE.get(high, high) for low, high in RAISED.items()}
@@ -161,7 +164,7 @@ class _Converter:
         return inner
 
     def _skip(self) -> None:
-        self.at = _SPACES.match(self.text, self.at).end()  # type: ignore[union-attr]
+        self.at = SPACES.match(self.text, self.at).end()  # type: ignore[union-attr]
 
     def _command(self) -> list[Character]:
         start = self.at
@@ -233,21 +236,6 @@ class _Converter:
             case "formula":
                 line, _ = self._argument(), self._argument()
                 return line + self._as("\n", start)
-            case _ if word.isalpha() and word in [
-                "exp",
-                "log",
-                "ln",
-                "sin",
-                "cos",
-                "tan",
-                "sinh",
-                "cosh",
-                "tanh",
-                "arctan",
-                "det",
-                "max",
-                "min",
-                "tr",
-            ]:
+            case _ if word in (*TAKE_NO_BRACKETS, "max", "min"):
                 return self._as(f" {word}", start)
         raise syntax.marked(f"check does not read this LaTeX: \\{word[:40]}", self.text, start, self.at)

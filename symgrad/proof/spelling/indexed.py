@@ -15,7 +15,7 @@ from symgrad.language.reader.expressions import Reader
 from symgrad.language.reader.names import places_of
 from symgrad.language.reader.tensors import StepList
 from symgrad.proof import notation
-from symgrad.proof.notation import subscripted
+from symgrad.proof.notation import is_no_place, names_in, subscripted
 from symgrad.proof.spelling import nodes
 from symgrad.proof.spelling.products import ONE, Products, Value
 from symgrad.proof.spelling.unknowns import Unknowns
@@ -49,7 +49,7 @@ class Indexed(Products):
         steps.shapes |= {f"_{n}": self.unknowns.shape(value.shape) for n, value in enumerate(values)}
         steps.inputs = steps.inputs | {f"_{n}" for n in range(len(values))}
         steps.tried, steps.lenient = {}, True
-        indices = {name: Index(name, 1) for name in _names(tree) if name in self.bound or name in self.uses}
+        indices = {name: Index(name, 1) for name in names_in(tree) if name in self.bound or name in self.uses}
         return Reader(steps, self.text, {**self.vocabulary.sizes, **indices})
 
     def measured(self, stand_in: ast.expr, values: Sequence[Value]) -> Shape:
@@ -118,7 +118,7 @@ class Indexed(Products):
         return bool(place.rank) and name not in self.vocabulary.whole and getattr(function, "id", "") != "arange"
 
     def selected(self, array: Value, places: Sequence[Value]) -> Shape:
-        spread = any(isinstance(each.node, ast.Constant) and each.node.value in (None, ...) for each in places)
+        spread = any(is_no_place(each.node) for each in places)
         for each, size in zip(places, () if spread else array.shape):
             self.along(each.node, size)
         if not spread and not any(each.rank or isinstance(each.node, ast.Slice) for each in places):
@@ -136,14 +136,14 @@ class Indexed(Products):
         if isinstance(place, ast.Name):
             self.axes[place.id].append(size)
         elif isinstance(place, ast.BinOp):
-            for name in _names(place):
+            for name in set(names_in(place)):
                 self.shifts[name].append((place, size))
 
     def delta(self, node: nodes.Sign) -> Value:
         if len(node.places) != 2:
             raise self.error("δ is Kronecker's and takes two indices, as in δ_ij; the model has no δ of its own", node)
         one, other = (self.place(each).node for each in node.places)
-        self.placed |= _names(one) | _names(other)
+        self.placed.update(names_in(one), names_in(other))
         if isinstance(one, ast.Name) and isinstance(other, ast.Name):
             self.partners[one.id].add(other.id)
             self.partners[other.id].add(one.id)
@@ -169,7 +169,7 @@ class Indexed(Products):
             body, tests = self.value(node.body), [self.value(test).node for test in node.tests]
             sizes = [{self.unknowns.size(size) for size in self.axes[letter]} for letter in node.letters]
             spans = [self._span(node, n, body.node, tests) for n in range(len(node.letters))]
-        self.placed.update(*map(_names, tests))
+        self.placed.update(*map(names_in, tests))
         plain = node.how not in ("max", "min") and not tests and not any(node.ends)
         # Where the axes differ and nothing guards the reads, the reader of equations says that they do.
         if plain and all(own and (span is None or span[1]) for own, span in zip(sizes, spans)):
@@ -208,7 +208,7 @@ class Indexed(Products):
             ordered = [a for a in sizes if all((b - a).is_nonnegative for b in sizes)] * self.vocabulary.has_shifts
         if not ordered:
             return None
-        return ast.Call(ast.Name("range"), self.unknowns.fill([], ordered[:1]), []), simple
+        return self.unknowns.call("range", ordered[0]), simple
 
     def _entries(self, body: ast.expr, places: list[ast.expr], node: ast.expr) -> Value:
         """[A_{2i,2j}]_{i, j} is the array with those entries, for as far as every read stays inside."""
@@ -217,10 +217,7 @@ class Indexed(Products):
             value, shape = self.value(body), tuple(self._reach(letter) for letter in letters)
         if value.rank or None in shape or not 0 < len(set(letters)) == len(places) <= 2:
             raise self.error("this array needs one index for each axis, and an axis for each index to run along", node)
-
-        def sized(function: str, size: sp.Expr) -> ast.expr:
-            return ast.Call(ast.Name(function), self.unknowns.fill([], [size]), [])
-
+        sized = self.unknowns.call
         units = [subscripted(sized("eye", size), [ast.Name(letter)]) for letter, size in zip(letters, shape)]
         term = ast.BinOp(value.node, ast.Mult(), call("outer", *units) if len(units) == 2 else units[0])
         ranges = [ast.comprehension(ast.Name(letter), sized("range", n), [], 0) for letter, n in zip(letters, shape)]
@@ -252,10 +249,6 @@ class Indexed(Products):
         if not found or found[0].endswith(bar("")):
             raise self.error("a derivative is of one of the model's arrays, and by another", node)
         return found[0], [Value(place) for place in found[1]]
-
-
-def _names(tree: ast.expr) -> set[str]:
-    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
 
 
 def _is_all(place: ast.expr) -> bool:

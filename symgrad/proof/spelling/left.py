@@ -7,7 +7,7 @@ from itertools import chain, count
 
 from symgrad.ir.equations import Shape, bar
 from symgrad.language.reader.names import places_of
-from symgrad.proof.notation import subscripted
+from symgrad.proof.notation import names_in, subscripted
 from symgrad.proof.spelling import nodes
 from symgrad.proof.spelling.meaning import Meaning
 
@@ -45,7 +45,7 @@ class Left:
 
     @property
     def letters(self) -> list[str]:
-        return [node.id for place in self.places for node in ast.walk(place) if isinstance(node, ast.Name)]
+        return [name for place in self.places for name in names_in(place)]
 
 
 def named(node: ast.expr, meaning: Meaning) -> Left | None:
@@ -61,7 +61,7 @@ def named(node: ast.expr, meaning: Meaning) -> Left | None:
 
 def is_update(own: Entry, side: ast.expr) -> bool:
     """Whether this side moves the array on the left along its bar."""
-    return {own.name, bar(own.name)} <= {node.id for node in ast.walk(side) if isinstance(node, ast.Name)}
+    return {own.name, bar(own.name)} <= set(names_in(side))
 
 
 def _entry(node: ast.expr, meaning: Meaning) -> Entry | None:

@@ -2,30 +2,26 @@
 
 import ast
 import re
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import sympy as sp
 
 from symgrad.calculus.learner import Learner
-from symgrad.ir.equations import Equation, Program, Shape, Step, Term, bar, entry
+from symgrad.ir.equations import Equation, Program, Shape, Step, Term, bar
 from symgrad.ir.loops import in_turns
-from symgrad.ir.rewriting import Names
 from symgrad.language.reader import syntax
 from symgrad.language.reader.tensors import axes_for
 from symgrad.proof import notation
 from symgrad.proof.spelling import batch, further, left, nodes, page, values
+from symgrad.proof.spelling.added import Added
 from symgrad.proof.spelling.left import Left
 from symgrad.proof.spelling.meaning import Meaning
 from symgrad.proof.spelling.products import Value
-from symgrad.proof.spelling.sides import AN_UPDATE, PLAIN_LEFT, Parsed, parsed
+from symgrad.proof.spelling.sides import AN_UPDATE, PLAIN_LEFT, parsed
 from symgrad.show.training import free_name
 
 MOST_SIDES = 12
-MOST_PARTIALS = 24
-_NEEDS_LINES = re.compile(r"[∂′]|\\partial|\\prime")
 PART = re.compile(r"(?:[^\s,\[\]{}]+(?:\[[^\]]*\]|\{[^}]*\})?)+")
 
 
@@ -50,23 +46,24 @@ class Subject:
 
 
 class Line:
-    """`wrt` and `left` are plain Python. `steps` define the names that the sides have and the `program` lacks.
+    """`wrt` and `left` are plain Python.
 
     If it `has_values` after its `sides`, the last is in `result`, where that is one number.
     """
 
     def __init__(self, model: Any, program: Program, learner: Learner | None, wrt: Any, formula: str, kind: str):
         self.model, self.learner, self.formula, self.kind = model, learner, formula, kind
-        found = self._parse(program, wrt)
+        self.page, found = page.for_line(model, program, kind, wrt, formula)
         self.program, self.vocabulary, self.bookish = self.page.program, self.page.vocabulary, found.bookish
-        self.steps: list[Step] = []
+        self._added = Added(self.page)
         self.subject: Subject | None = None
-        self._fresh = partial(Names(self.vocabulary.shapes).new, "_S")
+        self._of, self._is_whole_side = "", False
+        self._arrays: list[str] = []
         self._remarks: list[str] = []
         sides = found.sides
         if len(sides) > MOST_SIDES:
             raise ValueError(f"a line may have at most {MOST_SIDES} sides")
-        label = left.named(sides[0][0], self._meaning()) if len(sides) > 1 else None
+        label = self._label(sides[0][0], formula) if len(sides) > 1 else None
         sides = sides[bool(label) :]
         self.defines = self._defined(wrt, label, sides[0][0])
         self._ask(wrt, label, found.sides[0][0])
@@ -76,37 +73,22 @@ class Line:
         self._letter_the_entry(sides[-1][0])
         self.sides = [self._side(*side) for side in sides]
         self.result = [self._side(*side) for side in numbers[-1:] if values.is_one_number(side[0])]
-        self._borrow()
+        used = (name for side in self.sides for name in notation.names_in(side.tree))
+        self._added.borrow({*used, getattr(self.subject, "array", "")})
 
     def extended(self, context: Program) -> Program:
-        hidden = {step.name for step in self.steps if step.name.startswith("_S")} - {getattr(self.subject, "array", "")}
-        return replace(context, steps=(*context.steps, *self.steps), hidden=context.hidden | hidden)
+        """With the names that the sides have and the `program` lacks."""
+        return self._added.extended(context, getattr(self.subject, "array", ""))
 
     def inlined(self, step: Step) -> Step:
         """A layer's ∂a/∂W may have millions of entries, nearly all 0, so it is not worked out whole."""
-        return further.with_written_out(step, [each for each in self.steps if each.name.startswith("(")])
+        return further.with_written_out(step, self._added.partials)
 
-    def _parse(self, program: Program, wrt: Any) -> Parsed:
-        """The derivation itself is made only for a printed line with a name that no equation defines."""
-        self.page = page.as_declared(self.model, program)
-        indices = tuple(re.findall(r"[^\W\d_]", re.sub(r"^[^\[_]*", "", wrt))) if isinstance(wrt, str) else ()
-        typed = f"{wrt} {self.formula}"
-        try:
-            found = parsed(self.formula, self.page.vocabulary, indices)
-            strange = any(len(word) > 1 for word in found.unknown) or (
-                in_turns(program.steps) and _NEEDS_LINES.search(typed)
-            )
-            if not strange or (typed.isascii() and "\\" not in typed and "{" not in typed):
-                return found
-        except ValueError:
-            if not isinstance(self.formula, str) or not re.search(r"[⁽₀-₉′]|\^\{\(|\\prime", typed):
-                raise
-        with suppress(ValueError):  # too large to print
-            self.page = page.as_printed(self.model, program, self.kind)
-        return parsed(self.formula, self.page.vocabulary, indices)
+    def _label(self, node: ast.expr, text: str) -> Left | None:
+        return left.named(node, Meaning(self.vocabulary, text, self.bookish))
 
-    def _meaning(self, text: str = "", free: list[str] | None = None) -> Meaning:
-        meaning = Meaning(self.vocabulary, text or self.formula, self.bookish, free or ())
+    def _meaning(self, free: list[str] | None = None) -> Meaning:
+        meaning = Meaning(self.vocabulary, self.formula, self.bookish, free or ())
         meaning.derivative = self._derivative
         return meaning
 
@@ -127,7 +109,7 @@ class Line:
         if wrt is None and not (label and label.below and all(each.array for each in label.below)):
             raise ValueError("say what the formula is for: give wrt, or a left side such as W_bar = or ∂c/∂W =")
         asked = label if wrt is None else self._named(wrt)
-        self.wrt, self.left, self._asked, self._of = wrt, "", asked, ""
+        self.wrt, self.left, self._asked = wrt, "", asked
         if label and any(isinstance(each, ast.Subscript) for place in label.places for each in ast.walk(place)):
             raise syntax.refusal(PLAIN_LEFT, self.formula, node)
         if not asked or not asked.below or not all(each.array for each in asked.below):
@@ -174,7 +156,7 @@ class Line:
             texts = PART.findall(wrt)
         if not all(isinstance(text, str) and text.strip() for text in texts) or not 0 < len(texts) <= 2:
             return None
-        found = [left.named(parsed(text, self.vocabulary).sides[0][0], self._meaning(text)) for text in texts]
+        found = [self._label(parsed(text, self.vocabulary).sides[0][0], text) for text in texts]
         if None in found or (self.kind == "gradient" and not isinstance(wrt, str)):
             return None
         return found[0] if len(found) == 1 else Left([each for part in found if part for each in part.below])
@@ -196,8 +178,10 @@ class Line:
             if turn is not None and (turn - length).is_number and turn - length >= 0:
                 # After the last turn, a bar has nothing to carry back.
                 self._whole_shape = self._whole_shape[1:]
-                self.steps.append(Equation(self._fresh(), axes_for(self._whole_shape), (Term(sp.S.Zero),)))
-                self.subject = Subject(self.steps[-1].name, title, places[1:])
+                self._added.steps.append(
+                    Equation(zero := self._added.fresh(), axes_for(self._whole_shape), (Term(sp.S.Zero),))
+                )
+                self.subject = Subject(zero, title, places[1:])
 
     def _for_a_batch(self, sides: list[tuple[ast.expr, tuple[int, int]]]) -> list[tuple[ast.expr, tuple[int, int]]]:
         lecture = self.vocabulary.is_lecture
@@ -209,8 +193,8 @@ class Line:
             raise self._meaning().error("only a network's parameter has a gradient that is a sum over rows", sums[0])
         letter = "n" if lecture else free_name("nBN", self.learner)
         count = "rows" if letter in self._asked.letters or re.search(rf"_\{{?[\w,]*{letter}", self.formula) else letter
-        steps, total = batch.gradient(self.learner, self._arrays[0], count, self._fresh)
-        self.steps += steps
+        steps, total = batch.gradient(self.learner, self._arrays[0], count, self._added.fresh)
+        self._added.steps += steps
         self.subject = Subject(total, "∂R/∂" if lecture else f"∂{free_name('JEQ', self.learner)}/∂")
         self._remarks = [f"Judged for the objective over {letter} rows, with each sum as {count} times one row's term."]
 
@@ -238,7 +222,6 @@ class Line:
         ):
             return
         meaning, shape = self._meaning(), self._whole_shape[len(self._places) :]
-        self._is_whole_side = False
         own = [size for size in meaning.value(tree).shape if size != 1]
         in_a_loop = self._arrays[0] in in_turns(self.program.steps)
         if not (letters := left.free_letters(meaning, shape[: max(0, len(shape) - len(own))], in_a_loop)):
@@ -278,7 +261,7 @@ class Line:
 
     def _derivative(self, top: str, bottom: str) -> str:
         """The cost's derivative is a bar. But among that very bar's terms, it is the share of the cost's line."""
-        cost, asked = self.vocabulary.cost, getattr(self, "_arrays", ())
+        cost, asked = self.vocabulary.cost, self._arrays
         lines = replace(self.program, hidden=self.program.hidden | (self.page.folded - {top, bottom}))
         if bottom in self.vocabulary.whole:
             raise ValueError(f"{bottom} holds whole numbers, so it has no gradient")
@@ -289,28 +272,7 @@ class Line:
             if self._of or not (cost and cost in users and len(users) > 1):
                 return bar(bottom)
             top = cost
-        if {top, bottom} - self.program.shapes.keys():
-            raise ValueError("a derivative is of one of the model's arrays, and by another")
-        name = f"(∂{top}/∂{bottom})"
-        if all(step.name != name for step in self.steps):
-            if sum(step.name.startswith("(") for step in self.steps) >= MOST_PARTIALS:
-                raise ValueError(f"a line may have at most {MOST_PARTIALS} different derivatives")
-            steps, found = further.partial(lines, top, bottom, self._fresh)
-            at = axes_for(self.program.shapes[top] + self.program.shapes[bottom])
-            self.steps += further.folded([*steps, Equation(name, at, (Term(entry(found, *at)),))])
-        return name
-
-    def _borrow(self) -> None:
-        used = {node.id for side in self.sides for node in ast.walk(side.tree) if isinstance(node, ast.Name)}
-        parts = {
-            name: step for name, step in self.page.parts.items() if name in {*used, getattr(self.subject, "array", "")}
-        }
-        shown = self.program.shapes.keys() - self.program.hidden
-        steps, names = further.borrowed(self.page.steps, parts.values(), shown.__contains__, self._fresh)
-        for name, step in parts.items():
-            at = axes_for(self.vocabulary.shapes[name])
-            steps.append(Equation(name, at, (Term(entry(names[step], *at)),)))
-        self.steps += steps
+        return self._added.derivative(lines, top, bottom)
 
 
 def _is_just(tree: ast.expr, text: str) -> bool:

@@ -23,7 +23,7 @@ Derivative = Callable[[str, str], str]  # gives the name of the array that holds
 class Meaning(Shaped):
     """`sides` holds the shapes of a block's rows and columns, which tell the sizes in I ⊗ A."""
 
-    derivative: Derivative
+    derivative: Derivative | None = None  # a left side has none
     sides: tuple[Shape, Shape] = ((), ())
 
     def value(self, node: ast.expr) -> Value:
@@ -153,7 +153,7 @@ class Meaning(Shaped):
             raise self.error("the subscript of this sign is its size", node)
         size = self.unknowns.new(node) if size is None else size
         function = {"identity": "eye", "unit": "eye"}.get(node.kind, node.kind)
-        array = ast.Call(ast.Name(function), self.unknowns.fill([], [size]), [])
+        array = self.unknowns.call(function, size)
         if node.kind == "unit":
             return Value(subscripted(array, places), (size,))
         return Value(array, (size,) * (1 + (node.kind == "identity")))
@@ -169,6 +169,8 @@ class Meaning(Shaped):
     def _partial(self, node: nodes.Partial) -> Value:
         if len(node.below) != 1:
             raise self.error("a second derivative or a bare ∇ can stand only on the left", node)
+        if not self.derivative:
+            raise self.error("a derivative cannot be an index", node)
         (top, above), (bottom, below) = self.variable(node.top), self.variable(node.below[0])
         try:
             name = self.derivative(top, bottom)

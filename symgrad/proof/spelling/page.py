@@ -1,16 +1,21 @@
 """The names that a model's derivation prints."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from symgrad.ir.equations import Equation, Program, Step, Term, bar
 from symgrad.ir.loops import in_turns
+from symgrad.proof.spelling.sides import Parsed, parsed
 from symgrad.proof.spelling.vocabulary import Vocabulary
 from symgrad.show import naming
 from symgrad.show.blocks import Blocks
 from symgrad.show.notation.folding import Applied, Binder
 from symgrad.show.notation.typeset import Typesetter
 from symgrad.show.passes import Passes, printed
+
+_NEEDS_LINES = re.compile(r"[∂′]|\\partial|\\prime")
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,27 @@ class Page:
     folded: frozenset[str] = frozenset()  # named steps that are written out in other lines, as a running total is
 
 
-def as_declared(model: Any, program: Program) -> Page:
+def for_line(model: Any, program: Program, kind: str, wrt: Any, formula: str) -> tuple[Page, Parsed]:
+    """The derivation itself is made only for a printed line with a name that no equation defines."""
+    page = _as_declared(model, program)
+    indices = tuple(re.findall(r"[^\W\d_]", re.sub(r"^[^\[_]*", "", wrt))) if isinstance(wrt, str) else ()
+    typed = f"{wrt} {formula}"
+    try:
+        found = parsed(formula, page.vocabulary, indices)
+        strange = any(len(word) > 1 for word in found.unknown) or (
+            in_turns(program.steps) and _NEEDS_LINES.search(typed)
+        )
+        if not strange or (typed.isascii() and "\\" not in typed and "{" not in typed):
+            return page, found
+    except ValueError:
+        if not isinstance(formula, str) or not re.search(r"[⁽₀-₉′]|\^\{\(|\\prime", typed):
+            raise
+    with suppress(ValueError):  # too large to print
+        page = _as_printed(model, program, kind)
+    return page, parsed(formula, page.vocabulary, indices)
+
+
+def _as_declared(model: Any, program: Program) -> Page:
     """It needs no derivation, and lacks the lines that the printer names itself."""
     named = {name: shape for name, shape in program.shapes.items() if name not in program.hidden}
     looped = in_turns(program.steps)
@@ -36,7 +61,7 @@ def as_declared(model: Any, program: Program) -> Page:
     return Page(program, Vocabulary(model, program, letters))
 
 
-def as_printed(model: Any, program: Program, kind: str) -> Page:
+def _as_printed(model: Any, program: Program, kind: str) -> Page:
     passes = printed(model) if kind == "gradient" else Blocks(model, kind)
     shapes = {name: passes.shapes[name] for name in (*passes.program.inputs, *passes.lines)}
     shared = [line.name for line in passes.shared] if isinstance(passes, Blocks) else []

@@ -208,7 +208,7 @@ class Products:
     def _zeros(self, node: ast.expr, given: Value, model: Value, axis: int) -> Value:
         length = given.shape[0] if getattr(node, "places", None) else self.unknowns.new(node, 1)
         shape = (*model.shape[:axis], length, *model.shape[axis + 1 :])
-        return Value(ast.Call(ast.Name("zeros"), self.unknowns.fill([], shape), []), shape)
+        return Value(self.unknowns.call("zeros", *shape), shape)
 
     def fitted(self, value: Value, shape: Shape) -> Value:
         """With the axes of length 1 that the answer has, if those are all that differs."""
@@ -228,4 +228,4 @@ class Products:
             return value
         if not shape:
             return self.scalar(value)
-        return Value(call("reshape", value.node, ast.Tuple(self.unknowns.fill([], shape))), shape)
+        return Value(call("reshape", value.node, ast.Tuple(self.unknowns.fill(shape))), shape)

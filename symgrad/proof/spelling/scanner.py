@@ -5,11 +5,11 @@ import re
 import unicodedata
 
 from symgrad.language.reader import syntax
-from symgrad.proof.spelling.characters import Node, Typed, is_letter
+from symgrad.language.reader.names import REDUCTIONS
+from symgrad.proof.spelling.characters import SPACES, TAKE_NO_BRACKETS, Node, Typed, is_letter
 from symgrad.proof.spelling.vocabulary import Vocabulary, Word
 
 VALUES = "check judges a formula for all inputs, and not its values at one point"
-_SPACES = re.compile(r"\s*")
 _OPENING = "([{⌊⟨"
 _CLOSING = ")]}⌋⟩"
 _BELOW = re.compile(r"_(?:\{[^{}]{0,200}|\w{1,6})")
@@ -17,25 +17,6 @@ _PYTHON_INDICES = re.compile(r"(?<=[A-Za-z0-9_)\]])\[([^\[\];=]*)|\bfor\s+(\w+)"
 # What may stand between a function's name and its argument: primes, a power, or a subscript as in max_j.
 _APPLIED = re.compile(r"'*(?:[²³⁴]|\^\{?[2-9]\}?)?\s*[({]|_(?:\{|\w+\s*\(|\w\s)")
 _WITHOUT_BRACKETS = re.compile(r"(?:[²³⁴]|\^\{?[2-9]\}?)?(?:\s+(?!(?:if|else|for|and|or|in)\b)\w|\s*[|‖])")
-_TAKE_NO_BRACKETS = [
-    "exp",
-    "log",
-    "ln",
-    "sin",
-    "cos",
-    "tan",
-    "sinh",
-    "cosh",
-    "tanh",
-    "sech",
-    "det",
-    "logdet",
-    "tr",
-    "Tr",
-    "trace",
-    "sign",
-    "sgn",
-]
 
 
 class Scanner:
@@ -74,7 +55,7 @@ class Scanner:
     @property
     def ahead(self) -> int:
         """Where the next character that is no space stands."""
-        return _SPACES.match(self.text, self.at).end()  # type: ignore[union-attr]
+        return SPACES.match(self.text, self.at).end()  # type: ignore[union-attr]
 
     def peek(self, pattern: str, touching: bool = False) -> re.Match[str] | None:
         return re.compile(pattern).match(self.text, self.at if touching else self.ahead)
@@ -154,9 +135,9 @@ class Scanner:
     def _is_applied(self, word: Word, at: int, end: int, begins: bool) -> bool:
         if self.text[at:end] in self.vocabulary.own:  # as `mean` may be both
             return bool(re.compile(r"'*\(|_(rows|columns|\{(rows|columns)\})\(").match(self.text, end))
-        if self.text.startswith("_", end) and word.name not in (*_REDUCING, "softmax"):
+        if self.text.startswith("_", end) and word.name not in (*REDUCTIONS, "softmax"):
             return False
-        bare = begins and word.name in _TAKE_NO_BRACKETS and _WITHOUT_BRACKETS.match(self.text, end)
+        bare = begins and word.name in TAKE_NO_BRACKETS and _WITHOUT_BRACKETS.match(self.text, end)
         return bool(bare or _APPLIED.match(self.text, end))
 
     def stranger(self) -> ast.Name:
@@ -172,6 +153,3 @@ class Scanner:
             raise self.typed.error("this cannot be a name", start, self.at)
         self.unknown.append(name + "_" * self.text.startswith("_", self.at))
         return self.made(ast.Name(unicodedata.normalize("NFC", name)), start)
-
-
-_REDUCING = ("sum", "mean", "prod", "logsumexp", "max", "min")

@@ -5,7 +5,7 @@ import re
 
 from symgrad.ir.equations import bar
 from symgrad.language.reader import building, numpy_calls
-from symgrad.proof.notation import subscripted
+from symgrad.proof.notation import names_in, subscripted
 from symgrad.proof.spelling import nodes
 from symgrad.proof.spelling.characters import LOWERED
 from symgrad.proof.spelling.grammar import EITHER, OR, POWER, RELATION, Grammar
@@ -247,8 +247,7 @@ class Scripts(Grammar):
         """An index that is less than a size has that range."""
         match test:
             case ast.Compare(ast.Name(), [ast.Lt()], [end]) if place is not None and big.ends[place] is None:
-                names = (node.id for node in ast.walk(end) if isinstance(node, ast.Name))
-                if all(name in self.vocabulary.values for name in names) and not _has_sums(end):
+                if self.vocabulary.values.issuperset(names_in(end)) and not _has_sums(end):
                     for each in (*waiting, place):
                         big.ends[each] = end
                     return

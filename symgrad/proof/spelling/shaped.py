@@ -28,7 +28,7 @@ class Shaped(Indexed):
             case "inner", [left, right] if left.rank == right.rank == 1:
                 return self.matmul(Value(left.unturned, left.shape), Value(right.unturned, right.shape))
             case "ones_like" | "zeros_like", [array]:
-                sizes = ast.Tuple(self.unknowns.fill([], array.shape))
+                sizes = ast.Tuple(self.unknowns.fill(array.shape))
                 return Value(call(name.removesuffix("_like"), sizes), array.shape)
             case "size", [array]:
                 return Value(self.unknowns.written(sp.Mul(*array.shape)))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from symgrad.ir.equations import bar
 from symgrad.language.reader import syntax
+from symgrad.proof.notation import names_in
 from symgrad.proof.spelling.characters import Typed
 from symgrad.proof.spelling.parser import Parser
 from symgrad.proof.spelling.values import GRID
@@ -61,7 +62,7 @@ def parsed(text: str, vocabulary: Vocabulary, indices: tuple[str, ...] = ()) -> 
         if not parser.take("=(?!=)"):
             break
         if len(sides) == 1:
-            parser.summed += tuple(node.id for node in ast.walk(sides[0][0]) if isinstance(node, ast.Name))
+            parser.summed += tuple(names_in(sides[0][0]))
     parser.take(r"[.,;]\s*\Z")
     if parser.ahead < len(typed.text):
         raise parser.stuck()

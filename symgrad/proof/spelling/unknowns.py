@@ -59,12 +59,16 @@ class Unknowns:
         for pair in waiting:
             self.equate(*pair)
 
-    def fill(self, arguments: list[ast.expr], sizes: Iterable[sp.Expr]) -> list[ast.expr]:
-        """`arguments` with the sizes after them, which are written once they are known."""
+    def fill(self, sizes: Iterable[sp.Expr]) -> list[ast.expr]:
+        """A list for a node to hold. The sizes are written into it once they are known."""
+        arguments: list[ast.expr] = []
         for size in sizes:
             self._holes.append((arguments, len(arguments), size))
             arguments.append(ast.Constant(1))
         return arguments
+
+    def call(self, function: str, *sizes: sp.Expr) -> ast.Call:
+        return ast.Call(ast.Name(function), self.fill(sizes), [])
 
     def settle(self) -> ast.expr | None:
         """Write every size. Gives the place of one that nothing tells, which is then 1."""
