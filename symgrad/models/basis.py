@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from symgrad.models.extremes import SLIVER, SWAMPED, bulk, width
+
 BOUND = 3.0
 _BIN = 0.3  # a bin runs from minus this to plus this
 _FAR = 1e4  # bounded, this is BOUND to the last digit, and its square fits float32
@@ -38,16 +40,17 @@ class Basis:
             x = np.sort(X[rows, j]).astype(np.float64)
             low, median, high = _quantiles(x, 4)[1:4]
             # The inputs are standardised, but a few far values may have set that scale.
-            inner = x[(ends := len(x) // 100 + 1) : -ends]
-            unit = inner.std() if len(inner) > 8 and 0 < np.ptp(inner) < 0.2 else 1.0
+            inner = bulk(x)
+            unit = inner.std() if len(inner) > 8 and 0 < width(inner) < SWAMPED else 1.0
             # A column that is nearly all one value has no quartiles to go by.
-            smooth.append((j, median, 1 / max(high - low or (x[-1] - x[0]) / 2, 0.5 * unit), _FAR))
+            reach = width(inner if 0 < width(inner) < SLIVER else x) / 2
+            smooth.append((j, median, 1 / max(high - low or reach, 0.5 * unit), _FAR))
             edges = _quantiles(x, bins)
             edges = edges[np.diff(edges, prepend=-np.inf) > 1e-5 * unit]
             if len(edges) > 2 and ((x > x[0]) & (x < x[-1])).any():
                 ramps += [(j, (a + b) / 2, 2 * _BIN / (b - a), _BIN) for a, b in pairwise(edges)]
         sources, *numbers = np.transpose([*smooth, *ramps, *((j, 0, 1, 1) for j in flags)])
-        centre, slope, limit = np.array(numbers, np.float32, order="C")
+        centre, slope, limit = np.array(np.minimum(numbers, np.finfo(np.float32).max), np.float32, order="C")
         return cls(sources.astype(np.int64), centre, slope, limit, len(smooth))
 
     def __len__(self) -> int:
@@ -77,8 +80,8 @@ class Basis:
         return U
 
 
-def blocks(rows: int, width: int, cells: int = _CELLS_AT_ONCE) -> Iterator[slice]:
-    step = max(64, cells // width)
+def blocks(rows: int, columns: int, cells: int = _CELLS_AT_ONCE) -> Iterator[slice]:
+    step = max(64, cells // columns)
     return (slice(start, start + step) for start in range(0, rows, step))
 
 

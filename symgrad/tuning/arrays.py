@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from symgrad.models import extremes
 from symgrad.models.model import Model, column_names, with_nan
 from symgrad.models.scaling import Scaling
 from symgrad.models.stacks import stack
@@ -47,7 +48,7 @@ def start_of(
     y, classes = target(y, len(X), task or choices.task(NetworkOptions(loss=design.get("loss"))))
     splits, count = Splits(len(X), None if classes is None else y), None if classes is None else len(classes)
     kept, tested = splits.holdout(test, seed)
-    scaling = Scaling.learn(X, kept)
+    scaling = extremes.recentred(Scaling.learn(X, kept), X[kept])
     known: Any = SimpleNamespace(X=scaling.apply(X[kept]), y=y[kept], classes=count)  # as much as defaults need
     usual = defaults.network(known, fit.get("optimizer"), design.get("hidden"))
     network = stack(X.shape[1], classes=count, **usual | design)

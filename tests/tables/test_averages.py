@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tables.exported import answers, session
 
 import symgrad as sg
 from symgrad.models import container, intervals
 from symgrad.models.basis import Basis
+from symgrad.models.export import to_onnx
 from symgrad.tables.training import members
 from symgrad.tables.training.splits import Splits
+from symgrad.tuning.arrays import start_of
 
 QUICK = {"hidden": 16, "members": 4, "epochs": 30}
 
@@ -181,9 +184,30 @@ def test_intervals_need_rows_that_were_held_out(bent):
         sg.train(table(wavy), "y", validation=0, **QUICK).intervals(np.zeros((1, 2)))
 
 
-@pytest.mark.parametrize("code", [99999, -1e8])
-def test_one_far_cell_does_not_wipe_out_its_column(code, bent):
+@pytest.mark.parametrize(
+    ("code", "cells", "gaps"), [(99999, 1, 0), (9999999999, 1, 0), (1e30, 1, 20), (-3.4e38, 1, 0), (9999999999, 20, 0)]
+)
+def test_far_cells_do_not_wipe_out_their_column(code, cells, gaps, bent):
     columns, new = table(wavy), table(wavy, seed=1)
-    columns["a"][0] = code
-    errors = [np.std(each.predict(inputs(new)) - new["y"]) for each in (sg.train(columns, "y", test=0, **QUICK), bent)]
-    assert errors[0] < 1.3 * errors[1]
+    columns["a"][: cells + gaps] = [code] * cells + [np.nan] * gaps
+    model = sg.train(columns, "y", test=0, **QUICK)
+    assert np.std(model.predict(new) - new["y"]) < 1.3 * np.std(bent.predict(new) - new["y"])
+    assert "swamp" in str(model)
+    new["a"][:2] = code, np.nan
+    np.testing.assert_allclose(answers(session(to_onnx(model)), new)[0], model.predict(new), atol=1e-4)
+
+
+@pytest.mark.parametrize("code", [1e10, 1e42, 1e300])
+def test_a_far_cell_in_a_column_of_mostly_zeros(code):
+    columns = table(lambda a, b: 3 * np.abs(b) + 2 * np.maximum(a - 1, 0))
+    columns["a"] = np.append(code, np.maximum(columns["a"] - 1, 0)[1:])
+    model = sg.train(columns, "y", test=0, **QUICK)
+    none, some = model.predict({"a": [0, 1], "b": [1, 1]})
+    assert some - none > 1 if code == 1e10 else np.isfinite([none, some]).all()  # the others are past float32
+
+
+def test_a_search_of_arrays_keeps_a_column_with_a_far_cell():
+    columns = table(wavy)
+    columns["a"][:3] = 1e30
+    X = start_of(inputs(columns), columns["y"])[0].rows.X
+    assert len(np.unique(X[:, 0])) > 0.9 * len(X)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from symgrad.models import extremes
 from symgrad.models.columns import Columns
 from symgrad.models.scaling import Scaling
 from symgrad.tables.encoding.dataset import Dataset
@@ -62,7 +63,7 @@ class Encoder:
             if not isinstance(column, Labels):
                 ends = np.array([np.nanmin(column.real), np.nanmax(column.real)], np.float64)
                 feature = replace(feature, reach=float(abs((ends - scaling.centre[0]) / scaling.scale[0]).max()))
-                if feature.reach > _FAR / 2 and _is_swamped(column.real, scaling.scale[0]):
+                if np.isfinite(scaling.scale[0]) and extremes.is_swamped(column.real, scaling.scale[0]):
                     remarks.setdefault(_SWAMPED, []).append(name)
             features.append(feature)
             for remark in _remarks(feature, column):
@@ -182,7 +183,8 @@ def _scaling(feature: Feature, column: Column) -> Scaling:
     """Amounts are standardised. A 0/1 stays as it is, and where it is not known it gets its mean."""
     parts = []
     if not isinstance(column, Labels):
-        parts.append(Scaling.learn(feature.inputs(column)[:, : feature.amounts], keep_binary=False))
+        amounts = feature.inputs(column)[:, : feature.amounts]
+        parts.append(extremes.recentred(Scaling.learn(amounts, keep_binary=False), amounts))
     if flags := len(feature.names()) - feature.amounts:
         ones, known = np.zeros((2, flags))
         step = _CELLS_AT_ONCE // flags
@@ -191,14 +193,6 @@ def _scaling(feature: Feature, column: Column) -> Scaling:
             ones, known = ones + (block == 1).sum(axis=0), known + (block >= 0).sum(axis=0)
         parts.append(Scaling(ones / known, np.zeros(flags), np.ones(flags)))
     return Scaling.joined(parts)
-
-
-def _is_swamped(column: np.ndarray, deviation: float) -> bool:
-    """Whether all but a hundredth of the values at each end differ, but only by a sliver of the standard deviation."""
-    some = column[:: len(column) // 5000 + 1]
-    some = np.sort(some[~np.isnan(some)]).astype(np.float64)
-    ends = len(some) // 100 + 1
-    return bool(len(some) >= 10 and 0 < some[-1 - ends] - some[ends] < deviation / 5)
 
 
 def _remarks(feature: Feature, column: Column) -> list[str]:
