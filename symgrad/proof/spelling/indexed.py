@@ -13,7 +13,7 @@ from symgrad.language.reader import syntax
 from symgrad.language.reader.building import call
 from symgrad.language.reader.expressions import Reader
 from symgrad.language.reader.names import places_of
-from symgrad.language.reader.tensors import StepList
+from symgrad.language.reader.steps import StepList
 from symgrad.proof import notation
 from symgrad.proof.notation import is_no_place, names_in, subscripted
 from symgrad.proof.spelling import nodes
