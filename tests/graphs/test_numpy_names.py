@@ -26,6 +26,12 @@ def test_they_mean_what_they_do_in_numpy(text):
     assert sg.derive(graph).values(at)["c"] == pytest.approx(eval(text, {"np": np}, at))
 
 
+def test_triu_of_a_stack_is_that_of_each_matrix():
+    stack = np.arange(1.0, 13).reshape(2, 3, 2)
+    found = sg.derive(sg.Graph("U = np.triu(T); c = sum(U)", {"T": SHAPES["T"]})).values({"T": stack})
+    np.testing.assert_array_equal(found["U"], np.triu(stack))
+
+
 def test_a_textbook_name_is_the_same_function():
     graph = sg.Graph("c = tr(A) * ln(pi) + np.pi", {"A": "N,N", "pi": ""})
     assert sg.derive(graph).values({"A": np.eye(2), "pi": 2})["c"] == pytest.approx(2 * np.log(2) + np.pi)

@@ -30,6 +30,7 @@ ARRAY_FUNCTIONS: dict[str, tuple[Callable[..., Tensor], int, tuple[str, ...]]] =
     "outer": (operations.outer, 2, ()),
     "solve": (matrices.solve, 2, ()),
     "kron": (matrices.kron, 2, ()),
+    "triu": (matrices.triu, 1, ()),
     "matrix_power": (matrices.matrix_power, 1, ("n",)),
     **{name: (partial(matrices.applied, function=name), 1, ()) for name in matrices.FUNCTIONS},
     "reshape": (layout.reshape, 1, ("shape",)),

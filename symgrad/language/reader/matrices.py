@@ -56,6 +56,14 @@ def _stacked(tensor: Tensor, leading: Shape, rank: int) -> Tensor:
     return Tensor(axes, tensor.spread(axes))
 
 
+def triu(written: StepList, matrix: Tensor) -> Tensor:
+    def turned(tensor: Tensor) -> Tensor:
+        return Tensor((*tensor.axes[:-2], *tensor.axes[:-3:-1]), tensor.terms)
+
+    _sides("triu", matrix, square=False)
+    return turned(applied(written, turned(matrix), "tril"))
+
+
 def matrix_power(written: StepList, matrix: Tensor, n: int) -> Tensor:
     _sides("matrix_power", matrix)
     if n == 0:

@@ -37,7 +37,6 @@ _OF_ONE: dict[str, Callable[[ast.expr], ast.expr]] = {
     "sec": lambda x: _over(number(1), call("cos", x)),
     "log2": lambda x: _over(call("log", x), call("log", number(2))),
     "log10": lambda x: _over(call("log", x), call("log", number(10))),
-    "triu": lambda x: ast.Attribute(call("tril", ast.Attribute(x, "T")), "T"),
 }
 # These depend on their arguments' shapes, and are written out when those are known.
 BY_SHAPE = ("dot", "matmul", "mm", "inner", "pinv", "ones_like", "zeros_like", "squeeze", "expand_dims")

@@ -41,7 +41,7 @@ class _LineReader:
         self.line = parsed[0]
         self.masks: list[Mask] = []
         self.noises: list[str] = []
-        written.calls = dict.fromkeys((*matrices.FUNCTIONS, *matrices.PARTS, "solve"), _refuse)
+        written.calls = dict.fromkeys((*matrices.FUNCTIONS, *matrices.PARTS, "solve", "triu"), _refuse)
         written.calls |= {"dropout": self._dropout, "normal": self._normal}
 
     def __call__(self, line: lines.Line) -> Tensor:
