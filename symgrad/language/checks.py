@@ -15,8 +15,12 @@ def settle(declaration: object, **fields: object) -> None:
         object.__setattr__(declaration, name, value)
 
 
+def _is_name(text: str) -> bool:
+    return text.isidentifier() and not text.startswith("_") and len(text) <= MAX_NAME
+
+
 def checked_name(name: object) -> str:
-    if not isinstance(name, str) or not name.isidentifier() or name.startswith("_") or len(name) > MAX_NAME:
+    if not isinstance(name, str) or not _is_name(name):
         raise ValueError(f"{name!r:.60} cannot be a name: use a letter, then up to {MAX_NAME - 1} letters, digits or _")
     if name.endswith("_bar"):
         raise ValueError(f"{name} cannot be a name: those that end in _bar are the gradients")
@@ -24,11 +28,20 @@ def checked_name(name: object) -> str:
 
 
 def checked_size(what: str, value: object) -> int | str:
-    if isinstance(value, str):
-        return _checked_label(what, value)
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= MAX_UNITS:
-        raise ValueError(f"{what} must be a whole number from 1 to {MAX_UNITS:,}, or a name, not {value!r}")
+    return _checked_label(what, value) if isinstance(value, str) else checked_count(what, value, other=", or a name")
+
+
+def checked_count(what: str, value: object, least: int = 1, other: str = "") -> int:
+    """A whole number. `other` says what else would have done."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= MAX_UNITS:
+        raise ValueError(f"{what} must be a whole number from {least} to {MAX_UNITS:,}{other}, not {value!r:.60}")
     return int(value)
+
+
+def checked_flag(what: str, value: object) -> bool:
+    if value not in (True, False):
+        raise ValueError(f"{what} must be true or false, not {value!r:.60}")
+    return bool(value)
 
 
 def checked_rate(what: str, value: object) -> float | str:
@@ -50,7 +63,7 @@ def _checked_setting(what: str, value: Any, limit: float, allowed: str) -> float
 def _checked_label(what: str, name: str) -> str:
     # Python normalises the names of keyword arguments, so `bind` could never be given any other spelling.
     name = unicodedata.normalize("NFKC", name)
-    if not name.isidentifier() or name.startswith("_") or len(name) > MAX_NAME:
+    if not _is_name(name):
         raise ValueError(f"{what} must be a number or a name such as K1 (at most {MAX_NAME} characters), not {name!r}")
     return name
 

@@ -44,6 +44,14 @@ class Trainable:
     def wording(self) -> Wording:
         raise NotImplementedError
 
+    @property
+    def named_sizes(self) -> tuple[str, ...]:
+        raise NotImplementedError
+
+    @property
+    def named_settings(self) -> tuple[str, ...]:
+        raise NotImplementedError
+
     def penalties(self, parameter: str) -> tuple[float | str, float | str]:
         """The ridge and the lasso of one parameter."""
         raise NotImplementedError
@@ -83,6 +91,12 @@ class Trainable:
     def outputs(self) -> int | str:
         """How many numbers f holds."""
         return product(*self.output_shape)
+
+    def _check_settings(self) -> None:
+        if self.reduction not in ("mean", "sum"):
+            raise ValueError(f"reduction must be 'mean' or 'sum', not {self.reduction!r}")
+        for name in set(self.named_sizes) & set(self.named_settings):
+            raise ValueError(f"{name} cannot name both a size and a rate or penalty")
 
 
 class _Declaration:
@@ -149,8 +163,6 @@ class EquationNetwork(_Declaration, Trainable):
     properties: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.reduction not in ("mean", "sum"):
-            raise ValueError(f"reduction must be 'mean' or 'sum', not {self.reduction!r}")
         settle(
             self,
             equations=checked_equations(self.equations),
@@ -160,8 +172,7 @@ class EquationNetwork(_Declaration, Trainable):
         settle(self, ridge=self._by_parameter("ridge", self.ridge), lasso=self._by_parameter("lasso", self.lasso))
         if self.loss is not None:
             settle(self, loss=checked_loss(self.loss, self.last, self.output_shape))
-        for name in set(self.named_sizes) & set(self.named_settings):
-            raise ValueError(f"{name} cannot name both a size and a rate or penalty")
+        self._check_settings()
 
     @property
     def wording(self) -> Wording:

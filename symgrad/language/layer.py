@@ -6,12 +6,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, fields
-from numbers import Integral
 from typing import Any, ClassVar, NamedTuple
 
 from symgrad.language import sizes
 from symgrad.language.catalogue import ACTIVATION_NAMES, unknown
-from symgrad.language.checks import MAX_UNITS, checked_penalty, checked_rate, checked_text, is_word, settle
+from symgrad.language.checks import checked_penalty, checked_rate, checked_text, is_word, settle
 from symgrad.language.sizes import Shape
 
 
@@ -142,16 +141,3 @@ def checked_activation(activation: object, softmax: bool = False) -> str:
 
     custom.check_activation(text)
     return text
-
-
-def checked_count(what: str, value: object, least: int = 1, other: str = "") -> int:
-    """A whole number that no name can stand for."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= MAX_UNITS:
-        raise ValueError(f"{what} must be a whole number from {least} to {MAX_UNITS:,}{other}, not {value!r:.60}")
-    return int(value)
-
-
-def checked_flag(what: str, value: object) -> bool:
-    if value not in (True, False):
-        raise ValueError(f"{what} must be true or false, not {value!r:.60}")
-    return bool(value)

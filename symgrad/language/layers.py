@@ -7,8 +7,8 @@ from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
 from symgrad.language import sizes
-from symgrad.language.checks import checked_size, settle
-from symgrad.language.layer import Expansion, Layer, Place, Weighted, checked_activation, checked_count, checked_flag
+from symgrad.language.checks import checked_count, checked_flag, checked_size, settle
+from symgrad.language.layer import Expansion, Layer, Place, Weighted, checked_activation
 from symgrad.language.sizes import Shape, Size
 
 _IMAGES = {2: "(length, channels)", 3: "(height, width, channels)"}

@@ -43,8 +43,6 @@ class Network(Trainable):
             layers=_checked_layers(self.layers),
             input_dropout=checked_rate("input_dropout", self.input_dropout),
         )
-        if self.reduction not in ("mean", "sum"):
-            raise ValueError(f"reduction must be 'mean' or 'sum', not {self.reduction!r}")
         if self.notation not in ("mlpr", "islr"):
             raise ValueError(f"notation must be 'mlpr' or 'islr', not {self.notation!r}")
         if self.notation == "islr" and not (self.is_dense and self.layers[1:] == (Dense(1),)):
@@ -52,8 +50,7 @@ class Network(Trainable):
         if (needed := facts(self.loss).after) and not isinstance(self.layers[-1], Dense | Conv):
             raise ValueError(f"the loss {self.loss} needs {needed} as the last activation; {ending(self)}")
         settle(self, loss=checked_loss(self.loss, self.last, self.output_shape))
-        for name in set(self.named_sizes) & set(self.named_settings):
-            raise ValueError(f"{name} cannot name both a size and a rate or penalty")
+        self._check_settings()
         if self.named_sizes and not self.is_dense:
             # Only the other layers' equations speak of sizes, so only there could one be taken for an array.
             arrays = {*dict(self.wording.shapes), *re.findall(r"(?m)^ *(\w+)[^=\n]* = ", self.wording.equations)}

@@ -14,8 +14,8 @@ def number(value: float) -> ast.expr:
 
 def whole_number(node: ast.expr) -> int | None:
     match node:
-        case ast.UnaryOp(ast.USub(), ast.Constant(int(size))):
+        case ast.UnaryOp(ast.USub(), ast.Constant(int(size))) if not isinstance(size, bool):
             return -size
-        case ast.Constant(int(size)):
+        case ast.Constant(int(size)) if not isinstance(size, bool):
             return size
     return None

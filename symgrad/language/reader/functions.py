@@ -12,6 +12,7 @@ import sympy as sp
 from symgrad.calculus import primitives
 from symgrad.language.catalogue import ACTIVATIONS
 from symgrad.language.reader import formulas, layout, matrices, operations, reductions
+from symgrad.language.reader.building import whole_number
 from symgrad.language.reader.derivatives import DERIVATIVES
 from symgrad.language.reader.tensors import Tensor
 
@@ -108,12 +109,10 @@ def check_count(name: str, wanted: int, given: int) -> None:
 
 
 def _whole(node: ast.expr, complaint: str) -> int:
-    match node:
-        case ast.UnaryOp(ast.USub(), ast.Constant() as size):
-            return -_whole(size, complaint)
-        case ast.Constant(int(number)) if not isinstance(number, bool) and number < 2**31:
-            return number
-    raise ValueError(complaint)
+    number = whole_number(node)
+    if number is None or abs(number) >= 2**31:
+        raise ValueError(complaint)
+    return number
 
 
 def option(key: str, node: ast.expr) -> object:

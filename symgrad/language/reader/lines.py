@@ -71,9 +71,7 @@ def _written(
         given, taken=[*(line.name for line in lines), *shapes], literal=literal, properties=dict(properties)
     )
     write(written, lines, shapes, lambda line: Reader(written, line.text).array(line.tree))
-    steps, hidden, taken = tuple(written.steps), frozenset(written.hidden), written.derivatives.items()
-    derivatives, starts = tuple((*key, step) for key, step in taken), tuple(written.starts.values())
-    return Program(given, steps, tuple(given), hidden, demands=written.demands, starts=starts, derivatives=derivatives)
+    return written.program(given, wrt=given)
 
 
 def program(

@@ -129,11 +129,10 @@ def read(
     reader = _LineReader(written, parsed, {line: rest for line, *rest in named_masks})
     lines.write(written, parsed, {name: shape for name, shape in shapes.items() if shape or name != "f"}, reader, ["f"])
     inputs |= {name: written.shapes[name] for name in (*(mask.name for mask in reader.masks), *reader.noises)}
-    steps = tuple(step for step in written.steps if step.name not in reader.noises)
-    taken = tuple((*key, step) for key, step in written.derivatives.items())
-    hidden, starts = frozenset(written.hidden), tuple(written.starts.values())
-    program = Program(inputs, steps, parameters, hidden, demands=written.demands, starts=starts, derivatives=taken)
-    program, last = lines.with_properties(program, dict(properties)), _last_activation(parsed)
+    program, last = (
+        lines.with_properties(written.program(inputs, parameters), dict(properties)),
+        _last_activation(parsed),
+    )
     _check_program(program, last, own_cost)
     _check_properties(program, dict(properties), None if own_cost else shapes.get("y"))
     return Prediction(program, tuple(reader.masks), last, tuple(reader.noises))

@@ -15,6 +15,7 @@ from symgrad.ir.equations import (
     Call,
     Equation,
     Index,
+    Program,
     Reduce,
     Scalar,
     Shape,
@@ -30,16 +31,12 @@ from symgrad.ir.ranges import Within
 from symgrad.language.reader import doubts, sizes
 from symgrad.language.reader.letters import axes_for, index_called, letter_of, lettered
 from symgrad.language.reader.scopes import Mismatch, Ranges
+from symgrad.language.sizes import written as describe
 
 MOST_AXES = 6
 MOST_STEPS = 5000
 # A derivative grows with the square of its body, so a larger body is cut into steps.
 LARGEST_BODY = 60
-
-
-def describe(shape: Shape) -> str:
-    """A shape as NumPy writes it."""
-    return f"({', '.join(map(str, shape))}{',' * (len(shape) == 1)})"
 
 
 @dataclass(frozen=True)
@@ -186,6 +183,18 @@ class StepList(Ranges):
         other.settled, other._known, other._equal, other._demanding = {}, {}, dict(self._equal), False
         other.is_trial = True
         return other
+
+    def program(self, inputs: Mapping[str, Shape], wrt: Iterable[str]) -> Program:
+        """All that has been written. A line that only names its noise is an input, and no step."""
+        return Program(
+            inputs,
+            tuple(step for step in self.steps if step.name not in self.drawn),
+            tuple(wrt),
+            frozenset(self.hidden),
+            demands=self.demands,
+            starts=tuple(self.starts.values()),
+            derivatives=tuple((*key, step) for key, step in self.derivatives.items()),
+        )
 
     def named(self, name: str) -> Tensor:
         return self.meanings[name](self) if name in self.meanings else Tensor.named(name, self.shapes[name])
