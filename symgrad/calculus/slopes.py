@@ -34,14 +34,19 @@ def _slope(body: sp.Expr, x: sp.Symbol) -> sp.Expr:
     return stabilised(_with_one_sigmoid(found))
 
 
-def _with_one_sigmoid(found: sp.Expr) -> sp.Expr:
-    """Use σ(−u) = 1 − σ(u) where that cancels terms, as it does in binary cross-entropy."""
-    present = found.atoms(Sigmoid)
-    mirrored = {
+def mirrored_sigmoids(body: sp.Expr) -> dict[sp.Expr, sp.Expr]:
+    """1 − σ(u) for each σ(−u) of a body that has σ(u) too."""
+    present = body.atoms(Sigmoid)
+    return {
         each: 1 - Sigmoid(-each.args[0])
         for each in present
         if each.args[0].could_extract_minus_sign() and Sigmoid(-each.args[0]) in present
     }
+
+
+def _with_one_sigmoid(found: sp.Expr) -> sp.Expr:
+    """Use σ(−u) = 1 − σ(u) where that cancels terms, as it does in binary cross-entropy."""
+    mirrored = mirrored_sigmoids(found)
     if not mirrored or sp.count_ops(found) > 30:
         return found
     candidate = sp.Add(*(sp.expand_mul(term, deep=False) for term in sp.Add.make_args(found.xreplace(mirrored))))

@@ -92,11 +92,8 @@ def test_a_formula_for_one_number_has_pi_and_an_entrys_power():
     [("S^-1", "inv(S)"), ("S^(1 + 1)", "matrix_power(S, 2)"), ("S @ a @ b.T @ S", "outer(S @ a, b) @ S")],
 )
 def test_an_answer_is_read_as_in_a_textbook(text, plain):
-    context, readings = program(sg.Graph("c = a @ S @ b", SHAPES)), []
-    assert expression(context, text, readings=readings).steps == expression(context, plain).steps
-    assert len(readings) == 1
-    with pytest.raises(ValueError, match="is in doubt"):
-        expression(context, text, textbook=False)
+    context = program(sg.Graph("c = a @ S @ b", SHAPES))
+    assert expression(context, text).steps == expression(context, plain).steps
 
 
 def test_a_matrix_has_only_whole_powers():

@@ -7,7 +7,7 @@ from dataclasses import replace
 import sympy as sp
 
 from symgrad.ir.equations import Equation, Index, Program, Shape, named_values
-from symgrad.language.reader import doubts, syntax
+from symgrad.language.reader import syntax
 from symgrad.language.reader.expressions import Reader
 from symgrad.language.reader.names import shifted
 from symgrad.language.reader.tensors import StepList, Tensor
@@ -25,8 +25,6 @@ def expression(
     lenient: bool = True,
     exact: bool = True,
     starts: Sequence[Equation] = (),
-    textbook: bool = True,
-    readings: list[str] | None = None,
 ) -> Program:
     """`context`, with further steps that end in `name = text`.
 
@@ -37,16 +35,8 @@ def expression(
     backward pass, so zeros absorb, and if `lenient` a shifted index that leaves its array reads 0.
     If `exact`, one of the `indices` that is never shifted may subscript only axes of its own size.
     An array that has one of the `starts` reads that just before its first row.
-    With `textbook`, ^ on a square matrix is its power and a @ b.T of two vectors is their outer product, and a
-    sentence that says so joins the `readings`. Without, those are refused, as in a declaration.
+    As in a textbook, ^ on a square matrix is its power, and a @ b.T of two vectors is their outer product.
     """
-
-    def as_in_a_textbook(doubt: doubts.Doubt) -> bool:
-        what = "^ on a square matrix" if doubt.is_power else "a vector times a transposed one"
-        if readings is not None and (sentence := f"Read {what} as {doubt.textbook}.") not in readings:
-            readings.append(sentence)
-        return True
-
     given = {**context.inputs, **{key: shape for key, shape in (inputs or {}).items() if key not in context.shapes}}
     visible = {key: shape for key, shape in {**context.shapes, **given}.items() if key not in context.hidden}
     written = StepList(
@@ -58,7 +48,7 @@ def expression(
         inputs=given,
         earlier=context.steps,
         properties=context.properties,
-        judge=as_in_a_textbook if textbook else doubts.refuse,
+        judge=lambda doubt: True,
     )
     written.uneven = lenient and not exact
     written.starts = {start.name: start for start in starts if set(start.reads) <= visible.keys()}

@@ -53,7 +53,7 @@ def rooms(place: Place, size: sp.Expr) -> list[sp.Expr]:
     if isinstance(place, Slice):
         if not any(end is not None and free_indices(end) for end in place[:2]):
             return []
-        start, length = _window(place, size)
+        start, length = _window(place)
         first, last = sorted([0, place.step])
         return [start + first * (length - 1), size - 1 - start - last * (length - 1)]
     if not isinstance(place, sp.Expr):
@@ -163,7 +163,7 @@ def _slice(written: StepList, place: Slice, size: sp.Expr, shape: Shape) -> tupl
         return sp.S.Zero, size
     if rooms(place, size):
         check(written, place, size, shape)
-        start, length = _window(place, size)
+        start, length = _window(place)
     else:
         low, high = (sp.S.Zero, size) if place.step > 0 else (sp.S.NegativeOne, size - 1)
         whole = (low, high) if place.step > 0 else (high, low)
@@ -191,7 +191,7 @@ def _clipped(written: StepList, end: sp.Expr, size: sp.Expr, low: sp.Expr, high:
     return end
 
 
-def _window(place: Slice, size: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+def _window(place: Slice) -> tuple[sp.Expr, sp.Expr]:
     """The first place and the length of a slice that moves with an index, such as x[i : i + 3]."""
     start, stop, step = place
     if start is None or stop is None or free_indices(sp.expand(stop - start)):
