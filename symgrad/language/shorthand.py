@@ -9,6 +9,7 @@ from symgrad.language.catalogue import ACTIVATIONS, default_loss
 from symgrad.language.layer import Layer, in_layer
 from symgrad.language.layers import KINDS, Conv, Dense
 from symgrad.language.network import Network
+from symgrad.language.reader.text import split_outside_brackets
 from symgrad.language.records import built, layer_kind, without_defaults
 
 MAX_SHORTHAND = 20_000
@@ -40,14 +41,7 @@ def read(text: str, loss: str | None = None, bare: str = "identity") -> Network:
     """`bare` is the activation of each hidden Dense or Conv layer that names none."""
     if len(text) > MAX_SHORTHAND:
         raise ValueError(f"shorthand may have at most {MAX_SHORTHAND:,} characters")
-    # A minus sign inside brackets belongs to a formula.
-    pieces, depth = [""], 0
-    for character in text:
-        depth += (character == "(") - (character == ")")
-        if character == "-" and depth == 0:
-            pieces.append("")
-        else:
-            pieces[-1] += character
+    pieces = split_outside_brackets(text, "-")  # a minus sign inside brackets belongs to a formula
     layers = []
     for n, piece in enumerate(pieces[1:], 1):
         with in_layer(n):

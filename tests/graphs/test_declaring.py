@@ -190,6 +190,11 @@ def test_nesting_does_not_multiply_the_size_of_bodies():
     assert len(str(program(sg.Graph(f"c = {text}", SHAPES)).steps)) < 30_000
 
 
+def test_a_size_in_a_shapes_text_may_hold_a_comma():
+    graph = sg.Graph("c = sum(W * svdvals(A))", {"A": "M,N", "W": "K, min(M, N)"})
+    assert graph.shapes["W"] == ("K", "Min(M, N)")
+
+
 def test_one_more_expression_may_use_bars_sizes_and_free_indices():
     context = program(sg.Graph("h = tanh(A @ x); c = mean(h)", SHAPES))
     M, N = context.shapes["A"]

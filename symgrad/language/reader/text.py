@@ -114,7 +114,7 @@ def _checked_shape(name: str, shape: object) -> tuple[int | str, ...]:
         if text.count("(") != text.count(")") or _is_bracketed(text):
             text = text.removeprefix("(").removesuffix(")")
         text = text.strip().removesuffix(",")
-        words = [word.strip() for word in re.split("[,×]", text)] if text else []
+        words = [word.strip() for word in split_outside_brackets(text, ",×")] if text else []
         sizes = [int(word) if re.fullmatch("-?[0-9]{1,18}", word) else word for word in words]
     elif isinstance(shape, Integral):
         sizes = [shape]
@@ -123,6 +123,17 @@ def _checked_shape(name: str, shape: object) -> tuple[int | str, ...]:
     else:
         raise ValueError(f"the shape of {name} must be like 'K,D' or (3, 'D'), not {shape!r:.60}")
     return tuple(_checked_size(name, size) for size in sizes)
+
+
+def split_outside_brackets(text: str, separators: str) -> list[str]:
+    pieces, depth = [""], 0
+    for character in text:
+        depth += (character == "(") - (character == ")")
+        if character in separators and depth == 0:
+            pieces.append("")
+        else:
+            pieces[-1] += character
+    return pieces
 
 
 def _is_bracketed(text: str) -> bool:
