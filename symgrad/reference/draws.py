@@ -1,4 +1,4 @@
-"""The split, the order of the rows and the dropout masks, as docs/training.md defines them."""
+"""The split, the order of the rows and the dropout masks, as docs/reference/fit.md defines them."""
 
 import numpy as np
 
