@@ -37,6 +37,8 @@ def start_of(
         if name in _FOR_A_TABLE:
             raise ValueError(f"{name} is for a table and the name of its target, as in tune(frame, 'price')")
     design = {name: value for name in _OF_THE_NETWORK if (value := fit.pop(name, None)) is not None}
+    if np.array_equal(design.get("hidden", ()), 0):  # a linear model, as for a table
+        design["hidden"] = ()
     fit = {name: value.item() if isinstance(value, np.generic) else value for name, value in fit.items()}
     seed, test = whole_number("seed", seed, 0, 2**63), real_number("test", test, below=1)
     # The other defaults are worked out from these, before `fit` could refuse them.

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from symgrad.language import sources
 from symgrad.models.stacks import stack, with_names
 from symgrad.tables.training import defaults
-from symgrad.tuning import space
+from symgrad.tuning import arrays, space
 from symgrad.tuning.candidates import Candidate
 
 GIVEN = {"optimizer": "adamw", "weight_decay": 0.1, "bins": 16, "patience": 7}
@@ -135,3 +136,9 @@ def test_suggestions_differ_and_leave_what_is_given(rows, options):
 def test_a_space_is_stored_and_read_back():
     dimensions = space.chosen({"layers": 2, "ridge": [0, 1], "units": {"choices": [4, 8]}, "bins": [0, 8]}, FIRST, ())
     assert space.stored(json.loads(json.dumps({name: vars(each) for name, each in dimensions.items()}))) == dimensions
+
+
+def test_no_hidden_units_are_a_linear_model_for_arrays_as_for_a_table():
+    X = np.random.default_rng(0).normal(size=(50, 2))
+    first = arrays.start_of(X, X[:, 0], hidden=0)[0].first
+    assert len(first.network.layers) == 1 and "members" not in first.training
