@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from symgrad.models import targets
-from symgrad.models.basis import Basis, blocks
+from symgrad.models.basis import Basis
+from symgrad.models.blocks import blocks
 from symgrad.models.scaling import Scaling
 from symgrad.models.stacks import bound
 from symgrad.runtime.limits import limit_blas

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from symgrad.models.blocks import blocks
 from symgrad.models.extremes import SLIVER, SWAMPED, bulk, width
 
 BOUND = 3.0
 _BIN = 0.3  # a bin runs from minus this to plus this
 _FAR = 1e4  # bounded, this is BOUND to the last digit, and its square fits float32
 _SAMPLE = 50_000  # rows that the quantiles are taken from
-_CELLS_AT_ONCE = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,11 +77,6 @@ class Basis:
             np.maximum(np.minimum(v, self.limit, out=v), -self.limit, out=v)
             v[:, : self.smooth] /= np.sqrt(1 + np.square(v[:, : self.smooth] / BOUND))
         return U
-
-
-def blocks(rows: int, columns: int, cells: int = _CELLS_AT_ONCE) -> Iterator[slice]:
-    step = max(64, cells // columns)
-    return (slice(start, start + step) for start in range(0, rows, step))
 
 
 def _quantiles(ordered: np.ndarray, parts: int) -> np.ndarray:

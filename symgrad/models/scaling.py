@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import DTypeLike
+
+from symgrad.models.blocks import blocks
 
 # Entries worked on at once. A block in float64 stays in the cache, and a big table is never copied whole.
 BLOCK = 1 << 15
@@ -83,10 +85,6 @@ class Scaling:
         """One scaling for the parts' columns, side by side."""
         return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in ("fill", "centre", "scale")))
 
-    def shifted(self, offset: ArrayLike) -> Scaling:
-        """The scaling of X + offset, where this is that of X: for a table that was offset to fit in float32."""
-        return Scaling(self.fill + offset, self.centre + offset, self.scale)
-
     def widened(self, X: np.ndarray, weights: np.ndarray | None = None, *, typical: bool = True) -> Scaling:
         """This scaling, with a new scale for each column that the later rows X have outgrown.
 
@@ -136,9 +134,8 @@ class Scaling:
 
 
 def _blocks(X: np.ndarray, rows: np.ndarray | None = None) -> Iterator[slice | np.ndarray]:
-    step = max(1, BLOCK // max(1, X.shape[1]))
-    for start in range(0, len(X if rows is None else rows), step):
-        yield slice(start, start + step) if rows is None else rows[start : start + step]
+    for part in blocks(len(X if rows is None else rows), X.shape[1], BLOCK, fewest=1):
+        yield part if rows is None else rows[part]
 
 
 def _range(X: np.ndarray, rows: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:

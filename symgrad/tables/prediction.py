@@ -13,9 +13,10 @@ from types import SimpleNamespace
 import numpy as np
 
 from symgrad.models import columns as placing
+from symgrad.models.blocks import blocks
 from symgrad.models.model import Model
 from symgrad.tables.encoding.encoder import Encoder, far_out_note
-from symgrad.tables.encoding.features import Feature
+from symgrad.tables.encoding.features import NEW, Feature
 from symgrad.tables.options import Dialect
 from symgrad.tables.reading import names
 from symgrad.tables.reading.blocks import FEWEST_ROWS
@@ -109,20 +110,21 @@ class Predictor:
     def _pieces(self, reader: Reader, outputs: int = 0) -> Iterator[tuple[np.ndarray, slice]]:
         """Encoded rows and their place in the block, so few that they and their `outputs` take little memory."""
         encoder = Encoder(self.features or self._in_order(reader), self.model.inputs)
-        step, empty_rows = max(FEWEST_ROWS, _CELLS_AT_ONCE // (encoder.width + outputs)), 0
+        empty_rows = 0
         reader.limits = placing.limits(self.model.network, encoder.formats)
         unseen: dict[str, None] = {}
         far: dict[str, None] = {}
         for columns in reader.blocks(list(encoder.formats), encoder.formats):
             for feature in encoder.features:
-                if isinstance(column := columns[feature.column], Labels) and (feature.codes(column) == -2).any():
+                if isinstance(column := columns[feature.column], Labels) and (feature.codes(column) == NEW).any():
                     unseen[feature.column] = None
             empty = np.logical_and.reduce([absent(column) for column in columns.values()])
             empty_rows += int(empty.sum())
-            for start in range(0, len(empty), step):
-                X = encoder.matrix(columns, np.arange(start, min(start + step, len(empty))))
+            rows = np.arange(len(empty))
+            for part in blocks(len(rows), encoder.width + outputs, _CELLS_AT_ONCE, FEWEST_ROWS):
+                X = encoder.matrix(columns, rows[part])
                 far |= dict.fromkeys(encoder.far_out(X))
-                yield X, slice(start, start + step)
+                yield X, part
         notes = {
             f"Labels not seen in training count as an average one, in: {listed(list(unseen))}.": unseen,
             f"Rows with no input at all got the prediction for an empty row: {empty_rows:,}.": empty_rows,

@@ -59,9 +59,9 @@ def test_infinity_is_refused_with_its_place():
         Scaling.learn(np.array([[1, 1], [2, 2], [3, -np.inf]]))
 
 
-def test_parts_join_and_offsets_return():
+def test_parts_join():
     X = np.hstack([column(1, 2, 3), column(1, 2, 3) + 1e12])
-    parts = [Scaling.learn(X[:, :1]), Scaling.learn((X[:, 1:] - 1e12).astype(np.float32)).shifted(1e12)]
+    parts = [Scaling.learn(X[:, :1]), Scaling.learn(X[:, 1:])]
     scaling = Scaling.joined(parts)
     assert_allclose(scaling.apply(X), np.hstack([STANDARD, STANDARD]), atol=1e-6)
     assert_allclose(scaling.undo(scaling.apply(X)) - X, 0, atol=1e-3)

@@ -49,9 +49,9 @@ def test_plain_rows_are_divided_as_stored_models_and_studies_expect():
     classes = np.arange(23) % 3
     splits = Splits(23, classes)
     assert np.array_equal(splits.holdout(0.2, 4)[1], holdout.split(23, 0.2, 4, classes)[1])
-    order = np.random.default_rng([4, 3, 1]).permutation(23)
+    order = np.random.default_rng([4, 3, 0]).permutation(23)
     order = order[np.argsort(classes[order], kind="stable")]
-    assert np.array_equal(splits.folds(5, 4, division=1)[2][1], np.sort(order[2::5]))
+    assert np.array_equal(splits.folds(5, 4)[2][1], np.sort(order[2::5]))
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from symgrad.models import extremes
+from symgrad.models.blocks import blocks
 from symgrad.models.columns import Columns
 from symgrad.models.scaling import Scaling
 from symgrad.tables.encoding.dataset import Dataset
-from symgrad.tables.encoding.features import PERIODS, Feature
+from symgrad.tables.encoding.features import PERIODS, Feature, spans
 from symgrad.tables.reading.cells import HOURS, identity
 from symgrad.tables.reading.columns import Column, Labels, absent
 from symgrad.tables.reading.formats import Format
@@ -112,12 +113,10 @@ class Encoder:
     def matrix(self, columns: Mapping[str, Column], rows: np.ndarray) -> np.ndarray:
         """The rows' inputs, filled and scaled, in float32."""
         X = np.empty((len(rows), self.width), np.float32)
-        step = max(256, _CELLS_AT_ONCE // self.width)
-        for start in range(0, len(rows), step):
-            chosen = rows[start : start + step]
-            parts = [feature.inputs(columns[feature.column][chosen]).T for feature in self.features]
+        for part in blocks(len(rows), self.width, _CELLS_AT_ONCE, fewest=256):
+            parts = [feature.inputs(columns[feature.column][rows[part]]).T for feature in self.features]
             with np.errstate(over="ignore"):
-                block = self.scaling.apply(np.vstack(parts).T, out=X[start : start + step])
+                block = self.scaling.apply(np.vstack(parts).T, out=X[part])
             if not np.isfinite(block).all():
                 row, position = np.argwhere(~np.isfinite(block))[0]
                 empty = np.isnan(block[row, position])
@@ -131,7 +130,7 @@ class Encoder:
         """The columns in which these encoded rows go far beyond those of training."""
         reach = np.maximum(X.max(axis=0, initial=0), -X.min(axis=0, initial=0))
         standardised = (self.scaling.centre != 0) | (self.scaling.scale != 1)
-        starts = np.cumsum([0, *(len(feature.names()) for feature in self.features)])
+        starts = (own.start for own in spans(self.features))
         return [
             feature.column
             for feature, start in zip(self.features, starts)
@@ -187,9 +186,8 @@ def _scaling(feature: Feature, column: Column) -> Scaling:
         parts.append(extremes.recentred(Scaling.learn(amounts, keep_binary=False), amounts))
     if flags := len(feature.names()) - feature.amounts:
         ones, known = np.zeros((2, flags))
-        step = _CELLS_AT_ONCE // flags
-        for start in range(0, len(column), step):
-            block = feature.inputs(column[start : start + step])[:, feature.amounts :]
+        for part in blocks(len(column), flags, _CELLS_AT_ONCE):
+            block = feature.inputs(column[part])[:, feature.amounts :]
             ones, known = ones + (block == 1).sum(axis=0), known + (block >= 0).sum(axis=0)
         parts.append(Scaling(ones / known, np.zeros(flags), np.ones(flags)))
     return Scaling.joined(parts)

@@ -1,7 +1,9 @@
 """The network's inputs that one column gives."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -79,6 +81,11 @@ class Feature:
         """Of the known labels: by their identity, and by that in any letter case."""
         exact = {identity(label): position for position, label in enumerate(self.known)}
         return exact, {key.casefold(): position for key, position in exact.items()}
+
+
+def spans(features: Iterable[Feature]) -> list[range]:
+    """Where each one's inputs lie, when all are side by side."""
+    return [range(*ends) for ends in pairwise(accumulate((len(each.names()) for each in features), initial=0))]
 
 
 def _one_hot(codes: np.ndarray, count: int, unknown: np.ndarray) -> np.ndarray:

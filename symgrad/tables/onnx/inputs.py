@@ -5,14 +5,13 @@ Columns of one kind go through the same nodes as one matrix, so that a wide tabl
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import onnx
 
 from symgrad.models.onnx.nodes import Nodes, type_of
-from symgrad.tables.encoding.features import EMPTY, NEW, PERIODS, Feature
+from symgrad.tables.encoding.features import EMPTY, NEW, PERIODS, Feature, spans
 from symgrad.tables.onnx import dates, labels
 from symgrad.tables.reading import cells
 from symgrad.tables.reading.formats import ZONE
@@ -77,8 +76,7 @@ class _Encoding:
 
     def __init__(self, nodes: Nodes, features: Features, missing: Collection[str], real: np.dtype) -> None:
         self.nodes, self.add, self.missing, self.real = nodes, nodes.add, missing, real
-        ends = list(accumulate(len(feature.names()) for feature in features))
-        self.places = {feature.column: range(start, end) for feature, start, end in zip(features, [0, *ends], ends)}
+        self.places = {feature.column: own for feature, own in zip(features, spans(features))}
         self.blocks: list[str] = []
         self.order: list[int] = []
 

@@ -11,6 +11,7 @@ from symgrad.cache import compile
 from symgrad.language.catalogue import default_loss
 from symgrad.language.network import Dense, Network
 from symgrad.models.average import Linear
+from symgrad.models.blocks import blocks
 
 # Up to this many inputs, XᵀX is cheap to form and to factor.
 _NARROW = 2000
@@ -144,16 +145,15 @@ class _Centred:
         self.kept = list(self.blocks()) if len(self.y) * X.shape[1] <= _KEPT else None
 
     def blocks(self) -> Iterable[tuple[slice, np.ndarray]]:
-        step = max(256, 2**17 // self.X.shape[1])
-        parts = (slice(start, start + step) for start in range(0, len(self.y), step))
+        parts = blocks(len(self.y), self.X.shape[1], fewest=256)
         return self.kept or (
             (part, self.X[part if self.rows is None else self.rows[part]] - self.mean) for part in parts
         )
 
     def gram(self) -> np.ndarray:
         root = None if self.weights is None else np.sqrt(self.weights)[:, None]
-        blocks = (block if root is None else root[part] * block for part, block in self.blocks())
-        return np.asarray(sum(block.T @ block for block in blocks))
+        weighed = (block if root is None else root[part] * block for part, block in self.blocks())
+        return np.asarray(sum(block.T @ block for block in weighed))
 
     def times(self, w: np.ndarray) -> np.ndarray:
         return np.concatenate([block @ w for _, block in self.blocks()])

@@ -3,6 +3,7 @@
 import numpy as np
 
 from symgrad.models.model import Model
+from symgrad.tables.encoding.features import spans
 from symgrad.tables.training import scores
 from symgrad.tables.training.problem import Problem
 
@@ -45,9 +46,9 @@ def by_column(problem: Problem, model: Model) -> dict[str, float]:
         found = scores.of(model, X, y, weights)
         return found[scores.error_name(found)] or 0.0
 
-    usual, rises, start = error(), {}, 0
-    for feature in problem.encoder.features:
-        inputs = slice(start, start := start + len(feature.names()))
+    usual, rises, features = error(), {}, problem.encoder.features
+    for feature, own in zip(features, spans(features)):
+        inputs = slice(own.start, own.stop)
         X[:, inputs] = problem.X_test[donors, inputs]
         rises[feature.column] = error() - usual
         X[:, inputs] = problem.X_test[rows, inputs]

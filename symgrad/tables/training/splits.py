@@ -40,16 +40,14 @@ class Splits:
         rng = np.random.default_rng([seed, 1])
         return self._some_groups(share, rng) if self.time is None else self._latest(share, rng)
 
-    def folds(self, count: int, seed: int, rows: np.ndarray | None = None, division: int = 0) -> list[Pair]:
-        """Each row is held once, and each `division` deals them anew. Too few groups or times make folds recur.
+    def folds(self, count: int, seed: int, rows: np.ndarray | None = None) -> list[Pair]:
+        """Each row is held once. Too few groups or times make folds recur.
 
         By time, the folds hold successive stretches of the later half, the latest first.
         """
         if rows is not None:
-            return [
-                _within(np.sort(rows), fold) for fold in self.take(np.sort(rows)).folds(count, seed, None, division)
-            ]
-        rng = np.random.default_rng([seed, 3, division])
+            return [_within(np.sort(rows), fold) for fold in self.take(np.sort(rows)).folds(count, seed)]
+        rng = np.random.default_rng([seed, 3, 0])
         if self.time is not None:
             return self._stretches(count, rng)
         if self.groups is not None:
