@@ -9,16 +9,16 @@ but not symgrad's first compilation.
 
 import argparse
 import json
-import time
 import warnings
 from pathlib import Path
+from statistics import geometric_mean
 
 import catboost
 import lightgbm
 import numpy as np
 import pandas as pd
 import real_tables
-from measuring import print_table
+from measuring import print_table, timed
 
 import symgrad as sg
 from symgrad.runtime.training.holdout import split
@@ -42,11 +42,6 @@ def trees(frame, target, classifies):
     yield "CatBoost", cat(cat_features=texts, verbose=0, allow_writing_files=False), spelt
 
 
-def timed(function, *arguments, **options):
-    began = time.perf_counter()
-    return function(*arguments, **options), time.perf_counter() - began
-
-
 def measure(name, seed, contestants):
     frame, target, task = real_tables.table(name)
     classifies = task == "classification"
@@ -63,7 +58,7 @@ def measure(name, seed, contestants):
         return error(model.predict_proba(held)[:, [list(model.classes).index(label) for label in labels]])
 
     if "train" in contestants:
-        model, found["train time"] = timed(sg.train, given, target, task=task, test=0, seed=seed)
+        found["train time"], model = timed(sg.train, given, target, task=task, test=0, seed=seed)
         found["train"] = ours(model)
         if not classifies:
             lower, upper = model.intervals(held, LEVEL)
@@ -71,16 +66,12 @@ def measure(name, seed, contestants):
         baseline = sg.train(given, target, task=task, test=held, hidden=0, epochs=1).baseline
         found["linear"] = baseline[scores.error_name(baseline)]
     if "tune" in contestants:
-        tuned, found["tune time"] = timed(sg.tune, given, target, task=task, test=0, seed=seed)
+        found["tune time"], tuned = timed(sg.tune, given, target, task=task, test=0, seed=seed)
         found["tune"] = ours(tuned.model)
     for peer, model, X in trees(frame, target, classifies) if "trees" in contestants else ():
-        _, found[f"{peer} time"] = timed(model.fit, X.iloc[training], y[training])
+        found[f"{peer} time"], _ = timed(model.fit, X.iloc[training], y[training])
         found[peer] = error((model.predict_proba if classifies else model.predict)(X.iloc[test]))
     return found
-
-
-def geometric(ratios):
-    return float(np.exp(np.mean(np.log(ratios))))
 
 
 def report(tables):
@@ -94,7 +85,10 @@ def report(tables):
         [name, f"{tables['rows'][name]:,.0f}", *map("{:.3f}".format, row), f"{coverage[name]:.3f}".replace("nan", "")]
         for name, row in ratios.iterrows()
     ]
-    summaries = {"geometric mean": geometric, "without our best table": lambda each: geometric(np.sort(each)[1:])}
+    summaries = {
+        "geometric mean": geometric_mean,
+        "without our best table": lambda each: geometric_mean(np.sort(each)[1:]),
+    }
     lines += [[name, "", *(f"{summary(ratios[key]):.3f}" for key in ratios), ""] for name, summary in summaries.items()]
     print_table("Errors and times, as ratios", ["Table", "Rows", *ratios, f"{LEVEL:.0%} intervals hold"], lines)
     print("Seconds in all:", ", ".join(f"{key[:-5]} {tables[key].sum():.0f}" for key in tables if key.endswith("time")))

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from contestants import time_update
-from measuring import elsewhere, print_table
+from measuring import elsewhere, in_turns, print_table
 from workloads import STANDARD
 
 ROOT = Path(__file__).parents[1]
@@ -22,11 +22,10 @@ def main():
         subprocess.run(["tar", "x", "-C", other], input=archive, check=True)
 
         def row(name, work):
-            rounds = [
-                [elsewhere(time_update, "symgrad", work, PYTHONPATH=str(source))[0] for source in (ROOT, other)]
-                for _ in range(options.rounds)
-            ]
-            ours, theirs = map(min, zip(*rounds))
+            def measure(source):
+                return elsewhere(time_update, "symgrad", work, PYTHONPATH=str(source))[0]
+
+            ours, theirs = in_turns(measure, (ROOT, other), options.rounds)
             return name, ours, theirs, ours / theirs
 
         heads = ["Workload", "Now, µs", f"{options.commit}, µs", "Ratio"]

@@ -4,9 +4,10 @@ import statistics
 import time
 import tracemalloc
 
+import numpy as np
 from contestants import fitter, network, symgrad, time_update
 from machine import blas_rate
-from measuring import CORES, elsewhere, print_table, result, start, times
+from measuring import CORES, elsewhere, in_turns, print_table, result, start, times
 from workloads import STANDARD, Workload
 
 import symgrad as sg
@@ -58,7 +59,6 @@ def as_equations(work):
 
 
 def variants(work):
-    """They take turns in one process, so that all meet the same machine."""
     work = Workload(*work)
     X, y = work.examples()
     trainers = {
@@ -69,9 +69,9 @@ def variants(work):
         "tanh": symgrad(work._replace(activation="tanh"), X, y),
         "mish": symgrad(work._replace(activation="z * tanh(softplus(z))"), X, y),
     }
-    rounds = [{name: min(times(train, 0.05, 1)) for name, train in trainers.items()} for _ in range(5)]
+    taken = dict(zip(trainers, in_turns(lambda train: min(times(train, 0.05, 1)), trainers.values(), 5, np.array)))
     pairs = ("float64", "plain"), ("bind", "plain"), ("equations", "plain"), ("mish", "tanh")
-    return [f"{statistics.median(taken[a] / taken[b] for taken in rounds):.2f}×" for a, b in pairs]
+    return [f"{np.median(taken[a] / taken[b]):.2f}×" for a, b in pairs]
 
 
 def against_blas(name, work, ours, theirs):

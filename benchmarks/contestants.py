@@ -82,12 +82,17 @@ def jax(work, X, y):
     return train
 
 
-def torch(work, X, y):
+def ready_torch():
     import torch
-    from torch import nn
 
     torch.set_num_threads(len(os.sched_getaffinity(0)))
     torch.set_flush_denormal(True)
+    return torch
+
+
+def torch(work, X, y):
+    torch = ready_torch()
+    nn = torch.nn
     X, y, start = torch.as_tensor(X), torch.as_tensor(y), work.start()
 
     def train():
@@ -134,9 +139,12 @@ def sklearn(work, X, y):
     return lambda: model.fit(X, y.ravel()).loss_
 
 
-def time_update(library, work):
+def best_update(trainer, work, at_least):
     """The microseconds that an update takes at best, and the last epoch's mean cost."""
-    work = Workload(*work)
-    train, costs = globals()[library](work, *work.examples()), []
-    taken = times(lambda: costs.append(float(train())), 1, at_least=2)
+    train, costs = trainer(work, *work.examples()), []
+    taken = times(lambda: costs.append(float(train())), 1, at_least)
     return min(taken) / work.updates * 1e6, costs[-1]
+
+
+def time_update(library, work):
+    return best_update(globals()[library], Workload(*work), at_least=2)

@@ -2,12 +2,12 @@
 
 import argparse
 import math
-import time
 
 import numpy as np
+from contestants import ready_torch
 from datasets import fashion_mnist
-from layered_contestants import predictor, ready_torch, torch_logits
-from measuring import elsewhere, print_table
+from layered_contestants import predictor, torch_logits
+from measuring import elsewhere, print_table, timed
 
 import symgrad as sg
 
@@ -60,9 +60,8 @@ def trained(library, epochs, seed, rows):
     module, train = sg.compile(NETWORK), {"symgrad": with_symgrad, "torch": with_torch}[library]
     (X, y), (X_test, y_test) = images("train", rows), images("test", rows)
     train(module, X[: 2 * BATCH], y[: 2 * BATCH], 1, seed)
-    began = time.perf_counter()
-    named = train(module, X, y, epochs, seed)
-    seconds, predict = time.perf_counter() - began, predictor(library, NETWORK, named)
+    seconds, named = timed(train, module, X, y, epochs, seed)
+    predict = predictor(library, NETWORK, named)
     f = np.concatenate([predict(part) for part in np.array_split(X_test, 40)])
     return f"{np.mean(f.argmax(axis=1) == y_test):.4f}", seconds
 

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 DEBIAN = "/usr/share/datasets/fashion-mnist"
 
 
+@cache
 def fashion_mnist(part: str) -> tuple[np.ndarray, np.ndarray]:
     """The "train" or "test" images, as rows of 784 pixels from 0 to 1, and their class numbers.
 

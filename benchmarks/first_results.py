@@ -1,10 +1,9 @@
 """A long graph's first value and gradient with an empty cache, from the declaration on, beside `jax.jit`."""
 
-import tempfile
 import time
 
 import numpy as np
-from measuring import elsewhere, print_table
+from measuring import elsewhere, from_empty_cache, print_table
 
 MAPS = ["tanh({})", "sin({})", "sigmoid({})", "softplus({})", "log(1 + {}**2)", "exp(-{}**2)", "sqrt(1 + {}**2)"]
 
@@ -87,8 +86,7 @@ def with_jax(kind, count):
 
 
 def row(kind, count):
-    with tempfile.TemporaryDirectory() as empty:
-        ours, value = elsewhere(with_symgrad, kind, count, SYMGRAD_CACHE=empty)
+    ours, value = from_empty_cache(elsewhere, with_symgrad, kind, count)
     theirs, expected = elsewhere(with_jax, kind, count)
     np.testing.assert_allclose(value, expected, rtol=1e-8)
     return kind, f"{len(problem(kind, count)[0]):,}", ours, theirs, ours / theirs

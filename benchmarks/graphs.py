@@ -13,22 +13,31 @@ from functools import partial
 import jax
 import numpy as np
 from costs import COSTS, attention, dense
-from measuring import print_table
+from measuring import SETTLING, in_turns, print_table
+from races import Family, Lead, print_leads
 
 import symgrad as sg
 
+HEADS = ["Cost", "Type", "symgrad, µs", "JAX, µs", "Lead"]
 
-def in_turns(*contenders, rounds=5):
-    """The median microseconds of each."""
-    calls = [timeit.Timer(contender).autorange()[0] // 2 + 1 for contender in contenders]
 
-    def microseconds(contender, number):
-        time.sleep(0.2)  # the other's threads spin for a while before they rest
-        contender()
-        return timeit.timeit(contender, number=number) / number * 1e6
+def microseconds(*calls, rounds=5):
+    """The median of each."""
 
-    taken = [list(map(microseconds, contenders, calls)) for _ in range(rounds)]
-    return list(map(statistics.median, zip(*taken)))
+    def measure(contender):
+        call, number = contender
+        time.sleep(SETTLING)
+        call()
+        return timeit.timeit(call, number=number) / number * 1e6
+
+    contenders = [(call, timeit.Timer(call).autorange()[0] // 2 + 1) for call in calls]
+    return in_turns(measure, contenders, rounds, statistics.median)
+
+
+def table(title, heads, measure, costs, words, printer=print_leads):
+    """Of the costs that the words pick."""
+    if picked := {name: cost for name, cost in costs.items() if not words or any(word in name for word in words)}:
+        printer(title, heads, ((name, *measure(cost)) for name, cost in picked.items()))
 
 
 def for_jax(cost, transform):
@@ -48,8 +57,8 @@ def beside_jax(cost):
     ours, inputs = sg.compile(cost.graph(), dtype=cost.dtype).value_and_grad, cost.inputs()
     theirs = for_jax(cost, jax.value_and_grad)
     assert_agree(ours(**inputs), theirs())
-    mine, other = in_turns(lambda: ours(**inputs), lambda: theirs()[0].block_until_ready())
-    return cost.dtype, mine, other, other / mine
+    mine, other = microseconds(lambda: ours(**inputs), lambda: theirs()[0].block_until_ready())
+    return cost.dtype, mine, other, Lead(mine, other)
 
 
 def graph_beside_network(dtype):
@@ -59,7 +68,7 @@ def graph_beside_network(dtype):
         sg.Network(8, [sg.Dense(64, "tanh"), sg.Dense(64, "tanh"), sg.Dense(1)], "squared"), dtype=dtype
     )
     theta = network.pack({name: inputs[name] for name in cost.graph().wrt})
-    mine, other = in_turns(
+    mine, other = microseconds(
         lambda: graph.value_and_grad(**inputs), lambda: network.backward(theta, inputs["X"], inputs["Y"])
     )
     return f"8-64-64-1 on 4,096 rows in {dtype}: a `Graph`, a `Network`", mine, other, mine / other
@@ -76,27 +85,16 @@ def gated_beside_plain(inputs, units, steps=20):
 
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal((128 * steps, inputs), np.float32), rng.integers(10, size=128 * steps)
-    mine, other = (each / steps for each in in_turns(step("(W * sigmoid(G))", "W", "G"), step("W", "W")))
+    mine, other = (each / steps for each in microseconds(step("(W * sigmoid(G))", "W", "G"), step("W", "W")))
     return f"a step of {inputs}-{units}-10 at batch 256: `W * sigmoid(G)`, `W`", mine, other, mine / other
 
 
 def main(words):
     jax.config.update("jax_enable_x64", True)
-    heads, leads = ["Cost", "Type", "symgrad, µs", "JAX, µs", "Lead"], []
-
-    def rows(costs):
-        for name, cost in costs.items():
-            if not words or any(word in name for word in words):
-                yield (row := (name, *beside_jax(cost)))
-                leads.append(row[-1])
-
-    print_table("Twenty graphs", heads, rows(COSTS))
-    if leads:
-        print(f"\nGeometric mean {statistics.geometric_mean(leads):.2f}, least {min(leads):.2f}.")
+    table(Family.GRAPHS, HEADS, beside_jax, COSTS, words)
     shapes = [(64, 64, 32), (256, 16, 64), (16, 256, 64)]
-    print_table(
-        "Batched attention", heads, rows({"batch {}, {} steps, width {}".format(*n): attention(*n) for n in shapes})
-    )
+    batched = {"batch {}, {} steps, width {}".format(*n): attention(*n) for n in shapes}
+    table("Batched attention", HEADS, beside_jax, batched, words)
     if not words or "ways" in words:
         ways = [
             *map(graph_beside_network, ["float32", "float64"]),

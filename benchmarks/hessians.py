@@ -3,15 +3,15 @@
 Words given as arguments pick rows by name. The terms are those of graphs.py, and everything is in float64.
 """
 
-import statistics
 import sys
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from costs import Cost, gaussian_process, logistic, masked_factorisation, softmax_regression
-from graphs import assert_agree, beside_jax, for_jax, in_turns
+from graphs import HEADS, assert_agree, beside_jax, for_jax, microseconds, table
 from measuring import print_table
+from races import Family, Lead
 
 import symgrad as sg
 
@@ -90,8 +90,8 @@ def hessian_beside_jax(cost):
     ours, theirs, inputs = sg.compile(cost.graph()).hessian, for_jax(cost, jax.hessian), cost.inputs()
     assert_agree(ours(**inputs), theirs())
     first = cost.graph().wrt[0]  # all blocks are ready at once
-    mine, other = in_turns(lambda: ours(**inputs), lambda: theirs()[first][first].block_until_ready(), rounds=3)
-    return mine, other, other / mine
+    mine, other = microseconds(lambda: ours(**inputs), lambda: theirs()[first][first].block_until_ready(), rounds=3)
+    return mine, other, Lead(mine, other)
 
 
 def hvp_beside_gradient(cost):
@@ -102,34 +102,16 @@ def hvp_beside_gradient(cost):
         return lambda wanted, fixed: jax.jvp(lambda at: jax.grad(f)(at, fixed), (wanted,), (along,))[1]
 
     assert_agree(module.hvp(along, **inputs), for_jax(cost, product)())
-    mine, other = in_turns(lambda: module.hvp(along, **inputs), lambda: module.value_and_grad(**inputs), rounds=3)
+    mine, other = microseconds(lambda: module.hvp(along, **inputs), lambda: module.value_and_grad(**inputs), rounds=3)
     return mine, other, mine / other
-
-
-def table(title, heads, measure, costs, words):
-    """Print the rows that the words pick, and give their last column."""
-    picked = {name: cost for name, cost in costs.items() if not words or any(word in name for word in words)}
-    ratios = []
-
-    def row(name, cost):
-        *cells, ratio = measure(cost)
-        ratios.append(ratio)
-        return name, *cells, ratio
-
-    if picked:
-        print_table(title, ["Cost", *heads], (row(*item) for item in picked.items()))
-    return ratios
 
 
 def main(words):
     jax.config.update("jax_enable_x64", True)
-    heads = ["symgrad, µs", "JAX, µs", "Lead"]
-    if leads := table("Ten Hessians", heads, hessian_beside_jax, HESSIANS, words):
-        print(f"\nGeometric mean {statistics.geometric_mean(leads):.2f}, least {min(leads):.2f}.")
-    products = ["`hvp`, µs", "`value_and_grad`, µs", "Ratio"]
-    if ratios := table("A Hessian's product with a direction", products, hvp_beside_gradient, HESSIANS, words):
-        print(f"\nThe greatest ratio is {max(ratios):.2f}.")
-    table("The gradient of a filter's likelihood", ["Type", *heads], beside_jax, FILTERS, words)
+    table(Family.HESSIANS, ["Cost", *HEADS[2:]], hessian_beside_jax, HESSIANS, words)
+    products = ["Cost", "`hvp`, µs", "`value_and_grad`, µs", "Ratio"]
+    table("A Hessian's product with a direction", products, hvp_beside_gradient, HESSIANS, words, print_table)
+    table("The gradient of a filter's likelihood", HEADS, beside_jax, FILTERS, words)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ Each trainer gives back a function that trains from the start, and returns the l
 import os
 
 import numpy as np
+from contestants import best_update, ready_torch
 from datasets import fashion_mnist
 from layered_workloads import VISCOSITY, Workload
 from measuring import times
@@ -124,14 +125,6 @@ def torch_residual(named, X):
     return (u_t + u * u_s - VISCOSITY * slopes(u_s)[1]).unsqueeze(1)
 
 
-def ready_torch():
-    import torch
-
-    torch.set_num_threads(len(os.sched_getaffinity(0)))
-    torch.set_flush_denormal(True)
-    return torch
-
-
 def symgrad(work, X, y):
     module = sg.compile(work.network)
     options = {"theta": module.pack(work.start()), "epochs": work.epochs, "batch_size": work.batch}
@@ -203,11 +196,8 @@ def torch(work, X, y):
 
 
 def time_update(library, text):
-    """The microseconds that an update takes at best, and the last epoch's mean cost."""
-    work, costs = Workload(text), []
-    train = globals()[library](work, *work.examples())
-    taken = times(lambda: costs.append(float(train())), 1, at_least=1)
-    return min(taken) / work.updates * 1e6, costs[-1]
+    work = Workload(text)
+    return best_update(globals()[library], work, at_least=1)
 
 
 def predictor(library, network, named):

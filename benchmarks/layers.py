@@ -1,35 +1,22 @@
 """Networks with images, sequences, look-ups or derivatives: an update, a prediction and a first fit, beside peers."""
 
 import argparse
-import statistics
-import tempfile
 import time
 
 import numpy as np
 from layered_contestants import time_forward, time_update
 from layered_workloads import RESIDUALS, STANDARD, Workload, drawn
-from measuring import CORES, elsewhere, print_table
+from measuring import elsewhere, from_empty_cache
+from races import Family, print_leads, race_cells, race_heads
 
 import symgrad as sg
 
-PEERS = {"jax": "JAX", "torch": "PyTorch", "onnxruntime": "onnxruntime"}
 PARTS = ("standard", "drawn", "residuals", "forward", "first")
 
 
 def table(title, timer, unit, witness, workloads, peers):
-    """Print the table, and give the leads. A peer runs on one core and on all, and keeps its better time."""
-    leads = []
-
-    def row(name, text):
-        theirs = [min(elsewhere(timer, peer, text, cores=on) for on in (CORES[:1], CORES)) for peer in peers]
-        (ours, value), (best, its_value) = elsewhere(timer, "symgrad", text), min(theirs)
-        leads.append(best / ours)
-        taken = (each for each, _ in theirs)
-        return str(name), f"`{text}`", ours, *taken, f"**{leads[-1]:.1f}×**", f"{value:.3g}, {its_value:.3g}"
-
-    heads = ["", "Workload", *(f"{PEERS.get(name, name)}, {unit}" for name in ("symgrad", *peers)), "Lead"]
-    print_table(title, [*heads, f"{witness}: ours, fastest peer's"], (row(*item) for item in workloads.items()))
-    return leads
+    rows = ((str(name), f"`{text}`", *race_cells(timer, peers, text)) for name, text in workloads.items())
+    print_leads(title, ["", "Workload", *race_heads(peers, unit, witness)], rows)
 
 
 def first_fit():
@@ -41,15 +28,10 @@ def first_fit():
     return written - began, time.perf_counter() - written
 
 
-def cold():
-    with tempfile.TemporaryDirectory() as empty:
-        return elsewhere(first_fit, SYMGRAD_CACHE=empty)
-
-
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}, or the names of standard workloads")
-    parser.add_argument("--peers", default=",".join(PEERS))
+    parser.add_argument("--peers", default="jax,torch,onnxruntime")
     parser.add_argument("--drawn", type=int, default=20, help="how many random workloads")
     parser.add_argument("--seed", type=int, default=1, help="for the random workloads")
     parser.add_argument("--list", action="store_true", help="only print the random workloads, one a line")
@@ -65,17 +47,16 @@ def main(arguments=None):
     trainers = [peer for peer in peers if peer != "onnxruntime"]
     chosen = {name: text for name, text in STANDARD.items() if name in parts or "standard" in parts}
     if chosen := chosen | ({"custom": options.custom} if options.custom else {}):
-        table("An update", time_update, "µs", "Cost", chosen, trainers)
+        table(Family.LAYERED, time_update, "µs", "Cost", chosen, trainers)
     if "drawn" in parts and random:
-        leads = table("Drawn shapes", time_update, "µs", "Cost", random, trainers)
-        print(f"\nThe geometric mean is {statistics.geometric_mean(leads):.2f}×, and the least {min(leads):.2f}×.")
+        table(Family.SHAPES, time_update, "µs", "Cost", random, trainers)
     if "residuals" in parts:
-        table("Burgers' equation at other sizes", time_update, "µs", "Cost", dict(enumerate(RESIDUALS, 1)), trainers)
+        table(Family.BURGERS, time_update, "µs", "Cost", dict(enumerate(RESIDUALS, 1)), trainers)
     if "forward" in parts:
         images = {name: STANDARD[name] for name in ("lenet", "convnet")}
         table("Predicting 10,000 images", time_forward, "ms", "Mean top probability", images, peers)
     if "first" in parts:
-        writing, fitting = min((cold() for _ in range(3)), key=sum)
+        writing, fitting = min((from_empty_cache(elsewhere, first_fit) for _ in range(3)), key=sum)
         print(f"\nFrom an empty cache, LeNet's `sg.compile` takes {writing:.1f} s and its first `fit` {fitting:.1f} s.")
 
 

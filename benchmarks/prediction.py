@@ -1,13 +1,13 @@
 """The time and memory of `forward`."""
 
-import os
 import timeit
 import tracemalloc
 
 import numpy as np
-from contestants import network
+from contestants import network, ready_torch
 from datasets import fashion_mnist
-from measuring import CORES, elsewhere, print_table, times
+from measuring import elsewhere, times
+from races import NAMES, Lead, print_leads, race
 from workloads import STANDARD
 
 import symgrad as sg
@@ -39,7 +39,7 @@ def many_rows(library):
             h = relu(h @ W + b)
         return softmax(h @ layers[-1][0] + layers[-1][1])
 
-    if library == "JAX":
+    if library == "jax":
         import jax
 
         compiled, held = (
@@ -47,13 +47,11 @@ def many_rows(library):
             jax.device_put((X, layers)),
         )
         taken = times(lambda: np.asarray(compiled(*held)))
-    elif library == "PyTorch":
-        import torch
-
-        torch.set_num_threads(len(os.sched_getaffinity(0)))
+    elif library == "torch":
+        torch = ready_torch()
         held = torch.as_tensor(X), [tuple(map(torch.as_tensor, layer)) for layer in layers]
         taken = times(lambda: through(*held, torch.relu_, torch.nn.Softmax(1)).numpy())
-    elif library == "NumPy":
+    elif library == "numpy":
         from scipy.special import softmax
 
         taken = times(lambda: through(X, layers, lambda a: np.maximum(a, 0, out=a), lambda a: softmax(a, axis=1)))
@@ -74,16 +72,14 @@ def extra_memory(rows):
 
 def main():
     ours, numpy = elsewhere(one_row)
-    peers = {
-        name: min(elsewhere(many_rows, name, cores=on) for on in (CORES[:1], CORES))
-        for name in ("JAX", "PyTorch", "NumPy")
-    }
-    best, all_rows = min(peers, key=peers.get), elsewhere(many_rows, "symgrad")
+    peers = "jax", "torch", "numpy"
+    all_rows, *theirs = race(many_rows, peers)
+    best, peer = min(zip(theirs, peers))
     rows = [
-        ("One row of 19-50-1, µs", ours, f"NumPy, {numpy:.3g}", f"{numpy / ours:.1f}×"),
-        ("10,000 rows of 784-256-128-10, ms", all_rows, f"{best}, {peers[best]:.3g}", f"{peers[best] / all_rows:.1f}×"),
+        ("One row of 19-50-1, µs", ours, f"NumPy, {numpy:.3g}", Lead(ours, numpy)),
+        ("10,000 rows of 784-256-128-10, ms", all_rows, f"{NAMES[peer]}, {best:.3g}", Lead(all_rows, best)),
     ]
-    print_table("Prediction", ["", "symgrad", "Fastest peer", "Lead"], rows)
+    print_leads("Prediction", ["", "symgrad", "Fastest peer", "Lead"], rows)
     few, many = (elsewhere(extra_memory, rows) for rows in (10_000, 100_000))
     print(f"\nBeyond its result, `forward` takes {few:.1f} MB for 10,000 rows of bytes, and {many:.1f} for 100,000.")
 

@@ -2,10 +2,9 @@
 
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
-from measuring import environment, print_table, times
+from measuring import environment, from_empty_cache, print_table, times
 
 TABLE = Path(__file__).parent.parent / "tests" / "data" / "Hitters.csv"
 LOAD = f"""
@@ -29,16 +28,11 @@ def run(*arguments, **settings):
     subprocess.run([sys.executable, *arguments], env=environment(**settings), check=True, capture_output=True)
 
 
-def cold():
-    with tempfile.TemporaryDirectory() as empty:
-        run("-c", LOAD + OURS, SYMGRAD_CACHE=empty)
-
-
 def main():
     peer = min(times(lambda: run("-c", LOAD + THEIRS), 4))
     cases = {
         "symgrad, warm cache": lambda: run("-c", LOAD + OURS),
-        "symgrad, empty cache": cold,
+        "symgrad, empty cache": lambda: from_empty_cache(run, "-c", LOAD + OURS),
         "`symgrad --help`": lambda: run("-m", "symgrad", "--help"),
         "`symgrad derive`": lambda: run("-m", "symgrad", "derive"),
     }

@@ -5,13 +5,12 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
-from measuring import elsewhere, environment, print_table
+from measuring import elsewhere, environment, print_table, timed
 
 DEFAULT = Path(__file__).parents[1] / "tests/data/Default.csv"
 
@@ -50,12 +49,6 @@ def ours(trials, seed):
     command = [sys.executable, "-m", "symgrad", "tune", DEFAULT, *options]
     done = subprocess.run(command, env=environment(), capture_output=True, check=True)
     return json.loads(done.stdout)["metrics"]["log_loss"]
-
-
-def timed(function, *arguments):
-    began = time.perf_counter()
-    outcome = function(*arguments)
-    return time.perf_counter() - began, outcome
 
 
 def against_scikit_learn(folder, trials, seeds):
