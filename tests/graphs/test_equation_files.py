@@ -1,14 +1,7 @@
 import pytest
-
-from symgrad.cli import main
+from commands import run
 
 LOOP = "c = 0  # a running total\nfor t in range(1, T):\n    c = c + (x[t] - x[t - 1])**2\n"
-
-
-def run(capsys, *arguments):
-    with pytest.raises(SystemExit) as ending:
-        main(list(map(str, arguments)))
-    return ending.value.code or 0, *capsys.readouterr()
 
 
 @pytest.fixture

@@ -8,8 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from commands import status_of
 
-from symgrad.cli import application, main
+from symgrad.cli import application
 from symgrad.language import sources
 from symgrad.models.files import load_model
 from symgrad.models.stacks import stack
@@ -54,9 +55,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def status(command):
-    with pytest.raises(SystemExit) as exit:
-        main(command.split() if isinstance(command, str) else command)
-    return exit.value.code
+    return status_of(*command.split() if isinstance(command, str) else command)
 
 
 def contents():

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import sympy as sp
 from show.exercises import TITLES, exercise
+from worked import pages
 
 import symgrad as sg
 from symgrad.ir.equations import Equation, Index, Size, Term, entry
@@ -22,9 +23,7 @@ WORDS = sg.Network("T", [sg.Embedding("V", "D", ridge=0.1), sg.LSTM("K"), sg.Den
 
 
 def lines(model, **options):
-    """The lines of a page without their notes."""
-    page = sg.derive(exercise(model) if isinstance(model, str) else model).text(**options)
-    return [line.strip().split("    ")[0] for line in page.splitlines() if line.strip()]
+    return pages.lines(sg.derive(exercise(model) if isinstance(model, str) else model).text(**options))
 
 
 @pytest.mark.parametrize(

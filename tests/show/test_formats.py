@@ -7,10 +7,10 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
+from commands import run
 from graphs.costs import COSTS
 
 import symgrad as sg
-from symgrad.cli import main
 from symgrad.proof import verify
 from symgrad.proof.report import Check, Report
 
@@ -89,9 +89,7 @@ def test_html_shows_a_failed_check_as_text(monkeypatch):
 
 
 def command(capsys, *arguments):
-    with pytest.raises(SystemExit) as stop:
-        main(["derive", *arguments])
-    return stop.value.code, *capsys.readouterr()
+    return run(capsys, "derive", *arguments)
 
 
 def test_the_command_prints_what_python_does(capsys):

@@ -3,8 +3,8 @@ import json
 
 import pandas as pd
 import pytest
+from commands import status_of
 
-from symgrad.cli import main
 from symgrad.tables.reading import delimited
 
 
@@ -13,10 +13,8 @@ def run(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments, status=0):
-        with pytest.raises(SystemExit) as exit:
-            main(list(map(str, arguments)))
-        printed = capsys.readouterr()
-        assert exit.value.code == status, printed.err
+        ended, printed = status_of(*arguments), capsys.readouterr()
+        assert ended == status, printed.err
         return printed
 
     return run

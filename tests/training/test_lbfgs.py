@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from commands import status_of
 from numpy.testing import assert_allclose
 
 import symgrad as sg
-from symgrad.cli import main
 
 FAMILY = sg.Network(3, [sg.Dense("K", "tanh", dropout="p", lasso="l", ridge="r"), sg.Dense(1)], "half_squared")
 X = np.random.default_rng(0).normal(size=(700, 3))
@@ -96,12 +96,9 @@ def test_what_cannot_work_is_refused():
 @pytest.mark.slow
 def test_the_commands_take_it(tmp_path, capsys):
     def run(command, *words):
-        with pytest.raises(SystemExit) as ending:
-            main(
-                [command, str(Path(sg.__file__).parent / "data/penguins.csv"), "--target", "species", *map(str, words)]
-            )
-        printed = capsys.readouterr()
-        assert not ending.value.code, printed.err
+        penguins = Path(sg.__file__).parent / "data/penguins.csv"
+        status, printed = status_of(command, penguins, "--target", "species", *words), capsys.readouterr()
+        assert not status, printed.err
         return printed.out
 
     train = partial(run, "train", "-o", tmp_path / "model.safetensors", "--epochs", "8")

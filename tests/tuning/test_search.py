@@ -10,9 +10,9 @@ import filelock
 import numpy as np
 import pandas as pd
 import pytest
+from commands import run
 
 import symgrad as sg
-from symgrad import cli
 from symgrad.models.stacks import stack
 from symgrad.tables.training import defaults, fitting
 from symgrad.tuning import arrays, procedure
@@ -33,12 +33,6 @@ def history(tuned):
 def scorer(rows=150, classes=None):
     y = np.resize(Y, rows) if classes is None else np.arange(rows) % 10 == 0
     return Scorer(arrays.start_of(np.resize(X, (rows, 4)), y, test=0, seed=1, hidden=(16, 16))[0].rows)
-
-
-def run(capsys, *arguments):
-    with pytest.raises(SystemExit) as ended:
-        cli.main([str(argument) for argument in arguments])
-    return ended.value.code, *capsys.readouterr()
 
 
 @pytest.fixture(scope="module")

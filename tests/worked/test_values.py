@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from commands import run
 from graphs.random_graphs import random_graph
 from graphs.running import assert_close
 from show.exercises import TITLES, exercise
@@ -14,7 +15,6 @@ from training.layered import drawn
 from worked.pages import CIRCUIT, CONVOLUTION, MAZUR, MAZURS, RECURRENCE, is_shown, lines, numbers, plain, stated
 
 import symgrad as sg
-from symgrad.cli import main
 from symgrad.show.formats import latex
 from symgrad.show.notation import tree
 
@@ -23,10 +23,9 @@ slow = pytest.mark.slow
 
 
 def command(capsys, *arguments):
-    with pytest.raises(SystemExit) as end:
-        main(["derive", *arguments])
-    assert end.value.code == 0, capsys.readouterr().err
-    return capsys.readouterr().out
+    status, out, err = run(capsys, "derive", *arguments)
+    assert status == 0, err
+    return out
 
 
 def test_mazurs_example():
