@@ -34,7 +34,7 @@ class _Command(TyperCommand):
 
 def application() -> typer.Typer:
     app = typer.Typer(
-        help="Derive a network's gradient formulas, check them, and train with them.",
+        help="Derive a network's gradient formulas, check them, and train with them. Start with: symgrad demo",
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,

@@ -20,8 +20,8 @@ def export(
         str | None,
         typer.Option(
             metavar="columns|packed|encoded",
-            help="For a model of a table: an input for each column (the default, but for images and sequences), "
-            "one for all numbers and one for all text, or the encoded matrix X.",
+            help="How a model of a table takes its columns: an input for each (columns), one for all numbers and one "
+            "for all text (packed), or the encoded matrix X. By default columns, or packed for images and sequences.",
         ),
     ] = None,
     dtype: Annotated[

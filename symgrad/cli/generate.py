@@ -12,10 +12,16 @@ from symgrad.files import check_outputs, write_text
 
 def generate(
     model: Model = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="The file to write, such as net.py.")] = None,
-    dtype: Annotated[str | None, typer.Option(help="float32 (the default for networks) or float64.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write here, such as net.py, not to standard output."),
+    ] = None,
+    dtype: Annotated[
+        str | None,
+        typer.Option(metavar="float32|float64", help="By default float32 for a network, and float64 for equations."),
+    ] = None,
     only: Annotated[
-        str | None, typer.Option(help="The functions to write, such as value,hvp; by default, all.")
+        str | None, typer.Option(metavar="NAMES", help="The functions to write, such as value,hvp; by default, all.")
     ] = None,
     equations: Equations = None,
     file: File = None,

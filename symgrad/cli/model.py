@@ -9,8 +9,9 @@ import typer
 Model = Annotated[
     str | None,
     typer.Argument(
-        metavar="[MODEL]",
-        help="islr, mlpr, shorthand such as 784-256:relu-10:softmax, a TOML file, or a saved model.",
+        metavar="MODEL",
+        help="A lecture's network (islr or mlpr), shorthand such as 784-256:relu-10:softmax, a TOML file, "
+        "or a saved model.",
         show_default=False,
     ),
 ]
@@ -26,21 +27,26 @@ Shapes = Annotated[
     typer.Option(
         "--shape",
         metavar="NAME=SIZES",
-        help="With -e, an input's shape, such as X=M,P or y=K:onehot (or :probabilities, :symmetric). Repeat for each.",
+        help="With -e or -f, an input's shape, such as X=M,P or y=K:onehot (or :probabilities, :symmetric). "
+        "Repeat for each.",
     ),
 ]
 Wrt = Annotated[
     list[str] | None,
-    typer.Option("--wrt", metavar="NAMES", help="With -e, the inputs whose gradients are wanted. All by default."),
+    typer.Option("--wrt", metavar="NAMES", help="With -e or -f, the inputs to differentiate by. All by default."),
 ]
-Upstream = Annotated[bool, typer.Option("--upstream", help="Take a scalar output's bar as given, and not as 1.")]
+Upstream = Annotated[
+    bool, typer.Option("--upstream", help="Start from a given gradient of a scalar output, as c_bar, and not from 1.")
+]
 Loss = Annotated[
     str | None,
     typer.Option("--loss", help="A loss's name, or a formula in f and y, in place of the network's own."),
 ]
 Activation = Annotated[
     str | None,
-    typer.Option("--activation", help="An activation's name, or a formula in z, to stand for the abstract g."),
+    typer.Option(
+        "--activation", help="An activation's name, or a formula in z, in place of the unspecified activation g."
+    ),
 ]
 
 
@@ -83,6 +89,12 @@ def chosen(
         raise ValueError(f"--loss and --activation go with a network, not with {option}")
     names = [name.strip() for listed in wrt or () for name in listed.split(",")]
     return Graph(equations, shapes=_shapes(shapes or []), wrt=names or None, upstream=upstream)
+
+
+def kind_of(jacobian: bool, hessian: bool) -> str:
+    if jacobian and hessian:
+        raise ValueError("give --jacobian or --hessian, not both")
+    return "jacobian" if jacobian else "hessian" if hessian else "gradient"
 
 
 def _read(file: Path) -> str:

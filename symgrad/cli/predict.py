@@ -27,7 +27,9 @@ def predict(
     ] = None,
     interval: Annotated[
         float | None,
-        typer.Option(metavar="SHARE", help="Add lower and upper, which hold about this share of targets, such as 0.9."),
+        typer.Option(
+            metavar="SHARE", help="Add lower and upper bounds that hold about this share of targets, such as 0.9."
+        ),
     ] = None,
     threads: Annotated[int | None, typer.Option(metavar="N", help="The most threads to use.")] = None,
     dialect: Dialect = Dialect(),

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from symgrad.cli.model import Activation, Equations, File, Loss, Model, Shapes, Upstream, Wrt, chosen
+from symgrad.cli.model import Activation, Equations, File, Loss, Model, Shapes, Upstream, Wrt, chosen, kind_of
 
 Hessian = Annotated[bool, typer.Option("--hessian", help="The Hessian, not the gradient.")]
 Jacobian = Annotated[bool, typer.Option("--jacobian", help="The Jacobian, not the gradient.")]
@@ -25,11 +25,11 @@ def verify(
     hessian: Hessian = False,
     jacobian: Jacobian = False,
 ) -> None:
-    """Prove the lectures' formulas, or test a model's gradients by independent means."""
+    """Test a model's gradients by independent means. With no model, prove the lectures' formulas (islr, mlpr)."""
     from symgrad.proof.verify import verify
 
     options = (model, equations, shape, wrt, loss, activation)
-    kind = _kind(hessian, jacobian)
+    kind = kind_of(jacobian, hessian)
     named = upstream or kind != "gradient" or any(option is not None for option in (*options, file))
     _conclude(
         verify(
@@ -47,7 +47,8 @@ def check(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="What the gradient is for, such as W1 or w[k,j]; U,V for a Hessian. A left side may say instead.",
+            help="What the gradient is for, such as W1 or w_kj; U,V for a Hessian. "
+            "Not needed if the formula has a left side, such as W1_bar =.",
         ),
     ] = None,
     equations: Equations = None,
@@ -59,22 +60,19 @@ def check(
     hessian: Hessian = False,
     jacobian: Jacobian = False,
 ) -> None:
-    """Judge your own formula for a gradient. The model is islr by default."""
+    """Judge your own formula for a gradient. The model is islr by default.
+
+    Example: symgrad check -e "Z = X @ Y" --shape X=M,P --shape Y=P,N --wrt Y --formula "X.T @ Z_bar"
+    """
     from symgrad.proof.check import marked
     from symgrad.proof.hints.assumptions import in_a_file
 
     found = chosen(model, equations, shape, None, loss, activation, file=file, default="islr", upstream=upstream)
-    _conclude(marked(found, wrt, formula, _kind(hessian, jacobian), _as_options if model is None else in_a_file))
+    _conclude(marked(found, wrt, formula, kind_of(jacobian, hessian), _as_options if model is None else in_a_file))
 
 
 def _as_options(shapes: Mapping[str, str]) -> str:
     return " ".join(f"--shape {shlex.quote(f'{name}={shape}')}" for name, shape in shapes.items())
-
-
-def _kind(hessian: bool, jacobian: bool) -> str:
-    if hessian and jacobian:
-        raise ValueError("give --hessian or --jacobian, not both")
-    return "hessian" if hessian else "jacobian" if jacobian else "gradient"
 
 
 def _conclude(report: object) -> None:

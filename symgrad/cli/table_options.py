@@ -1,7 +1,6 @@
 """The options, checks and output that the commands on tables share."""
 
 import inspect
-import json
 import sys
 from collections.abc import Callable
 from dataclasses import fields
@@ -43,11 +42,13 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
     return expanded
 
 
-def check_apart(data: Path, test: str | None, validation: str | None) -> None:
+def check_files(data: Path, test: str | None, validation: str | None, output: Path | None, plot: Path | None) -> None:
     options.check_apart({"DATA": data, "--test": test, "--validation": validation})
+    _check_model_output(output)
+    _check_plot(plot)
 
 
-def check_model_output(output: Path | None) -> None:
+def _check_model_output(output: Path | None) -> None:
     """A slip such as `-o results.csv` must not cost the user a file. An empty one may have been made for the model."""
     from symgrad.models import container
 
@@ -55,7 +56,7 @@ def check_model_output(output: Path | None) -> None:
         raise ValueError(f"cannot write {output}: it exists, and is not a model file; remove it, or name another")
 
 
-def check_plot(plot: Path | None) -> None:
+def _check_plot(plot: Path | None) -> None:
     if plot:
         require("matplotlib", "plot")
         from symgrad.tables.training import plots
@@ -68,7 +69,9 @@ def say(*messages: str) -> None:
         print(message, file=sys.stderr)
 
 
-def show(result: dict[str, Any], as_json: bool) -> None:
-    from symgrad.tables.training import report
+def save(model: Any, output: Path | None) -> None:
+    from symgrad.models import files
 
-    print(json.dumps(result, indent=2) if as_json else report.text(result))
+    if output:
+        files.save(model, output)
+    say(f"Saved the model in {output}." if output else "The model is not saved; -o FILE would keep it.")

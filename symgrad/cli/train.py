@@ -2,23 +2,12 @@
 
 # ruff: noqa: B008 (the groups of options are frozen)
 
+import json
 from typing import Annotated
 
 import typer
 
-from symgrad.cli.table_options import (
-    Data,
-    Json,
-    Output,
-    Plot,
-    Target,
-    check_apart,
-    check_model_output,
-    check_plot,
-    grouped,
-    say,
-    show,
-)
+from symgrad.cli.table_options import Data, Json, Output, Plot, Target, check_files, grouped, save, say
 from symgrad.files import check_outputs, spare
 from symgrad.tables.options import Dialect, FitOptions, NetworkOptions, TableOptions
 
@@ -38,14 +27,15 @@ def train(
     fit: FitOptions = FitOptions(),
     dialect: Dialect = Dialect(),
 ) -> None:
-    """Train a network on a table, and score it beside a linear model."""
+    """Train an average of networks on a table, and score it beside a linear model.
+
+    Example: symgrad train houses.csv --target price -o model.safetensors
+    """
     check_outputs([output, plot], [data, table.test, fit.validation, None if resume else design.model])
     check_outputs([plot], [design.model])
-    check_apart(data, table.test, fit.validation)
-    check_model_output(output)
-    check_plot(plot)
+    check_files(data, table.test, fit.validation, output, plot)
     from symgrad.models import files
-    from symgrad.tables.training import procedure
+    from symgrad.tables.training import procedure, report
 
     earlier = None
     if resume:
@@ -65,12 +55,10 @@ def train(
             files.save(interrupt.model, kept := output if resume else spare(output, "interrupted"))
             say(f"Interrupted. The best model so far is in {kept}; go on with --resume -o {kept}")
         raise
-    if output:
-        files.save(model, output)
-    say(f"Saved the model in {output}." if output else "The model is not saved; -o FILE would keep it.")
+    save(model, output)
     result = procedure.summary(posed, model, options)
     say(*result["notes"][len(posed.notes) :])
-    show(result, as_json)
+    print(json.dumps(result, indent=2) if as_json else report.text(result))
     if plot:
         from symgrad.tables.training import plots
 

@@ -8,18 +8,7 @@ from typing import Annotated
 
 import typer
 
-from symgrad.cli.table_options import (
-    Data,
-    Json,
-    Output,
-    Plot,
-    Target,
-    check_apart,
-    check_model_output,
-    check_plot,
-    grouped,
-    say,
-)
+from symgrad.cli.table_options import Data, Json, Output, Plot, Target, check_files, grouped, save, say
 from symgrad.files import check_outputs, lock_of, write_text
 from symgrad.tables.options import Dialect, FitOptions, NetworkOptions, TableOptions
 from symgrad.tuning.options import SearchOptions
@@ -27,7 +16,7 @@ from symgrad.tuning.options import SearchOptions
 Toml = Annotated[
     Path | None,
     typer.Option(
-        "--toml", metavar="FILE", help="Where to write the winning declaration. By default, beside the model."
+        "--toml", metavar="FILE", help="Where to write the best network's settings. By default, beside the model."
     ),
 ]
 
@@ -52,10 +41,7 @@ def tune(
     study = None if search.study is None else Path(search.study)
     inputs = [data, table.test, fit.validation, search.space, design.model]
     check_outputs([output, toml, plot, study, study and lock_of(study)], inputs)
-    check_apart(data, table.test, fit.validation)
-    check_model_output(output)
-    check_plot(plot)
-    from symgrad.models import files
+    check_files(data, table.test, fit.validation, output, plot)
     from symgrad.tables.training import procedure, report
     from symgrad.tuning import report as search_report
     from symgrad.tuning import tables
@@ -69,9 +55,7 @@ def tune(
         kept = f"The finished trials are in {study}; the same command goes on from them."
         say(f"Interrupted. {kept if study else '--study FILE would have kept the finished trials.'}")
         raise
-    if output:
-        files.save(model, output)
-    say(f"Saved the model in {output}." if output else "The model is not saved; -o FILE would keep it.")
+    save(model, output)
     if toml:
         write_text(toml, findings.winner.candidate.toml())
         say(f"Saved its declaration in {toml}.")

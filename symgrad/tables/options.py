@@ -44,13 +44,13 @@ class Dialect(OptionGroup):
 class TableOptions(OptionGroup):
     """Columns and rows"""
 
-    task: Literal["regression", "classification"] | None = option("Told from the target by default.")
+    task: Literal["regression", "classification"] | None = option("By default, chosen from the target's values.")
     ignore: list[str] | None = option("Columns to leave out, separated by commas.", "COLUMNS")
     keep: list[str] | None = option("Columns to use, though they seem only to identify a row.", "COLUMNS")
     categories: list[str] | None = option("Columns that hold labels, though they look like numbers.", "COLUMNS")
     test: str | None = option("The share of rows held out for the score (0.2), or a file of them.", "SHARE|FILE")
     groups: str | None = option("Keep the rows of each group, such as a person, on one side of every split.", "COLUMN")
-    time: str | None = option("Hold out the latest rows in every split.", "COLUMN")
+    time: str | None = option("Hold out the latest rows, by this column, in every split.", "COLUMN")
     weight: str | None = option("How much each row counts, in training and in the scores.", "COLUMN")
     importance: bool | None = option("Measure how much the test error rises when each column is shuffled.")
     seed: int | None = option("Fixes the test rows, the first weights, the order and dropout. 0 by default.", "N")
@@ -61,22 +61,22 @@ class NetworkOptions(OptionGroup):
     """Network (by default, chosen for the table's size)"""
 
     hidden: str | None = option("The hidden layers' widths, such as 64,64; 0 for a linear model.", "WIDTHS")
-    model: str | None = option("A whole network: shorthand, a preset or a TOML file.", "MODEL")
+    model: str | None = option("A whole network: shorthand such as 4-16:relu-1, islr, mlpr or a TOML file.", "MODEL")
     activation: str | None = option("The hidden layers' activation: a name, or a formula in z.")
     loss: str | None = option("A loss's name, or a formula in f and y.")
-    dropout: str | None = option("One rate, or one for each hidden layer.", "RATES")
-    ridge: str | None = option("One penalty, or one for each layer.", "VALUES")
-    lasso: str | None = option("One penalty, or one for each layer.", "VALUES")
+    dropout: str | None = option("The share of units dropped: one rate, or one for each hidden layer.", "RATES")
+    ridge: str | None = option("The penalty on squared weights, for all layers or for each.", "VALUES")
+    lasso: str | None = option("The penalty on absolute weights, for all layers or for each.", "VALUES")
 
 
 # Those of `fit`, with two that may be more than numbers here. The seed is the table's.
 _FIT = {
     name: (kind_of(name) | None, option(each.metadata["help"])) for name, each in WRITTEN.items() if name != "seed"
 } | {
-    "batch_size": (str | None, option("Rows an update; all for full-batch gradient descent.", "N|all")),
+    "batch_size": (str | None, option("Rows in each update; all for full-batch descent.", "N|all")),
     "validation": (str | None, option("The share of training rows that decide when to stop, or a file.", "SHARE|FILE")),
     "members": (int | None, option("How many networks are averaged.", "N")),
-    "bins": (int | None, option("Quantile bins beside each bounded number; 0 for plain standardised inputs.", "N")),
+    "bins": (int | None, option("Quantile bins for each column of numbers; 0 for plain standardised inputs.", "N")),
     "linear": (bool | None, option("Let a linear model join the average, where validation favours it.")),
     "noise": (float | None, option("Add Gaussian noise of this spread to what the network is given.", "SPREAD")),
 }

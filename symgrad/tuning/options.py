@@ -16,7 +16,7 @@ class SearchOptions(OptionGroup):
     timeout: float | None = option("Start no trial after this long.", "SECONDS")
     space: str | None = option("A TOML file of what to vary, in place of the default.", "FILE")
     study: str | None = option("Keep the search here, and go on from what it holds.", "FILE")
-    jobs: int | None = option("Trials at once, at most one a core. By default up to 4, repeatably.", "N")
+    jobs: int | None = option("Trials at once, at most one a core. By default up to 4; if given, runs may differ.", "N")
     scheduler: str | None = option("Run the trials on this Dask cluster.", "ADDRESS")
 
     def require_extras(self) -> None:

@@ -26,9 +26,9 @@ class Settings:
     """Those that suit any data. A model file keeps a choice by its place in the list, so add new ones at the end."""
 
     epochs: int | None = option(None, "The most sweeps over the training rows.", least=1)
-    batch_size: int | None = option(32, "Rows an update.", kept=True, least=1)
+    batch_size: int | None = option(32, "Rows in each update.", kept=True, least=1)
     optimizer: Literal["sgd", "momentum", "rmsprop", "adam", "adamw", "lbfgs"] = option(
-        "adam", "adam by default.", kept=True
+        "adam", "The update rule; adam by default.", kept=True
     )
     learning_rate: float = option(1e-3, "The size of a step.", kept=True)
     momentum: float = option(0.9, "The share of the last step that momentum keeps.", kept=True, below=1)
@@ -39,19 +39,19 @@ class Settings:
     # A weight with no gradient has the rate η/ε, which must fit float32.
     epsilon: float = option(1e-8, "Keeps rmsprop and adam from dividing by 0.", kept=True, least=1e-30)
     weight_decay: float | None = option(None, "How fast adamw shrinks the weights; 0.01 by default.", kept=True)
-    clip: float | None = option(None, "The gradient's largest norm.", kept=True, positive=True)
+    clip: float | None = option(None, "Scale the gradient down to at most this norm.", kept=True, positive=True)
     schedule: Literal["cosine", "linear"] | None = option(None, "Lower the rate to 0 over the epochs.", kept=True)
     validation: Any = option(0.1, "The share of training rows that decide when to stop.", below=1)
-    patience: int = option(20, "Checks without a new lowest validation cost before acting.", kept=True, least=1)
-    check_every: int | None = option(None, "Updates between checks.", kept=True, least=1)
+    patience: int = option(20, "How many checks with no new lowest validation cost make a plateau.", kept=True, least=1)
+    check_every: int | None = option(None, "Updates between checks of the validation cost.", kept=True, least=1)
     on_plateau: Literal["stop", "reduce"] = option(
-        "stop", "Then stop, or lower the learning rate and go on.", kept=True
+        "stop", "At a plateau, stop, or lower the learning rate and go on.", kept=True
     )
-    reduce_factor: float = option(0.1, "What the rate is then multiplied by.", kept=True, below=1, positive=True)
+    reduce_factor: float = option(0.1, "What a plateau multiplies the rate by.", kept=True, below=1, positive=True)
     min_learning_rate: float | None = option(None, "The rate at which to stop lowering it.", kept=True, positive=True)
     shuffle: bool = option(True, "Draw a new order of rows each epoch, as by default.", kept=True)
     restarts: int = option(1, "Start from this many seeds, and keep the best.", least=1)
-    threads: int | None = option(None, "The result does not depend on it.", least=1, most=MOST_THREADS)
+    threads: int | None = option(None, "The most to use; the result does not depend on it.", least=1, most=MOST_THREADS)
     progress: bool | None = option(None, "Show a progress bar; by default, on a terminal.")
     augment: Callable[..., Any] | None = None
     callback: Callable[..., Any] | None = None
