@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
 from numbers import Integral
@@ -41,17 +41,25 @@ def threads_allowed() -> int:
 
 
 @lru_cache(maxsize=1)
-def blas_libraries(modules: int) -> Any:
+def blas_libraries(modules: int) -> list[Any]:
     """The search is slow, so it is repeated only when the number of imported modules has changed."""
     try:
         from threadpoolctl import ThreadpoolController
     except ImportError:  # a generated file can do without it
-        return None
-    return ThreadpoolController().select(user_api="blas")
+        return []
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-def limit_blas(threads: int) -> Any:
+@contextmanager
+def limit_blas(threads: int) -> Iterator[None]:
     """A block in which NumPy's and SciPy's own threads are no more than these. It holds for the whole process."""
-    found = blas_libraries(len(sys.modules)) if threads < (os.cpu_count() or 1) else None
-    over = [each.filepath for each in found.lib_controllers if each.num_threads > threads] if found else []
-    return found.select(filepath=over).limit(limits=threads) if found and over else nullcontext()
+    found = blas_libraries(len(sys.modules)) if threads < (os.cpu_count() or 1) else []
+    over = [(each, count) for each in found if (count := each.get_num_threads()) > threads]
+    try:
+        for each, _ in over:
+            each.set_num_threads(threads)
+        yield
+    finally:
+        for each, count in over:
+            # That count may have been the limit of another thread's block, which has since ended.
+            each.set_num_threads(max(count, each.get_num_threads()))

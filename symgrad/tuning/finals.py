@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from symgrad.models.model import Model
-from symgrad.runtime.training.lbfgs import one_blas_thread
+from symgrad.runtime.limits import limit_blas
 from symgrad.tables.training import blending
 from symgrad.tables.training.members import Rows, Training
 from symgrad.tuning.candidates import Candidate
@@ -48,7 +48,7 @@ def held(scorer: Scorer, trials: list[Trial], alone: bool = False) -> Outcome:
                     trainings[trial.number] = training
                     del training.U  # each finalist's would be as large as the table
 
-    with one_blas_thread():
+    with limit_blas(1):
         start = next((k for k, trial in enumerate(complete) if not trial.number), len(complete))
         if complete and not alone and _can_tell(rows, complete[0].candidate):
             train(complete[start : start + 1], 1)

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import ExitStack
 
 import joblib
 import numpy as np
@@ -110,18 +111,28 @@ def test_a_grid_search_on_all_the_cores_gives_each_fit_one_thread(backend, monke
         assert search.fit(X[:100], Y[:100]).best_score_ == 1
 
 
+def blas_threads():
+    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+
 def test_duckdb_and_blas():
     with sg.limit_threads(3), database.connected() as connection:
         assert connection.execute("SELECT current_setting('threads')").fetchone() == (3,)
 
-    def counts():
-        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
-
     with threadpool_limits(2, "blas"):
         with limit_blas(1):
-            assert counts() <= {1}
+            assert blas_threads() <= {1}
         with limit_blas(8):
-            assert counts() <= {2}
+            assert blas_threads() <= {2}
+
+
+def test_blas_gets_its_threads_back_from_limits_that_overlap():
+    """As those of two threads do, of which the first to begin is the first to end."""
+    with threadpool_limits(3, "blas"):
+        before = blas_threads()
+        with ExitStack() as second, limit_blas(2):
+            second.enter_context(limit_blas(1))
+        assert blas_threads() == before
 
 
 def test_a_module_keeps_to_each_kind_of_limit(started, monkeypatch):

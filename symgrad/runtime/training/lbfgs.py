@@ -29,11 +29,6 @@ def check_smooth(job: Job) -> None:
         raise ValueError(f"lbfgs cannot train a network with {name}; remove that, or use another optimizer")
 
 
-def one_blas_thread() -> Any:
-    """SciPy's idle threads would spin on the cores that the gradient needs."""
-    return limit_blas(1)
-
-
 class QuasiNewtonRun(Run):
     """An epoch is one iteration. `session` holds the point that was last accepted, and `trial` tries others."""
 
@@ -109,7 +104,7 @@ class QuasiNewtonRun(Run):
 
         reach = 1.0  # of a fresh start's first step, which may be too long to come back from beside a pole
         settings = {"maxcor": REMEMBERED, "ftol": 0, "gtol": 0, "maxiter": math.inf, "maxfun": math.inf}
-        with self.trial.threads, one_blas_thread():
+        with self.trial.threads, limit_blas(1):  # SciPy's idle threads would spin on the gradient's cores
             # Rounding can spoil the estimated curvature, so only a fresh start that gets nowhere ends the run.
             while not self.stopped:
                 before, theta = self.s["epoch"], self.session.get().astype(np.float64)

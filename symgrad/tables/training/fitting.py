@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from symgrad.models.model import Model
-from symgrad.runtime.training.lbfgs import one_blas_thread
+from symgrad.runtime.limits import limit_blas
 from symgrad.tables.encoding import dataset
 from symgrad.tables.training import blending, choices
 from symgrad.tables.training.members import FOR_ONE_RUN, OF_AN_AVERAGE, Rows, Training
@@ -65,7 +65,7 @@ def _columns(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
 def averaged(trainings: Sequence[Training]) -> Model:
     """Train each network's members, and give each network its share."""
     # With one thread in BLAS, no sum's order depends on the cores.
-    with one_blas_thread():
+    with limit_blas(1):
         try:
             for training in trainings:
                 training.run()
