@@ -9,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from training.support import CLASSIFIER, LINEAR, close, examples, pair
 
+import symgrad as sg
+
 
 def in_records(array, before, after):
     """The same numbers, as a field between others of these many bytes."""
@@ -57,6 +59,31 @@ def test_a_failure_in_another_thread_ends_the_fit(monkeypatch):
     monkeypatch.setattr(generated, "training_loop", lambda: failing)
     with pytest.raises(MemoryError):
         module.fit(*examples(plain, 50), threads=2)
+
+
+def test_a_failed_restart_stops_the_others_and_leaves_the_callers_event_alone(monkeypatch):
+    module, plain = pair(LINEAR)
+    generated, event = sys.modules[type(module).__module__], threading.Event()
+
+    def go_on(run):
+        run.listen()
+        if run.seed == 0:
+            run.diverge("as arranged")
+        event.wait(0.01)
+
+    monkeypatch.setattr(generated.Run, "go_on", go_on)
+    with pytest.raises(FloatingPointError, match="as arranged"):
+        module.fit(*examples(plain, 50), restarts=2, threads=2, seed=0, interrupt=event)
+    assert not event.is_set()
+
+
+def test_full_batches_with_noise_do_not_stop_at_a_step_that_fails():
+    network = sg.Network.from_equations(
+        "f = w * x + normal(1)", shapes={"x": "1", "w": "1"}, parameters=["w"], loss="squared"
+    )
+    X = np.ones((1, 1))
+    fit = sg.compile(network).fit(X, X, theta=[1.0], optimizer="sgd", batch_size=None, validation=0, epochs=9, seed=0)
+    assert (fit.stopped, fit.updates) == ("epochs", 9)
 
 
 def test_an_interrupt_before_the_first_update_carries_no_fit(monkeypatch):

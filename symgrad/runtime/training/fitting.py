@@ -4,6 +4,7 @@ import math
 import os
 from dataclasses import replace
 from functools import cached_property
+from threading import Event
 from typing import Any, NoReturn
 
 import numpy as np
@@ -37,6 +38,7 @@ class Job:
 
     def __init__(self, layout: Layout, table: np.ndarray, X: Any, y: Any, given: dict[str, Any]) -> None:
         self.layout, self.table = layout, table
+        self.abandoned = Event()  # stops the restarts that run side by side
         self.options = options = checked_options(given, carried_options(given, layout.size))
         if options.seed is None:
             options.seed = int.from_bytes(os.urandom(7))
@@ -56,7 +58,7 @@ class Job:
         if not len(self.training.rows):
             raise ValueError("no rows are left for training")
         dropout = any(layout.value(site.rate) for site in declared().dropouts.values())
-        plain = options.optimizer == "sgd" and not dropout and options.augment is None
+        plain = options.optimizer == "sgd" and not (dropout or declared().noises) and options.augment is None
         self.descending = plain and options.batch_size is None and self.held is None
 
     def cost(self, theta: np.ndarray, sample: Sample, penalised: float) -> float:
@@ -175,7 +177,7 @@ class Run:
 
     def listen(self) -> None:
         """Ctrl-C reaches only the main thread."""
-        if self.options.interrupt is not None and self.options.interrupt.is_set():
+        if self.job.abandoned.is_set() or (self.options.interrupt is not None and self.options.interrupt.is_set()):
             raise KeyboardInterrupt
 
     def go_on(self) -> str | None:

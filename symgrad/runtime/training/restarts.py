@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from threading import Event, Lock
+from threading import Lock
 
 import numpy as np
 
@@ -26,11 +26,10 @@ class Restarts:
         # A function of the user's may count on being called in order, from one thread.
         if options.restarts > 1 and not options.callback and getattr(options.augment, "_in_parts", not options.augment):
             workers, options.threads = shared_out(threads, options.restarts)
-            options.interrupt = options.interrupt or Event()
         try:
             with ProgressBar(options.progress) as bar:
                 tasks = [partial(self.train, restart, bar) for restart in range(options.restarts)]
-                side_by_side(tasks, workers, options.interrupt, threads)
+                side_by_side(tasks, workers, self.job.abandoned, threads)
         except (KeyboardInterrupt, FloatingPointError) as error:
             error.fit = self.so_far("interrupted" if isinstance(error, KeyboardInterrupt) else "diverged")  # type: ignore[union-attr]
             raise
