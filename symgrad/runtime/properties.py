@@ -1,10 +1,24 @@
-"""Refusing an argument that lacks the property which it was declared to have."""
+"""Refusing an argument that is no array of real numbers, or lacks the property which it was declared to have."""
 
 from typing import Any
 
 import numpy as np
 
 ROUNDING = 1e-5  # wide enough for numbers that were worked out in float32
+
+
+def as_array(name: str, values: Any) -> np.ndarray:
+    """The values as an array of some real type, copied only if they are not one already."""
+    if getattr(values, "_mask", None) is not None and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries")
+    try:
+        array = np.asarray(values)
+        array = array.astype(np.float64) if array.dtype == object else array
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must be a dense array of real numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+    return array
 
 
 def check_property(name: str, array: Any, property: str, first: int = 0) -> None:

@@ -124,7 +124,7 @@ def test_an_input_that_the_cost_does_not_read_has_blocks_of_zeros():
         ({"y": [1, 0]}, "a direction is a dict of arrays for x"),
         ({"x": [1, 0, 0]}, r"direction must have shape \(2,\), but has shape \(3,\)"),
         ({"x": [1, np.nan]}, "direction must be finite"),
-        ({"x": ["a", "b"]}, "direction must be an array of real numbers"),
+        ({"x": ["a", "b"]}, "direction must hold real numbers"),
     ],
 )
 def test_a_wrong_direction_is_refused(direction, fault):

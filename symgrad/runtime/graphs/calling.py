@@ -14,7 +14,7 @@ from symgrad.runtime.graphs.loops import Loops
 from symgrad.runtime.graphs.running import COUNTERS, HELPERS, NOT_FINITE, follow
 from symgrad.runtime.graphs.schedule import Schedule
 from symgrad.runtime.limits import limit_blas
-from symgrad.runtime.properties import check_property
+from symgrad.runtime.properties import as_array, check_property
 from symgrad.runtime.simd.exporting import exported
 from symgrad.runtime.simd.processor import cores, installed_memory
 from symgrad.runtime.simd.routines import compiled
@@ -33,13 +33,13 @@ FAULTS = (
 )
 
 
-def converted(value: Any, dtype: np.dtype) -> np.ndarray:
-    """An array in C order, with no copy if it is one. Objects may be numbers, but complex ones and text are not."""
-    array = np.asarray(value, order="C")
-    if array.dtype is dtype and array.flags.aligned:
+def converted(name: str, value: Any, dtype: np.dtype) -> np.ndarray:
+    """An array in C order, with no copy if it is one."""
+    array = as_array(name, value)
+    if array.dtype is dtype and array.flags.c_contiguous and array.flags.aligned:
         return array
     with np.errstate(over="ignore"):
-        return array.astype(dtype, "C", "unsafe" if array.dtype == object else "same_kind")
+        return array.astype(dtype, "C")
 
 
 class TooLarge(MemoryError, ValueError):
@@ -125,7 +125,7 @@ class Function:
         return n
 
     def _refuse(self, given: Mapping[str, Any]) -> None:
-        """Name what is wrong with the arguments."""
+        """Name an argument that is missing or spare, if there is one."""
         names, parts = self.graph.arguments, self.graph.directions.values()
         if given.keys() != names.keys():
             missing = names.keys() - given
@@ -133,11 +133,6 @@ class Function:
             raise ValueError(
                 f"{self.graph.name} takes {', '.join(name for name in names if name not in parts)}, and {fault}"
             ) from None
-        for name in names:
-            try:
-                converted(given[name], self.dtype)
-            except (TypeError, ValueError, OverflowError):
-                raise ValueError(f"{name} must be an array of real numbers") from None
 
     def value(self, /, **given: Any) -> Any:
         """The last equation's value. Each argument is given by its name."""
@@ -183,7 +178,7 @@ class Function:
                 array = given[name]
                 # The flag says C order, aligned and writeable.
                 if not (type(array) is np.ndarray and array.dtype is dtype and array.flags.carray):
-                    array = converted(array, dtype)
+                    array = converted(name, array, dtype)
                 arrays.append(array)
                 shapes.append(array.shape)
         except (LookupError, TypeError, ValueError, OverflowError):

@@ -9,11 +9,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from symgrad.runtime.properties import as_array
 from symgrad.runtime.training.augment import augmented_copy
 from symgrad.runtime.training.checking import checked_options
 from symgrad.runtime.training.declaration import declared
 from symgrad.runtime.training.holdout import chosen_rows, without
-from symgrad.runtime.training.inputs import Sample, as_array, checked_sample
+from symgrad.runtime.training.inputs import Sample, checked_sample
 from symgrad.runtime.training.layout import BEST, Layout
 from symgrad.runtime.training.lineage import Lineage
 from symgrad.runtime.training.progress import ProgressBar

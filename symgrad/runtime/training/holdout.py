@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from symgrad.runtime.properties import as_array
 from symgrad.runtime.training.declaration import declared
-from symgrad.runtime.training.inputs import MOST_ROWS, Sample, as_array, real_number, whole_number
+from symgrad.runtime.training.inputs import MOST_ROWS, Sample, real_number, whole_number
 
 
 def split(n: int, share: float, seed: int | None, labels: Any = None) -> tuple[np.ndarray, np.ndarray]:

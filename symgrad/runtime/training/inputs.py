@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.runtime.properties import check_property
+from symgrad.runtime.properties import ROUNDING, as_array, check_property
 from symgrad.runtime.sizes import check_look_up
 from symgrad.runtime.training.augment import PART
 from symgrad.runtime.training.declaration import declared
@@ -36,20 +36,6 @@ def real_number(name: str, value: Any, below: float = math.inf, positive: bool =
         limits = ("above 0" if positive else "of at least 0") + (f" and below {below:g}" if below < math.inf else "")
         raise ValueError(f"{name} must be a number {limits}, not {reprlib.repr(value)}")
     return float(value)
-
-
-def as_array(name: str, values: Any) -> np.ndarray:
-    """The values as an array of some real type, copied only if they are not one already."""
-    if getattr(values, "_mask", None) is not None and np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked entries")
-    try:
-        array = np.asarray(values)
-        array = array.astype(np.float64) if array.dtype == object else array
-    except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"{name} must be a dense array of real numbers: {error}") from None
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
-    return array
 
 
 def refuse_rows(name: str, bad: np.ndarray, problem: str, values: np.ndarray, first: int = 0) -> None:
@@ -130,7 +116,7 @@ def checked_targets(name: str, y: Any, shape: tuple[int, ...], count: int) -> tu
         refuse_rows(name, (y < 0) | (y > 1), "probabilities are from 0 to 1", y)
         if target == "classes":
             sums = y.sum(axis=1, keepdims=True, dtype=np.float64)
-            refuse_rows(f"the sum of {name}", abs(sums - 1) > 1e-5, "a row of probabilities must sum to 1", sums)
+            refuse_rows(f"the sum of {name}", abs(sums - 1) > ROUNDING, "a row of probabilities must sum to 1", sums)
     elif target == "counts":
         refuse_rows(name, y < 0, "counts cannot be negative", y)
     return y, labels

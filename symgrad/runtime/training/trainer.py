@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from symgrad.runtime.limits import limit_threads
+from symgrad.runtime.properties import as_array
 from symgrad.runtime.sizes import with_derived
 from symgrad.runtime.training.augment import noise, shifts
 from symgrad.runtime.training.checking import checked_option
@@ -15,7 +16,6 @@ from symgrad.runtime.training.declaration import declared
 from symgrad.runtime.training.fitting import Job, Run
 from symgrad.runtime.training.holdout import split
 from symgrad.runtime.training.inputs import (
-    as_array,
     as_finite,
     as_rows,
     check_entries,
@@ -30,7 +30,7 @@ from symgrad.runtime.training.layout import GRADIENT, planned
 from symgrad.runtime.training.lbfgs import QuasiNewtonRun
 from symgrad.runtime.training.options import Options
 from symgrad.runtime.training.parts import part_module
-from symgrad.runtime.training.prediction import NO_MEMORY, PREDICTED, predictor
+from symgrad.runtime.training.prediction import BLOCK, NO_MEMORY, PREDICTED, predictor
 from symgrad.runtime.training.restarts import Restarts
 from symgrad.runtime.training.results import Fit
 from symgrad.runtime.training.session import Session, address_of, measured_cost
@@ -129,7 +129,7 @@ class Trainer:
         kind = X.dtype if direct else self._real
         predict = self._predictors[kind] = predictor(kind)
         f = np.empty((len(X), self._outputs), self._real)
-        effort, block = self._layout.effort, min(128, 4 * self._layout.capacity)
+        effort, block = self._layout.effort, min(BLOCK, 4 * self._layout.capacity)
         step = max(block, min(2**28 // effort, 2**18 // X.shape[1]) // block * block)
         starts = list(range(0, len(X), step))
         failures: list[int] = []
