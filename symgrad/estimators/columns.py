@@ -1,5 +1,6 @@
 """What a table estimator is given, as the columns of one table."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -51,6 +52,11 @@ class Columns:
             name += "_"
         self.added[name] = column
         return name
+
+    def without(self, unwanted: Iterable[str]) -> "Columns":
+        folded = set(map(str.casefold, unwanted))
+        kept = [(name, cells) for name, cells in zip(self.names, self.cells) if name.casefold() not in folded]
+        return Columns([name for name, _ in kept], [cells for _, cells in kept], self.from_frame)
 
     def frame(self, title: str) -> frames.Frame:
         cells = [*self.cells, *self.added.values()]

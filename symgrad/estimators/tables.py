@@ -78,7 +78,7 @@ class TableEstimator(_Options, BaseEstimator):
             options["groups"] = columns.add("groups", groups, "groups")
         self._remember(columns.names, columns.from_frame, all(isinstance(each, str) for each in columns.labels))
         if held:
-            rows = self._aligned(X_val)
+            rows = self._aligned(X_val).without(columns.added)  # a spare column must not pass for y_val
             rows.add(target, self._cells(self._checked_target(y_val), classes), "y_val")
             for name, given in weights.items():
                 rows.add(name, _weights(given, len(rows)), "sample_weight_val")

@@ -112,6 +112,15 @@ def test_rows_of_ones_own_for_validation(kind, target):
     np.testing.assert_array_equal(fitted.model_.fit.history["validation"], model.fit.history["validation"])
 
 
+def test_y_val_outranks_a_column_of_x_val_with_the_targets_name():
+    X, y = split("body_mass_g")
+    plain, spare = (
+        TableRegressor(**QUICK).fit(X[100:], y[100:], X_val=rows, y_val=y[:100]).model_.fit.history["validation"]
+        for rows in (X[:100], X[:100].assign(body_mass_g=1.0))
+    )
+    np.testing.assert_array_equal(spare, plain)
+
+
 @pytest.mark.slow
 def test_in_searches_and_pipelines():
     X, y = split("species")
