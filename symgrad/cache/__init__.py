@@ -30,13 +30,17 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_unlock)  # the thread that held the lock does not exist in the child
 
 
-def _type_name(model: object, dtype: Any) -> str:
-    if dtype is None:
-        return "float64" if isinstance(model, Graph) else "float32"
+def type_name(dtype: Any) -> str:
     name = "float64" if dtype is float else getattr(dtype, "__name__", str(dtype))
     if name not in ("float32", "float64"):
         raise ValueError(f"dtype must be 'float32' or 'float64', not {dtype!r}")
     return name
+
+
+def _type_for(model: object, dtype: Any) -> str:
+    if dtype is None:
+        return "float64" if isinstance(model, Graph) else "float32"
+    return type_name(dtype)
 
 
 def functions_of(model: object) -> tuple[str, ...]:
@@ -55,7 +59,7 @@ def source(model: Any, dtype: Any = None, functions: Sequence[str] = ()) -> str:
         raise unknown("function", name, functions_of(model))
     if not (functions and isinstance(model, Graph)):
         functions = [functions_of(model)[0], *functions]  # a network's others are called through its main part
-    return compiler.source(model, _type_name(model, dtype), list(dict.fromkeys(functions)))
+    return compiler.source(model, _type_for(model, dtype), list(dict.fromkeys(functions)))
 
 
 @cache
@@ -79,7 +83,7 @@ def compile(model: Any, *, dtype: Any = None) -> Any:
     `dtype` is "float32" (the default for networks) or "float64" (the default for graphs).
     """
     model = resolve(model)
-    return _module(model, _type_name(model, dtype), functions_of(model)[0])
+    return _module(model, _type_for(model, dtype), functions_of(model)[0])
 
 
 def _module(model: Any, dtype: str, function: str) -> ModuleType:

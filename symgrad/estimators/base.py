@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from symgrad.cache import type_name
 from symgrad.estimators import parameters
 from symgrad.estimators.arguments import checked_weights, dense, own_validation, plain, seed_of
 from symgrad.language.network import Network
@@ -95,12 +96,11 @@ class NetEstimator(Settings, BaseEstimator):
         return self
 
     def _start(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None, classes: Any) -> Model:
-        if self.dtype not in ("float32", "float64", np.float32, np.float64):
-            raise ValueError(f"dtype must be 'float32' or 'float64', not {self.dtype!r}")
+        dtype = type_name(self.dtype)
         inputs = Scaling.learn(X, None, weights, fill=False) if self.standardize else Scaling.identity(X.shape[1])
         features = tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
         model = self._untrained(inputs, X, y, weights, classes)
-        return replace(model, dtype=np.dtype(self.dtype).name, features=features)
+        return replace(model, dtype=dtype, features=features)
 
     def _continued(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> Model:
         """The fitted model, with any dropout and penalties that were set since, and scalings that suit these rows."""

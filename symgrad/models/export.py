@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 
 from symgrad import __version__
+from symgrad.cache import type_name
 from symgrad.files import replacing
 from symgrad.models import columns, targets
 from symgrad.models.container import Path
@@ -59,8 +60,7 @@ def to_onnx(
         if not hasattr(model, "to_model"):
             raise ValueError(f"cannot export a {type(model).__name__}: give a model, as from train, tune or load")
         model = model.to_model()
-    if dtype not in (None, "float32", "float64"):
-        raise ValueError(f"dtype must be 'float32' or 'float64', not {dtype!r}")
+    dtype = None if dtype is None else type_name(dtype)
     if sum(len(fit.theta) for team in model.parts.teams for fit in team.fits or [model.trained]) > MAX_PARAMETERS:
         raise ValueError(f"an ONNX file holds at most {MAX_PARAMETERS:,} parameters")
     nodes, width = Nodes(), targets.sizes(model.network)[1]
