@@ -91,10 +91,10 @@ class LoopWriter:
             del self._fixed[loop.turn]
             backward = ", backward=True" * runs_backward(loop.turn)
             return under(f"for t in turns({self.sizes.value(loop.turn.size)}{backward}):", lines)
-        clearing = [line for each in loop.statements for line in self._clearing(each, sweep)]
+        clearing = [line for each in loop.statements for line in self._clearing(each)]
         return clearing + self._loop(loop, sweep, shared)
 
-    def _clearing(self, equation: Equation, sweep: Sweep) -> Block:
+    def _clearing(self, equation: Equation) -> Block:
         if not isinstance(equation, Placed) or equation.covers:
             return []
         if ROW in equation.indices and ROW not in equation.axes:

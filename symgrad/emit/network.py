@@ -12,7 +12,7 @@ from symgrad.emit import embed
 from symgrad.emit.loops import Block, Identifiers, LoopWriter, attributes
 from symgrad.emit.scalars import definitions, function_files, given, python
 from symgrad.emit.sizes import Sizes
-from symgrad.ir.equations import Equation, Setting, Shape, Size, bar, entries, named_values, parts
+from symgrad.ir.equations import Equation, Setting, Shape, Size, bar, entries, named_values
 from symgrad.plan.batch import ROW, ROWS
 from symgrad.plan.fuse import Loop
 from symgrad.plan.plans import Plan
@@ -34,7 +34,7 @@ def _in_update(node: sp.Expr) -> str:
 
 def _is_table(name: str, operations: list[Equation]) -> bool:
     """Whether a parameter is only ever read by look-ups of whole rows."""
-    read = (parts(node) for each in operations for term in each.terms for node in entries(term.body))
+    read = (place for each in operations for place in each.accesses)
     return all(len(at) > 1 and entries(at[0]) for array, at in read if array == name) and any(
         name in each.reads and ROW in each.indices for each in operations
     )

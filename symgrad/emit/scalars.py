@@ -86,7 +86,7 @@ class _Printer:
             return repr(float(node)).replace("inf", "math.inf"), _Binds.PRODUCT if node.is_negative else _Binds.ATOM
         if node.is_Add:
             return self.sum(node), _Binds.SUM
-        if node.is_Mul or (node.is_Pow and node.exp.is_number and node.exp.is_negative):
+        if node.is_Mul or _divides(node):
             return self.product(node), _Binds.PRODUCT
         if node.is_Pow:
             return self.power(*node.args)
@@ -119,8 +119,8 @@ class _Printer:
         return f"{name}({', '.join(map(self.source, arguments))})"
 
     def sum(self, node: sp.Add) -> str:
-        first, *others = sorted(node.args, key=lambda term: (_negative(term), term.is_number, term.sort_key()))
-        signed = (f" - {self.term(-term)}" if _negative(term) else f" + {self.term(term)}" for term in others)
+        first, *others = sorted(node.args, key=lambda term: (has_minus(term), term.is_number, term.sort_key()))
+        signed = (f" - {self.term(-term)}" if has_minus(term) else f" + {self.term(term)}" for term in others)
         return self.term(first) + "".join(signed)
 
     def term(self, node: sp.Expr) -> str:
@@ -152,7 +152,7 @@ class _Printer:
         return self.call("power", base, exponent), _Binds.ATOM
 
 
-def _negative(term: sp.Expr) -> bool:
+def has_minus(term: sp.Expr) -> bool:
     return bool(term.as_coeff_Mul()[0].is_negative)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import sympy as sp
 
+from symgrad.emit.scalars import has_minus
 from symgrad.ir.equations import Index, Program, Setting, Shape, Size, free_indices
 from symgrad.ir.ranges import look_ups, step_of
 from symgrad.plan.batch import ROWS
@@ -66,11 +67,11 @@ class Sizes:
         if not pieces:
             return self.value(offset)
         text = ""
-        for step, letter in sorted(pieces, key=lambda piece: _negative(piece[0])) + [(offset, "")] * (offset != 0):
-            size = self.value(-step if _negative(step) else step)
+        for step, letter in sorted(pieces, key=lambda piece: has_minus(piece[0])) + [(offset, "")] * (offset != 0):
+            size = self.value(-step if has_minus(step) else step)
             size = f"({size})" if " " in size.rpartition("]")[2] else size
             product = f"{size} * {letter}".removeprefix("1 * ") if letter else size
-            text += f" {'+-'[_negative(step)]} {product}"
+            text += f" {'+-'[has_minus(step)]} {product}"
         return text.removeprefix(" + ").strip()
 
     def demands(self, program: Program) -> dict[str, str]:
@@ -91,10 +92,6 @@ class Sizes:
                 known.add(size)
         for size in sorted(sp.Tuple(*lengths).free_symbols - known, key=str):
             raise ValueError(f"the shapes do not say what {size} is; let it be the whole length of some axis")
-
-
-def _negative(number: sp.Expr) -> bool:
-    return bool(number.as_coeff_Mul()[0] < 0)
 
 
 def _spelt(demand: sp.Basic) -> str:

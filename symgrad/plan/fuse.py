@@ -7,7 +7,7 @@ import sympy as sp
 
 from symgrad.calculus.primitives import Relu, Where
 from symgrad.calculus.primitives import Step as Heaviside
-from symgrad.ir.equations import Call, Equation, Index, Step, entries, parts
+from symgrad.ir.equations import Call, Equation, Index, Step, parts
 from symgrad.plan.memory import Memory, Pair
 from symgrad.plan.placing import Placed
 from symgrad.plan.turns import runs
@@ -104,7 +104,7 @@ def _joins(loop: Loop, new: Loop, memory: Memory) -> bool:
     if not alike or (loop.wide, loop.cut) != (new.wide, new.cut) or len(loop.statements) == _MOST_FUSED:
         return False
     made = {statement.name: statement for statement in loop.statements}
-    for name, indices in (parts(node) for term in equation.terms for node in entries(term.body)):
+    for name, indices in equation.accesses:
         if name in made:
             same = dict(zip(memory.order(made[name]), order))
             own = tuple(same.get(index, index if index.size != 1 else 0) for index in made[name].indices)

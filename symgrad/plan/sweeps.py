@@ -1,7 +1,7 @@
 """Runs of operations that can take one axis a few rows at a time, as a network takes its examples."""
 
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -136,11 +136,9 @@ def _grown(waiting: deque[Step], leader: int, start: Index) -> tuple[list[Step],
     return before[::-1], sweep, seen
 
 
-def places_read(operation: Step) -> Iterator[tuple[str, tuple[sp.Expr, ...]]]:
+def places_read(operation: Step) -> Iterable[tuple[str, tuple[sp.Expr, ...]]]:
     """Each array that it reads, with its subscripts. A call has only the leading ones."""
-    if isinstance(operation, Stacked):
-        return operation.places
-    return (parts(node) for term in getattr(operation, "terms", ()) for node in entries(term.body))
+    return operation.places if isinstance(operation, Stacked) else getattr(operation, "accesses", ())
 
 
 def _agrees(operation: Step, index: Index, axes: dict[str, int]) -> bool:

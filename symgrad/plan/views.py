@@ -18,6 +18,7 @@ from symgrad.ir.ranges import Within, may_leave, without_implied
 from symgrad.ir.rewriting import Names, at, only_needed, substituted
 from symgrad.plan.calls import with_factorisations
 from symgrad.plan.memory import is_array
+from symgrad.plan.operands import indices_of
 from symgrad.plan.placing import placement
 from symgrad.plan.sharing import is_costly
 from symgrad.plan.turns import is_turn, turn_of
@@ -97,7 +98,7 @@ def _compact(step: Equation, names: Names) -> tuple[Equation, Equation] | None:
     splits = [split_deltas(piece, step.indices) for piece in pieces]
     if splits and splits[0][0] and all(found == splits[0][0] for found, _ in splits):
         deltas, terms = splits[0][0], tuple(rest for _, rest in splits)
-    used = frozenset().union(*(free_indices(term.body) for term in terms))
+    used = indices_of(term.body for term in terms)
     needed: tuple[Index, ...] = tuple(index for index in step.indices if index in used or index.size == 1)
     if needed == step.indices:
         return None
@@ -140,7 +141,7 @@ def _only_diagonals(steps: list[Step], whole: Collection[str], names: Names) -> 
             if square and all(i == j for i, j in reads[step.name]):
                 (i, j), diagonals[step.name] = step.indices, names.part(step.name, "diagonal")
                 step = replace(step.mapped(lambda body: body.xreplace({j: i})), name=diagonals[step.name], indices=(i,))  # noqa: B023
-            for name, indices in (parts(node) for term in step.terms for node in entries(term.body)):
+            for name, indices in step.accesses:
                 reads[name].append(indices)
         kept.append(step)
     return [

@@ -10,9 +10,9 @@ import sympy as sp
 from symgrad.calculus.learner import Learner
 from symgrad.calculus.shortcuts import with_shortcuts
 from symgrad.calculus.spellings import wild
-from symgrad.ir.equations import Equation, Index, Step, entries, needed, parts
+from symgrad.ir.equations import Equation, Index, Step, needed
 from symgrad.ir.loops import Recurrence, in_order
-from symgrad.ir.rewriting import only_needed, substituted
+from symgrad.ir.rewriting import only_needed
 from symgrad.models.onnx.entries import axes_of
 from symgrad.models.onnx.nodes import Nodes
 from symgrad.models.onnx.scalars import Scalars
@@ -23,10 +23,8 @@ from symgrad.plan.logsumexp import without_logsumexp
 
 def forward(nodes: Nodes, learner: Learner, x: str, parameters: Mapping[str, np.ndarray]) -> str:
     """The prediction f, shaped, for the flat rows x. Dropout is off, and noise is 0."""
-    fixed = {mask.name: 1 - mask.rate for mask in learner.masks} | dict.fromkeys(learner.noises, sp.S.Zero)
     stable = without_logsumexp(only_needed(with_shortcuts(learner.row).steps, ["f"]))
-    equations = cast("Sequence[Equation]", stable)  # a network has no calls
-    steps = only_needed([substituted(step, fixed, lambda name, _: fixed[name]) for step in equations], ["f"])
+    steps = only_needed(learner.with_draws(stable, training=False), ["f"])
     tensors, shapes = Tensors(nodes, x), learner.row.shapes
     read = sorted(needed(steps, ["f"]) & parameters.keys())
     given = {name: Tensor(nodes.constant(parameters[name], name=name), axes_of(shapes[name])) for name in read}
@@ -98,7 +96,7 @@ def _with_turn(step: Equation, turn: Index) -> Equation:
 def _reach(steps: Sequence[Equation], turn: Index) -> list[tuple[str, int]]:
     """The earlier values that a loop must carry: each by its name, and how many turns ago it was made."""
     furthest = dict.fromkeys((step.name for step in steps), 0)
-    for name, places in (parts(node) for step in steps for term in step.terms for node in entries(term.body)):
+    for name, places in (read for step in steps for read in step.accesses):
         if name in furthest:
             furthest[name] = max(furthest[name], abs(int(places[0] - turn)))
     return [(name, back) for name, most in furthest.items() for back in range(1, most + 1)]

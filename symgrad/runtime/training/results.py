@@ -151,7 +151,7 @@ def restore_run(session: Session, options: Options, lineage: Lineage) -> None:
         session.set(waited=0)
     if options.learning_rate == state["learning_rate"] and lineage.same_objective:
         set_rate(session, real_number("resume's rate", state["eta"]))
-    same_optimizer = choices_of("optimizer").index(options.optimizer) == state["optimizer"]
+    same_optimizer = as_number("optimizer", options.optimizer) == state["optimizer"]
     for name, plane in PLANES.items():
         if same_optimizer or plane == THETA:
             session.put(checked_theta(layout, fit.state[name]), plane)
