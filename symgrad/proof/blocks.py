@@ -86,7 +86,7 @@ class BlockQuestion(Question):
         elif isinstance(tree := syntax.parse(left or "H"), ast.Subscript):
             places = places_of(tree)
         letters = [place.id for place in places if isinstance(place, ast.Name)]
-        if len(set(letters) - self._whole - set(map(str, named_values(program)))) < len(places):
+        if len(set(letters) - self.whole - set(map(str, named_values(program)))) < len(places):
             raise ValueError("each axis of a block takes an index of its own, as in H[i,j] = ...")
         return letters
 

@@ -82,8 +82,7 @@ def _count(question: Question, point: Point) -> int:
 
 
 def _roundest(question: Question, failed: Trial | None = None) -> Trial | None:
-    answer = question.read(question.tree)
-    steps = (*question.steps(answer), *answer)
+    steps = question.steps(question.read(question.tree))
     sampler = Sampler(question.forward, question.learner, steps)
     numbers = sampler.arithmetic()
     if failed and _count(question, Point(sampler.symbols(smallest=True), {})) > 10 * MOST_ENTRIES:

@@ -13,7 +13,7 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from symgrad.calculus import primitives
-from symgrad.ir.equations import Call, Equation, Scalar, Step, Term, entries, free_indices, parts
+from symgrad.ir.equations import Call, Equation, Scalar, Step, Term, entries, free_indices, parts, reached
 from symgrad.ir.loops import Recurrence, in_order
 from symgrad.ir.ranges import Within
 from symgrad.proof.arithmetic import Array, Floats
@@ -64,6 +64,13 @@ class Interpreter:
                 else:
                     self._values[step.name] = np.asarray(self._step(step, nudges))
         return self._values
+
+    def again(
+        self, steps: Sequence[Step], values: Mapping[str, Array], changed: Mapping[str, Array]
+    ) -> dict[str, Array]:
+        """The `values` of an earlier run, with some `changed`, and the steps that those reach worked out afresh."""
+        stale = reached(steps, changed) - changed.keys()
+        return self.run((step for step in steps if step.name in stale), {**values, **changed})
 
     def _recurrence(self, loop: Recurrence, nudges: Mapping[str, Array]) -> None:
         for step in loop.steps:

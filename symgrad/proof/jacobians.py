@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from symgrad.calculus.learner import Learner
-from symgrad.ir.equations import Program, Step, reached
+from symgrad.ir.equations import Program, Step
 from symgrad.ir.properties import having
 from symgrad.ir.rewriting import only_needed
 from symgrad.proof.arithmetic import Array, Floats
@@ -46,9 +46,7 @@ class Moving:
 
         def cost(to: Mapping[str, Array]) -> Any:
             moved = {name: np.asarray(to[name] - lifts.get(name, 0)) for name in to if to[name] is not at[name]}
-            again = reached(steps, moved)
-            values = self.interpreter.run((step for step in steps if step.name in again), self.values | moved)
-            return np.sum(weights * values[of])
+            return np.sum(weights * self.interpreter.again(steps, self.values, moved)[of])
 
         rounding = np.sum(abs(weights) * self.rounding.get(of, abs(self.values[of]) * self.numbers.epsilon))
         ties, symmetric = has_ties(self.steps), having(self.properties, "symmetric")

@@ -39,7 +39,7 @@ class Finding:
 def judged(question: Question, tree: ast.expr) -> Finding:
     """Raises `Mismatch` if the formula's shapes do not fit."""
     answer = question.read(tree)
-    steps = (*question.steps(answer), *answer)
+    steps = question.steps(answer)
     sampler = Sampler(question.domain, question.learner, steps)
     unmet = sampler.sizes.unmet(question.program(tree).demands)
     if misfit := next((sizes for demand, sizes in unmet.items() if isinstance(demand, sp.Eq)), None):
@@ -83,7 +83,7 @@ def misses_a_constant(question: Question) -> bool:
         answer = question.read(question.tree)
     except ValueError:
         return False
-    steps = (*question.steps(answer), *answer)
+    steps = question.steps(answer)
     sampler = Sampler(question.domain, question.learner, steps)
     trials = (Trial(steps, point, Floats()) for point in sampler.points(MIXED_POINTS, steps))
     first = next(trials)
@@ -103,7 +103,7 @@ def _at_ties(question: Question, steps: tuple[Step, ...], sampler: Sampler, numb
     tied = [trial for trial in trials if any(np.any(trial.values[name] > 1) for name in counts)]
     tied = [trial for trial in tied if numbers.finite(trial.truth).all()]
     # A trial's own tolerance is of no use here: it is found by nudging the values, which breaks the ties.
-    if not all(np.all(abs(each.answer - each.truth) <= 1e-8 * np.max(abs(each.truth)) + 1e-14) for each in tied):
+    if not all(trial.is_near(trial.answer, 1e-8) for trial in tied):
         return ["Right only away from ties: entries that tie for a maximum or a minimum share its bar equally."]
     return ["It also held at points where entries tie." if tied else "Ties were not tested."]
 

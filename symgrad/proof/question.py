@@ -44,7 +44,7 @@ class Question:
         self.forward = with_scalar_cost(program)
         # As it was typed, exp(log(x)) is not defined wherever x is.
         self.domain = self.forward if self.learner else with_scalar_cost(translate.program(model, literal=True))
-        self._whole = {look_up.name for look_up in look_ups(program)}
+        self.whole = {look_up.name for look_up in look_ups(program)}
         self._posed = program, self.line.left
         self._turn_to(len(self.line.sides) - 1)
 
@@ -104,13 +104,13 @@ class Question:
         return other
 
     def _refuse_whole(self, name: str) -> None:
-        if name in self._whole:
+        if name in self.whole:
             raise ValueError(f"{name} holds whole numbers, so it has no gradient")
 
     def _with_names(self, program: Program, wanted: list[str]) -> tuple[Program, tuple[Step, ...]]:
         """With the `wanted` bars and all that the formula names; and the steps of that backward pass."""
         names = {node.id for node in ast.walk(self._standard(self.tree)) if isinstance(node, ast.Name)}
-        wanted = wanted + [name for name in program.shapes if bar(name) in names and name not in self._whole]
+        wanted = wanted + [name for name in program.shapes if bar(name) in names and name not in self.whole]
         context, backward = with_bars(program, wanted) if wanted else (program, ())
         return self.line.extended(context), backward
 
@@ -128,7 +128,7 @@ class Question:
         if all(self.target.is_assumed_by(self._standard(side.tree)) for side in self.line.sides):
             raise ValueError(f"the formula uses the very gradient that it is meant to give, that of {self.line.wrt}")
         self.context, self.backward = self._with_names(program, [self.name] * (self.name in program.shapes))
-        reading = Reading(self.context, self.target.written, {}, self.indices, self._whole)
+        reading = Reading(self.context, self.target.written, {}, self.indices, self.whole)
         try:
             self.context = reading.define(TRUTH, self.target.tree)
             self.context = replace(self.context, hidden=self.context.hidden | {TRUTH})
@@ -175,7 +175,7 @@ class Question:
         standard = self._standard(tree)
         called = {ast.unparse(node.func) for node in ast.walk(standard) if isinstance(node, ast.Call)}
         functions = notation.functions(self.model, called) | self._abstract(called)
-        reading = Reading(self.context, self.text, functions, self.indices, self._whole)
+        reading = Reading(self.context, self.text, functions, self.indices, self.whole)
         try:
             program = reading.define("_given", standard, lenient=lenient)
         except ValueError as error:
@@ -183,7 +183,7 @@ class Question:
             error.args = (str(error).replace(NO_QUOTIENT, _QUOTIENTS),)
             error.args = (_OFFERED.sub(lambda offer: re.sub(r"\w+", lambda n: self.shown(n[0]), offer[0]), str(error)),)
             raise
-        if others := {look_up.name for look_up in look_ups(program)} - self._whole:
+        if others := {look_up.name for look_up in look_ups(program)} - self.whole:
             raise ValueError(f"{min(others)} cannot be an index: the model does not take it as whole numbers")
         return program
 
@@ -212,9 +212,9 @@ class Question:
             return True
 
     def steps(self, answer: tuple[Step, ...] = ()) -> tuple[Step, ...]:
-        """The steps of the context that the gradient and the answer need."""
+        """The steps of the context that the gradient and the answer need, and then the answer's own."""
         wanted = needed((*self.context.steps, *answer), [TRUTH, ANSWER])
-        return tuple(step for step in self.context.steps if step.name in wanted)
+        return *(step for step in self.context.steps if step.name in wanted), *answer
 
     def shown(self, name: str) -> str:
         """A name of the equations, as the model's own notation has it."""

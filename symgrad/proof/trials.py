@@ -1,6 +1,6 @@
 """An answer beside the true gradient, at one point."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,14 @@ class Trial:
     @property
     def answer(self) -> Array:
         return self.values[ANSWER]
+
+    def having(self, changed: Mapping[str, Array], steps: Sequence[Step]) -> dict[str, Array]:
+        """The values, had these `steps` read the `changed` arrays."""
+        return self.interpreter.again(steps, self.values, changed)
+
+    def is_near(self, answer: Array, share: float) -> bool:
+        """A rough test, for where rounding is not measured: within this `share` of the gradient's largest entry."""
+        return bool(np.all(abs(answer - self.truth) <= share * (np.max(abs(self.truth)) + 1e-6)))
 
     @cached_property
     def tolerance(self) -> Array:

@@ -200,3 +200,9 @@ def test_every_hint_mends_a_mutated_answer(seed):
             assert sg.check(sg.Graph(graph.equations, {**graph.shapes, **declared}), name, formula)
         if kind in ("add a term", "scale", "sign", "transpose"):
             assert verdict.slip not in (None, "wrong shape"), (formula, verdict)
+
+
+@pytest.mark.parametrize("name", ["steps", "trial", "self"])
+def test_an_input_of_any_name_has_its_hint(name):
+    graph = sg.Graph(f"c = sum({name} * w**2 + w)", {name: "N", "w": "N"})
+    assert sg.check(graph, "w", "ones(N)").slip == "missing term"

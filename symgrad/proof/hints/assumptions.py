@@ -7,9 +7,8 @@ from itertools import chain, combinations, islice
 
 import numpy as np
 
-from symgrad.ir.equations import needed, reached
+from symgrad.ir.equations import needed
 from symgrad.ir.properties import PROPERTIES, having
-from symgrad.ir.ranges import look_ups
 from symgrad.language.network import Network
 from symgrad.proof.arithmetic import Array
 from symgrad.proof.hints import scalings
@@ -76,7 +75,7 @@ def _options(evidence: Evidence) -> list[tuple[str, str]]:
     read = needed((*question.context.steps, *evidence.answer), [TRUTH, ANSWER, *question.varied])
     names = {"y"} if question.learner else set()
     names |= set() if isinstance(question.model, Network) else question.model.shapes.keys()
-    names = (names & read & forward.inputs.keys()) - {look_up.name for look_up in look_ups(forward)}
+    names = (names & read & forward.inputs.keys()) - question.whole
     names -= set(forward.wrt if question.learner else ())
     return [
         (name, own)
@@ -91,11 +90,10 @@ def _options(evidence: Evidence) -> list[tuple[str, str]]:
 def _may_hold(evidence: Evidence, properties: Mapping[str, str], *, scaled: bool = False) -> bool:
     """A quick look at one point, which is given the properties. If `scaled`, any factor is allowed."""
     question, trial, numbers = evidence.question, evidence.trials[0], evidence.numbers
-    steps = (*question.steps(evidence.answer), *evidence.answer)
+    steps = question.steps(evidence.answer)
 
     def holds(given: dict[str, Array]) -> bool:
-        again = reached(steps, given)
-        run = evidence.run([step for step in steps if step.name in again], trial, **given)
+        run = trial.having(given, steps)
         truth = reduce(_symmetric_part, _square_axes(question, properties), run[TRUTH])
         if not (numbers.finite(truth).all() and numbers.finite(run[ANSWER]).all()):
             return not scaled

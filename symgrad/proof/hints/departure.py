@@ -81,11 +81,12 @@ class _Departure:
             program = self.question.program(part)
         except ValueError:
             return None
-        # A network's one output may be treated as a scalar.
-        shape = program.shapes["_given"][len(self.question.indices) :]
-        return program.steps[len(self.question.context.steps) :], () if self.question.learner and shape == (
-            1,
-        ) else shape
+        shape = self._as_meant(program.shapes["_given"][len(self.question.indices) :])
+        return program.steps[len(self.question.context.steps) :], shape
+
+    def _as_meant(self, shape: Shape) -> Shape:
+        """A network's one output may be treated as a scalar."""
+        return () if self.question.learner and shape == (1,) else shape
 
     def _name(self, part: ast.expr) -> str | None:
         """Of the one array that the part is, or is an entry or the transpose of."""
@@ -108,8 +109,7 @@ class _Departure:
                 free = (index.name for index in self.question.indices)
                 letters = list(dict.fromkeys([*letters, *free, *letters_in(self.tree, self.evidence.names)]))
             for name in sorted(self.arrays, key=lambda name: shown(name) != self._name(part)):
-                shape = tuple(size for size in shapes[name] if size != 1 or shown(name) == name)
-                shape = () if self.question.learner and shape == (1,) else shape
+                shape = self._as_meant(tuple(size for size in shapes[name] if size != 1 or shown(name) == name))
                 rank = len(shape) - len(read[1]) if read else len(shape) * bool(letters)
                 if 0 <= rank <= min(len(letters), 3) and (not read or shape[rank:] == read[1]):
                     # Another array is tried only with the part's own indices, in their order.
@@ -144,12 +144,14 @@ class _Departure:
         # The gradient's own indices are the first axes of every part, whether or not it has them.
         letters = letters_in(part, ())
         at = tuple(slice(None) if index.name in letters else 0 for index in self.question.indices)
-        pairs = (
-            (np.squeeze(self.evidence.run(read[0], trial)["_given"][(*at, ...)]), np.squeeze(trial.values[name]), trial)
-            for trial in self.evidence.trials
-        )
-        is_ever_nonzero = any(np.any(trial.values[name] != 0) for trial in self.evidence.trials)
-        return is_ever_nonzero and all(one.shape == true.shape and same(one, true, trial) for one, true, trial in pairs)
+
+        def holds(trial: Trial) -> bool:
+            one = np.squeeze(trial.interpreter.run(read[0], trial.values)["_given"][(*at, ...)])
+            true = np.squeeze(trial.values[name])
+            return one.shape == true.shape and same(one, true, trial)
+
+        trials = self.evidence.trials
+        return any(np.any(trial.values[name] != 0) for trial in trials) and all(map(holds, trials))
 
     def _step(self, right: dict[str, ast.expr], target: str) -> str:
         shown, passed = self._spoken, self._passed(target, list(right))
@@ -167,13 +169,11 @@ class _Departure:
 
     def _is_carried_rightly(self, names: Sequence[str]) -> bool:
         """Whether the answer and the gradient change alike when these bars are moved."""
-        steps = [step for step in (*self.question.steps(), *self.evidence.answer) if step.name not in names]
-        steps = [step for step in steps if step.name in reached(steps, names)]
-        rng = np.random.default_rng(0)
+        steps, rng = self.question.steps(self.evidence.answer), np.random.default_rng(0)
 
         def changes(trial: Trial) -> tuple[Array, Array]:
             moved = {name: np.asarray(trial.values[name] + rng.normal(size=trial.values[name].shape)) for name in names}
-            run = self.evidence.run(steps, trial, **moved)
+            run = trial.having(moved, steps)
             return run[ANSWER] - trial.answer, run[TRUTH] - trial.truth
 
         return all(same(*changes(trial), trial) for trial in self.evidence.trials)

@@ -7,7 +7,7 @@ from itertools import islice, permutations, product
 from typing import NamedTuple
 
 from symgrad.language.reader.names import places_of, terms_of
-from symgrad.proof.hints.trees import MOST_NODES, nodes_of, quoted, replaced, terms_in
+from symgrad.proof.hints.trees import MOST_NODES, nodes_of, other_way, quoted, replaced, terms_in
 from symgrad.proof.notation import children, subscripted, written
 
 _STRICTER: dict[type, type[ast.cmpop]] = {ast.Lt: ast.LtE, ast.LtE: ast.Lt, ast.Gt: ast.GtE, ast.GtE: ast.Gt}
@@ -110,7 +110,7 @@ def of_indices(tree: ast.expr) -> Iterator[Edit]:
     for places in reads:
         pairs = [place for place in places if _joins_two_names(place)]
         for some in [pairs] * (len(pairs) > 1) + [[place] for place in pairs]:
-            yield _putting("flip", tree, {n: _other_way(place) for place in some for n in alike(place)})
+            yield _putting("flip", tree, {n: other_way(place) for place in some for n in alike(place)})
     for by, places in product((-1, 1), reads):
         moving = [place for place in places if any(isinstance(term, ast.Name) for term in terms_of(place))]
         shifts: list[ast.expr] = [place for place in moving if isinstance(place, ast.BinOp)]
@@ -121,7 +121,7 @@ def of_indices(tree: ast.expr) -> Iterator[Edit]:
             case ast.BinOp(ast.Name(), ast.Add() | ast.Sub(), ast.Constant()) if any(
                 node in places for places in reads
             ):
-                yield _putting("direction of a shift", tree, {node: _other_way(node)})
+                yield _putting("direction of a shift", tree, {node: other_way(node)})
             case ast.Call(ast.Name("range"), ends) if 0 < len(ends) < 3:
                 start, stop = ends if len(ends) == 2 else (ast.Constant(0), *ends)
                 for first, last in ((0, 1), (0, -1), (-1, 0), (1, 0), (-1, -1)):
@@ -137,11 +137,6 @@ def of_indices(tree: ast.expr) -> Iterator[Edit]:
 def _joins_two_names(place: ast.expr) -> bool:
     joins = isinstance(place, ast.BinOp) and isinstance(place.op, ast.Add | ast.Sub)
     return joins and isinstance(place.right, ast.Name) and bool(terms_of(place.left))  # type: ignore[attr-defined]
-
-
-def _other_way(place: ast.expr) -> ast.expr:
-    assert isinstance(place, ast.BinOp)
-    return ast.BinOp(place.left, ast.Sub() if isinstance(place.op, ast.Add) else ast.Add(), place.right)
 
 
 def _moved(place: ast.expr, by: int) -> ast.expr:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from symgrad.ir.equations import Step, bar, named_values
+from symgrad.ir.equations import bar, named_values
 from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.hints.trees import nodes_of
 from symgrad.proof.judging import FIRST_POINTS, is_right
@@ -69,9 +69,7 @@ class Evidence:
         """Whether `check` would call this formula right. Most fail a first look in float64."""
         trials = [self._rough, *self.trials]
         fits = (
-            np.max(abs(answer - trial.truth)) <= 1e-6 * np.max(abs(trial.truth)) + 1e-12
-            if trial is self._rough
-            else same(answer, trial.truth, trial)
+            trial.is_near(answer, 1e-6) if trial is self._rough else same(answer, trial.truth, trial)
             for answer, trial in zip(self.answers(tree, trials), trials)
         )
         if self._judged >= MOST_JUDGED or not (next(fits, False) and all(fits)):
@@ -106,9 +104,6 @@ class Evidence:
     def is_mended_by(self, change: Callable[[Trial], Array]) -> bool:
         """Whether this array, which is made from the answer, is always the gradient."""
         return self.everywhere(lambda trial: accounts_for(change(trial), trial.truth, trial))
-
-    def run(self, steps: Iterable[Step], trial: Trial, **changed: Array) -> dict[str, Array]:
-        return trial.interpreter.run(steps, trial.values | changed)
 
     @cached_property
     def _rough(self) -> Trial:

@@ -27,7 +27,6 @@ from symgrad.ir.equations import (
 )
 from symgrad.ir.indices import fresh_indices
 from symgrad.ir.loops import in_turns
-from symgrad.ir.ranges import look_ups
 from symgrad.ir.rewriting import only_needed
 from symgrad.language.reader import syntax
 from symgrad.proof.arithmetic import Array
@@ -127,12 +126,10 @@ def of_several_paths(evidence: Evidence) -> Iterator[Slip]:
 def of_inputs(evidence: Evidence) -> Iterator[Slip]:
     """The answer may be the gradient with one input at 0, or only what that leaves out."""
     question, steps, tree = evidence.question, evidence.question.steps(), evidence.tree
-    whole = {look_up.name for look_up in look_ups(question.forward)}
-    names = sorted((needed(steps, [TRUTH]) & question.forward.inputs.keys()) - whole)[:MOST_TRIES]
+    names = sorted((needed(steps, [TRUTH]) & question.forward.inputs.keys()) - question.whole)[:MOST_TRIES]
 
     def scaled(name: str, by: int, trial: Trial) -> Array:
-        again, values = reached(steps, [name]), np.asarray(trial.values[name] * by)
-        return evidence.run([step for step in steps if step.name in again], trial, **{name: values})[TRUTH]
+        return trial.having({name: np.asarray(trial.values[name] * by)}, steps)[TRUTH]
 
     def is_linear(name: str) -> bool:
         return all(same(scaled(name, 2, at) + scaled(name, 0, at), 2 * at.truth, at) for at in evidence.trials)

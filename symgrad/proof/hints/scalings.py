@@ -11,7 +11,7 @@ from symgrad.ir.equations import Size
 from symgrad.language.reader import syntax
 from symgrad.proof.hints.edits import Edit
 from symgrad.proof.hints.evidence import Evidence, Slip, is_steady, ratios
-from symgrad.proof.hints.trees import quoted, replaced, terms_in
+from symgrad.proof.hints.trees import other_way, quoted, replaced, terms_in
 from symgrad.proof.trials import Trial
 
 
@@ -35,7 +35,7 @@ def of_a_term(evidence: Evidence) -> Iterator[Slip]:
         for factor in dict.fromkeys([*_factors(evidence, found), sp.S.NegativeOne]):
             change = {term: _times(factor, term)}
             if factor == -1 and term is total.right:
-                change = {total: ast.BinOp(total.left, ast.Sub() if isinstance(total.op, ast.Add) else ast.Add(), term)}
+                change = {total: other_way(total)}
             fault = "has the wrong sign" if factor == -1 else f"lacks the factor {_short(factor)}"
             edit = Edit(_kind(factor), replaced(tree, change), f"the term {quoted(tree, term)} {fault}")
             yield from evidence.mending([edit])

@@ -108,7 +108,7 @@ def _delayed(by: int, values: Array) -> Array:
 def _is_mended_with(evidence: Evidence, name: str, change: Callable[[Array], Array]) -> bool:
     """Whether the answer is right once it reads one array changed."""
     return evidence.is_mended_by(
-        lambda trial: evidence.run(evidence.answer, trial, **{name: change(trial.values[name])})[ANSWER]
+        lambda trial: trial.having({name: change(trial.values[name])}, evidence.answer)[ANSWER]
     )
 
 

@@ -44,6 +44,12 @@ def replaced(tree: ast.expr, changes: Mapping[ast.expr, ast.expr]) -> ast.expr:
     return changes[tree] if tree in changes else rebuilt(tree, lambda child: replaced(child, changes))
 
 
+def other_way(total: ast.expr) -> ast.expr:
+    """a − b for a + b, and a + b for a − b."""
+    assert isinstance(total, ast.BinOp)
+    return ast.BinOp(total.left, ast.Sub() if isinstance(total.op, ast.Add) else ast.Add(), total.right)
+
+
 def quoted(tree: ast.expr, node: ast.expr) -> str:
     """A part's text, and which one it is if several are alike."""
     text, plain = written(node), ast.unparse(node)
