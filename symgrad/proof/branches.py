@@ -16,6 +16,9 @@ Arrays = dict[str, Array]
 MOST_CHOICES = 8  # that are looked for, and as many again whose thresholds are closed in on
 _DECADES = (*range(1, 13), 16, 24, 50, 100, 200)
 _HALVINGS = 40
+_OF_TWO = (primitives.Maximum, primitives.Minimum)
+_OF_ONE = (primitives.Relu, primitives.Step, primitives.Sign, primitives.Abs)
+CHOICES = (sp.Rel, *_OF_TWO, *_OF_ONE)
 
 
 def has_ties(steps: Iterable[Step]) -> bool:
@@ -31,9 +34,9 @@ def margins(steps: Iterable[Step], whole: Collection[str] = ()) -> list[Equation
     found: dict[sp.Expr, None] = {}
     for term in (term for step in steps if isinstance(step, Equation) for term in step.terms):
         for node in sp.preorder_traversal(term.body):
-            if isinstance(node, sp.Gt | sp.Ge | sp.Lt | sp.Le | primitives.Maximum | primitives.Minimum):
+            if isinstance(node, (sp.Gt, sp.Ge, sp.Lt, sp.Le, *_OF_TWO)):
                 found[node.args[0] - node.args[1]] = None
-            elif isinstance(node, primitives.Relu | primitives.Step | primitives.Sign | primitives.Abs):
+            elif isinstance(node, _OF_ONE):
                 found[node.args[0]] = None
     return [
         Equation(f"_margin{n}", tuple(sorted(body.atoms(Index), key=str)), (Term(body),))

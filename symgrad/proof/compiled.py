@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,9 @@ from symgrad.proof.branches import has_ties
 from symgrad.proof.derived import COST, with_scalar_cost
 from symgrad.proof.differences import Claim, Tally, measure
 from symgrad.proof.interpret import Interpreter, uncertainty
+from symgrad.proof.points import Point
 from symgrad.proof.report import Check
-from symgrad.proof.samples import ORDINARY, Point, Sampler
+from symgrad.proof.samples import Sampler
 
 ROWS = 5
 GROUP = "The compiled module, in float64"
@@ -64,8 +64,8 @@ def check_graph(module: Any, graph: Program, derived: Gradient) -> list[Check]:
         return np.sum(run(arrays)[0] * arrays.get(bar(result), 1.0))
 
     def claims() -> Iterator[Claim]:
-        sampler, ties = Sampler(program), has_ties(program.steps)
-        for point in chain(sampler.points(), sampler.tied()):
+        ties = has_ties(program.steps)
+        for point in Sampler(program).every():
             expected, rounding = evaluated(program.steps, point)
             value, gradients = run(point.arrays)
             values.add(value, expected[result], rounding[result], point)
@@ -73,7 +73,7 @@ def check_graph(module: Any, graph: Program, derived: Gradient) -> list[Check]:
             yield Claim(cost, point.arrays, gradients, middle, error, point.ordinary, (), ties, symmetric)
 
     def formulas() -> Iterator[Comparison]:
-        for point in islice(Sampler(program).points(), len(ORDINARY)):
+        for point in Sampler(program).first():
             yield run(point.arrays)[1], *evaluated(derived.steps, point), point
 
     # The module refuses probabilities that have been moved, so their gradients are compared with the formulas.
@@ -88,7 +88,7 @@ def check_network(module: Any, learner: Learner, derived: Gradient) -> list[Chec
 
     def claims() -> Iterator[Claim]:
         sampler = Sampler(program, learner)
-        for number, point in enumerate(chain(sampler.points(), sampler.tied())):
+        for number, point in enumerate(sampler.every()):
             # In turn: sample weights or none, and class numbers or probabilities.
             batch = Batch(module, sampler, point, weighted=number % 2 == 0, labelled=number % 3 == 1)
             for masked in (False, True) if learner.masks or learner.noises else (False,):
@@ -96,7 +96,7 @@ def check_network(module: Any, learner: Learner, derived: Gradient) -> list[Chec
 
     def formulas() -> Iterator[Comparison]:
         sampler = Sampler(program, learner)
-        for point in islice(sampler.points(), len(ORDINARY)):
+        for point in sampler.first():
             yield Batch(module, sampler, point, weighted=True, labelled=False).comparison(derived)
 
     tallies = measure(claims(), program.wrt, Floats())

@@ -15,8 +15,9 @@ from symgrad.language.network import Network
 from symgrad.language.reader.names import places_of
 from symgrad.proof.arithmetic import Array
 from symgrad.proof.interpret import has_abstract
+from symgrad.proof.points import Point, with_property
 from symgrad.proof.question import Question
-from symgrad.proof.samples import Point, Sampler, with_property
+from symgrad.proof.samples import Sampler
 from symgrad.proof.trials import Trial
 
 MOST_ENTRIES = 80  # that are printed
@@ -50,8 +51,7 @@ def _smaller(question: Question) -> Question | None:
         changes = {"shapes": {name: shrunk(tuple(shape)) for name, shape in model.shapes.items()}}
     # A formula that mentions a size, as the gradient of a mean does, means something else in a smaller model.
     numbers = {float(n) for n in (*sizes, *(sp.Mul(*s) for s in question.forward.shapes.values())) if sp.S(n).is_number}
-    constants = Sampler(question.forward).constants
-    if any(np.isclose(number * constant, 1) for number in numbers - {1, 2} for constant in constants):
+    if any(np.isclose(number * constant, 1) for number in numbers - {1, 2} for constant in sampler.constants):
         return None
     try:
         smaller = question.about(replace(model, **changes))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,10 @@ from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.branches import has_ties
 from symgrad.proof.differences import Claim, Tally, measure
 from symgrad.proof.interpret import Interpreter, uncertainty
+from symgrad.proof.points import Point
 from symgrad.proof.printed import Printed
 from symgrad.proof.report import Check
-from symgrad.proof.samples import ORDINARY, Point, Sampler
+from symgrad.proof.samples import Sampler
 
 COST = "_cost"
 
@@ -45,12 +45,11 @@ def check_formulas(
         return (_Run(program, printed, compiled, point, numbers, n % 2 == 1) for n, point in enumerate(points))
 
     def tested(names: Sequence[str], numbers: Floats, known: Mapping[str, Tally] | None = None) -> dict[str, Tally]:
-        sampler = Sampler(program, learner)
-        claims = (run.whole(names) for run in runs(chain(sampler.points(), sampler.tied()), numbers))
+        claims = (run.whole(names) for run in runs(Sampler(program, learner).every(), numbers))
         return measure(claims, names, numbers, known)
 
     # A link costs a step or two to measure, where the whole cost takes them all.
-    near = list(runs(islice(Sampler(program, learner).points(), len(ORDINARY)), Floats()))
+    near = list(runs(Sampler(program, learner).first(), Floats()))
     links = _Links(program.steps[:-1], {*barred, last.name}, near)
     tallies = tested(barred, Floats(), links.tallies(name for name in barred if name not in program.inputs))
     moved = any(tally.confirmed for tally in tallies.values())

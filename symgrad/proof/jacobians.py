@@ -5,7 +5,6 @@ With random weights u, uᵀJ is the gradient of Σ u ⊙ f, and is measured as a
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,8 +18,9 @@ from symgrad.proof.branches import has_ties
 from symgrad.proof.derived import with_scalar_cost
 from symgrad.proof.differences import Claim, Tally, measure
 from symgrad.proof.interpret import Interpreter, uncertainty
+from symgrad.proof.points import Point
 from symgrad.proof.report import Check
-from symgrad.proof.samples import Point, Sampler
+from symgrad.proof.samples import Sampler
 
 Block = tuple[str, str]  # the step that is differentiated, and the input
 Form = tuple[Sequence[Step], Mapping[Block, str]]  # steps to follow the program's, and the one that holds each block
@@ -75,10 +75,6 @@ class Subject:
     def sampler(self) -> Sampler:
         return Sampler(with_scalar_cost(self.program), self.learner, self.others)
 
-    def points(self) -> Iterable[Point]:
-        sampler = self.sampler()
-        return chain(sampler.points(), sampler.tied())
-
     def tallies(
         self, blocks: Iterable[Block], pulls: Callable[[Moving], Sequence[Pull]], numbers: Floats
     ) -> dict[Block, Tally]:
@@ -88,7 +84,7 @@ class Subject:
             rows.setdefault(of, {})[name] = Tally()
         rng = np.random.default_rng(3)
         with np.errstate(all="ignore"):
-            for point in self.points():
+            for point in self.sampler().every():
                 forms = pulls(run := Moving(self.steps, point, numbers, self.program.properties))
                 for of, known in rows.items():
                     weights = numbers.array(rng.uniform(-1, 1, np.shape(run.values[of])))

@@ -2,86 +2,45 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import product
+from dataclasses import replace
+from itertools import chain, islice, product
 
 import numpy as np
 import sympy as sp
 
-from symgrad.calculus import primitives
 from symgrad.calculus.learner import Learner
-from symgrad.ir.equations import Call, Equation, Index, Program, Setting, Size, Step, entries, free_indices, needed
-from symgrad.ir.properties import having, made
-from symgrad.ir.ranges import LookUp, Within, is_plain, look_ups
-from symgrad.proof.arithmetic import Array, Digits, Floats
+from symgrad.ir.equations import Program, Step, needed
+from symgrad.ir.properties import having
+from symgrad.ir.rewriting import only_needed
+from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.branches import Branches, has_ties
-from symgrad.proof.grid import exactly, lengths, scattered
 from symgrad.proof.interpret import Interpreter
-from symgrad.proof.sizes import Sizes
+from symgrad.proof.points import Point, look_up_limits, with_property
+from symgrad.proof.survey import Survey
 
 MOST_ENTRIES = 50_000_000
-MOST_PRECISE_WORK = 8_000  # multiplications in one run; beyond this, float64
-SWEEPS = 25  # matrix products that each of these functions is worth
-_ITERATED = ("eig", "svd", "expm")
 SEARCH = 200  # changes tried to bring one point into the domain
 ORDINARY = (1.0, 1.0, 3.0, 0.3)
-_CHOICES = (sp.Rel, primitives.Relu, primitives.Step, primitives.Abs, primitives.Maximum, primitives.Minimum)
 
 
-@dataclass(frozen=True)
-class Point:
-    """A value for each size, setting and input. At a point that is not `ordinary`, float64 may overflow."""
-
-    symbols: dict[sp.Symbol, float]
-    arrays: dict[str, Array]
-    ordinary: bool = True
-
-    def shape(self, sizes: Iterable[sp.Expr]) -> tuple[int, ...]:
-        return lengths(tuple(sizes), self.symbols)
-
-
-class Sampler:
-    """Draws seeded points at which `program` has a finite cost. `others` are further steps that will be run there."""
+class Sampler(Survey):
+    """Draws seeded points at which `program` has a finite cost."""
 
     def __init__(self, program: Program, learner: Learner | None = None, others: Iterable[Step] = ()) -> None:
-        read = needed(program.steps, [program.steps[-1].name])
-        self.program = replace(program, steps=tuple(step for step in program.steps if step.name in read))
-        self.learner = learner
-        self.rng = np.random.default_rng(0)
-        others = tuple(others)
-        self._steps = (*program.steps, *others)
-        self._look_ups = look_ups(program)
-        self.whole = {look_up.name for look_up in self._look_ups}
+        super().__init__(program, learner, others)
+        self.program = replace(program, steps=tuple(only_needed(program.steps, [program.steps[-1].name])))
+        self.learner, self.rng = learner, np.random.default_rng(0)
         self.branches = Branches(self.program.steps, self.whole)
-        self._bodies = [term.body for step in self._equations() for term in step.terms]
-        penalties = [value for p in learner.parameters for value in (p.ridge, p.lasso)] if learner else []
-        everything = sp.Tuple(*self._bodies, *penalties)
-        self.sizes = Sizes(program, others, everything.atoms(Size))
-        self._settings = sorted(everything.atoms(Setting), key=str)
-        shapes = self._shapes = program.shapes | {step.name: step.shape for step in others}
-        factors = [factor for _, factors in self._terms() for factor in factors]
-        self._tables = [*program.inputs.values(), *(step.shape for step in self._steps)]
-        self._tables += [
-            tuple(i.size for i in free_indices(part))
-            for part in factors
-            if not (isinstance(part, sp.Indexed) and is_plain(part, shapes))
-        ]
-        # The formulas' own constants say at which scales something happens: thresholds, saturation, small terms.
-        self.constants = _magnitudes(self._bodies)
-        self._thresholds = _magnitudes(node for body in self._bodies for node in body.atoms(*_CHOICES) if entries(node))
 
     def arithmetic(self) -> Floats:
-        """Many digits where the program is small enough, and more the further apart its constants are."""
-        point = Point(self.symbols(), {})
-        spaces = [tuple(index.size for index in indices) for indices, _ in self._terms()]
-        spaces += [(*shape, *shape[:1]) for shape in self.program.inputs.values() if len(set(shape)) < len(shape)]
-        iterated = (s.reads[0] for s in self._steps if isinstance(s, Call) and s.function.startswith(_ITERATED))
-        spaces += [(sp.S(SWEEPS), *self._shapes[name], self._shapes[name][-1]) for name in iterated]
-        if sum(math.prod(point.shape(space)) for space in spaces) > MOST_PRECISE_WORK:
-            return Floats()
-        numbers = {number for body in self._bodies for number in _constants(body) if number.is_Rational and number != 0}
-        spread = sum(math.log10(max(abs(number.p), number.q)) for number in numbers)
-        return Digits(60 + min(3 * round(spread), 1500))
+        return self.arithmetic_at(self.symbols())
+
+    def first(self) -> Iterator[Point]:
+        """The first few points, at scales near 1."""
+        return islice(self.points(), len(ORDINARY))
+
+    def every(self) -> Iterator[Point]:
+        return chain(self.points(), self.tied())
 
     def points(self, mixed: int = 2, choices: Sequence[Step] | None = None) -> Iterator[Point]:
         """Drawn points, and then some that were sought, to take the branches of the cost or of these `choices`."""
@@ -129,7 +88,7 @@ class Sampler:
             elif (misses := misses + 1) > len(ORDINARY):
                 return
         # A branch may be taken only in a narrow band, so try just either side of each threshold.
-        for threshold, sign, side in product(self._thresholds[:6], (1, -1), (1, -1)):
+        for threshold, sign, side in product(self.thresholds[:6], (1, -1), (1, -1)):
             if point := self.point((threshold * sign,), side=side):
                 yield point
 
@@ -141,7 +100,7 @@ class Sampler:
         With `side` 1 or −1, half of the entries are just above or below the scale itself.
         """
         point = Point(symbols or self.symbols(), {}, max(scales) <= 1 and min(scales) >= 0.1 and not side)
-        if self.entries(point) > MOST_ENTRIES:
+        if self.entries(point.symbols) > MOST_ENTRIES:
             raise ValueError(f"too large to test: over {MOST_ENTRIES:,} entries. Give the sizes as names instead")
         for name, sizes in self.program.inputs.items():
             shape = point.shape(sizes)
@@ -159,14 +118,10 @@ class Sampler:
             return partial
         return point if self._repair(point) else partial
 
-    def entries(self, point: Point) -> int:
-        """How many numbers the interpreter makes in one run."""
-        return sum(math.prod(point.shape(shape)) for shape in self._tables)
-
     def symbols(self, *, smallest: bool = False) -> dict[sp.Symbol, float]:
         """A value for each named size and setting."""
         sizes = self.sizes.draw(None if smallest else self.rng)
-        return sizes | {setting: 0.5 if smallest else self.rng.uniform(0.1, 0.4) for setting in self._settings}
+        return sizes | {setting: 0.5 if smallest else self.rng.uniform(0.1, 0.4) for setting in self.settings}
 
     def signed(self, shape: tuple[int, ...], name: str = "") -> Array:
         """Entries away from 0, where most kinks are; smaller in a wide matrix, so that products do not saturate."""
@@ -190,7 +145,7 @@ class Sampler:
         return self.rng.uniform(0, 1, shape) if self.learner.target == "unit" else np.abs(values)
 
     def _with_whole_numbers(self, name: str, values: Array, point: Point) -> Array:
-        values, limits = np.array(values), look_up_limits(self._look_ups, name, np.shape(values), point)
+        values, limits = np.array(values), look_up_limits(self.look_ups, name, np.shape(values), point)
         for limit in np.unique(limits[limits < np.inf]):
             drawn = self.rng.integers(int(limit), size=np.count_nonzero(limits == limit))
             # Only a number that comes twice shows whether its gradients are added up.
@@ -216,16 +171,6 @@ class Sampler:
 
     def inside(self, point: Point) -> bool:
         return self._progress(point)[0] == len(self.program.steps)
-
-    def _equations(self) -> list[Equation]:
-        return [step for step in self._steps if isinstance(step, Equation)]
-
-    def _terms(self) -> Iterator[tuple[list[Index], tuple[sp.Expr, ...]]]:
-        """The indices that each term is worked out over, and its factors. A scatter has no table over its own axis."""
-        for step in self._equations():
-            for term in step.terms:
-                places, factors = scattered(term, step.indices)
-                yield [index for index in (*step.indices, *term.over) if index not in places], factors
 
     def _near_constants(self, shape: tuple[int, ...]) -> Array:
         centres = self.rng.choice([1.0, *self.constants], shape) * self.rng.choice([-1, 1], shape)
@@ -286,36 +231,3 @@ class Sampler:
                 new = {name: self.admitted(name, point.arrays[name] * np.reshape(flip, old.shape), point)}
                 if self.inside(Point(point.symbols, point.arrays | new)):
                     point.arrays.update(new)
-
-
-def look_up_limits(uses: Iterable[LookUp], name: str, shape: tuple[int, ...], point: Point) -> Array:
-    """For each entry of an input, the length of the shortest axis that it is used as an index of, or else infinity."""
-    limits = np.full(shape, np.inf)
-    for look_up in (look_up for look_up in uses if look_up.name == name):
-        used = tuple(slice(*(int(exactly(end, point.symbols)) for end in ends)) for ends in look_up.slices)
-        limits[used] = np.minimum(limits[used], point.shape([look_up.size])[0])
-    return limits
-
-
-def with_property(property: str | None, draws: Array, parts: int = 2**24) -> Array:
-    """It holds exactly, at any number of digits: probabilities are whole numbers over `parts`, a power of two."""
-    if property != "probabilities":
-        return made(property, draws) if property else np.asarray(draws)
-    # Cubes make some shares small and some near 1, whatever the scale of the draws.
-    shares = made(property, 8 * (draws / (abs(draws).max() or 1)) ** 3)
-    return np.diff(np.rint(shares.cumsum(-1) * parts), prepend=0) / parts
-
-
-def _magnitudes(bodies: Iterable[sp.Basic]) -> list[float]:
-    numbers = {abs(number) for body in bodies for number in _constants(body)}
-    return sorted(float(number) for number in numbers if 1e-300 < number < 1e300)
-
-
-def _constants(body: sp.Basic) -> Iterator[sp.Expr]:
-    if body.is_Number or (getattr(body, "is_number", False) and body.is_real):  # such as exp(5)
-        yield body
-    if not (
-        isinstance(body, sp.Indexed | Index | sp.KroneckerDelta | Within) or (body.is_Relational and not entries(body))
-    ):
-        for argument in body.args:
-            yield from _constants(argument)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -19,8 +18,9 @@ from symgrad.proof.compiled import GROUP, Agreement, Batch, evaluated
 from symgrad.proof.derived import with_scalar_cost
 from symgrad.proof.differences import Claim, Tally, measure
 from symgrad.proof.jacobians import Block, Moving, Pull, Subject, check_blocks, pulling
+from symgrad.proof.points import Point
 from symgrad.proof.report import Check
-from symgrad.proof.samples import ORDINARY, Point, Sampler
+from symgrad.proof.samples import Sampler
 
 Key = tuple[str, ...]  # (x,) for a Jacobian, and (x, y) for a Hessian
 
@@ -83,7 +83,7 @@ def check_graph(module: Any, program: Program, kind: str) -> list[Check]:
         tallies = subject.tallies(key_of, lambda run: [pulls(run.point)], Floats())
         # What is too faint for differences is compared with the formulas.
         faint = {block: Agreement() for block, tally in tallies.items() if not (tally.confirmed or tally.fault)}
-        for point in islice(subject.points(), len(ORDINARY) * bool(faint)):
+        for point in subject.sampler().first() if faint else ():
             tables, pull = evaluated(formulas.program.steps, point), pulls(point)
             for block, agreement in faint.items():
                 weights = np.random.default_rng(4).uniform(0.1, 1, point.shape(program.shapes[key_of[block][0]]))
@@ -99,7 +99,7 @@ def check_graph(module: Any, program: Program, kind: str) -> list[Check]:
     if kind == "hessian":
         return [*checks("hessian", whole), *checks("hvp", product)]
     values, slopes, rng = Agreement(), Agreement(), np.random.default_rng(5)
-    for point in subject.points():
+    for point in subject.sampler().every():
         run = Moving(program.steps, point, Floats(), program.properties)
         direction = {name: rng.uniform(-1, 1, point.arrays[name].shape) for name in wrt}
         undefined = run.values[blocks.result] * np.nan

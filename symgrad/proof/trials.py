@@ -8,8 +8,8 @@ import numpy as np
 from symgrad.ir.equations import Step
 from symgrad.proof.arithmetic import Array, Digits, Floats
 from symgrad.proof.interpret import Interpreter, uncertainty
+from symgrad.proof.points import Point
 from symgrad.proof.question import ANSWER, TRUTH
-from symgrad.proof.samples import Point
 
 MARGIN = 10_000  # a difference is real when it is this many times what rounding does
 

@@ -8,9 +8,8 @@ import sympy as sp
 from symgrad.calculus import primitives
 from symgrad.ir.equations import Equation, needed
 from symgrad.ir.properties import made
-from symgrad.ir.ranges import look_ups
 from symgrad.proof.arithmetic import Array
-from symgrad.proof.samples import Point, look_up_limits
+from symgrad.proof.points import Point, look_up_limits
 from symgrad.worked.flaws import Flaws, Judge
 from symgrad.worked.problem import Problem
 
@@ -35,7 +34,6 @@ class Draws:
         # A target that the output could never reach would look odd.
         last = (term.body for step in equations if step.name == "f" for term in step.terms)
         self._gives_shares = any(isinstance(body, primitives.Sigmoid) for body in last)
-        self._look_ups = look_ups(problem.program)
 
     def point(self, names: list[str]) -> Point:
         """Redraw some inputs at a time, keeping each change that does no harm."""
@@ -43,7 +41,7 @@ class Draws:
         best = self._with(self.start, names, 0)
         flaws, idle = judge.flaws(best), 0
         turns = sum(best.shape(problem.passes.shapes[name])[0] for name in problem.passes.shapes.loops)
-        work = problem.sampler.entries(best) + _STEP * (len(problem.steps) + turns)
+        work = problem.survey.entries(best.symbols) + _STEP * (len(problem.steps) + turns)
         tries = max(_FEWEST_TRIES, min(_TRIES, _WORK // work))
         for turn in range(tries):
             if not any(flaws) or (idle > _PATIENCE * (1 + 2 * any(flaws[:4])) and not any(flaws[:2])):
@@ -92,7 +90,7 @@ class Draws:
         values = self._styled(self._ordinary(name, shape), style)
         if own := problem.passes.properties.get(name):
             values = made(own, rng.random(shape) if own == "onehot" else values, round=True)
-        limits = look_up_limits(self._look_ups, name, shape, self.start)
+        limits = look_up_limits(problem.survey.look_ups, name, shape, self.start)
         looked_up = limits < np.inf
         return np.where(looked_up, rng.integers(np.where(looked_up, limits, 1).astype(int)), values.round(12))
 
@@ -126,7 +124,7 @@ class Draws:
                 return np.asarray(abs(values) * 10.0 ** rng.integers(-2, 3))
             case 7 | 8:
                 # Beside one of the formulas' own constants, as log(x − 100) needs.
-                centre = rng.choice([1.0, *self.problem.sampler.constants]) * rng.choice([-1, 1, 1])
+                centre = rng.choice([1.0, *self.problem.survey.constants]) * rng.choice([-1, 1, 1])
                 return np.asarray(
                     float(f"{centre:.3g}") + rng.choice([-1, 1]) * (tenths if style == 7 else abs(values))
                 )

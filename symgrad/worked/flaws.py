@@ -10,7 +10,7 @@ from symgrad.calculus.rules import OF_VECTORS
 from symgrad.ir.equations import Call, Equation, Term, bar, free_indices
 from symgrad.proof.arithmetic import Array
 from symgrad.proof.branches import margins
-from symgrad.proof.samples import Point
+from symgrad.proof.points import Point
 from symgrad.worked.problem import Problem
 
 _TOUCHING = 1e-10
@@ -35,7 +35,7 @@ class Judge:
         self.problem, forward = problem, problem.forward
         equations = [step for step in forward if isinstance(step, Equation)]
         self._extremes = {f"_lead{n}": step for n, step in enumerate(equations) if step.reduce in ("max", "min")}
-        self._margins = margins(forward, problem.sampler.whole) + [
+        self._margins = margins(forward, problem.survey.whole) + [
             Equation(name, (*step.indices, *step.terms[0].over), (Term(step.terms[0].body - step.left),))
             for name, step in self._extremes.items()
         ]
@@ -46,7 +46,7 @@ class Judge:
         ]
         self._calls = [step for step in forward if isinstance(step, Call) and step.function not in OF_VECTORS]
         masks = {mask.name for mask in problem.learner.masks} if problem.learner else set()
-        self._fixed = masks | problem.sampler.whole
+        self._fixed = masks | problem.survey.whole
         self._wanted = [name for name in problem.results if name != bar(problem.passes.cost)]
 
     def flaws(self, point: Point) -> Flaws:

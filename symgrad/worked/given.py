@@ -12,12 +12,12 @@ import sympy as sp
 from symgrad.calculus.learner import Learner
 from symgrad.calculus.spellings import stabilised
 from symgrad.ir.equations import Size, needed
-from symgrad.ir.ranges import demands, look_ups
+from symgrad.ir.ranges import demands
 from symgrad.language.catalogue import ACTIVATIONS, unknown
 from symgrad.language.reader import formulas
 from symgrad.proof.arithmetic import Array
 from symgrad.proof.grid import exactly
-from symgrad.proof.samples import Point, look_up_limits
+from symgrad.proof.points import Point, look_up_limits
 from symgrad.proof.sizes import meeting
 from symgrad.runtime.properties import check_property
 from symgrad.show.passes import Passes
@@ -177,11 +177,11 @@ class Given:
         turns = {shapes[name][0] for name in shapes.loops}
         start = dict(zip((size for size in free if size not in turns), cycle((2, 3))))
         start |= {size: _TURNS for size in free if size in turns}
-        for use in (use for use in look_ups(self.problem.program) if use.size in free):
+        for use in (use for use in self.problem.survey.look_ups if use.size in free):
             least = 1 + int(np.clip(arrays[use.name].max(), 0, MOST_ENTRIES)) if use.name in arrays else 1
             start[use.size] = max(start[use.size], _CHOICES, least)
         needs = [test.xreplace(known) for test in (*conditions, *demands(self.problem.program)) if test.has(*free)]
-        wished = (*self.problem.sampler.sizes.wishes, *self.problem.for_full_rank)
+        wished = (*self.problem.survey.sizes.wishes, *self.problem.for_full_rank)
         wishes = [test.xreplace(known) for test in wished if test.has(*free)]
         for extra in (wishes, []):
             for values in (range(2, 7), range(1, 1100)):
@@ -191,10 +191,10 @@ class Given:
         raise ValueError(f"found no sizes for which {' and '.join(map(str, needs))}; give them with --at")
 
     def _check_domain(self, name: str, array: Array) -> None:
-        program, learner, spelt = self.problem.program, self.problem.learner, self._spelt(name)
+        learner, spelt = self.problem.learner, self._spelt(name)
         if own := self.problem.passes.properties.get(name):
             check_property(spelt, array, own)
-        limits = look_up_limits(look_ups(program), name, array.shape, self.point)
+        limits = look_up_limits(self.problem.survey.look_ups, name, array.shape, self.point)
         if (bad := (limits < np.inf) & ((array != np.rint(array)) | (array < 0) | (array >= limits))).any():
             most, found = limits[bad][0] - 1, array[bad][0]
             raise ValueError(f"{spelt} is an index, so it must hold whole numbers from 0 to {most:g}, not {found:g}")

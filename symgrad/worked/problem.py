@@ -14,7 +14,8 @@ from symgrad.calculus.slopes import slope
 from symgrad.ir.equations import Call, Equation, Scalar, Setting, Step, bar, named_values, needed
 from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.interpret import Interpreter, uncertainty
-from symgrad.proof.samples import Point, Sampler
+from symgrad.proof.points import Point
+from symgrad.proof.survey import Survey
 from symgrad.show.blocks import Blocks
 from symgrad.show.passes import Passes
 
@@ -65,10 +66,10 @@ class Problem:
         return [step.mapped(filled) if self.functions and isinstance(step, Equation) else step for step in steps]
 
     @cached_property
-    def sampler(self) -> Sampler:
+    def survey(self) -> Survey:
         read = needed(self.program.steps, [self.passes.cost])
         others = (step for step in self.passes.steps if step.name not in read)
-        return Sampler(replace(self.program, inputs=self.inputs), self.learner, others)
+        return Survey(replace(self.program, inputs=self.inputs), self.learner, others)
 
     @cached_property
     def rates(self) -> set[sp.Symbol]:
@@ -83,7 +84,7 @@ class Problem:
         return [inner > outer for inner, outer in sides if inner != outer]
 
     def check_size(self, point: Point) -> None:
-        if (count := self.sampler.entries(point)) > MOST_ENTRIES:
+        if (count := self.survey.entries(point.symbols)) > MOST_ENTRIES:
             raise ValueError(
                 f"too large to work out: {count:,} numbers, where the most is {MOST_ENTRIES:,}; use smaller sizes"
             )

@@ -12,7 +12,7 @@ from symgrad.calculus.penalties import one_weight, penalties
 from symgrad.ir.equations import Equation, Index, Scalar, Setting, Term, bar, entry
 from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.interpret import Interpreter
-from symgrad.proof.samples import Point
+from symgrad.proof.points import Point
 from symgrad.runtime.training.checking import WEIGHT_DECAY
 from symgrad.runtime.training.options import Settings
 from symgrad.worked.given import setting

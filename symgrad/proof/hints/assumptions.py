@@ -14,8 +14,8 @@ from symgrad.proof.arithmetic import Array
 from symgrad.proof.hints import scalings
 from symgrad.proof.hints.evidence import MOST_JUDGED, MOST_TRIES, Evidence, Slip, ratio, same
 from symgrad.proof.judging import is_right, judged
+from symgrad.proof.points import with_property
 from symgrad.proof.question import ANSWER, TRUTH, Question
-from symgrad.proof.samples import with_property
 
 Declaring = Callable[[Mapping[str, str]], str]  # how the interface in use is given these shapes
 
