@@ -21,7 +21,7 @@ _GAMMAS = ("gammaln", "polygamma")
 class Floats:
     """NumPy's float64."""
 
-    digits = 16
+    digits, precise = 16, False
 
     def __init__(self) -> None:
         self.epsilon: Any = np.finfo(np.float64).eps
@@ -75,6 +75,7 @@ class Floats:
 class Digits(Floats):
     """mpmath's numbers in arrays of objects. Thousands of times slower, so for small programs only."""
 
+    precise = True
     # Past this, exp and sin would work to millions of digits.
     LARGEST_ARGUMENT = 1e30
 

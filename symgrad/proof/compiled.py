@@ -193,7 +193,7 @@ def evaluated(steps: Sequence[Step], point: Point, tries: int = 2) -> tuple[dict
 
 def _gradient_checks(function: str, tallies: Mapping[str, Tally], formulas: Iterable[Comparison]) -> list[Check]:
     """A gradient too faint for differences of the cost is compared with the formulas, which are tested apart."""
-    faint = {name: Agreement() for name, tally in tallies.items() if not (tally.confirmed or tally.fault)}
+    faint = {name: Agreement() for name, tally in tallies.items() if tally.faint}
     for gradients, values, rounding, point in formulas if faint else ():
         for name, agreement in faint.items():
             agreement.add(gradients[name], values[bar(name)], rounding[bar(name)], point)

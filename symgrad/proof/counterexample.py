@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symgrad.calculus.primitives import Abstract
-from symgrad.ir.equations import Equation, Step, needed
+from symgrad.ir.equations import needed
 from symgrad.ir.properties import having
 from symgrad.language.network import Network
 from symgrad.language.reader.names import places_of
+from symgrad.proof.abstract import Z, concrete, stems
 from symgrad.proof.arithmetic import Array
-from symgrad.proof.interpret import has_abstract
 from symgrad.proof.points import Point, with_property
 from symgrad.proof.question import Question
 from symgrad.proof.samples import Sampler
@@ -87,9 +86,9 @@ def _roundest(question: Question, failed: Trial | None = None) -> Trial | None:
     numbers = sampler.arithmetic()
     if failed and _count(question, Point(sampler.symbols(smallest=True), {})) > 10 * MOST_ENTRIES:
         return None
-    best = None
+    best, with_squares = None, concrete(steps, dict.fromkeys(stems(steps), Z**2))
     for point in filter(sampler.inside, _round_points(sampler, failed)):
-        for variant in dict.fromkeys([_with_squares(steps), steps]):
+        for variant in dict.fromkeys([with_squares, steps]):
             trial = Trial(variant, point, numbers)
             # Whole numbers often make a matrix singular or a divisor 0, which is not what is wrong.
             if trial.wrong.any() and (trial.telling or (failed and not failed.telling)):
@@ -135,18 +134,6 @@ def _significant(values: Array, digits: int) -> Array:
     return np.reshape([float(f"{value:.{digits}g}") for value in np.ravel(values)], np.shape(values))
 
 
-def _with_squares(steps: tuple[Step, ...]) -> tuple[Step, ...]:
-    """With z² for each abstract function."""
-
-    def square(node: Abstract) -> sp.Expr:
-        return sp.ff(2, node.primes) * node.args[0] ** max(0, 2 - node.primes)
-
-    def change(body: sp.Expr) -> sp.Expr:
-        return body.replace(lambda node: isinstance(node, Abstract), square)
-
-    return tuple(step.mapped(change) if isinstance(step, Equation) else step for step in steps)
-
-
 def _written(question: Question, trial: Trial, opening: str) -> str:
     point = trial.point
     read = needed(trial.steps, [step.name for step in trial.steps])
@@ -154,8 +141,8 @@ def _written(question: Question, trial: Trial, opening: str) -> str:
     if question.shown("W2") == "beta":
         arrays |= {name: arrays[name][0] for name in ("beta", "beta0", "y") if name in arrays}
     given = [f"{symbol} = {value:.9g}" for symbol, value in point.symbols.items()]
-    if has_abstract((*question.context.steps, *trial.steps)):
-        given.append("g a sum of three sine waves" if has_abstract(trial.steps) else "g(z) = z²")
+    if stems((*question.context.steps, *trial.steps)):
+        given.append("g a sum of three sine waves" if stems(trial.steps) else "g(z) = z²")
     if sum(values.size for values in arrays.values()) <= 2 * MOST_ENTRIES:
         lines = [f"{name} = {_listed(values, 17)}" for name, values in arrays.items()]
     else:

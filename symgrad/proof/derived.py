@@ -11,7 +11,7 @@ from symgrad.ir.equations import Equation, Gradient, Index, Program, Step, Term,
 from symgrad.ir.properties import having
 from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.branches import has_ties
-from symgrad.proof.differences import Claim, Tally, measure
+from symgrad.proof.differences import Claim, Tally, measure, retested
 from symgrad.proof.interpret import Interpreter, uncertainty
 from symgrad.proof.points import Point
 from symgrad.proof.printed import Printed
@@ -55,16 +55,10 @@ def check_formulas(
     moved = any(tally.confirmed for tally in tallies.values())
     # Far from the cost a gradient can vanish, but each link of its chain is still measurable.
     if moved:
-        tallies |= links.tallies(name for name, tally in tallies.items() if not (tally.confirmed or tally.fault))
-    # Saturation and rounding can hide a slope from float64, but not from 60 digits.
-    doubtful = [name for name, tally in tallies.items() if not tally.confirmed]
-    precise = Sampler(program, learner).arithmetic() if doubtful else Floats()
-    if precise.digits > Floats.digits:
-        # Only a measured slope outweighs a fault.
-        again = tested(doubtful, precise).items()
-        tallies |= {name: tally for name, tally in again if tally.confirmed or not tallies[name].fault}
+        tallies |= links.tallies(name for name, tally in tallies.items() if tally.faint)
+    precise = retested(tallies, lambda: Sampler(program, learner).arithmetic(), tested)
     # In float64, a cost that never moves at all may only be saturated.
-    believed = moved or precise.digits > Floats.digits
+    believed = moved or precise
     read = needed(program.steps, [COST])
     checks = []
     for name, tally in tallies.items():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ SHARP = 1e-6  # a slope counts as measured when its error is below this share of
 MARGIN = 50  # a claim is wrong when it is this many errors away
 CHAOTIC = 1e-4  # rounding beyond this share of the cost leaves nothing to measure
 ENOUGH = 3  # measured slopes for each gradient
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class Tally:
     @property
     def confirmed(self) -> bool:
         return self.fault is None and self.measured > 0
+
+    @property
+    def faint(self) -> bool:
+        """Whether the slopes say nothing either way."""
+        return self.fault is None and not self.measured
 
     @property
     def zero(self) -> bool:
@@ -89,6 +95,23 @@ def measure(
             if all(tally.fault for tally in tallies.values()):
                 break
     return tallies
+
+
+def retested(
+    tallies: dict[Key, Tally],
+    arithmetic: Callable[[], Floats],
+    test: Callable[[list[Key], Floats], Mapping[Key, Tally]],
+) -> bool:
+    """Test those that are not confirmed again, if there is an `arithmetic` with more digits; and say whether so.
+
+    Saturation and rounding can hide a slope from float64, but not from 60 digits.
+    """
+    doubtful = [key for key, tally in tallies.items() if not tally.confirmed]
+    if not (doubtful and (numbers := arithmetic()).precise):
+        return False
+    # Only a measured slope outweighs a fault.
+    tallies |= {key: new for key, new in test(doubtful, numbers).items() if new.confirmed or not tallies[key].fault}
+    return True
 
 
 def _test(claim: Claim, names: Sequence[str], tally: Tally, numbers: Floats, rng: np.random.Generator) -> None:
@@ -147,9 +170,8 @@ def _direction(at: Array, ties: bool, rng: np.random.Generator) -> Array:
 def _slope(cost: Callable[[Any], Any], middle: Any, rounding: Any, numbers: Floats) -> tuple[Any, Any]:
     """The slope at 0, from central differences with ever smaller steps, and its error: infinite if none settles."""
     best, previous = (np.nan, np.inf), None
-    precise = numbers.digits > Floats.digits
-    step = numbers.epsilon ** (1 / 3) * (1 if precise else 128)
-    for _ in range(2 if precise else 7):
+    step = numbers.epsilon ** (1 / 3) * (1 if numbers.precise else 128)
+    for _ in range(2 if numbers.precise else 7):
         ahead, behind = cost(step), cost(-step)
         current = (ahead - behind) / (2 * step), (ahead - 2 * middle + behind) / step
         if previous is not None:

@@ -17,6 +17,14 @@ from symgrad.proof.arithmetic import Array
 
 Symbols = Mapping[sp.Symbol, float]
 
+COMPARISONS: dict[type, Any] = {
+    sp.Eq: operator.eq,
+    sp.Ne: operator.ne,
+    sp.Ge: operator.ge,
+    sp.Gt: operator.gt,
+    sp.Le: operator.le,
+    sp.Lt: operator.lt,
+}
 _ON_SIZES: dict[type, Any] = {
     sp.Add: lambda *terms: sum(terms),
     sp.Mul: lambda *factors: math.prod(factors),
@@ -28,12 +36,7 @@ _ON_SIZES: dict[type, Any] = {
     sp.Min: min,
     sp.And: lambda *tests: all(tests),
     sp.Or: lambda *tests: any(tests),
-    sp.Eq: operator.eq,
-    sp.Ne: operator.ne,
-    sp.Ge: operator.ge,
-    sp.Gt: operator.gt,
-    sp.Le: operator.le,
-    sp.Lt: operator.lt,
+    **COMPARISONS,
 }
 
 

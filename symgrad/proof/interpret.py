@@ -17,21 +17,13 @@ from symgrad.ir.equations import Call, Equation, Scalar, Step, Term, entries, fr
 from symgrad.ir.loops import Recurrence, in_order
 from symgrad.ir.ranges import Within
 from symgrad.proof.arithmetic import Array, Floats
-from symgrad.proof.grid import Grid, Symbols, is_selector, is_whole, lengths, scattered
+from symgrad.proof.grid import COMPARISONS, Grid, Symbols, is_selector, is_whole, lengths, scattered
 from symgrad.proof.matrices import called
 from symgrad.proof.sums import summing
 
 Later = Callable[[int], Array]  # a table that reads a loop's cycle, and so waits for its turn
 Table = Array | Later
 
-_COMPARISONS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-}
 _LOGIC: dict[type, Any] = {sp.And: np.minimum, sp.Or: np.maximum}
 
 
@@ -173,7 +165,7 @@ class Interpreter:
             a, b = map(place, node.args)
             return numbers.array(np.asarray((a >= 0) & (a < b) if isinstance(node, Within) else a == b, float))
         if isinstance(node, primitives.Defined):
-            return self._body(_definition(node, numbers.digits > Floats.digits), rounds)
+            return self._body(_definition(node, numbers.precise), rounds)
         arguments = [self._body(argument, rounds) for argument in node.args]
         if choice := self._choice(node):
             return _applied(choice, arguments)
@@ -183,7 +175,7 @@ class Interpreter:
     def _choice(self, node: sp.Basic) -> Callable[..., Array] | None:
         """A condition is 1, 0, or NaN if what it compares is undefined."""
         if isinstance(node, Relational):
-            compare = _COMPARISONS[node.rel_op]
+            compare = COMPARISONS[type(node)]
             return lambda a, b: np.where((a == a) & (b == b), np.asarray(compare(a, b), dtype=float), np.nan)
         if type(node) in _LOGIC:
             return lambda *tests: reduce(_LOGIC[type(node)], tests)
@@ -267,12 +259,6 @@ def uncertainty(
             name: sum(abs(run[name] - value) for run in runs) * (2 / tries) + abs(value) * numbers.epsilon
             for name, value in ((step.name, values[step.name]) for step in steps)
         }
-
-
-def has_abstract(steps: Iterable[Step]) -> bool:
-    """Whether the steps use a function such as g, for which the interpreter has only a stand-in."""
-    equations = (step for step in steps if isinstance(step, Equation))
-    return any(term.body.has(primitives.Abstract) for step in equations for term in step.terms)
 
 
 def _only_selects(step: Step) -> bool:

@@ -16,7 +16,7 @@ from symgrad.ir.rewriting import only_needed
 from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.branches import has_ties
 from symgrad.proof.derived import with_scalar_cost
-from symgrad.proof.differences import Claim, Tally, measure
+from symgrad.proof.differences import Claim, Tally, measure, retested
 from symgrad.proof.interpret import Interpreter, uncertainty
 from symgrad.proof.points import Point
 from symgrad.proof.report import Check
@@ -101,11 +101,7 @@ def check_blocks(subject: Subject, forms: Sequence[Form], titles: Mapping[Block,
         return [pulling({b: own[name] for b, name in held.items()}) for own, (_, held) in zip(values, forms)]
 
     tallies = subject.tallies(titles, pulls, Floats())
-    # Saturation and rounding can hide a slope from float64, but not from 60 digits.
-    doubtful = [block for block, tally in tallies.items() if not tally.confirmed]
-    if doubtful and (precise := subject.sampler().arithmetic()).digits > Floats.digits:
-        again = subject.tallies(doubtful, pulls, precise).items()
-        tallies |= {block: tally for block, tally in again if tally.confirmed or not tallies[block].fault}
+    retested(tallies, lambda: subject.sampler().arithmetic(), lambda some, finer: subject.tallies(some, pulls, finer))
     return [Check(titles[block], tally.confirmed or tally.zero, str(tally), group) for block, tally in tallies.items()]
 
 

@@ -6,12 +6,12 @@ from itertools import zip_longest
 
 import sympy as sp
 
-from symgrad.calculus.primitives import Abstract
 from symgrad.ir.equations import Equation, Index, Program, Step, Term, entry, named_values, unused
 from symgrad.language.graph import Graph, Trainable
 from symgrad.language.reader import syntax
 from symgrad.language.reader.expressions import Reader
 from symgrad.language.reader.tensors import StepList, Tensor
+from symgrad.proof.abstract import uses
 from symgrad.show.blocks import Blocks, Key
 from symgrad.show.chain import Chain
 from symgrad.show.formats import source
@@ -94,8 +94,7 @@ class _Reading:
         self.arrays, self.program, self.taken = passes.shapes, passes.program, set(passes.shapes)
         self.shapes = dict(passes.shapes)
         self.written: list[Step] = []  # for the line in hand
-        bodies = (term.body for step in passes.steps if isinstance(step, Equation) for term in step.terms)
-        self.functions = {each.label: each.func for body in bodies for each in body.atoms(Abstract)}
+        self.functions = {each.label: each.func for each in uses(passes.steps)}
         # An array may have the name of a size or a rate, so those go by other names here.
         self.values = {f"_{symbol.name}": symbol for symbol in named_values(passes.program)}
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from symgrad.calculus.primitives import Abstract, Tied, abstract
+from symgrad.calculus.primitives import Tied, abstract
 from symgrad.ir.equations import Equation, Index, Program, Shape, Step, Term, bar, entry, needed
 from symgrad.ir.ranges import look_ups
 from symgrad.language import translate
@@ -16,6 +16,7 @@ from symgrad.language.network import Network
 from symgrad.language.reader.sizes import NO_QUOTIENT
 from symgrad.language.reader.tensors import Mismatch, axes_for, describe
 from symgrad.proof import notation
+from symgrad.proof.abstract import stems
 from symgrad.proof.bars import with_bars
 from symgrad.proof.derived import with_scalar_cost
 from symgrad.proof.reading import Reading, bound_by
@@ -189,11 +190,8 @@ class Question:
 
     def _abstract(self, called: Iterable[str]) -> dict[str, notation.Function]:
         """Those that are the equations' own abstract functions, or their derivatives. Layers have other rules."""
-        bodies = (term.body for step in self.forward.steps for term in getattr(step, "terms", ()))
-        stems = (
-            () if isinstance(self.model, Network) else {node.stem for body in bodies for node in body.atoms(Abstract)}
-        )
-        return {name: abstract(stem, name.count("'")) for name in called if (stem := name.rstrip("'")) in stems}
+        own = () if isinstance(self.model, Network) else stems(self.forward.steps)
+        return {name: abstract(stem, name.count("'")) for name in called if (stem := name.rstrip("'")) in own}
 
     def summed_unasked(self) -> list[str]:
         """The indices in subscripts that neither a sum nor the left side names."""

@@ -8,10 +8,14 @@ from typing import Literal
 
 from rich.cells import cell_len, set_cell_size
 
+from symgrad.language.catalogue import unknown
+
+_KINDS = ("gradient", "jacobian", "hessian")
+
 
 def checked_kind(kind: str) -> str:
-    if kind not in ("gradient", "hessian", "jacobian"):
-        raise ValueError(f'kind must be "gradient", "hessian" or "jacobian", not {kind!r}')
+    if kind not in _KINDS:
+        raise unknown("kind", str(kind), _KINDS)
     return kind
 
 

@@ -51,7 +51,7 @@ class Sampler(Survey):
             self.branches.note(point.symbols, point.arrays)
             yield point
         if start:
-            every = choices is not None and self.arithmetic().digits > Floats.digits
+            every = choices is not None and self.arithmetic().precise
             for arrays in self.branches.search(start.symbols, start.arrays, self._movable(start), every):
                 if self._shares(point := Point(start.symbols, arrays, False))[-1] == 1:
                     self.branches.note(point.symbols, arrays)

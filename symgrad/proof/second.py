@@ -82,7 +82,7 @@ def check_graph(module: Any, program: Program, kind: str) -> list[Check]:
     def checks(function: str, pulls: Callable[[Point], Pull]) -> Iterator[Check]:
         tallies = subject.tallies(key_of, lambda run: [pulls(run.point)], Floats())
         # What is too faint for differences is compared with the formulas.
-        faint = {block: Agreement() for block, tally in tallies.items() if not (tally.confirmed or tally.fault)}
+        faint = {block: Agreement() for block, tally in tallies.items() if tally.faint}
         for point in subject.sampler().first() if faint else ():
             tables, pull = evaluated(formulas.program.steps, point), pulls(point)
             for block, agreement in faint.items():

@@ -61,7 +61,7 @@ class Trial:
 
     def _may_overflow(self) -> bool:
         """In float64 a huge sum's inverse square is 0, which leaves an answer finite but wrong."""
-        if self.point.ordinary or self.numbers.digits > Floats.digits:
+        if self.point.ordinary or self.numbers.precise:
             return False
         return any(np.any(abs(self.values[step.name]) > 1e100) for step in self.steps)
 
@@ -78,6 +78,6 @@ class Trial:
         """Whether a wrong answer would have shown here."""
         if not (self.numbers.finite(self.truth).all() and self.numbers.finite(self.answer).all()):
             return False
-        if self._close or self.numbers.digits > Floats.digits:
+        if self._close or self.numbers.precise:
             return True
         return bool(np.max(self.tolerance) <= max(1e-9, 1e-6 * np.max(abs(self.truth))))

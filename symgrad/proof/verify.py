@@ -9,9 +9,9 @@ from symgrad.language import translate
 from symgrad.language.graph import Graph
 from symgrad.language.sources import resolve
 from symgrad.proof import lectures, second
+from symgrad.proof.abstract import stems
 from symgrad.proof.compiled import check_graph, check_network
 from symgrad.proof.derived import check_formulas
-from symgrad.proof.interpret import has_abstract
 from symgrad.proof.jacobians import check_inner
 from symgrad.proof.printed import Printed, read_back
 from symgrad.proof.report import Check, Report, checked_kind
@@ -45,7 +45,7 @@ def tested(model: Any, kind: str, compiled: bool) -> list[Check]:
         model = replace(model, upstream=False)  # a Jacobian or a Hessian takes no bar
     learner = None if isinstance(model, Graph) else translate.learner(model)
     program = learner.row if learner else translate.program(model)
-    abstract = has_abstract(program.steps)
+    abstract = bool(stems(program.steps))
     against = "against numerical differentiation" + ", with a stand-in for g" * abstract
     of = f"The printed {kind.title()}, {against}" + " of the gradient above" * (kind == "hessian" and not abstract)
     blocks = [] if kind == "gradient" else second.check_printed(model, learner, kind, of)

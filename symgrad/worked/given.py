@@ -15,6 +15,8 @@ from symgrad.ir.equations import Size, needed
 from symgrad.ir.ranges import demands
 from symgrad.language.catalogue import ACTIVATIONS, unknown
 from symgrad.language.reader import formulas
+from symgrad.language.sizes import written
+from symgrad.proof.abstract import Z, stems
 from symgrad.proof.arithmetic import Array
 from symgrad.proof.grid import exactly
 from symgrad.proof.points import Point, look_up_limits
@@ -22,7 +24,7 @@ from symgrad.proof.sizes import meeting
 from symgrad.runtime.properties import check_property
 from symgrad.show.passes import Passes
 from symgrad.worked import reading
-from symgrad.worked.problem import MOST_ENTRIES, Problem, Z, abstract_names, named
+from symgrad.worked.problem import MOST_ENTRIES, Problem, named
 
 _FUNCTION, _RATE, _PENALTY, _TURNS, _CHOICES = "sigmoid", 0.5, 0.1, 3, 4  # where these are left to chance
 
@@ -51,7 +53,7 @@ class Given:
         self._spelling = {own: name for name, own in aliases.items() if name in at or own not in at}
         self._missing: list[str] = []
         self._sources: dict[sp.Symbol, str] = {}
-        functions, symbols = abstract_names(passes), named(passes, learner)
+        functions, symbols = stems(passes.program.steps), named(passes, learner)
         self.problem = problem = Problem(passes, learner, self._functions(functions))
         read = needed(problem.steps, [step.name for step in problem.steps]) | set(passes.program.wrt)
         typed = {name: self._take(name, name in read) for name in problem.inputs}
@@ -142,8 +144,8 @@ class Given:
         raise self._misshapen(name, array, shape)
 
     def _misshapen(self, name: str, array: Array, shape: tuple, why: str = "") -> ValueError:
-        wanted = f"have shape {_written(shape)}" if shape else "be one number"
-        found = _written(array.shape) if array.size > 1 or array.ndim > 1 else "one number"
+        wanted = f"have shape {written(shape)}" if shape else "be one number"
+        found = written(array.shape) if array.size > 1 or array.ndim > 1 else "one number"
         return ValueError(f"{self._spelt(name)} must {wanted}{why}, not {found}")
 
     def _find_sizes(self, arrays: Mapping[str, Array], names: list[Size]) -> None:
@@ -221,7 +223,3 @@ def _solved(size: sp.Expr, length: int, symbol: sp.Symbol, known: Mapping[sp.Sym
     return 1 + bisect_left(
         range(1, MOST_ENTRIES), way * length, key=lambda n: way * exactly(size, {**known, symbol: n})
     )
-
-
-def _written(shape: tuple) -> str:
-    return f"({', '.join(map(str, shape))}{',' * (len(shape) == 1)})"

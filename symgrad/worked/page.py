@@ -8,6 +8,7 @@ import sympy as sp
 
 from symgrad.calculus import optimisers
 from symgrad.ir.equations import Scalar, Size, bar
+from symgrad.proof.abstract import Z
 from symgrad.show import training
 from symgrad.show.blocks import Blocks
 from symgrad.show.formats.document import BECOMES, EQUALS, Document, Line, Prose, Section, prose
@@ -22,7 +23,6 @@ from symgrad.worked.flaws import Judge
 from symgrad.worked.lines import Valuer, continued, is_objective
 from symgrad.worked.numerals import MOST_ROWS, Numerals, numeral, on_a_card
 from symgrad.worked.options import DIGITS, PageOptions
-from symgrad.worked.problem import Z
 from symgrad.worked.solution import Solution
 from symgrad.worked.update import Moved, at_first
 

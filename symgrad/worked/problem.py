@@ -8,10 +8,9 @@ import numpy as np
 import sympy as sp
 
 from symgrad.calculus.learner import Learner
-from symgrad.calculus.primitives import Abstract
 from symgrad.calculus.shortcuts import with_shortcuts
-from symgrad.calculus.slopes import slope
-from symgrad.ir.equations import Call, Equation, Scalar, Setting, Step, bar, named_values, needed
+from symgrad.ir.equations import Call, Equation, Setting, Step, bar, named_values, needed
+from symgrad.proof.abstract import concrete
 from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.interpret import Interpreter, uncertainty
 from symgrad.proof.points import Point
@@ -19,7 +18,6 @@ from symgrad.proof.survey import Survey
 from symgrad.show.blocks import Blocks
 from symgrad.show.passes import Passes
 
-Z = Scalar("z")  # the argument in the formula that is given for an abstract function
 MOST_ENTRIES = 20_000_000
 MOST_TURNS = 10_000
 _INVERTING = ("inv", "solve", "logdet")
@@ -27,43 +25,24 @@ _FULL_RANK = (*_INVERTING, "det", "cholesky")
 _TINY = 1e-12
 
 
-def abstract_names(passes: Passes) -> list[str]:
-    bodies = (term.body for step in passes.program.steps if isinstance(step, Equation) for term in step.terms)
-    return sorted({node.stem for body in bodies for node in body.atoms(Abstract)})
-
-
 class Problem:
-    """`functions` has a formula in `Z` for each abstract function. `results` are the derivatives that are wanted."""
+    """`functions` has a formula in z for each abstract function. `results` are the derivatives that are wanted."""
 
     def __init__(self, passes: Passes, learner: Learner | None, functions: Mapping[str, sp.Expr]) -> None:
         self.passes, self.learner, self.functions = passes, learner, functions
         self.program = program = passes.program
-        self.steps = self.concrete(passes.steps)
+        self.steps = concrete(passes.steps, functions)
         self.forward = self.steps[: len(program.steps)]
         self._trusted = {step.name for step in program.steps}
         if isinstance(passes, Blocks):
             self.inputs, self.results = dict(program.inputs), list(passes.results.values())
-            self._stable = self.concrete(with_shortcuts(program).steps)
+            self._stable = concrete(with_shortcuts(program).steps, functions)
         else:
             self.inputs, self.results = dict(passes.derived.inputs), [bar(name) for name in program.wrt]
             stable = passes.both[1]
-            self._stable = self.concrete(stable.steps)
+            self._stable = concrete(stable.steps, functions)
             self._trusted.update(map(bar, program.shapes.keys() - program.hidden - stable.forward.bypassed))
         self._trusted &= {step.name for step in self._stable}
-
-    def concrete(self, steps: Iterable[Step]) -> list[Step]:
-        """With the formula, or its slope, in place of each abstract function."""
-
-        def applied(node: Abstract) -> sp.Expr:
-            formula = self.functions[node.stem]
-            for _ in range(node.primes):
-                formula = slope(formula, Z) if formula.has(Z) else sp.S.Zero
-            return formula.xreplace({Z: node.args[0]})
-
-        def filled(body: sp.Expr) -> sp.Expr:
-            return body.replace(lambda node: isinstance(node, Abstract), applied)
-
-        return [step.mapped(filled) if self.functions and isinstance(step, Equation) else step for step in steps]
 
     @cached_property
     def survey(self) -> Survey:
@@ -100,7 +79,7 @@ class Problem:
         return interpreter.run(rest, point.arrays | {name: stable[name] for name in self._trusted})
 
     def further(self, steps: Iterable[Step], point: Point, values: Mapping[str, Array]) -> dict[str, Array]:
-        return Interpreter(Floats(), point.symbols).run(self.concrete(steps), values)
+        return Interpreter(Floats(), point.symbols).run(concrete(steps, self.functions), values)
 
     def undefined(self, values: Mapping[str, Array]) -> str | None:
         """If the output or a wanted derivative is not finite, the first array on the way to it that is not."""

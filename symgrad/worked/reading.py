@@ -38,7 +38,7 @@ def is_random(value: object) -> bool:
 def array(name: str, value: Any) -> np.ndarray:
     """A copy in float64 of numbers, or of text such as 3, 1/2, 1,2 or [[1,2],[3,4]], which is also 1,2;3,4."""
     try:
-        found = np.array(_parsed(name, value) if isinstance(value, str) else value)
+        found = np.array(_parsed(value) if isinstance(value, str) else value)
         if found.dtype.kind not in "biufO" or (found.dtype == object and any(_is_no_number(v) for v in found.flat)):
             raise TypeError
         found = found.astype(np.float64)
@@ -56,10 +56,10 @@ def _is_no_number(value: object) -> bool:
     return value is None or isinstance(value, str | bytes)
 
 
-def _parsed(name: str, text: str) -> Any:
+def _parsed(text: str) -> Any:
     text = text.translate(_SPELLING).strip()
     if len(text) > MOST_CHARACTERS or re.search(r"[^0-9eE+\-./,;\[\]\s]", text):
-        raise ValueError(name)
+        raise ValueError
     text = _NUMBER.sub(lambda number: json.dumps(float(number[1]) / float(number[2] or 1)), text)
     # NumPy and MATLAB print arrays with only spaces between the entries.
     text = re.sub(r"(?<=[0-9\]])\s+(?=[-0-9\[])", ",", text)

@@ -60,7 +60,7 @@ def test_a_slip_is_named_and_its_hint_is_right(model, kind, wrt, formula, slip):
     ("model", "kind", "wrt", "formula", "cause"),
     [
         (SOFTMAX, "hessian", "z", "z", "scalar cost"),
-        (QUADRATIC, "second", "x", "A", "kind must be"),
+        (QUADRATIC, "second", "x", "A", "unknown kind"),
         (QUADRATIC, "jacobian", "x A", "A", "one name"),
         (QUADRATIC, "hessian", "x", "H[i,i] = 2 * A[i,i]", "index of its own"),
         (QUADRATIC, "hessian", "x", "H[i,j,k] = 0", "does not fit"),

@@ -113,8 +113,7 @@ class Evidence:
     @cached_property
     def _further(self) -> list[Trial]:
         # Far out, float64 cannot tell whether two ways to one number agree.
-        precise = self.numbers.digits > Floats.digits
-        points = (point for point in self._sampler.points(2, self._steps) if precise or point.ordinary)
+        points = (point for point in self._sampler.points(2, self._steps) if self.numbers.precise or point.ordinary)
         trials = (Trial(self._steps, point, self.numbers) for point in points)
         return [trial for trial in trials if trial.telling]
 
