@@ -4,10 +4,8 @@ from typing import Any
 
 from symgrad.derivation.blocks import BlockDerivation
 from symgrad.derivation.gradient import Derivation
-from symgrad.language.catalogue import unknown
 from symgrad.language.sources import resolve
-
-_KINDS = ("gradient", "jacobian", "hessian")
+from symgrad.proof.kinds import checked_kind
 
 
 def derive(model: Any, kind: str = "gradient") -> Derivation:
@@ -15,6 +13,5 @@ def derive(model: Any, kind: str = "gradient") -> Derivation:
 
     `kind` is "gradient", "jacobian" or "hessian".
     """
-    if kind not in _KINDS:
-        raise unknown("kind", str(kind), _KINDS)
-    return Derivation(resolve(model)) if kind == "gradient" else BlockDerivation(resolve(model), kind)
+    kind, model = checked_kind(kind), resolve(model)
+    return Derivation(model) if kind == "gradient" else BlockDerivation(model, kind)

@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 
 from symgrad.calculus import primitives
-from symgrad.ir.equations import Equation, Index, Step, Term, entries, needed, parts
+from symgrad.ir.equations import Equation, Index, Step, Term, arrays_in, needed
 from symgrad.proof.arithmetic import Array, Floats
 from symgrad.proof.interpret import Interpreter
 
@@ -41,7 +41,7 @@ def margins(steps: Iterable[Step], whole: Collection[str] = ()) -> list[Equation
     return [
         Equation(f"_margin{n}", tuple(sorted(body.atoms(Index), key=str)), (Term(body),))
         for n, body in enumerate(found)
-        if any(parts(node)[0] not in whole for node in entries(body))
+        if any(name not in whole for name in arrays_in(body))
     ]
 
 

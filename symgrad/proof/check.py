@@ -1,6 +1,5 @@
 """`sg.check`: whether a person's own formula is a model's gradient."""
 
-import ast
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,8 +12,10 @@ from symgrad.proof.hints.advice import Advice, advice
 from symgrad.proof.hints.assumptions import Declaring, in_python
 from symgrad.proof.hints.evidence import Evidence
 from symgrad.proof.judging import Misfit, judged, misses_a_constant
+from symgrad.proof.kinds import checked_kind
+from symgrad.proof.notation import names_in
 from symgrad.proof.question import Question
-from symgrad.proof.report import Check, Verdict, checked_kind
+from symgrad.proof.report import Check, Verdict
 from symgrad.proof.spelling.scanner import VALUES
 from symgrad.proof.spelling.values import decimals
 from symgrad.proof.working import lines_of
@@ -123,7 +124,7 @@ def _remarks(question: Question) -> list[str]:
     if letters := question.summed_unasked():
         remarks.append(f"Summed over {', '.join(letters)}, as a repeated index is. By hand, write Σ and that index.")
     outside = "An entry outside its array counts as 0."
-    read = {node.id for node in ast.walk(question.tree) if isinstance(node, ast.Name)}
+    read = names_in(question.tree)
     if started := [start.name for start in question.context.starts if start.name in read]:
         outside = f"Before the first turn, {' and '.join(started)} counts as its start. Any other{outside[2:]}"
     if question.target.exists(question.context.shapes[question.name]) != 1:

@@ -13,7 +13,7 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from symgrad.calculus import primitives
-from symgrad.ir.equations import Call, Equation, Scalar, Step, Term, entries, free_indices, parts, reached
+from symgrad.ir.equations import Call, Equation, Scalar, Step, Term, arrays_in, free_indices, parts, reached
 from symgrad.ir.loops import Recurrence, in_order
 from symgrad.ir.ranges import Within
 from symgrad.proof.arithmetic import Array, Floats
@@ -99,7 +99,7 @@ class Interpreter:
         self._absorbing, free = step.absorbing, len(step.indices)
         if step.reduce == "sum" and not term.over:
             return self._body(term.body)
-        waits = bool(self._cycle) and any(parts(node)[0] in self._cycle for node in entries(term.body))
+        waits = bool(self._cycle) and any(name in self._cycle for name in arrays_in(term.body))
         space = (1, *self._grid.lengths[1:]) if waits else self._grid.lengths
         if step.reduce != "sum":
             table = self._body(term.body, rounds=step.reduce not in ("max", "min"))

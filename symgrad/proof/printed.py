@@ -10,7 +10,8 @@ from symgrad.ir.equations import Equation, Index, Program, Step, Term, entry, na
 from symgrad.language.graph import Graph, Trainable
 from symgrad.language.reader import syntax
 from symgrad.language.reader.expressions import Reader
-from symgrad.language.reader.tensors import StepList, Tensor
+from symgrad.language.reader.steps import StepList
+from symgrad.language.reader.tensors import Tensor
 from symgrad.proof.abstract import uses
 from symgrad.show.blocks import Blocks, Key
 from symgrad.show.chain import Chain

@@ -110,7 +110,7 @@ class Question:
 
     def _with_names(self, program: Program, wanted: list[str]) -> tuple[Program, tuple[Step, ...]]:
         """With the `wanted` bars and all that the formula names; and the steps of that backward pass."""
-        names = {node.id for node in ast.walk(self._standard(self.tree)) if isinstance(node, ast.Name)}
+        names = notation.names_in(self._standard(self.tree))
         wanted = wanted + [name for name in program.shapes if bar(name) in names and name not in self.whole]
         context, backward = with_bars(program, wanted) if wanted else (program, ())
         return self.line.extended(context), backward
@@ -196,11 +196,11 @@ class Question:
     def summed_unasked(self) -> list[str]:
         """The indices in subscripts that neither a sum nor the left side names."""
         nodes = list(ast.walk(self._standard(self.tree)))
-        below = (each for node in nodes if isinstance(node, ast.Subscript) for each in ast.walk(node.slice))
+        below = {name for node in nodes if isinstance(node, ast.Subscript) for name in notation.names_in(node.slice)}
         taken = {*self.context.shapes, *self.line.vocabulary.values, *(index.name for index in self.indices)}
         taken |= {name for node in nodes for name in bound_by(node)}
         taken |= {ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)}
-        return sorted({each.id for each in below if isinstance(each, ast.Name)} - taken)
+        return sorted(below - taken)
 
     def reads_outside(self) -> bool:
         """Whether the formula has a shifted entry that may lie outside its array, with no condition to guard it."""

@@ -8,16 +8,6 @@ from typing import Literal
 
 from rich.cells import cell_len, set_cell_size
 
-from symgrad.language.catalogue import unknown
-
-_KINDS = ("gradient", "jacobian", "hessian")
-
-
-def checked_kind(kind: str) -> str:
-    if kind not in _KINDS:
-        raise unknown("kind", str(kind), _KINDS)
-    return kind
-
 
 @dataclass(frozen=True)
 class Check:

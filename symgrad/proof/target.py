@@ -53,7 +53,7 @@ def target(wrt: str, left: str, right: ast.expr, model: Any, program: Program) -
     if name not in known:
         lecture = tuple(notation.LECTURE) if getattr(model, "notation", None) == "islr" else ()
         raise unknown("name", name, (*lecture, *known))
-    written, used = wrt.strip(), {node.id for node in ast.walk(right) if isinstance(node, ast.Name)}
+    written, used = wrt.strip(), notation.names_in(right)
     if "[" in left:
         own, at = _entry(left, model)
         # The lecture's β is the one row of its layer.

@@ -28,7 +28,7 @@ class Trial:
     def answer(self) -> Array:
         return self.values[ANSWER]
 
-    def having(self, changed: Mapping[str, Array], steps: Sequence[Step]) -> dict[str, Array]:
+    def moved(self, changed: Mapping[str, Array], steps: Sequence[Step]) -> dict[str, Array]:
         """The values, had these `steps` read the `changed` arrays."""
         return self.interpreter.again(steps, self.values, changed)
 

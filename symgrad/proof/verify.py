@@ -13,8 +13,9 @@ from symgrad.proof.abstract import stems
 from symgrad.proof.compiled import check_graph, check_network
 from symgrad.proof.derived import check_formulas
 from symgrad.proof.jacobians import check_inner
+from symgrad.proof.kinds import checked_kind
 from symgrad.proof.printed import Printed, read_back
-from symgrad.proof.report import Check, Report, checked_kind
+from symgrad.proof.report import Check, Report
 from symgrad.show.passes import printed
 
 _LECTURES = {"islr": (lectures.first, lectures.dropout_is_ridge), "mlpr": (lectures.second,)}

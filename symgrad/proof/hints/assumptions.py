@@ -93,7 +93,7 @@ def _may_hold(evidence: Evidence, properties: Mapping[str, str], *, scaled: bool
     steps = question.steps(evidence.answer)
 
     def holds(given: dict[str, Array]) -> bool:
-        run = trial.having(given, steps)
+        run = trial.moved(given, steps)
         truth = reduce(_symmetric_part, _square_axes(question, properties), run[TRUTH])
         if not (numbers.finite(truth).all() and numbers.finite(run[ANSWER]).all()):
             return not scaled

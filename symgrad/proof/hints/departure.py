@@ -15,7 +15,7 @@ from symgrad.language.reader.filling import HISTORY, filled
 from symgrad.proof.arithmetic import Array
 from symgrad.proof.hints.evidence import Evidence, Slip, same
 from symgrad.proof.hints.trees import letters_in, nodes_of, quoted, replaced
-from symgrad.proof.notation import subscripted, written
+from symgrad.proof.notation import names_in, subscripted, written
 from symgrad.proof.question import ANSWER, TRUTH
 from symgrad.proof.trials import Trial
 
@@ -38,10 +38,10 @@ class _Departure:
         self.arrays = [name for name in self.arrays if name != own and (name != cost or name in context.inputs)]
         # From the gradient back to the cost.
         self.bars = [bar(step.name) for step in self.forward if bar(step.name) in self.arrays]
-        parts = (node for node in nodes_of(self.tree) if any(isinstance(each, ast.Name) for each in ast.walk(node)))
+        parts = filter(names_in, nodes_of(self.tree))
         self.parts = {node: self._read(node) for node in islice(parts, MOST_PARTS)}
         # The bar of an array that a loop fills holds that of the loop's own rows, and is the name that people use.
-        named = {getattr(node, "id", None) for node in ast.walk(self.tree)}
+        named = names_in(self.tree)
         wholes = {bar(name + HISTORY): bar(name) for name in filled(self.question.forward)}
         self.wholes = {own: whole for own, whole in wholes.items() if own not in named}
 
@@ -173,7 +173,7 @@ class _Departure:
 
         def changes(trial: Trial) -> tuple[Array, Array]:
             moved = {name: np.asarray(trial.values[name] + rng.normal(size=trial.values[name].shape)) for name in names}
-            run = trial.having(moved, steps)
+            run = trial.moved(moved, steps)
             return run[ANSWER] - trial.answer, run[TRUTH] - trial.truth
 
         return all(same(*changes(trial), trial) for trial in self.evidence.trials)

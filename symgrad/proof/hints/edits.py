@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from symgrad.language.reader.names import places_of, terms_of
 from symgrad.proof.hints.trees import MOST_NODES, nodes_of, other_way, quoted, replaced, terms_in
-from symgrad.proof.notation import children, subscripted, written
+from symgrad.proof.notation import children, names_in, subscripted, written
 
 _STRICTER: dict[type, type[ast.cmpop]] = {ast.Lt: ast.LtE, ast.LtE: ast.Lt, ast.Gt: ast.GtE, ast.GtE: ast.Gt}
 
@@ -43,8 +43,7 @@ def of_arrays(tree: ast.expr, arrays: Sequence[str]) -> Iterator[Edit]:
     terms = (term for _, term in terms_in(tree) if not isinstance(term, ast.Constant))
     for node, name in product([tree, *terms], arrays):
         part = "your formula" if node is tree else f"the term {quoted(tree, node)}"
-        has_it = any(getattr(each, "id", None) == name for each in ast.walk(node))
-        for op, role in [(ast.Mult(), "factor")] + [(ast.Div(), "divisor")] * (not has_it):
+        for op, role in [(ast.Mult(), "factor")] + [(ast.Div(), "divisor")] * (name not in names_in(node)):
             new = replaced(tree, {node: ast.BinOp(node, op, ast.Name(name))})
             yield Edit("missing factor", new, f"{part} lacks the {role} {name}")
 

@@ -17,6 +17,7 @@ from symgrad.ir.equations import (
     Program,
     Step,
     Term,
+    arrays_in,
     bar,
     entries,
     entry,
@@ -129,7 +130,7 @@ def of_inputs(evidence: Evidence) -> Iterator[Slip]:
     names = sorted((needed(steps, [TRUTH]) & question.forward.inputs.keys()) - question.whole)[:MOST_TRIES]
 
     def scaled(name: str, by: int, trial: Trial) -> Array:
-        return trial.having({name: np.asarray(trial.values[name] * by)}, steps)[TRUTH]
+        return trial.moved({name: np.asarray(trial.values[name] * by)}, steps)[TRUTH]
 
     def is_linear(name: str) -> bool:
         return all(same(scaled(name, 2, at) + scaled(name, 0, at), 2 * at.truth, at) for at in evidence.trials)
@@ -180,7 +181,7 @@ def of_factors(evidence: Evidence) -> Iterator[Slip]:
         if not is_steady(found):
             continue
         factor = number(found[0]) * piece
-        hidden = [name for name, _ in map(parts, entries(piece)) if name in question.context.hidden]
+        hidden = [name for name in arrays_in(piece) if name in question.context.hidden]
         advice = f"your formula lacks the factor {_text(question, factor, {})}"
         if hidden:
             line = derivation.line_of(hidden[0].removesuffix(bar("")))
@@ -198,7 +199,7 @@ def of_slopes(evidence: Evidence) -> Iterator[Slip]:
     gradient = grad(replace(question.forward, wrt=tuple(question.varied)), shortcuts=False)
     terms = (term for step in gradient.backward for term in getattr(step, "terms", ()))
     shown = question.forward.shapes.keys() - question.forward.hidden
-    pieces = (piece for term in terms for piece in _factors(term) if {parts(n)[0] for n in entries(piece)} <= shown)
+    pieces = (piece for term in terms for piece in _factors(term) if set(arrays_in(piece)) <= shown)
     yield from evidence.mending(
         (
             edit
@@ -232,7 +233,7 @@ def _origin(question: Question, derivation: Derivation, step: Equation, term: Te
     forward, name = derivation.forward, step.name.removesuffix(bar(""))
     if question.kind != "gradient":
         return "The product rule gives one for each factor that varies"
-    bars = [read for read, _ in map(parts, entries(term.body)) if read not in forward.shapes]
+    bars = [read for read in arrays_in(term.body) if read not in forward.shapes]
     through = [read.removesuffix(bar("")) for read in bars if read.removesuffix(bar("")) in forward.shapes]
     line = derivation.line_of(through[0]) if through else None if bars else forward.steps[-1].name
     lacking = f"; yours lacks one from the line for {question.shown(line)}" if line else ""
@@ -251,7 +252,7 @@ def _factors(term: Term) -> list[sp.Expr]:
 
 
 def _has_a_bar(body: sp.Expr) -> bool:
-    return any(parts(node)[0].endswith(bar("")) for node in entries(body))
+    return any(name.endswith(bar("")) for name in arrays_in(body))
 
 
 def _spellings(evidence: Evidence, piece: sp.Expr) -> list[ast.expr]:

@@ -1,6 +1,5 @@
 """Slips of writing and of arrangement: transposes, orders, flips, turns, ties and edges."""
 
-import ast
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -17,6 +16,7 @@ from symgrad.proof.hints import edits
 from symgrad.proof.hints.evidence import Evidence, Slip
 from symgrad.proof.hints.omissions import declared
 from symgrad.proof.hints.trees import nodes_of
+from symgrad.proof.notation import names_in
 from symgrad.proof.question import ANSWER, Question
 from symgrad.proof.reading import has_shifts
 from symgrad.proof.trials import Trial
@@ -37,7 +37,7 @@ def of_lost_arrays(evidence: Evidence) -> Iterator[Slip]:
     """Any array that the backward pass or the formula mentions may have been left out of a product."""
     question = evidence.question
     read = {question.shown(name) for step in declared(question).backward for name in step.reads}
-    read |= {node.id for node in ast.walk(evidence.tree) if isinstance(node, ast.Name)}
+    read.update(names_in(evidence.tree))
     read |= {question.shown(name) for name in question.forward.shapes if bar(name) in read}
     vectors, matrices = ([name for name in _arrays(question, rank) if name in read] for rank in (1, 2))
     yield from evidence.mending(edits.of_matrices(evidence.tree, matrices), 0.15)
@@ -107,9 +107,7 @@ def _delayed(by: int, values: Array) -> Array:
 
 def _is_mended_with(evidence: Evidence, name: str, change: Callable[[Array], Array]) -> bool:
     """Whether the answer is right once it reads one array changed."""
-    return evidence.is_mended_by(
-        lambda trial: trial.having({name: change(trial.values[name])}, evidence.answer)[ANSWER]
-    )
+    return evidence.is_mended_by(lambda trial: trial.moved({name: change(trial.values[name])}, evidence.answer)[ANSWER])
 
 
 def _filters(question: Question) -> list[tuple[str, tuple[int, ...]]]:

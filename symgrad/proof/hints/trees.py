@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Mapping
 from itertools import islice
 
 from symgrad.language.reader.names import places_of
-from symgrad.proof.notation import children, rebuilt, written
+from symgrad.proof.notation import children, names_in, rebuilt, written
 
 MOST_NODES = 150  # of a formula in which changes are tried
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
@@ -36,7 +36,7 @@ def terms_in(tree: ast.expr) -> Iterator[tuple[ast.BinOp, ast.expr]]:
 def letters_in(tree: ast.expr, known: Container[str]) -> list[str]:
     """The names in its subscripts, apart from those that are `known` to be no index."""
     places = (place for node in ast.walk(tree) if isinstance(node, ast.Subscript) for place in places_of(node))
-    names = (node.id for place in places for node in ast.walk(place) if isinstance(node, ast.Name))
+    names = (name for place in places for name in names_in(place))
     return [name for name in dict.fromkeys(names) if name not in known]
 
 
