@@ -9,14 +9,14 @@ from typing import Any
 import sympy as sp
 
 from symgrad.derivation.gradient import LARGEST_EXPRESSION, LARGEST_FORMULA, Derivation
-from symgrad.ir.equations import unused
+from symgrad.ir.equations import arrays_in, unused
 from symgrad.language.catalogue import unknown
 from symgrad.show import block_sections, training
 from symgrad.show.blocks import Blocks, differentiated
 from symgrad.show.formats import source, symbolic
 from symgrad.show.formats.document import Document
 from symgrad.show.notation import sides, tree
-from symgrad.show.notation.folding import Definition, length, reads
+from symgrad.show.notation.folding import Definition, length
 from symgrad.show.sections import SectionWriter
 
 
@@ -59,7 +59,7 @@ class BlockDerivation(Derivation):
                 raise unknown("input", str(each), tuple(program.inputs))
         blocks = Blocks(self.model, self.kind, tuple(dict.fromkeys(key)), longest)
         line = blocks.lines[blocks.results[key]]
-        if length(line.value) > longest or not blocks.derived.hidden.isdisjoint(reads(line.value)):
+        if length(line.value) > longest or not blocks.derived.hidden.isdisjoint(arrays_in(line.value)):
             raise ValueError("this block passes through a loop, or is too long for one expression; print it instead")
         return blocks, line
 

@@ -10,7 +10,7 @@ import sympy as sp
 
 from symgrad.calculus.grad import grad
 from symgrad.calculus.learner import Learner
-from symgrad.ir.equations import Gradient, bar
+from symgrad.ir.equations import Gradient, arrays_in, bar
 from symgrad.ir.ranges import look_ups
 from symgrad.language import translate
 from symgrad.language.catalogue import unknown
@@ -20,7 +20,7 @@ from symgrad.show.formats import latex, source, symbolic, text
 from symgrad.show.formats.document import Document
 from symgrad.show.formats.drawing import Drawing, Vertex, draw
 from symgrad.show.notation import sides
-from symgrad.show.notation.folding import Definition, length, reads
+from symgrad.show.notation.folding import Definition, length
 from symgrad.show.notation.typeset import Typesetter
 from symgrad.show.passes import Passes, printed
 from symgrad.show.sections import SectionWriter
@@ -142,7 +142,7 @@ class Derivation:
         short = {key: side for key, side in passes.shortcuts.items() if length(side.value) <= LONGEST_SHORTCUT}
         found = passes.written_out((), LARGEST_EXPRESSION) if without_bars else passes.lines | short
         line = found.get(bar(plain))
-        if line is None or set(reads(line.value)) & (passes.program.hidden | passes.derived.hidden):
+        if line is None or set(arrays_in(line.value)) & (passes.program.hidden | passes.derived.hidden):
             raise ValueError(
                 f"the gradient for {plain} is too long for one expression; give names to more of its parts"
             )
@@ -206,4 +206,4 @@ class Derivation:
             return Vertex(text.render(label), text.render(writer.shape(name)), sources, has_bar, *numbers)
 
         inputs = {name: vertex(name, []) for name in passes.program.inputs}
-        return draw(inputs, {line.name: vertex(line.name, reads(line.value)) for line in passes.forward})
+        return draw(inputs, {line.name: vertex(line.name, list(arrays_in(line.value))) for line in passes.forward})
