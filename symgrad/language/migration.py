@@ -21,7 +21,7 @@ def from_version_1(data: Any) -> Any:
         return data
     from symgrad.language.reader import lines
     from symgrad.language.reader.expressions import Reader
-    from symgrad.language.reader.tensors import StepList
+    from symgrad.language.reader.steps import StepList
 
     edits: dict[str, set[tuple[int, int, str]]] = defaultdict(set)
 

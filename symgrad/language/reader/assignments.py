@@ -18,7 +18,8 @@ from symgrad.language.reader import inference, subscripts, syntax
 from symgrad.language.reader.expressions import Reader
 from symgrad.language.reader.filling import HISTORY
 from symgrad.language.reader.statements import Line, Loop
-from symgrad.language.reader.tensors import Mismatch, StepList, Tensor, describe
+from symgrad.language.reader.steps import StepList
+from symgrad.language.reader.tensors import Mismatch, Tensor, describe
 from symgrad.language.reader.turns import Carried, Filled, afresh, widened
 
 

@@ -10,7 +10,8 @@ from symgrad.ir.equations import Equation, Index, Program, Shape, named_values
 from symgrad.language.reader import syntax
 from symgrad.language.reader.expressions import Reader
 from symgrad.language.reader.names import shifted
-from symgrad.language.reader.tensors import StepList, Tensor
+from symgrad.language.reader.steps import StepList
+from symgrad.language.reader.tensors import Tensor
 
 
 def expression(

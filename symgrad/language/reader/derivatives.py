@@ -11,16 +11,8 @@ from symgrad.calculus import higher
 from symgrad.ir.equations import Equation, Program, Step, entries, entry, needed
 from symgrad.ir.properties import while_varying
 from symgrad.ir.ranges import look_ups
-from symgrad.language.reader.tensors import (
-    MOST_AXES,
-    Mismatch,
-    StepList,
-    Tensor,
-    axes_for,
-    describe,
-    gathered,
-    nodes_in,
-)
+from symgrad.language.reader.steps import StepList
+from symgrad.language.reader.tensors import MOST_AXES, Mismatch, Tensor, axes_for, describe, gathered, nodes_in
 
 DERIVATIVES = ("grad", "jacobian", "hessian")
 # Each order multiplies the work, so what is differentiated once more is measured first. This much takes a second.

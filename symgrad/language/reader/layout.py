@@ -13,8 +13,9 @@ from symgrad.ir.indices import delta
 from symgrad.ir.ranges import never_negative
 from symgrad.language.reader import sizes
 from symgrad.language.reader.operations import Axis, chosen_axes
+from symgrad.language.reader.steps import StepList
 from symgrad.language.reader.subscripts import viewed, zero_outside
-from symgrad.language.reader.tensors import MOST_AXES, Mismatch, StepList, Tensor, axes_for, describe, gathered
+from symgrad.language.reader.tensors import MOST_AXES, Mismatch, Tensor, axes_for, describe, gathered
 
 
 def transpose(written: StepList, tensor: Tensor, axes: Axis = None) -> Tensor:

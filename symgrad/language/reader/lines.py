@@ -16,7 +16,8 @@ from symgrad.language.reader.assignments import Assignments
 from symgrad.language.reader.expressions import Reader
 from symgrad.language.reader.functions import is_abstract
 from symgrad.language.reader.statements import Line, inputs, numbers, parse
-from symgrad.language.reader.tensors import MOST_AXES, StepList, Tensor
+from symgrad.language.reader.steps import StepList
+from symgrad.language.reader.tensors import MOST_AXES, Tensor
 
 __all__ = ["Line", "inputs", "parse", "program", "symbolic", "write"]
 

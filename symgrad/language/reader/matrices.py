@@ -7,7 +7,8 @@ import sympy as sp
 from symgrad.calculus.rules import OF_VECTORS
 from symgrad.ir.equations import Shape
 from symgrad.language.reader import layout, operations, sizes
-from symgrad.language.reader.tensors import Mismatch, StepList, Tensor, axes_for, broadcast, describe
+from symgrad.language.reader.steps import StepList
+from symgrad.language.reader.tensors import Mismatch, Tensor, axes_for, broadcast, describe
 
 # The results of those that give several, each of which is a function of its own.
 PARTS = {"eigh": ("eigvalsh", "eigenvectors"), "svd": ("svd_u", "svdvals", "svd_vt")}

@@ -8,18 +8,9 @@ from itertools import pairwise
 
 import sympy as sp
 
-from symgrad.ir.equations import Index, Term, free_indices
-from symgrad.language.reader.tensors import (
-    Mismatch,
-    Reduce,
-    StepList,
-    Tensor,
-    axes_for,
-    broadcast,
-    describe,
-    gathered,
-    summed,
-)
+from symgrad.ir.equations import Index, Reduce, Term, free_indices
+from symgrad.language.reader.steps import StepList
+from symgrad.language.reader.tensors import Mismatch, Tensor, axes_for, broadcast, describe, gathered, summed
 
 Axis = int | tuple[int, ...] | None
 MOST_OPERANDS = 12

@@ -14,8 +14,9 @@ from symgrad.language.reader import sizes, syntax
 from symgrad.language.reader.letters import index_called
 from symgrad.language.reader.names import terms_of
 from symgrad.language.reader.scopes import highest, lowest
+from symgrad.language.reader.steps import StepList
 from symgrad.language.reader.subscripts import Place, Slice
-from symgrad.language.reader.tensors import StepList, Tensor, describe
+from symgrad.language.reader.tensors import Tensor, describe
 
 _OPPOSITES = {ast.Lt: ast.GtE, ast.LtE: ast.Gt, ast.Gt: ast.LtE, ast.GtE: ast.Lt, ast.Eq: ast.NotEq, ast.NotEq: ast.Eq}
 

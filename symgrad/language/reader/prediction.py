@@ -17,7 +17,8 @@ from symgrad.language.catalogue import ACTIVATIONS
 from symgrad.language.checks import checked_rate
 from symgrad.language.reader import formulas, lines, matrices
 from symgrad.language.reader.expressions import Reader
-from symgrad.language.reader.tensors import StepList, Tensor, axes_for, describe, gathered
+from symgrad.language.reader.steps import StepList
+from symgrad.language.reader.tensors import Tensor, axes_for, describe, gathered
 
 
 @dataclass(frozen=True)

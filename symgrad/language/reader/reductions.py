@@ -10,7 +10,8 @@ from symgrad.calculus.primitives import Abs, Where
 from symgrad.ir.equations import Index, Term
 from symgrad.language.reader import formulas, operations, sizes
 from symgrad.language.reader.operations import Axis
-from symgrad.language.reader.tensors import Mismatch, StepList, Tensor, describe
+from symgrad.language.reader.steps import StepList
+from symgrad.language.reader.tensors import Mismatch, Tensor, describe
 
 # What stands in for a term that fails its range's condition.
 NEUTRAL = {"sum": 0, "mean": 0, "prod": 1, "max": -sp.oo, "min": sp.oo, "logsumexp": -sp.oo}

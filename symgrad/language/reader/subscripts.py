@@ -13,17 +13,8 @@ from symgrad.ir.ranges import is_inside, never_negative
 from symgrad.language.reader import sizes
 from symgrad.language.reader.letters import letter_of, spelt
 from symgrad.language.reader.scopes import highest, lowest
-from symgrad.language.reader.tensors import (
-    MOST_AXES,
-    Mismatch,
-    StepList,
-    Tensor,
-    axes_for,
-    broadcast,
-    describe,
-    gathered,
-    summed,
-)
+from symgrad.language.reader.steps import StepList
+from symgrad.language.reader.tensors import MOST_AXES, Mismatch, Tensor, axes_for, broadcast, describe, gathered, summed
 
 
 class Slice(NamedTuple):

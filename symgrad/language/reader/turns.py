@@ -16,7 +16,8 @@ from symgrad.language.reader import subscripts
 from symgrad.language.reader.expressions import Reader
 from symgrad.language.reader.functions import is_elementwise
 from symgrad.language.reader.statements import Line
-from symgrad.language.reader.tensors import Mismatch, StepList, Tensor, axes_for, broadcast, describe
+from symgrad.language.reader.steps import StepList
+from symgrad.language.reader.tensors import Mismatch, Tensor, axes_for, broadcast, describe
 
 
 class Carried:
