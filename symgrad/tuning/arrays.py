@@ -28,9 +28,16 @@ _FOR_A_TABLE = ("groups", "time", "weight", "importance", "model")
 
 
 def start_of(
-    X: Any, y: Any, task: str | None = None, test: float = dataset.TEST_SHARE, seed: int = 0, **fit: Any
+    X: Any,
+    y: Any,
+    medians: bool = True,
+    /,
+    task: str | None = None,
+    test: float = dataset.TEST_SHARE,
+    seed: int = 0,
+    **fit: Any,
 ) -> tuple[Start, np.ndarray, tuple[np.ndarray, np.ndarray]]:
-    """With the numbers of the test rows, and their scaled X and their y."""
+    """With the numbers of the test rows, and their scaled X and their y. Version 1 centred nothing on `medians`."""
     for name in fit:
         if name in (*_NOT_FOR_A_SEARCH, *_NO_OPTIONS):
             raise ValueError(f"tune does not take {name}")
@@ -50,7 +57,8 @@ def start_of(
     y, classes = target(y, len(X), task or choices.task(NetworkOptions(loss=design.get("loss"))))
     splits, count = Splits(len(X), None if classes is None else y), None if classes is None else len(classes)
     kept, tested = splits.holdout(test, seed)
-    scaling = extremes.recentred(Scaling.learn(X, kept), X[kept])
+    plain = Scaling.learn(X, kept)
+    scaling = extremes.recentred(plain, X[kept]) if medians else plain
     known: Any = SimpleNamespace(X=scaling.apply(X[kept]), y=y[kept], classes=count)  # as much as defaults need
     usual = defaults.network(known, fit.get("optimizer"), design.get("hidden"))
     network = stack(X.shape[1], classes=count, **usual | design)

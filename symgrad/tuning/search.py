@@ -141,10 +141,11 @@ def _of_a_table(data: Any, target: Any, search: SearchOptions, options: dict[str
 
 
 def _of_arrays(X: Any, y: Any, search: SearchOptions, options: dict[str, Any]) -> Tuned:
-    from symgrad.tuning import arrays, procedure
+    from symgrad.tuning import arrays, journal, procedure, purposes
 
     with keywords.in_messages():
-        start, test_rows, test = arrays.start_of(X, y, **options)
+        purpose = search.study and journal.purpose_of(Path(search.study))
+        start, test_rows, test = arrays.start_of(X, y, not purpose or purposes.GIVEN in purpose, **options)
         findings = procedure.search(start, search)
     model = findings.outcome.model
     with limit_threads(options.get("threads")):

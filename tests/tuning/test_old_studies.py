@@ -81,6 +81,13 @@ def test_a_damaged_purpose_is_refused(tmp_path, old, new):
         sg.tune(**HITTERS, trials=2, study=study)
 
 
+@pytest.mark.parametrize("name", ["arrays", "table"])
+def test_a_column_with_a_far_code_keeps_its_centre(tmp_path, name):
+    far = np.where(np.arange(150)[:, None] % 50 == [7, -1, -1, -1], 9999999999, X.round(2))
+    data = {"arrays": (far, Y), "table": (DATA / "version1-far.csv", "y")}[name]
+    assert len(sg.tune(*data, **SMALL, members=1, trials=2, study=copied(f"far-{name}", tmp_path)).trials) == 2
+
+
 @pytest.mark.parametrize("name", READ_OTHERWISE)
 def test_a_table_is_read_as_it_was(tmp_path, name):
     table, study = READ_OTHERWISE[name], copied(name, tmp_path)

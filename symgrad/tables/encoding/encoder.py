@@ -37,8 +37,8 @@ class Encoder:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def learn(cls, data: Dataset) -> "Encoder":
-        """The inputs, fills and scales that these rows alone suggest."""
+    def learn(cls, data: Dataset, medians: bool = True) -> "Encoder":
+        """The inputs, fills and scales that these rows alone suggest. Without `medians`, every centre is a mean."""
         if data.placed is not None:
             return cls._in_place(data, data.placed)
         features, scalings = [], []
@@ -60,7 +60,7 @@ class Encoder:
             if recurring and advice:
                 remarks.setdefault(_REPEATED_LABELS.format(advice), []).append(name)
             feature = _text(name, column, form) if isinstance(column, Labels) else _amount(name, column, form)
-            scalings.append(scaling := _scaling(feature, column))
+            scalings.append(scaling := _scaling(feature, column, medians))
             if not isinstance(column, Labels):
                 ends = np.array([np.nanmin(column.real), np.nanmax(column.real)], np.float64)
                 feature = replace(feature, reach=float(abs((ends - scaling.centre[0]) / scaling.scale[0]).max()))
@@ -178,12 +178,13 @@ def _amount(name: str, column: np.ndarray, form: Format) -> Feature:
     return Feature(name, form, len(values) < len(column), cycles=tuple(cycles))
 
 
-def _scaling(feature: Feature, column: Column) -> Scaling:
+def _scaling(feature: Feature, column: Column, medians: bool) -> Scaling:
     """Amounts are standardised. A 0/1 stays as it is, and where it is not known it gets its mean."""
     parts = []
     if not isinstance(column, Labels):
         amounts = feature.inputs(column)[:, : feature.amounts]
-        parts.append(extremes.recentred(Scaling.learn(amounts, keep_binary=False), amounts))
+        plain = Scaling.learn(amounts, keep_binary=False)
+        parts.append(extremes.recentred(plain, amounts) if medians else plain)
     if flags := len(feature.names()) - feature.amounts:
         ones, known = np.zeros((2, flags))
         for part in blocks(len(column), flags, _CELLS_AT_ONCE):

@@ -7,6 +7,7 @@ import numpy as np
 
 from symgrad.tables.encoding import dataset
 from symgrad.tables.encoding.dataset import Dataset
+from symgrad.tables.encoding.encoder import Encoder
 from symgrad.tables.options import Dialect
 from symgrad.tables.reading import formats, identifiers
 from symgrad.tables.reading.columns import Column, Labels
@@ -27,11 +28,12 @@ def problem_of(path: Table, target: str, options: Options) -> Problem:
     with limited(options):
         data = dataset.load(path, target, table, options.dialect, network, _formats(path, target, options.dialect))
         held = dataset.share_or_file(test, "--test")
-        training, _ = division.split(data, held if isinstance(held, float) else 0, seed)
-        dropped = _identifiers(training)
+        share = held if isinstance(held, float) else 0
+        dropped = _identifiers(division.split(data, share, seed)[0])
         columns = {name: _in_utc(column) for name, column in data.columns.items() if name not in dropped}
         data = replace(data, columns=columns, keep=frozenset(columns), identifiers=(*data.identifiers, *dropped))
-        posed = problem.of(data, test, seed, options.dialect, network=network)
+        training, _ = division.split(data, share, seed)
+        posed = problem.of(data, test, seed, options.dialect, Encoder.learn(training, medians=False), network)
     if table.importance:
         importance.check(posed)
     return posed
