@@ -1,4 +1,4 @@
-"""The convolutional network of docs/images-and-sequences.md on Fashion-MNIST, beside the same in PyTorch."""
+"""The convolutional network of docs/examples.md on Fashion-MNIST, beside the same in PyTorch."""
 
 import argparse
 import math

@@ -1,4 +1,4 @@
-"""Test accuracy on Fashion-MNIST of the recipes in docs/fashion-mnist.md."""
+"""Test accuracy on Fashion-MNIST of the recipes in docs/examples.md."""
 
 import numpy as np
 from datasets import fashion_mnist
@@ -7,10 +7,8 @@ from measuring import print_table
 import symgrad as sg
 
 SLOWING = {"on_plateau": "reduce", "patience": 15, "reduce_factor": 0.3, "min_learning_rate": 2e-5}
-RMSPROP = {"optimizer": "rmsprop", "decay": 0.9, "epochs": 30, "patience": 30, "validation": 0.2}
 # Each has its dropout rates, from the inputs on, and its options of `fit`.
 RECIPES = {
-    "RMSprop with decay 0.9, 48,000 rows, the best of 30 epochs": ((0, 0.4, 0.3), RMSPROP),
     "Dropout and early stopping": ((0, 0.4, 0.3), {"patience": 5}),
     "Input dropout and a falling rate": ((0.2, 0.2, 0.1), {"epochs": 300, **SLOWING}),
 }

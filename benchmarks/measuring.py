@@ -38,9 +38,9 @@ def _ask(process, function, arguments):
     return process
 
 
-def _answer(line):
+def _answer(process, line):
     if not line:
-        raise SystemExit("a measuring process failed")
+        raise SystemExit(f"a measuring process ended with status {process.wait()}")
     return json.loads(line)
 
 
@@ -58,7 +58,7 @@ def start(function, *arguments, cores=CORES, **settings):
 
 
 def result(process):
-    return _answer(process.communicate()[0])
+    return _answer(process, process.communicate()[0])
 
 
 def elsewhere(function, *arguments, **options):
@@ -74,7 +74,8 @@ def _resident(library, cores):
 
 def in_residence(function, library, *arguments, cores=CORES):
     """As `elsewhere`, but the library keeps its process on these cores, and so is imported once."""
-    answer = _answer(_ask(_resident(library, tuple(cores)), function, (library, *arguments)).stdout.readline())
+    process = _ask(_resident(library, tuple(cores)), function, (library, *arguments))
+    answer = _answer(process, process.stdout.readline())
     time.sleep(SETTLING)
     return answer
 

@@ -1,4 +1,4 @@
-"""Runs the example in docs/physics-informed.md, and draws its picture."""
+"""Runs the physics-informed example in docs/examples.md, and draws its picture."""
 
 import re
 from pathlib import Path
@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-PAGE = Path(__file__).parents[1] / "docs" / "physics-informed.md"
+import symgrad as sg
+
+PAGE = Path(__file__).parents[1] / "docs" / "examples.md"
 
 
 def main():
-    found = {}
-    exec(re.search(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.S)[1], found)
+    found = {"np": np, "sg": sg}
+    exec(re.search(r"```python\n(spring = .*?)```", PAGE.read_text(encoding="utf-8"), re.S)[1], found)
     t, u, exact, history = found["t"], found["u"], found["exact"], found["fit"].history
     print(f"The relative error is {np.linalg.norm(u - exact) / np.linalg.norm(exact):.1e}.")
 
@@ -28,7 +30,7 @@ def main():
     cost.set(title="mean squared residual", xlabel="iteration")
     for axes in picture.axes:
         axes.spines[["top", "right"]].set_visible(False)
-    picture.savefig(PAGE.with_suffix(".png"), dpi=90)
+    picture.savefig(PAGE.with_name("physics-informed.png"), dpi=90)
 
 
 if __name__ == "__main__":
