@@ -81,6 +81,18 @@ def test_lines_and_their_legend(name, kind, wanted):
     assert [part for part in wanted if part not in page] == []
 
 
+@pytest.mark.parametrize(
+    ("name", "wanted"),
+    [
+        ("eigvalsh", "Sum(eigenvectors(A, i, n)*eigenvectors(A, j, n)/eigvalsh(A, n), (n, 0, N - 1))"),
+        ("svdvals", "svd_u(X, i, "),
+        ("expm", "expm(A, j, i)"),
+    ],
+)
+def test_a_sympy_expression_names_its_matrix_functions(name, wanted):
+    assert wanted in str(sg.derive(model(name)).sympy(next(iter(CASES[name][1]))))
+
+
 def test_a_rule_uses_its_authors_names():
     assert "V diag(w̄) Vᵀ" in sg.derive(sg.Graph("w, V = eigh(A); c = sum(log(w))", shapes={"A": "N,N"})).text()
 

@@ -96,8 +96,8 @@ def _applied(expr: Applied, form: IndexForm) -> sp.Expr:
     if expr.function in ("det", "logdet"):
         return sp.Determinant(A) if expr.function == "det" else sp.log(sp.Determinant(A))
     at = [_plain(at, form) for at in expr.at]
-    if expr.function == "cholesky":
-        return sp.Function("cholesky")(A, *at)
+    if expr.function not in ("inv", "solve"):  # SymPy has no symbol for an entry of these
+        return sp.Function(expr.function)(A, *at)
     whole = sp.MatMul(sp.Inverse(A), *others) if others else sp.Inverse(A)
     return sp.matrices.expressions.matexpr.MatrixElement(whole, *[*at, 0][:2])
 
