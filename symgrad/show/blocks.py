@@ -11,6 +11,7 @@ from symgrad.ir.equations import Call, Gradient, Program, Step, bar, entries, pa
 from symgrad.ir.rewriting import only_needed
 from symgrad.language.graph import Graph, Trainable
 from symgrad.show import loops
+from symgrad.show.declaration import declared, without_totals
 from symgrad.show.doubts import without_doubts
 from symgrad.show.notation import kronecker, sides, tree
 from symgrad.show.notation.folding import Definition, length, reads
@@ -18,7 +19,7 @@ from symgrad.show.notation.guards import is_ordinary
 from symgrad.show.notation.layout import NoMatrixForm
 from symgrad.show.notation.recognising import in_names
 from symgrad.show.notation.tree import Node
-from symgrad.show.passes import LONGEST, Passes, declared, without_totals
+from symgrad.show.passes import LONGEST, Passes
 from symgrad.show.simplifying.simplifier import Simplifier
 
 Key = tuple[str, ...]

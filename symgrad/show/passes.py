@@ -1,27 +1,20 @@
 """The forward and backward passes as the lines that a reader sees: one for each array that has a name of its own."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-import sympy as sp
-
 from symgrad.calculus.grad import grad
-from symgrad.calculus.learner import Learner
-from symgrad.calculus.primitives import Group
 from symgrad.calculus.shortcuts import LEFT_OUT
 from symgrad.calculus.spectral import FUNCTIONS
-from symgrad.ir.equations import Call, Gradient, Program, Step, bar, entry, named_values
-from symgrad.ir.properties import while_varying
+from symgrad.ir.equations import Call, Gradient, Step, bar, entry, named_values
 from symgrad.ir.ranges import demands
-from symgrad.language import translate
 from symgrad.language.graph import Graph, Trainable
 from symgrad.language.reader.filling import filled
 from symgrad.show import loops
-from symgrad.show.doubts import without_doubts
+from symgrad.show.declaration import declared, index_letters, without_totals, words
 from symgrad.show.notation.arrays import Arrays
-from symgrad.show.notation.folding import Definition, Folder, axes, copied, length, reads
+from symgrad.show.notation.folding import Definition, Folder, copied, length, reads
 from symgrad.show.notation.tree import Node
 from symgrad.show.simplifying import stages
 from symgrad.show.simplifying.identities import goes_by_logs
@@ -63,10 +56,9 @@ class Passes:
         self.cost = self.program.steps[-1].name
         self.steps = derived.steps
         self.given = {line.name: line for line in given}
-        self.shapes = Arrays(derived.shapes, demands(derived), letters or _index_letters(equations, derived))
-        self.shapes.loops = loops.turns(
-            self.steps, {*self.shapes, *map(str, named_values(derived))}, self.shapes.letters
-        )
+        names = {*derived.shapes, *map(str, named_values(derived))}
+        self.shapes = Arrays(derived.shapes, demands(derived), letters or index_letters(equations, names))
+        self.shapes.loops = loops.turns(self.steps, names, self.shapes.letters)
         # These lack the reads within the loop, so they are not what a reader means by the array's bar.
         self._partial = set(map(bar, filled(self.program)))
         hidden = derived.hidden | set(map(bar, self.program.bypassed)) | self._partial
@@ -80,10 +72,9 @@ class Passes:
             self.lines = self._fold(hidden - orphans - self.lines.keys(), longest)
         forward = self.program.shapes
         self.equations = equations
-        for equation in equations.splitlines():
-            name, *words = re.findall(r"[^\W\d]\w*|(?<![\[.\d])\d+", equation) or [""]
+        for name, own in words(equations).items():
             if name in self.lines:
-                self.lines[name] = replace(self.lines[name], words=tuple(words))
+                self.lines[name] = replace(self.lines[name], words=own)
         self.forward = [line for name, line in self.lines.items() if name in forward]
         loops.find_starts(self.forward, self.shapes)
         self.stable: Passes | None = None
@@ -275,12 +266,6 @@ class Passes:
         return lines
 
 
-def _index_letters(equations: str, program: Program) -> list[str]:
-    subscripts = " ".join(re.findall(r"(?<=\w\[)[^]]*|(?<=\bfor )\w+", equations))
-    names = {*program.shapes, *map(str, named_values(program))}
-    return [word for word in dict.fromkeys(re.findall(r"\b[a-z]\b", subscripts)) if word not in names]
-
-
 def printed(model: Graph | Trainable) -> Passes:
     """The lines of a model's derivation, in the names of its equations."""
     program, given, equations = declared(model)
@@ -288,27 +273,3 @@ def printed(model: Graph | Trainable) -> Passes:
     return Passes(
         grad(free, shortcuts=False), grad(free), given=given, equations=equations, properties=program.properties
     )
-
-
-def without_totals(program: Program) -> Program:
-    """Differentiation would use Σ y = 1 unseen, but a page shows that step."""
-    return replace(program, properties=while_varying(program.properties, program.inputs))
-
-
-def declared(model: Graph | Trainable) -> tuple[Program, list[Definition], str]:
-    """Its program, for one row if it is a network; how some inputs are to be written; and its text."""
-    if isinstance(model, Graph):
-        return without_doubts(translate.program(model)), [], model.equations
-    learner = translate.learner(model)
-    return without_doubts(learner.row), _scaled_masks(learner), model.wording.equations
-
-
-def _scaled_masks(learner: Learner) -> list[Definition]:
-    """SymPy has made m/(1 − 0.4) into 5m/3. Each of these is a mask times 1, written so as to undo that."""
-    definitions = []
-    for mask in learner.masks:
-        if mask.rate.is_number:
-            at = axes(learner.row.shapes[mask.name])
-            kept = Group(sp.Add(1, -mask.rate, evaluate=False))
-            definitions.append(Definition(mask.name, at, entry(mask.name, *at) * (1 - mask.rate) / kept))
-    return definitions
