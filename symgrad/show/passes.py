@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from symgrad.calculus.grad import grad
-from symgrad.calculus.shortcuts import LEFT_OUT
+from symgrad.calculus.shortcuts import LEFT_OUT, respelt, with_shortcuts
 from symgrad.calculus.spectral import FUNCTIONS
 from symgrad.ir.equations import Call, Gradient, Step, bar, entry, named_values
 from symgrad.ir.ranges import demands
@@ -270,6 +270,8 @@ def printed(model: Graph | Trainable) -> Passes:
     """The lines of a model's derivation, in the names of its equations."""
     program, given, equations = declared(model)
     free = without_totals(program)
-    return Passes(
-        grad(free, shortcuts=False), grad(free), given=given, equations=equations, properties=program.properties
-    )
+    derived, rewritten = grad(free, shortcuts=False), with_shortcuts(free)
+    # Where no step has a stabler spelling, the two derivations are one.
+    same = rewritten.steps == respelt(free).steps == free.steps and rewritten.bypassed == free.bypassed
+    stable = derived if same else grad(free)
+    return Passes(derived, stable, given=given, equations=equations, properties=program.properties)

@@ -31,12 +31,15 @@ class SectionWriter:
     def __init__(self, passes: Passes, form: str, counted: bool, typesetter: Typesetter) -> None:
         self.passes, self.form, self.counted, self.type = passes, form, counted, typesetter
         self._signs: set[str] = set()
+        self._sides: dict[Definition, tuple[Node, Node]] = {}  # the gradients repeat lines of the backward pass
 
     def name(self, name: str) -> Box:
         return self.type.box(tree.symbol(name))
 
     def sides(self, line: Definition) -> tuple[Node, Node]:
-        return sides.of(line, self.passes.shapes, self.form)
+        if line not in self._sides:
+            self._sides[line] = sides.of(line, self.passes.shapes, self.form)
+        return self._sides[line]
 
     def line(self, left: Node, rights: Iterable[Node], notes: Iterable[Box] = ()) -> Line:
         """The line, without a side that only repeats another."""
@@ -118,7 +121,11 @@ class SectionWriter:
 
     def _with_stages(self, line: Definition, chain: Chain | None) -> list[Line]:
         shapes, forms = self.passes.shapes, [line, *self.passes.stages.get(line.name, ())]
-        (left, rights), notes = sides.alike(forms, shapes, self.form), self.notes(line.name) + self.reasons(forms[-1])
+        if len(forms) > 1:
+            left, rights = sides.alike(forms, shapes, self.form)
+        else:
+            left, *rights = self.sides(line)
+        notes = self.notes(line.name) + self.reasons(forms[-1])
         if len(rights) == 1 and tree.is_bar(left) and len(parts := sides.in_parts(left, *rights)) > 1:
             return [self.line(left, [right], () if n else notes) for n, (left, right) in enumerate(parts)]
         if chain:

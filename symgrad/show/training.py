@@ -86,8 +86,9 @@ def _objective(learner: Learner, writer: SectionWriter, name: str) -> Section:
         if line.name in passes.stabilised and line.name.removesuffix(bar("")) not in passes.program.inputs:
             left, right = writer.sides(line)
             blocks.append(writer.line(left, [right], [writer.shape(line.name), *writer.reasons(line)]))
+    last = passes.lines | passes.shortcuts
     for parameter in learner.parameters:
-        line = (passes.lines | passes.shortcuts)[bar(parameter.name)]
+        line = last[bar(parameter.name)]
         own = [Definition(line.name, line.indices, term.at(line.indices)) for term in extra.get(line.name, ())]
         left, (right, *slopes) = sides.alike([line, *own], passes.shapes, writer.form)
         notes = [writer.shape(line.name), *writer.reasons(line)]

@@ -59,6 +59,11 @@ class Arrays(dict[str, Shape]):
         """What no index may be called: the names, and the v of v_c."""
         return {*self, *(name.partition("_")[0] for name in self)}
 
+    @cached_property
+    def sizes(self) -> set[sp.Symbol]:
+        """The named sizes in the shapes."""
+        return {symbol for shape in self.values() for size in shape for symbol in size.free_symbols}
+
     def assuming(self, symmetric: frozenset[str]) -> Arrays:
         arrays = copy(self) if symmetric else self
         arrays.symmetric = symmetric

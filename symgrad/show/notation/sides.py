@@ -77,8 +77,7 @@ def _table(definition: Definition, named: IndexForm) -> Node | None:
 
 def lettered(definition: Definition, shapes: Arrays, count: int | None = None) -> IndexForm:
     """As in the second lecture, Z has the indices m, n of its sizes M, N, and a bar has i, j."""
-    named = definition.value.atoms(Size, Setting)
-    named.update(*(size.free_symbols for shape in shapes.values() for size in shape))
+    named = definition.value.atoms(Size, Setting) | shapes.sizes
     named.update(*(index.size.free_symbols for index in definition.indices))
     form = IndexForm(shapes.assuming(definition.symmetric), taken={symbol.name for symbol in named})
     indices = definition.indices[:count]

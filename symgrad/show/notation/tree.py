@@ -121,6 +121,8 @@ def times(*nodes: Node) -> Node:
 
 def _under_one_root(nodes: list[Node]) -> list[Node]:
     """SymPy writes √(2πv) as √2·√π·√v."""
+    if sum(node.op == "power" for node in nodes) < 2:
+        return nodes
     for exponent in (number(sp.S.Half), number(-sp.S.Half)):
         roots = [node for node in nodes if node.op == "power" and node.args[1] == exponent and not node.rank]
         fixed = [

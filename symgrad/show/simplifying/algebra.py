@@ -39,13 +39,14 @@ def is_leaf(expr: sp.Basic) -> bool:
     return not expr.args or isinstance(expr, sp.Indexed | sp.KroneckerDelta)
 
 
-def _fresh(over: Iterable[Index], *around: sp.Basic) -> list[Index]:
-    taken = {index.name.partition(":")[0] for expr in around for index in free_indices(expr)}
+def _fresh(over: Iterable[Index], around: sp.Basic) -> tuple[Index, ...]:
+    taken = {index.name.partition(":")[0] for index in free_indices(around)}
     names = (name for n in count() if (name := f"open{n}") not in taken)
-    return [Index(f"{name}:{letter(index)}", index.size) for index, name in zip(over, names)]
+    return tuple(Index(f"{name}:{letter(index)}", index.size) for index, name in zip(over, names))
 
 
-def unbound(binder: Binder) -> tuple[sp.Expr, list[Index]]:
+@lru_cache(maxsize=1 << 12)
+def unbound(binder: Binder) -> tuple[sp.Expr, tuple[Index, ...]]:
     """Its body and indices, under names that no sum put into the body can capture."""
     over = _fresh(binder.over, binder)
     return binder.body.xreplace(dict(zip(binder.over, over))), over

@@ -89,8 +89,7 @@ class Facts:
                     return hot * chosen
         for name in reads(expr) if isinstance(expr, Summed) else ():
             if name in self.sums_to_one:
-                body, over = unbound(expr)
-                term = Term(body, tuple(over))
+                term = Term(*unbound(expr))
                 if (terms := collapsed(term, {name: self.arrays[name]})) != collapsed(term):
                     used.add((name, "probabilities"))
                     return sp.Add(*(summed(each.body, each.over) for each in terms))

@@ -42,15 +42,16 @@ class Simplifier:
                 value, read = named, set(reads(named))
         return value
 
-    def plain(self, value: sp.Expr, rearranged: bool = True) -> sp.Expr:
-        """By the author's names and identities, and if it may be `rearranged`, by algebra."""
-        if length(value) > _LONGEST:
-            return value
-        if (usual := identities.usual(value := self.in_names(value), self.arrays)) != value:
-            value = self.in_names(usual)
-        if rearranged and self.arrays.loops.keys().isdisjoint(reads(value)):
-            value = shortened(self._with_quotients(value))
-        return self.brackets.restored(value)
+    def plain(self, value: sp.Expr) -> sp.Expr:
+        """By the author's names, by identities and by algebra."""
+        return value if length(value) > _LONGEST else self.brackets.restored(self._rearranged(self._usual(value)))
+
+    def _usual(self, value: sp.Expr) -> sp.Expr:
+        usual = identities.usual(named := self.in_names(value), self.arrays)
+        return named if usual == named else self.in_names(usual)
+
+    def _rearranged(self, value: sp.Expr) -> sp.Expr:
+        return shortened(self._with_quotients(value)) if self.arrays.loops.keys().isdisjoint(reads(value)) else value
 
     def _with_quotients(self, value: sp.Expr) -> sp.Expr:
         read = set(reads(value))
@@ -70,7 +71,12 @@ class Simplifier:
 
     def tidied(self, line: Definition) -> Definition:
         """Algebra on entries can spoil the matrix form, and is then left undone."""
-        mild, full = (replace(line, value=self.plain(line.value, rearranged)) for rearranged in (False, True))
+        if length(line.value) > _LONGEST:
+            return line
+        usual = self._usual(line.value)
+        rearranged = self._rearranged(usual)
+        full = replace(line, value=self.brackets.restored(rearranged))
+        mild = full if rearranged == usual else replace(line, value=self.brackets.restored(usual))
         if full == mild or not mild.value.has(Summed):
             return full
         return min(full, mild, key=self._awkwardness)
