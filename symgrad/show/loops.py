@@ -39,9 +39,13 @@ class Loop:
         return self.lines[0].indices[0]
 
 
+def _recurrences(steps: Sequence[Step]) -> list[Recurrence]:
+    return [each for each in in_order(steps) if isinstance(each, Recurrence)]
+
+
 def with_totals_as_sums(program: Program) -> Program:
     """Each s[t] = s[t − 1] + g[t] that has no name of its author's, such as a cumsum, as s[t] = Σ g[j] over j ≤ t."""
-    alone = (each.steps for each in in_order(program.steps) if isinstance(each, Recurrence) and len(each.steps) == 1)
+    alone = (loop.steps for loop in _recurrences(program.steps) if len(loop.steps) == 1)
     unnamed = (step for (step,) in alone if step.name in program.hidden or step.name.endswith(HISTORY))
     sums = {step.name: total for step in unnamed if isinstance(step, Equation) and (total := _as_sum(step))}
     if not sums:
@@ -66,7 +70,7 @@ def turns(steps: Sequence[Step], names: Collection[str], letters: Collection[str
     """The turn of each array of a loop. Its letter is among the author's `letters`, or else none of the `names`."""
     found: dict[str, Turn] = {}
     earlier: dict[sp.Expr, str] = {}  # a derivative's loop keeps the letter of the loop that it comes from
-    for loop in (each for each in in_order(steps) if isinstance(each, Recurrence)):
+    for loop in _recurrences(steps):
         own = [s.indices[0].name for s in loop.steps if isinstance(s, Equation) and s.indices[0].name in letters]
         taken, count = {*names, *letters}, loop.steps[0].shape[0]
         own += [earlier[count]] if count in earlier else []
@@ -79,7 +83,7 @@ def turns(steps: Sequence[Step], names: Collection[str], letters: Collection[str
 def cut_points(steps: Sequence[Step], hidden: Collection[str]) -> set[str]:
     """Hidden steps that must keep their lines, as a cycle of hidden steps could be folded for ever."""
     found: set[str] = set()
-    for loop in (each for each in in_order(steps) if isinstance(each, Recurrence)):
+    for loop in _recurrences(steps):
         # The state that a loop carries comes last in it.
         for step in loop.steps if loop.backward else reversed(loop.steps):
             foldable = [other for other in loop.steps if other.name in hidden and other.name not in found]

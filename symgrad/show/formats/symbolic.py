@@ -16,6 +16,7 @@ from symgrad.show.notation.folding import (
     Mean,
     Product,
     Summed,
+    as_quotient,
 )
 from symgrad.show.notation.guards import NEUTRAL, Among, Conditional, Provided, Range, Started, guarded
 from symgrad.show.notation.index_form import IndexForm
@@ -86,12 +87,10 @@ def _reduced(expr: Binder, form: IndexForm) -> sp.Expr:
 
 
 def _applied(expr: Applied, form: IndexForm) -> sp.Expr:
-    first = expr.operands[0]
-    if expr.function in ("softmax", "tril"):
-        own = first.body.xreplace(dict(zip(first.over, expr.at)))
-        if expr.function == "tril":
-            return _plain(own, form) * sp.Heaviside(_plain(expr.at[0] - expr.at[1], form), 1)
-        return _plain(sp.exp(own) / Summed(sp.exp(first.body), *first.over), form)
+    if expr.function == "softmax":
+        return _plain(as_quotient(expr), form)
+    if expr.function == "tril":
+        return _plain(expr.operands[0].at(expr.at), form) * sp.Heaviside(_plain(expr.at[0] - expr.at[1], form), 1)
     A, *others = (_matrix(array, form) for array in expr.operands)
     if expr.function in ("det", "logdet"):
         return sp.Determinant(A) if expr.function == "det" else sp.log(sp.Determinant(A))

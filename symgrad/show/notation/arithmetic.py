@@ -7,18 +7,7 @@ from collections.abc import Sequence
 import sympy as sp
 
 from symgrad.show.notation import tree
-from symgrad.show.notation.boxes import (
-    MINUS,
-    SPACE,
-    Atom,
-    Box,
-    Built,
-    Fence,
-    Script,
-    joined,
-    row,
-    script,
-)
+from symgrad.show.notation.boxes import MINUS, SPACE, Atom, Box, Built, Fence, joined, raised, row
 from symgrad.show.notation.symbols import (
     ATOM,
     BIG,
@@ -69,9 +58,7 @@ class Arithmetic:
             high = Fence(high)
         if base.rank == 2:  # A² would be AA
             high = row(Atom("⊙", "mark"), high if isinstance(high, Atom) else Fence(high))
-        return script(
-            Fence(low) if isinstance(low, Script) and low.above else low, above=high
-        ), HADAMARD if exponent.rank else POWER
+        return raised(low, high), HADAMARD if exponent.rank else POWER
 
     def _times(self, node: Node) -> Placed:
         coefficient, rest = tree.factors(node)

@@ -94,6 +94,11 @@ def script(base: Box, below: Box | None = None, above: Box | None = None) -> Box
     )
 
 
+def raised(base: Box, exponent: Box) -> Box:
+    """A power. A base with something above it already has brackets, as in (W⁽¹⁾)²."""
+    return script(Fence(base) if isinstance(base, Script) and base.above else base, above=exponent)
+
+
 def cells(line: Box) -> tuple[Box, ...]:
     """Of one row of a matrix."""
     return line.items if isinstance(line, Row) else (line,)

@@ -38,6 +38,10 @@ class Binder(sp.Expr):
 
     binds = over
 
+    def at(self, places: Iterable[sp.Expr]) -> sp.Expr:
+        """The body, with these in place of its indices."""
+        return self.body.xreplace(dict(zip(self.over, places)))
+
     @classmethod
     def of(cls, body: sp.Expr, over: Sequence[Index]) -> Binder:
         names = (f"#{_depth(body) + 1}.{place}:{letter(index)}" for place, index in enumerate(over))
@@ -203,9 +207,15 @@ def _softmax(power: sp.Expr) -> sp.Expr:
             read = {place for node in entries(logit) for place in parts(node)[1]}
             places = free_indices(logit) | {place for place in read if free_indices(place) <= free_indices(logit)}
             for at in permutations(sorted(places, key=str), len(total.over)):
-                if total.body.xreplace(dict(zip(total.over, at))) == logit:
+                if total.at(at) == logit:
                     return Applied.of("softmax", [Array(*total.args)], tuple(k.size for k in total.over), at)
     return power
+
+
+def as_quotient(softmax: Applied) -> sp.Expr:
+    """exp(a_i)/Σ exp(a)."""
+    (logits,) = softmax.operands
+    return sp.exp(logits.at(softmax.at)) / Summed(sp.exp(logits.body), *logits.over)
 
 
 class Folder:

@@ -119,14 +119,19 @@ class Form:
         return tree.entrywise("cases", [value, test, *rest], "guard" if is_guard(expr) else None)
 
 
+def as_difference(total: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """What it adds, and what it takes away."""
+    less = -sp.Add(*(term for term in sp.Add.make_args(total) if term.could_extract_minus_sign()))
+    return total + less, less
+
+
 def _behind(flag: sp.Expr) -> sp.Basic | None:
     """The condition for which a flag is 1 and not 0, such as |r| < 1 for step(1 − |r|)."""
     if isinstance(flag, primitives.Where) and flag.args[1:] == (1, 0):
         return flag.args[0]
     if not isinstance(flag, primitives.Step):
         return None
-    less = -sp.Add(*(term for term in sp.Add.make_args(flag.args[0]) if term.could_extract_minus_sign()))
-    more = flag.args[0] + less
+    more, less = as_difference(flag.args[0])
     return sp.Lt(less, more, evaluate=False) if more.is_number else sp.Gt(more, less, evaluate=False)
 
 

@@ -6,7 +6,7 @@ import sympy as sp
 
 from symgrad.ir.equations import Index, free_indices, parts
 from symgrad.show.notation import layout, matrix_form, tree
-from symgrad.show.notation.folding import Applied, Binder, Summed
+from symgrad.show.notation.folding import Applied, Binder, as_quotient
 from symgrad.show.notation.guards import Among, Range
 from symgrad.show.notation.layout import NoMatrixForm
 from symgrad.show.notation.lettering import Lettering
@@ -71,7 +71,5 @@ class IndexForm(Lettering):
             )
 
         if expr.function == "softmax":
-            logits = expr.operands[0]
-            logit = logits.body.xreplace(dict(zip(logits.over, expr.at)))
-            return self.node(sp.exp(logit) / Summed(sp.exp(logits.body), *logits.over))
+            return self.node(as_quotient(expr))
         return self.entry(matrix_form.function(expr.function, list(map(whole, expr.operands)), expr.lengths), expr.at)

@@ -89,7 +89,7 @@ class _Flattening:
         """With the sum that joins the most indices multiplied out."""
         factors = sp.Mul.make_args(term)
         sums = [f for f in factors if (f.is_Add or isinstance(f, Summed)) and len(free_indices(f)) > 1]
-        sums = [f for f in sums if len(self._axes(f)) > 1 or self._is_crossed(f)]
+        sums = [f for f in sums if len(self._axes(f)) > 1 or len(free_indices(f)) > 2]
         if not sums:
             return []
         widest = max(sums, key=lambda factor: len(free_indices(factor)))
@@ -97,10 +97,7 @@ class _Flattening:
         if widest.is_Add:
             return [(rest * piece, over) for piece in widest.args]
         own = tuple(Index(f"opened{next(self.serial)}", index.size) for index in widest.over)
-        return [(rest * widest.body.xreplace(dict(zip(widest.over, own))), over + own)]
-
-    def _is_crossed(self, factor: sp.Expr) -> bool:
-        return len(free_indices(factor)) > 2
+        return [(rest * widest.at(own), over + own)]
 
     def _products(self, term: sp.Expr, over: Axes, outer: Index | None) -> list[_Product]:
         shown = () if outer is None else (Index("outer", outer.size),)

@@ -12,7 +12,7 @@ from symgrad.ir.equations import Index, Size, entries, free_indices
 from symgrad.show.notation import layout, tree
 from symgrad.show.notation.arrays import Arrays
 from symgrad.show.notation.folding import REDUCTIONS, Binder, letter
-from symgrad.show.notation.form import Form
+from symgrad.show.notation.form import Form, as_difference
 from symgrad.show.notation.guards import Range, Understood
 from symgrad.show.notation.tree import Node
 
@@ -82,8 +82,8 @@ class Lettering(Form):
             test = sp.Ge(test.args[0], 0, evaluate=False)
         if isinstance(test, sp.Ge | sp.Le) and test.lts == 0 and len(free_indices(test)) > 1:
             # a ≤ m, and not 0 ≤ m − a
-            less = -sp.Add(*(term for term in sp.Add.make_args(test.gts) if term.could_extract_minus_sign()))
-            test = sp.Le(less, test.gts + less, evaluate=False)
+            more, less = as_difference(test.gts)
+            test = sp.Le(less, more, evaluate=False)
         if test.is_Relational:
             sides = (self.place(side) if side.is_integer else self.node(side) for side in test.args)
             return Node("infix", tuple(sides), test.rel_op)

@@ -132,11 +132,10 @@ def number(value: sp.Expr) -> Placed:
         return row(MINUS, number(-value)[0]), SUM
     decimal = _decimal(value)
     if decimal is None:
+        top, bottom = Atom(str(value.p), "number"), Atom(str(value.q), "number")
         if glyph := _GLYPHS.get(str(value)):
-            return Built(
-                "fraction", (number(sp.S(value.p))[0], number(sp.S(value.q))[0]), Atom(glyph, "number")
-            ), PRODUCT
-        return fraction(*((Atom(str(part), "number"), ATOM) for part in (value.p, value.q)))
+            return Built("fraction", (top, bottom), Atom(glyph, "number")), PRODUCT
+        return fraction((top, ATOM), (bottom, ATOM))
     if value == 0 or -5 < decimal.adjusted() < 9:
         digits = f"{decimal:f}"
         return Atom(digits.rstrip("0").rstrip(".") if "." in digits else digits, "number"), ATOM

@@ -22,6 +22,7 @@ from symgrad.show.notation.boxes import (
     Row,
     Script,
     joined,
+    raised,
     row,
     script,
     tight,
@@ -185,10 +186,7 @@ class Typesetter(Arithmetic):
     def _repeated(self, matrix: Node, times: int) -> Box:
         if times == 1:
             return self.box(matrix, PRODUCT)
-        base = self.box(matrix, ATOM)
-        return script(
-            Fence(base) if isinstance(base, Script) and base.above else base, above=Atom(str(times), "number")
-        )
+        return raised(self.box(matrix, ATOM), Atom(str(times), "number"))
 
     def _call(self, function: Box, args: Sequence[Node]) -> Placed:
         return row(function, Fence(joined(map(self.box, args), COMMA))), POWER

@@ -49,7 +49,7 @@ def _fresh(over: Iterable[Index], around: sp.Basic) -> tuple[Index, ...]:
 def unbound(binder: Binder) -> tuple[sp.Expr, tuple[Index, ...]]:
     """Its body and indices, under names that no sum put into the body can capture."""
     over = _fresh(binder.over, binder)
-    return binder.body.xreplace(dict(zip(binder.over, over))), over
+    return binder.at(over), over
 
 
 def mapped(expr: sp.Basic, rule: Rule, enters: Callable[[sp.Basic], bool] = lambda _: True) -> sp.Basic:
@@ -156,7 +156,7 @@ def _under_one_sum(total: sp.Expr, freely: bool) -> sp.Expr:
             groups.setdefault(tuple(index.size for index in widest.over), []).append((term, widest))
     for group in (group for group in groups.values() if len(group) > 1):
         over, apart = _fresh(group[0][1].over, total), sp.Add(*(term for term, _ in group))
-        bodies = (term / each * each.body.xreplace(dict(zip(each.over, over))) for term, each in group)
+        bodies = (term / each * each.at(over) for term, each in group)
         inner = factored(sp.Add(*bodies), freely)
         if inner.is_Mul and effort(joined := summed(inner, over)) < effort(apart) - 2:
             total = total - apart + joined

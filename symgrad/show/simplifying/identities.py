@@ -95,8 +95,8 @@ def _commuting(expr: sp.Expr, arrays: Arrays) -> sp.Expr:
         return expr
     (whole,), at = expr.operands, (expr.at[0], expr.at[1] - half)
     i, j = axes((half, half))
-    corners = (dict(zip(whole.over, (i + down, j + across))) for down in (0, half) for across in (0, half))
-    first, above, below, last = (guarded(whole.body.xreplace(corner), arrays) for corner in corners)
+    corners = (whole.at((i + down, j + across)) for down in (0, half) for across in (0, half))
+    first, above, below, last = (guarded(corner, arrays) for corner in corners)
     scale = above / sp.KroneckerDelta(i, j)
     plain = first == last and below == 0 and is_ordinary(first, arrays) and not first.has(Conditional)
     if not plain or free_indices(scale) & {i, j} or not all(is_inside(place, half) for place in at):

@@ -44,8 +44,7 @@ def quotients(line: Definition) -> Iterator[Quotient]:
     left, value = entry(line.name, *line.indices), line.value
     if isinstance(value, Applied) and value.function == "softmax":
         logits = value.operands[0]
-        logit = logits.body.xreplace(dict(zip(logits.over, value.at)))
-        if isinstance(logit, sp.Indexed):
+        if isinstance(logit := logits.at(value.at), sp.Indexed):
             yield Quotient(Definition("", line.indices, logit), sp.log(left) + LogSumExp(*logits.args))
     above = [factor for factor in sp.Mul.make_args(value) if not is_divisor(factor)]
     if len(above) == 1 and value.is_Mul and free_indices(top := above[0]) == set(line.indices):
