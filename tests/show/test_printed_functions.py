@@ -1,6 +1,7 @@
 """Matrix functions, special functions and derivatives inside equations are printed, and truly."""
 
 from itertools import product
+from math import lgamma
 
 import pytest
 
@@ -91,6 +92,12 @@ def test_lines_and_their_legend(name, kind, wanted):
 )
 def test_a_sympy_expression_names_its_matrix_functions(name, wanted):
     assert wanted in str(sg.derive(model(name)).sympy(next(iter(CASES[name][1]))))
+
+
+def test_sympy_can_evaluate_the_gamma_functions():
+    slope = sg.derive(sg.Graph("c = gammaln(x)**2", {"x": ()})).sympy("x")
+    by_differences = (lgamma(-0.5 + 1e-6) ** 2 - lgamma(-0.5 - 1e-6) ** 2) / 2e-6
+    assert float(slope.subs(*slope.free_symbols, -0.5)) == pytest.approx(by_differences)
 
 
 def test_a_rule_uses_its_authors_names():

@@ -63,6 +63,8 @@ _IN_SYMPY = {
     primitives.Minimum: sp.Min,
     primitives.Log1p: lambda z: sp.log(1 + z),
     primitives.Expm1: lambda z: sp.exp(z) - 1,
+    primitives.Gammaln: lambda z: sp.log(sp.Abs(sp.gamma(z))),
+    primitives.Polygamma: sp.polygamma,
 }
 
 
