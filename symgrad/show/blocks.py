@@ -7,14 +7,14 @@ from dataclasses import replace
 
 from symgrad.calculus.higher import derived
 from symgrad.calculus.shortcuts import respelt, with_shortcuts
-from symgrad.ir.equations import Call, Gradient, Program, Step, bar, entries, parts
+from symgrad.ir.equations import Call, Gradient, Program, Step, arrays_in, bar
 from symgrad.ir.rewriting import only_needed
 from symgrad.language.graph import Graph, Trainable
 from symgrad.show import loops
 from symgrad.show.declaration import declared, without_totals
 from symgrad.show.doubts import without_doubts
 from symgrad.show.notation import kronecker, sides, tree
-from symgrad.show.notation.folding import Definition, length, reads
+from symgrad.show.notation.folding import Definition, length
 from symgrad.show.notation.guards import is_ordinary
 from symgrad.show.notation.layout import NoMatrixForm
 from symgrad.show.notation.recognising import in_names
@@ -75,7 +75,7 @@ class Blocks(Passes):
         stable = with_shortcuts(self.program)
         steps = Gradient(forward=stable, backward=(), bars=self.derived.bars, links=(), hidden=frozenset())
         lines = Passes(steps, given=self.given.values(), equations=self.equations, raw=True).forward
-        return [line for line in lines if {*self.lines, *stable.inputs}.issuperset(reads(line.value))]
+        return [line for line in lines if {*self.lines, *stable.inputs}.issuperset(arrays_in(line.value))]
 
     def _too_large(self, why: str) -> ValueError:
         return ValueError(f"this {self.kind.title()} is too large to read: {why}; take fewer arrays, or fewer layers")
@@ -123,4 +123,4 @@ class Blocks(Passes):
 def _readings(step: Step) -> list[str]:
     if isinstance(step, Call):
         return list(step.reads)
-    return [parts(node)[0] for term in step.terms for node in entries(term.body)]
+    return [name for name, _ in step.accesses]

@@ -12,6 +12,7 @@ from symgrad.ir.equations import (
     Program,
     Step,
     Term,
+    arrays_in,
     entries,
     entry,
     free_indices,
@@ -58,7 +59,7 @@ def _as_sum(step: Equation) -> Equation | None:
     t, *rest = step.indices
     before, terms = entry(step.name, t - 1, *rest), []
     pieces = [Term(body, term.over) for term in step.terms for body in sp.Add.make_args(term.body)]
-    if [piece for piece in pieces if step.name in Equation("", (), (piece,)).reads] != [Term(before)]:
+    if [piece for piece in pieces if step.name in arrays_in(piece.body)] != [Term(before)]:
         return None
     for piece in (piece for piece in pieces if piece != Term(before)):
         j = Index(f"{t.name}'", t.size)

@@ -7,14 +7,14 @@ from functools import cached_property
 from symgrad.calculus.grad import grad
 from symgrad.calculus.shortcuts import LEFT_OUT, respelt, with_shortcuts
 from symgrad.calculus.spectral import FUNCTIONS
-from symgrad.ir.equations import Call, Gradient, Step, bar, entry, named_values
+from symgrad.ir.equations import Call, Gradient, Step, arrays_in, bar, entry, named_values
 from symgrad.ir.ranges import demands
 from symgrad.language.graph import Graph, Trainable
 from symgrad.language.reader.filling import filled
 from symgrad.show import loops
 from symgrad.show.declaration import declared, index_letters, without_totals, words
 from symgrad.show.notation.arrays import Arrays
-from symgrad.show.notation.folding import Definition, Folder, copied, length, reads
+from symgrad.show.notation.folding import Definition, Folder, copied, length
 from symgrad.show.notation.tree import Node
 from symgrad.show.simplifying import stages
 from symgrad.show.simplifying.identities import goes_by_logs
@@ -130,7 +130,7 @@ class Passes:
             - set(map(bar, self.stable.program.bypassed))
         )
         known = whole | (self.shapes.keys() - {step.name for step in self.steps})
-        return {name: line for name, line in lines.items() if known.issuperset([name, *reads(line.value)])}
+        return {name: line for name, line in lines.items() if known.issuperset([name, *arrays_in(line.value)])}
 
     @cached_property
     def stabilised(self) -> dict[str, Definition]:

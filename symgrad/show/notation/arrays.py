@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symgrad.ir.equations import Index, Shape, bar, entries, free_indices
+from symgrad.ir.equations import Index, Shape, Size, bar, entries, free_indices, sizes_in
 from symgrad.ir.ranges import bounds, never_negative
 
 
@@ -60,9 +60,8 @@ class Arrays(dict[str, Shape]):
         return {*self, *(name.partition("_")[0] for name in self)}
 
     @cached_property
-    def sizes(self) -> set[sp.Symbol]:
-        """The named sizes in the shapes."""
-        return {symbol for shape in self.values() for size in shape for symbol in size.free_symbols}
+    def sizes(self) -> set[Size]:
+        return sizes_in(self.values())
 
     def assuming(self, symmetric: frozenset[str]) -> Arrays:
         arrays = copy(self) if symmetric else self

@@ -7,12 +7,12 @@ from functools import partial
 import sympy as sp
 
 from symgrad.calculus.primitives import Group
-from symgrad.ir.equations import Term, entries, entry, free_indices, parts
+from symgrad.ir.equations import Term, arrays_in, entries, entry, free_indices, parts
 from symgrad.ir.indices import collapsed
 from symgrad.ir.properties import having
 from symgrad.ir.ranges import is_plain
 from symgrad.show.notation.arrays import Arrays
-from symgrad.show.notation.folding import Applied, Binder, Definition, Summed, length, reads, summed
+from symgrad.show.notation.folding import Applied, Binder, Definition, Summed, length, summed
 from symgrad.show.simplifying.algebra import (
     TooManyTerms,
     effort,
@@ -44,7 +44,7 @@ class Facts:
 
     def grounds(self, value: sp.Expr) -> set[str]:
         """The symmetric inputs behind what it reads."""
-        return {ground for name in reads(value) for ground in self.symmetric.get(name, ())}
+        return {ground for name in arrays_in(value) for ground in self.symmetric.get(name, ())}
 
     def mirrored(self, value: sp.Expr) -> sp.Expr:
         """With the last two subscripts of each symmetric matrix, and of its inverse, in one order."""
@@ -68,7 +68,7 @@ class Facts:
         def rule(expr: sp.Expr) -> sp.Expr:
             return self._total(expr) if used is None else self._declared(expr, used)
 
-        if not (value.has(Summed) if used is None else self.sums_to_one.keys() & set(reads(value))):
+        if not (value.has(Summed) if used is None else self.sums_to_one.keys() & set(arrays_in(value))):
             return value
         before, value = value, mapped(value, rule)
         with suppress(TooManyTerms):
@@ -87,7 +87,7 @@ class Facts:
                 if chosen != rest:
                     used.add((parts(hot)[0], "onehot"))
                     return hot * chosen
-        for name in reads(expr) if isinstance(expr, Summed) else ():
+        for name in arrays_in(expr) if isinstance(expr, Summed) else ():
             if name in self.sums_to_one:
                 term = Term(*unbound(expr))
                 if (terms := collapsed(term, {name: self.arrays[name]})) != collapsed(term):
@@ -106,7 +106,7 @@ class Facts:
 
     def _total(self, expr: sp.Expr) -> sp.Expr:
         """A softmax adds up to 1, and the deviations from a mean to 0, however they were written."""
-        if not isinstance(expr, Summed) or expr.body.is_Mul or not self.arrays.keys() >= set(reads(expr)):
+        if not isinstance(expr, Summed) or expr.body.is_Mul or not self.arrays.keys() >= set(arrays_in(expr)):
             return expr
         if expr not in self._totals:
             self._totals[expr], value = expr, expr

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from symgrad.calculus.primitives import Group
-from symgrad.ir.equations import bar, entries, entry, free_indices
-from symgrad.show.notation.folding import Definition, Mean, Summed, length, reads, summed
+from symgrad.ir.equations import arrays_in, bar, entries, entry, free_indices
+from symgrad.show.notation.folding import Definition, Mean, Summed, length, summed
 from symgrad.show.notation.guards import is_ordinary
 from symgrad.show.notation.recognising import in_names, is_divisor
 from symgrad.show.simplifying.algebra import TooManyTerms, effort, factored, is_polynomial, mapped, opened, unbound
@@ -37,16 +37,16 @@ def normalisations(facts: Facts) -> Iterator[Normalisation]:
         near = [line.name]
         for name in near:
             if len(near) < 2 * _MOST_LINES and name in forward:
-                near += [read for read in reads(forward[name].value) if read not in near]
+                near += [read for read in arrays_in(forward[name].value) if read not in near]
         for source in (name for name in near[1:] if arrays[name] == arrays[line.name]):
             moved = [source]
             for name in sorted(order.keys() & near, key=order.__getitem__):
-                moved += [name] * (not set(moved).isdisjoint(reads(forward[name].value)))
+                moved += [name] * (not set(moved).isdisjoint(arrays_in(forward[name].value)))
             values = [forward[name].value for name in moved[1:]]
-            sums = [set(reads(each)) for value in values for each in value.atoms(Summed)]
+            sums = [set(arrays_in(each)) for value in values for each in value.atoms(Summed)]
             sums = [read for read in sums if not read.isdisjoint(moved)]
             # Its paths must part at the source itself, and meet no weights on the way.
-            parting = any(source in read for read in sums) or sum(source in reads(value) for value in values) > 1
+            parting = any(source in read for read in sums) or sum(source in arrays_in(value) for value in values) > 1
             own = parting and bool(sums) and all(read <= set(moved) for read in sums)
             if own and len(values) <= _MOST_LINES and all(is_ordinary(value, arrays) for value in values):
                 found = Normalisation(source, tuple(moved[1:-1]), line.name)
@@ -127,7 +127,7 @@ class _Compact:
                 factors = sp.Mul.make_args(term)
                 whole = [factor for factor in factors if source in sp.Add.make_args(factor)]
                 below = (f for f in factors if f.is_Pow and f.exp.is_negative and not f.has(source))
-                if len(whole) == 1 and any(own.intersection(reads(factor)) for factor in below):
+                if len(whole) == 1 and any(own.intersection(arrays_in(factor)) for factor in below):
                     return None if (whole[0] - source).has(source) else (whole[0], term / whole[0])
         return None
 
@@ -171,7 +171,7 @@ def _unsealed(expr: sp.Expr) -> sp.Expr:
 
 
 def _same_sum(part: sp.Expr, mean: Summed) -> bool:
-    return isinstance(part, Summed) and isinstance(part.body, sp.Indexed) and reads(part) == reads(mean)
+    return isinstance(part, Summed) and isinstance(part.body, sp.Indexed) and arrays_in(part) == arrays_in(mean)
 
 
 def _is_rational(expr: sp.Basic) -> bool:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symgrad.ir.equations import entries, entry, free_indices
-from symgrad.show.notation.folding import Applied, Definition, LogSumExp, Summed, reads
+from symgrad.ir.equations import arrays_in, entries, entry, free_indices
+from symgrad.show.notation.folding import Applied, Definition, LogSumExp, Summed
 from symgrad.show.notation.recognising import is_divisor, places_in
 from symgrad.show.simplifying.algebra import alike, is_polynomial, mapped, unlettered
 
@@ -36,7 +36,7 @@ class Quotient(NamedTuple):
 
 
 def _divisors(value: sp.Expr) -> set[str]:
-    return {name for power in value.atoms(sp.Pow) if power.exp.is_negative for name in reads(power.base)}
+    return {name for power in value.atoms(sp.Pow) if power.exp.is_negative for name in arrays_in(power.base)}
 
 
 def quotients(line: Definition) -> Iterator[Quotient]:
@@ -55,5 +55,5 @@ def quotients(line: Definition) -> Iterator[Quotient]:
         if isinstance(top, sp.exp) and free_indices(top) == set(line.indices):
             others = [factor for factor in above if factor != top and not factor.is_number]
             if all(factor in entries(factor) for factor in others):
-                cancelling = frozenset(reads(sp.Mul(*others)))
+                cancelling = frozenset(arrays_in(sp.Mul(*others)))
                 yield Quotient(Definition("", line.indices, top), left * top / value, cancelling)

@@ -7,10 +7,10 @@ from functools import cached_property
 
 import sympy as sp
 
-from symgrad.ir.equations import bar
+from symgrad.ir.equations import arrays_in, bar
 from symgrad.show.notation import sides
 from symgrad.show.notation.arrays import Arrays
-from symgrad.show.notation.folding import Definition, Summed, length, reads
+from symgrad.show.notation.folding import Definition, Summed, length
 from symgrad.show.notation.recognising import in_names
 from symgrad.show.simplifying import identities, normalising
 from symgrad.show.simplifying.algebra import TooManyTerms, effort, factored, opened, shortened
@@ -32,14 +32,14 @@ class Simplifier:
         lines = {line.name: line for line in forward if line.name not in arrays.loops}
         self.facts = Facts(lines, arrays, properties)
         spellings = (line for line in (*lines.values(), *stable) if line.name in lines)
-        self.named = [(line, set(reads(line.value))) for line in spellings]
+        self.named = [(line, set(arrays_in(line.value))) for line in spellings]
 
     def in_names(self, value: sp.Expr) -> sp.Expr:
         """With the author's names for its parts."""
-        read = set(reads(value))
+        read = set(arrays_in(value))
         for line, needs in self.named:
             if needs <= read and (named := in_names(value, [line])) != value:
-                value, read = named, set(reads(named))
+                value, read = named, set(arrays_in(named))
         return value
 
     def plain(self, value: sp.Expr) -> sp.Expr:
@@ -51,10 +51,12 @@ class Simplifier:
         return named if usual == named else self.in_names(usual)
 
     def _rearranged(self, value: sp.Expr) -> sp.Expr:
-        return shortened(self._with_quotients(value)) if self.arrays.loops.keys().isdisjoint(reads(value)) else value
+        return (
+            shortened(self._with_quotients(value)) if self.arrays.loops.keys().isdisjoint(arrays_in(value)) else value
+        )
 
     def _with_quotients(self, value: sp.Expr) -> sp.Expr:
-        read = set(reads(value))
+        read = set(arrays_in(value))
         for quotient in (each for line, needs in self.named if needs & read for each in quotients(line)):
             if (named := quotient.put_in(value)) == value:
                 continue

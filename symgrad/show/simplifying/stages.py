@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from symgrad.ir.equations import bar
-from symgrad.show.notation.folding import Definition, length, reads
+from symgrad.ir.equations import arrays_in, bar
+from symgrad.show.notation.folding import Definition, length
 from symgrad.show.simplifying.normalising import with_means, without_lone_sums
 from symgrad.show.simplifying.simplifier import Simplifier
 
@@ -32,7 +32,7 @@ def around_statistics(lines: Mapping[str, Definition], simplifier: Simplifier) -
     for each in simplifier.normalisations:
         names = [*each.between, each.result]
         found |= {name: replace(lines[name], value=with_means(lines[name].value)) for name in names}
-        names += [name for name, line in forward.items() if each.result in reads(line.value)]
-        broadcast.update(names, (bar(read) for name in names for read in reads(lines[name].value)))
+        names += [name for name, line in forward.items() if each.result in arrays_in(line.value)]
+        broadcast.update(names, (bar(read) for name in names for read in arrays_in(lines[name].value)))
     bars = (line for name, line in lines.items() if name in broadcast and name not in forward)
     return found | {line.name: replace(line, value=without_lone_sums(line.value)) for line in bars}
