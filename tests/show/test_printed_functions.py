@@ -87,7 +87,7 @@ def test_lines_and_their_legend(name, kind, wanted):
     [
         ("eigvalsh", "Sum(eigenvectors(A, i, n)*eigenvectors(A, j, n)/eigvalsh(A, n), (n, 0, N - 1))"),
         ("svdvals", "svd_u(X, i, "),
-        ("expm", "expm(A, j, i)"),
+        ("expm", "expm(FunctionMatrix(N, N, Lambda((n, k), A[k, n])), i, j)"),
     ],
 )
 def test_a_sympy_expression_names_its_matrix_functions(name, wanted):

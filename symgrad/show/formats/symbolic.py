@@ -98,7 +98,7 @@ def _applied(expr: Applied, form: IndexForm) -> sp.Expr:
         return sp.Determinant(A) if expr.function == "det" else sp.log(sp.Determinant(A))
     at = [_plain(at, form) for at in expr.at]
     if expr.function not in ("inv", "solve"):  # SymPy has no symbol for an entry of these
-        return sp.Function(expr.function)(A, *at)
+        return sp.Function(expr.function, real=True)(A, *at)
     whole = sp.MatMul(sp.Inverse(A), *others) if others else sp.Inverse(A)
     return sp.matrices.expressions.matexpr.MatrixElement(whole, *[*at, 0][:2])
 
