@@ -5,7 +5,8 @@ from itertools import permutations
 
 import sympy as sp
 
-from symgrad.calculus.primitives import Abs, Group, LogSoftplus, Sigmoid, Sign, Softplus, Step, Where
+from symgrad.calculus.primitives import Abs, Group, LogSoftplus, Sign, Softplus, Step, Where
+from symgrad.calculus.slopes import mirrored_sigmoids
 from symgrad.calculus.spellings import wild
 from symgrad.ir.equations import Index, entries, free_indices, parts
 from symgrad.ir.ranges import is_inside
@@ -24,9 +25,7 @@ def usual(value: sp.Expr, arrays: Arrays) -> sp.Expr:
         value = mapped(value, lambda part: _commuting(_by_digits(part), arrays))
     if any(not power.exp.is_number for power in value.atoms(sp.Pow)):
         value = mapped(value, _with_one_power)
-    both = value.atoms(Sigmoid)
-    turned = (each for each in both if each.args[0].could_extract_minus_sign() and Sigmoid(-each.args[0]) in both)
-    return value.xreplace({each: 1 - Sigmoid(-each.args[0]) for each in turned})
+    return value.xreplace(mirrored_sigmoids(value))
 
 
 def goes_by_logs(value: sp.Expr) -> bool:
