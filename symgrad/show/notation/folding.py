@@ -157,10 +157,6 @@ def length(expr: sp.Basic) -> int:
     return 1 if isinstance(expr, sp.Indexed) or not expr.args else sum(map(length, expr.args))
 
 
-def reads(value: sp.Expr) -> list[str]:
-    return list(dict.fromkeys(parts(node)[0] for node in entries(value)))
-
-
 def axes(shape: Shape) -> tuple[Index, ...]:
     return tuple(Index(f"axis{place}", size) for place, size in enumerate(shape))
 
