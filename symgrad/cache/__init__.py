@@ -18,16 +18,7 @@ from symgrad.language.sources import resolve
 
 _PACKAGE = Path(__file__).parent.parent
 _GENERATORS = ("ir", "calculus", "language", "plan", "show", "emit", "runtime", "templates", "../templates")
-_importing = threading.Lock()
-
-
-def _unlock() -> None:
-    global _importing
-    _importing = threading.Lock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_unlock)  # the thread that held the lock does not exist in the child
+_importing: dict[int, threading.Lock] = {}  # by process, since a fork leaves the thread that held a lock behind
 
 
 def type_name(dtype: Any) -> str:
@@ -95,7 +86,7 @@ def _module(model: Any, dtype: str, function: str) -> ModuleType:
 
         return compiler.source(model, dtype, [function])
 
-    with _importing:
+    with _importing.setdefault(os.getpid(), threading.Lock()):
         if name not in sys.modules:
             module = load(name, generate, partial(_module, model, dtype, function))
             if function == functions_of(model)[0]:

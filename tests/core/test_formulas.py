@@ -47,7 +47,7 @@ def test_spellings_of_relu(text):
     ("text", "message", "culprit"),
     [
         ("z^2 + β^2", "unknown name β", "β"),
-        ("1 + sigmod(z)", "did you mean sigmoid", "sigmod(z)"),
+        ("1 + sigmod(z)", "did you mean 'sigmoid'", "sigmod(z)"),
         ("z + tanh(z, z)", "one argument", "tanh(z, z)"),
         ("z $ 2", "cannot contain", "$"),
         ("z * (1 + z", "never closed", "("),

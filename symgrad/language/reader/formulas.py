@@ -4,7 +4,6 @@ import ast
 import math
 import operator
 from collections.abc import Callable, Mapping
-from difflib import get_close_matches
 from functools import reduce
 from typing import Any
 
@@ -12,6 +11,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symgrad.calculus.primitives import Abs, Gammaln, Maximum, Minimum, Polygamma, Relu, Sigmoid, Softplus, Where
+from symgrad.language.catalogue import unknown
 from symgrad.language.reader import syntax
 
 MAX_EXPONENT = 1000
@@ -149,9 +149,7 @@ def choose(test: sp.Basic, a: sp.Basic, b: sp.Basic) -> sp.Expr:
 def call(name: str, *operands: sp.Basic) -> sp.Expr:
     """Apply one of `FUNCTIONS`."""
     if name not in FUNCTIONS:
-        near = get_close_matches(name.lower(), FUNCTIONS, n=1)
-        hint = f"did you mean {near[0]}?" if near else f"the functions are {', '.join(FUNCTIONS)}"
-        raise ValueError(f"unknown function {name}; {hint}")
+        raise unknown("function", name, tuple(FUNCTIONS))
     if name in ("max", "min"):
         if len(operands) < 2:
             raise ValueError(f"{name} takes two or more arguments")
