@@ -85,10 +85,9 @@ def report(tables):
         [name, f"{tables['rows'][name]:,.0f}", *map("{:.3f}".format, row), f"{coverage[name]:.3f}".replace("nan", "")]
         for name, row in ratios.iterrows()
     ]
-    summaries = {
-        "geometric mean": geometric_mean,
-        "without our best table": lambda each: geometric_mean(np.sort(each)[1:]),
-    }
+    summaries = {"geometric mean": geometric_mean}
+    if len(ratios) > 1:
+        summaries["without our best table"] = lambda each: geometric_mean(np.sort(each)[1:])
     lines += [[name, "", *(f"{summary(ratios[key]):.3f}" for key in ratios), ""] for name, summary in summaries.items()]
     print_table("Errors and times, as ratios", ["Table", "Rows", *ratios, f"{LEVEL:.0%} intervals hold"], lines)
     print("Seconds in all:", ", ".join(f"{key[:-5]} {tables[key].sum():.0f}" for key in tables if key.endswith("time")))

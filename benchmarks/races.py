@@ -54,9 +54,9 @@ def race_cells(timer, peers, work):
 
 
 def print_leads(title, heads, rows):
-    """A table whose rows start with a name and hold one `Lead`, and then their summary."""
+    """A table whose rows start with a name and hold one `Lead`, and then the summary of a `Family`."""
     leads = {row[0]: cell.ratio for row in print_table(title, heads, rows) for cell in row if isinstance(cell, Lead)}
-    if len(leads) > 1:
+    if isinstance(title, Family):
         mean, least = statistics.geometric_mean(leads.values()), min(leads.values())
         print(f"\nThe geometric mean lead is {mean:.2f}×, and the least {least:.2f}×.", flush=True)
     if RECORD in os.environ:

@@ -57,9 +57,9 @@ def against_scikit_learn(folder, trials, seeds):
     from symgrad.tables.training import problem
     from symgrad.tuning import space
 
-    ours(trials, 0)  # fills the cache
     runs = []
     for seed in range(seeds):
+        ours(trials, seed)  # fills the cache: each seed may meet networks of its own
         posed, path = problem.prepare(DEFAULT, "default", TableOptions(seed=seed)), str(folder / "rows.npz")
         np.savez(path, X=posed.X, y=posed.y, X_test=posed.X_test, y_test=posed.y_test)
         job = scikit_learn, path, space.default(len(posed.X)), trials, seed
