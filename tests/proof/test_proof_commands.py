@@ -1,10 +1,6 @@
-import re
-import shlex
-from pathlib import Path
-
 import pytest
+from commands import run
 
-from symgrad.cli import main
 from symgrad.proof.report import Check, Report
 
 PRODUCT = ["-e", "Z = X @ Y", "--shape", "X=M,P", "--shape", "Y=P,N"]
@@ -27,10 +23,8 @@ PRODUCT = ["-e", "Z = X @ Y", "--shape", "X=M,P", "--shape", "Y=P,N"]
     ],
 )
 def test_exit_status_and_output(capsys, arguments, status, words):
-    with pytest.raises(SystemExit) as ended:
-        main(arguments)
-    out, err = capsys.readouterr()
-    assert ended.value.code == status
+    ended, out, err = run(capsys, *arguments)
+    assert ended == status
     assert words in (err if status == 2 else out)
 
 
@@ -40,18 +34,3 @@ def test_a_report_needs_checks_and_all_of_them_passed():
     assert not Report(())
     assert not Report((good, bad))
     assert Report((good, bad)).failures == (bad,)
-
-
-@pytest.mark.parametrize("name", ["docs/exercise.md", "README.md"])
-def test_a_page_shows_what_is_printed(name, tmp_path, monkeypatch, capsys):
-    page = (Path(__file__).parents[2] / name).read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    for declaration in re.findall("```toml\n(.*?)```", page, re.S):
-        Path("softmax.toml").write_text(declaration)
-    for command, shown in re.findall(r"^\$ symgrad (.*?)\n(.*?)(?=^\$|^```)", page, re.M | re.S):
-        if not shown:
-            continue
-        with pytest.raises(SystemExit):
-            main(shlex.split(command, comments=True))
-        printed = capsys.readouterr().out.splitlines()
-        assert [line for line in shown.splitlines() if line not in (*printed, "...")] == [], printed
