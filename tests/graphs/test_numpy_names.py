@@ -45,6 +45,7 @@ def test_a_textbook_name_is_the_same_function():
         ("dot(x, x.T)", "in doubt"),
         ("scipy.linalg.cholesky(A)", "not known here"),
         ("np.max(x, x)", "takes an axis"),
+        ("x.where(x > 0, 1)", "not a method"),
         ("x.frob()", "unknown function"),
     ],
 )

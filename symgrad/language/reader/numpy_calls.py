@@ -16,7 +16,7 @@ CONSTANTS: dict[str, Callable[[], ast.expr]] = {
 _RENAMED = {
     **{"ln": "log", "tr": "trace", "Tr": "trace", "sgn": "sign", "expit": "sigmoid", "logistic": "sigmoid"},
     **{"ReLU": "relu", "atan": "arctan", "lgamma": "gammaln", "absolute": "abs", "inverse": "inv"},
-    **{"diagonal": "diag", "Diag": "diag", "diagflat": "diag", "cat": "concatenate", "view": "reshape"},
+    **{"Diag": "diag", "cat": "concatenate", "view": "reshape"},
 }
 _OPERATORS = {"multiply": ast.Mult, "divide": ast.Div, "add": ast.Add, "subtract": ast.Sub}
 _OPERATORS |= {"power": ast.Pow, "pow": ast.Pow}
@@ -30,6 +30,9 @@ def _over(top: ast.expr, bottom: ast.expr) -> ast.expr:
 _OF_ONE: dict[str, Callable[[ast.expr], ast.expr]] = {
     **dict.fromkeys(["array", "asarray", "copy", "float"], lambda x: x),
     **dict.fromkeys(["flatten", "ravel"], lambda x: call("reshape", x, ast.Tuple([number(-1)]))),
+    # `diag` goes either way, and each of these only one.
+    "diagonal": lambda x: call("diag", ast.Subscript(x, ast.Tuple([ast.Slice(), ast.Slice()]))),
+    "diagflat": lambda x: call("diag", _OF_ONE["ravel"](x)),
     "square": lambda x: ast.BinOp(x, ast.Pow(), number(2)),
     "negative": lambda x: ast.UnaryOp(ast.USub(), x),
     "reciprocal": lambda x: _over(number(1), x),
@@ -71,6 +74,8 @@ def plain(name: str, arguments: list[ast.expr], options: list[ast.keyword], dott
             arguments = [array, ast.Tuple(arguments[1:])]
         case "concatenate", [first, _, *_] if not isinstance(first, ast.List | ast.Tuple):
             arguments = [ast.List(arguments)]
+        case "hstack" | "vstack", _ if options or len(arguments) > 1:
+            raise ValueError(f"{name} takes one list of arrays, and no options")
         case _, [left, right] if name in _OPERATORS and not options:
             return ast.BinOp(left, _OPERATORS[name](), right)
         case _, [array] if name in _OF_ONE and not options:
@@ -112,8 +117,6 @@ def _respelt(node: ast.expr) -> ast.expr | None:
             return ast.BinOp(number(4), ast.Mult(), call("arctan", number(1)))  # an input may be called pi
         case ast.Attribute(owner, name) if name in CONSTANTS and _PREFIX.fullmatch(_path(owner)):
             return CONSTANTS[name]()
-        case ast.Call(ast.Name("diagflat") | ast.Attribute(_, "diagflat"), _, _):
-            raise ValueError("for a diagonal matrix, write diag(v) of a vector")
         case ast.Call(ast.Name(name), arguments, options) if name in NAMES:
             return plain(name, arguments, options, dotted=False)
         case ast.Call(ast.Attribute(owner, name), arguments, options):
@@ -121,6 +124,8 @@ def _respelt(node: ast.expr) -> ast.expr | None:
                 return plain(name, arguments, options, dotted=True)
             if path.partition(".")[0] in ("np", "numpy", "jax", "scipy", "torch"):
                 raise ValueError(f"the functions of {path} are not known here; for NumPy's, write {name}(...)")
+            if name == "where":  # PyTorch's method has the condition second
+                raise ValueError("where is not a method: write where(condition, a, b)")
             return plain(name, [owner, *arguments], options, dotted=True)
     return None
 

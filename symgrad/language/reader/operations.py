@@ -107,7 +107,7 @@ def einsum(written: StepList, subscripts: str, operands: Sequence[Tensor]) -> Te
         raise ValueError("each letter after einsum's -> must occur there once, and also before it")
     sizes: dict[str, tuple[sp.Expr, Tensor]] = {}
     for word, operand in zip(words, operands):
-        if len(word) != len(operand.axes):
+        if len(word) != len(operand.axes) or len({*zip(word, operand.shape)}) > len({*word}):
             raise Mismatch(f"einsum's subscripts {word!r} do not fit shape {describe(operand.shape)}")
         for letter, size in zip(word, operand.shape):
             known, owner = sizes.setdefault(letter, (size, operand))
