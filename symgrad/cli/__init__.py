@@ -23,6 +23,13 @@ COMMANDS = {
 
 
 class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        params = super().get_params(ctx)
+        for each in params:
+            if getattr(each, "is_flag", False):
+                each.metavar = " "  # Typer would show <bool>, as if a flag took a value
+        return params
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Refuse an option that is given twice, of which the parser would silently keep the last."""
         _, _, given = self.make_parser(ctx).parse_args(list(args))

@@ -22,8 +22,12 @@ def write(path: Path, metadata: Mapping[str, str], arrays: Mapping[str, np.ndarr
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     metadata = {**metadata, "format": FORMAT, "version": str(VERSION)}
     contents = safetensors.numpy.save(arrays, {**metadata, "sha256": checksum(metadata, arrays)})
+    # safetensors orders the metadata by chance, and equal models should be equal files. The data start on 8 bytes.
+    end = 8 + int.from_bytes(contents[:8], "little")
+    header = json.dumps(json.loads(contents[8:end]), sort_keys=True, separators=(",", ":")).encode()
+    header += b" " * (-len(header) % 8)
     with replacing(path) as draft:
-        draft.write_bytes(contents)
+        draft.write_bytes(len(header).to_bytes(8, "little") + header + memoryview(contents)[end:])
 
 
 def read(path: Path) -> tuple[dict[str, str], dict[str, np.ndarray]]:

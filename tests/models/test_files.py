@@ -88,6 +88,12 @@ def test_a_plain_network_is_saved_with_its_fit(tmp_path):
         sg.save(stack(5, 4, classes=3), tmp_path / "other", fit=resumed)
 
 
+def test_equal_models_are_equal_files(saved, tmp_path):
+    for _ in range(3):
+        sg.save(NetRegressor(2, epochs=2, random_state=0).fit(X, y), tmp_path / "again")
+        assert (tmp_path / "again").read_bytes() == saved.read_bytes()
+
+
 def test_only_trained_models_are_saved(tmp_path):
     with pytest.raises(NotFittedError):
         sg.save(NetRegressor(), tmp_path / "model")

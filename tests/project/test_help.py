@@ -12,6 +12,6 @@ def test_help_is_shown_as_it_was_written(name, capsys, monkeypatch):
     monkeypatch.setattr("typer.rich_utils.FORCE_TERMINAL", False)
     status, page, _ = run(capsys, name, "--help")
     command = typer.main.get_command(application()).commands[name]
-    assert status == 0 and "[[" not in page
+    assert status == 0 and "[[" not in page and "<bool>" not in page
     for text in (*command.help.split("\n\n"), *(each.help for each in command.params)):
         assert text in page

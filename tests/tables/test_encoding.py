@@ -31,6 +31,12 @@ def amounts(n):
     return np.random.default_rng(0).normal(size=n)
 
 
+def test_labels_that_differ_only_in_case_are_named(table):
+    data = table(city=["Köln", "KÖLN", "Bonn", "Bonn"] * 5, kind=["a", "b"] * 10, y=["yes", "no", "Yes", "no"] * 5)
+    [note] = (note for note in data.notes if "letter case" in note)
+    assert "'Köln'" in note and "'KÖLN'" in note and "'city'" in note and "'y'" in note and "kind" not in note
+
+
 @pytest.mark.parametrize(
     ("y", "task", "classes"),
     [

@@ -119,6 +119,7 @@ def load(
             reader.formats[name] = replace(reader.formats.get(name, Format("text")), literal=literal)
             if name == target:
                 gaps = sorted(cells.NO_LABEL.difference(literal).intersection(column.labels))
+    cases = _cases(columns)
     column = columns.pop(target)
     if absent(column).all():
         raise ValueError(f"the target {names.quoted(target)} is empty in every row")
@@ -127,9 +128,23 @@ def load(
     data = _dataset(path, columns, reader, chosen, column, inputs, roles)
     task = f"{chosen.task.capitalize()}: {names.quoted(target)} {reason}."
     empty = [f"In the target, {names.listed(gaps)} counts as empty (--label makes it a class)."] * bool(gaps)
-    return replace(
-        data, keep=keep, identifiers=tuple(reader.identifiers), notes=(task, *empty, *data.notes), placed=placed
-    )
+    notes = (task, *empty, *cases, *data.notes)
+    return replace(data, keep=keep, identifiers=tuple(reader.identifiers), notes=notes, placed=placed)
+
+
+def _cases(columns: Mapping[str, Column]) -> list[str]:
+    """A note on labels that differ only in letter case. They may be slips, or they may be genotypes."""
+    pairs: dict[str, list[str]] = {}
+    for name, column in columns.items():
+        first: dict[str, str] = {}
+        for label in column.labels if isinstance(column, Labels) else ():
+            if (other := first.setdefault(label.casefold(), label)) != label:
+                pairs[name] = [other, label]
+                break
+    if not pairs:
+        return []
+    example = names.listed(next(iter(pairs.values())))
+    return [f"Kept labels apart that differ only in letter case (such as {example}), in: {names.listed([*pairs])}."]
 
 
 def _literal(name: str, column: Labels, given: Sequence[str], is_target: bool) -> tuple[str, ...]:
