@@ -276,7 +276,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from fractions import Fraction
@@ -1286,20 +1286,81 @@ def threads_allowed() -> int:
 
 
 @lru_cache(maxsize=1)
-def blas_libraries(modules: int) -> Any:
+def blas_libraries(modules: int) -> list[Any]:
     """The search is slow, so it is repeated only when the number of imported modules has changed."""
     try:
         from threadpoolctl import ThreadpoolController
     except ImportError:  # a generated file can do without it
-        return None
-    return ThreadpoolController().select(user_api="blas")
+        return []
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-def limit_blas(threads: int) -> Any:
+@contextmanager
+def limit_blas(threads: int) -> Iterator[None]:
     """A block in which NumPy's and SciPy's own threads are no more than these. It holds for the whole process."""
-    found = blas_libraries(len(sys.modules)) if threads < (os.cpu_count() or 1) else None
-    over = [each.filepath for each in found.lib_controllers if each.num_threads > threads] if found else []
-    return found.select(filepath=over).limit(limits=threads) if found and over else nullcontext()
+    found = blas_libraries(len(sys.modules)) if threads < (os.cpu_count() or 1) else []
+    over = [(each, count) for each in found if (count := each.get_num_threads()) > threads]
+    try:
+        for each, _ in over:
+            each.set_num_threads(threads)
+        yield
+    finally:
+        for each, count in over:
+            # That count may have been the limit of another thread's block, which has since ended.
+            each.set_num_threads(max(count, each.get_num_threads()))
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Refusing an argument that is no array of real numbers, or lacks the property which it was declared to have.
+
+
+ROUNDING = 1e-5  # wide enough for numbers that were worked out in float32
+
+
+def as_array(name: str, values: Any) -> np.ndarray:
+    """The values as an array of some real type, copied only if they are not one already."""
+    if getattr(values, "_mask", None) is not None and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries")
+    try:
+        array = np.asarray(values)
+        array = array.astype(np.float64) if array.dtype == object else array
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must be a dense array of real numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+    return array
+
+
+def check_property(name: str, array: Any, property: str, first: int = 0) -> None:
+    """The first axis is numbered from `first`. NaN is left to the test for finite numbers."""
+    array = np.asarray(array)
+
+    def fault(bad: Any) -> tuple[int, ...]:
+        return tuple(np.argwhere(bad)[0].tolist())
+
+    def part(place: tuple[int, ...]) -> str:
+        return f"{name}{[place[0] + first, *place[1:]]}" if place else name
+
+    def refusal(found: str) -> ValueError:
+        return ValueError(f"{name} is declared {property}, but {found}")
+
+    with np.errstate(all="ignore"):
+        if property == "symmetric":
+            mirror = array.swapaxes(-1, -2)
+            if (array == mirror).all():
+                return
+            gaps = abs(np.subtract(array, mirror, dtype=np.float64))
+            if (bad := gaps > ROUNDING * abs(array).max(axis=(-2, -1), keepdims=True)).any():
+                at = fault(bad)
+                raise refusal(
+                    f"{part(at)} is {array[at]:.7g} and {part((*at[:-2], at[-1], at[-2]))} is {mirror[at]:.7g}"
+                )
+            return
+        if (bad := (array < 0) | (array > 0) & (array != 1) if property == "onehot" else array < -ROUNDING).any():
+            raise refusal(f"{part(fault(bad))} is {array[fault(bad)]:.7g}")
+        sums = array.sum(axis=-1, dtype=np.float64)
+        if (bad := abs(sums - 1) > ROUNDING).any():
+            raise refusal(f"{part(fault(bad))} sums to {sums[fault(bad)]:.7g}, not 1")
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -1418,45 +1479,6 @@ def augmented_copy(augment: Any, X: np.ndarray, y: np.ndarray | None, rng: np.ra
     for part in np.array_split(X, min(len(X), X.size // PART + 1)):
         part[...] = augment(part, None, rng)[0]
     return X, y
-
-
-# ----------------------------------------------------------------------------------------------------------------------
-# Refusing an argument that lacks the property which it was declared to have.
-
-
-ROUNDING = 1e-5  # wide enough for numbers that were worked out in float32
-
-
-def check_property(name: str, array: Any, property: str, first: int = 0) -> None:
-    """The first axis is numbered from `first`. NaN is left to the test for finite numbers."""
-    array = np.asarray(array)
-
-    def fault(bad: Any) -> tuple[int, ...]:
-        return tuple(np.argwhere(bad)[0].tolist())
-
-    def part(place: tuple[int, ...]) -> str:
-        return f"{name}{[place[0] + first, *place[1:]]}" if place else name
-
-    def refusal(found: str) -> ValueError:
-        return ValueError(f"{name} is declared {property}, but {found}")
-
-    with np.errstate(all="ignore"):
-        if property == "symmetric":
-            mirror = array.swapaxes(-1, -2)
-            if (array == mirror).all():
-                return
-            gaps = abs(np.subtract(array, mirror, dtype=np.float64))
-            if (bad := gaps > ROUNDING * abs(array).max(axis=(-2, -1), keepdims=True)).any():
-                at = fault(bad)
-                raise refusal(
-                    f"{part(at)} is {array[at]:.7g} and {part((*at[:-2], at[-1], at[-2]))} is {mirror[at]:.7g}"
-                )
-            return
-        if (bad := (array < 0) | (array > 0) & (array != 1) if property == "onehot" else array < -ROUNDING).any():
-            raise refusal(f"{part(fault(bad))} is {array[fault(bad)]:.7g}")
-        sums = array.sum(axis=-1, dtype=np.float64)
-        if (bad := abs(sums - 1) > ROUNDING).any():
-            raise refusal(f"{part(fault(bad))} sums to {sums[fault(bad)]:.7g}, not 1")
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -2496,20 +2518,6 @@ def real_number(name: str, value: Any, below: float = math.inf, positive: bool =
     return float(value)
 
 
-def as_array(name: str, values: Any) -> np.ndarray:
-    """The values as an array of some real type, copied only if they are not one already."""
-    if getattr(values, "_mask", None) is not None and np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked entries")
-    try:
-        array = np.asarray(values)
-        array = array.astype(np.float64) if array.dtype == object else array
-    except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"{name} must be a dense array of real numbers: {error}") from None
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
-    return array
-
-
 def refuse_rows(name: str, bad: np.ndarray, problem: str, values: np.ndarray, first: int = 0) -> None:
     if bad.any():
         place = np.unravel_index(bad.argmax(), bad.shape)
@@ -2588,7 +2596,7 @@ def checked_targets(name: str, y: Any, shape: tuple[int, ...], count: int) -> tu
         refuse_rows(name, (y < 0) | (y > 1), "probabilities are from 0 to 1", y)
         if target == "classes":
             sums = y.sum(axis=1, keepdims=True, dtype=np.float64)
-            refuse_rows(f"the sum of {name}", abs(sums - 1) > 1e-5, "a row of probabilities must sum to 1", sums)
+            refuse_rows(f"the sum of {name}", abs(sums - 1) > ROUNDING, "a row of probabilities must sum to 1", sums)
     elif target == "counts":
         refuse_rows(name, y < 0, "counts cannot be negative", y)
     return y, labels
@@ -2678,9 +2686,9 @@ class Settings:
     """Those that suit any data. A model file keeps a choice by its place in the list, so add new ones at the end."""
 
     epochs: int | None = option(None, "The most sweeps over the training rows.", least=1)
-    batch_size: int | None = option(32, "Rows an update.", kept=True, least=1)
+    batch_size: int | None = option(32, "Rows in each update.", kept=True, least=1)
     optimizer: Literal["sgd", "momentum", "rmsprop", "adam", "adamw", "lbfgs"] = option(
-        "adam", "adam by default.", kept=True
+        "adam", "The update rule; adam by default.", kept=True
     )
     learning_rate: float = option(1e-3, "The size of a step.", kept=True)
     momentum: float = option(0.9, "The share of the last step that momentum keeps.", kept=True, below=1)
@@ -2691,19 +2699,19 @@ class Settings:
     # A weight with no gradient has the rate η/ε, which must fit float32.
     epsilon: float = option(1e-8, "Keeps rmsprop and adam from dividing by 0.", kept=True, least=1e-30)
     weight_decay: float | None = option(None, "How fast adamw shrinks the weights; 0.01 by default.", kept=True)
-    clip: float | None = option(None, "The gradient's largest norm.", kept=True, positive=True)
+    clip: float | None = option(None, "Scale the gradient down to at most this norm.", kept=True, positive=True)
     schedule: Literal["cosine", "linear"] | None = option(None, "Lower the rate to 0 over the epochs.", kept=True)
     validation: Any = option(0.1, "The share of training rows that decide when to stop.", below=1)
-    patience: int = option(20, "Checks without a new lowest validation cost before acting.", kept=True, least=1)
-    check_every: int | None = option(None, "Updates between checks.", kept=True, least=1)
+    patience: int = option(20, "How many checks with no new lowest validation cost make a plateau.", kept=True, least=1)
+    check_every: int | None = option(None, "Updates between checks of the validation cost.", kept=True, least=1)
     on_plateau: Literal["stop", "reduce"] = option(
-        "stop", "Then stop, or lower the learning rate and go on.", kept=True
+        "stop", "At a plateau, stop, or lower the learning rate and go on.", kept=True
     )
-    reduce_factor: float = option(0.1, "What the rate is then multiplied by.", kept=True, below=1, positive=True)
+    reduce_factor: float = option(0.1, "What a plateau multiplies the rate by.", kept=True, below=1, positive=True)
     min_learning_rate: float | None = option(None, "The rate at which to stop lowering it.", kept=True, positive=True)
     shuffle: bool = option(True, "Draw a new order of rows each epoch, as by default.", kept=True)
     restarts: int = option(1, "Start from this many seeds, and keep the best.", least=1)
-    threads: int | None = option(None, "The result does not depend on it.", least=1, most=MOST_THREADS)
+    threads: int | None = option(None, "The most to use; the result does not depend on it.", least=1, most=MOST_THREADS)
     progress: bool | None = option(None, "Show a progress bar; by default, on a terminal.")
     augment: Callable[..., Any] | None = None
     callback: Callable[..., Any] | None = None
@@ -4443,7 +4451,7 @@ def restore_run(session: Session, options: Options, lineage: Lineage) -> None:
         session.set(waited=0)
     if options.learning_rate == state["learning_rate"] and lineage.same_objective:
         set_rate(session, real_number("resume's rate", state["eta"]))
-    same_optimizer = choices_of("optimizer").index(options.optimizer) == state["optimizer"]
+    same_optimizer = as_number("optimizer", options.optimizer) == state["optimizer"]
     for name, plane in PLANES.items():
         if same_optimizer or plane == THETA:
             session.put(checked_theta(layout, fit.state[name]), plane)
@@ -4467,6 +4475,7 @@ class Job:
 
     def __init__(self, layout: Layout, table: np.ndarray, X: Any, y: Any, given: dict[str, Any]) -> None:
         self.layout, self.table = layout, table
+        self.abandoned = Event()  # stops the restarts that run side by side
         self.options = options = checked_options(given, carried_options(given, layout.size))
         if options.seed is None:
             options.seed = int.from_bytes(os.urandom(7))
@@ -4486,7 +4495,7 @@ class Job:
         if not len(self.training.rows):
             raise ValueError("no rows are left for training")
         dropout = any(layout.value(site.rate) for site in declared().dropouts.values())
-        plain = options.optimizer == "sgd" and not dropout and options.augment is None
+        plain = options.optimizer == "sgd" and not (dropout or declared().noises) and options.augment is None
         self.descending = plain and options.batch_size is None and self.held is None
 
     def cost(self, theta: np.ndarray, sample: Sample, penalised: float) -> float:
@@ -4605,7 +4614,7 @@ class Run:
 
     def listen(self) -> None:
         """Ctrl-C reaches only the main thread."""
-        if self.options.interrupt is not None and self.options.interrupt.is_set():
+        if self.job.abandoned.is_set() or (self.options.interrupt is not None and self.options.interrupt.is_set()):
             raise KeyboardInterrupt
 
     def go_on(self) -> str | None:
@@ -4677,11 +4686,6 @@ def check_smooth(job: Job) -> None:
     }
     for name in filter(found.get, found):
         raise ValueError(f"lbfgs cannot train a network with {name}; remove that, or use another optimizer")
-
-
-def one_blas_thread() -> Any:
-    """SciPy's idle threads would spin on the cores that the gradient needs."""
-    return limit_blas(1)
 
 
 class QuasiNewtonRun(Run):
@@ -4759,7 +4763,7 @@ class QuasiNewtonRun(Run):
 
         reach = 1.0  # of a fresh start's first step, which may be too long to come back from beside a pole
         settings = {"maxcor": REMEMBERED, "ftol": 0, "gtol": 0, "maxiter": math.inf, "maxfun": math.inf}
-        with self.trial.threads, one_blas_thread():
+        with self.trial.threads, limit_blas(1):  # SciPy's idle threads would spin on the gradient's cores
             # Rounding can spoil the estimated curvature, so only a fresh start that gets nowhere ends the run.
             while not self.stopped:
                 before, theta = self.s["epoch"], self.session.get().astype(np.float64)
@@ -4854,11 +4858,10 @@ class Restarts:
         # A function of the user's may count on being called in order, from one thread.
         if options.restarts > 1 and not options.callback and getattr(options.augment, "_in_parts", not options.augment):
             workers, options.threads = shared_out(threads, options.restarts)
-            options.interrupt = options.interrupt or Event()
         try:
             with ProgressBar(options.progress) as bar:
                 tasks = [partial(self.train, restart, bar) for restart in range(options.restarts)]
-                side_by_side(tasks, workers, options.interrupt, threads)
+                side_by_side(tasks, workers, self.job.abandoned, threads)
         except (KeyboardInterrupt, FloatingPointError) as error:
             error.fit = self.so_far("interrupted" if isinstance(error, KeyboardInterrupt) else "diverged")  # type: ignore[union-attr]
             raise
@@ -4986,7 +4989,7 @@ class Trainer:
         kind = X.dtype if direct else self._real
         predict = self._predictors[kind] = predictor(kind)
         f = np.empty((len(X), self._outputs), self._real)
-        effort, block = self._layout.effort, min(128, 4 * self._layout.capacity)
+        effort, block = self._layout.effort, min(BLOCK, 4 * self._layout.capacity)
         step = max(block, min(2**28 // effort, 2**18 // X.shape[1]) // block * block)
         starts = list(range(0, len(X), step))
         failures: list[int] = []

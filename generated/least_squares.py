@@ -81,7 +81,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from fractions import Fraction
@@ -2281,20 +2281,28 @@ def threads_allowed() -> int:
 
 
 @lru_cache(maxsize=1)
-def blas_libraries(modules: int) -> Any:
+def blas_libraries(modules: int) -> list[Any]:
     """The search is slow, so it is repeated only when the number of imported modules has changed."""
     try:
         from threadpoolctl import ThreadpoolController
     except ImportError:  # a generated file can do without it
-        return None
-    return ThreadpoolController().select(user_api="blas")
+        return []
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-def limit_blas(threads: int) -> Any:
+@contextmanager
+def limit_blas(threads: int) -> Iterator[None]:
     """A block in which NumPy's and SciPy's own threads are no more than these. It holds for the whole process."""
-    found = blas_libraries(len(sys.modules)) if threads < (os.cpu_count() or 1) else None
-    over = [each.filepath for each in found.lib_controllers if each.num_threads > threads] if found else []
-    return found.select(filepath=over).limit(limits=threads) if found and over else nullcontext()
+    found = blas_libraries(len(sys.modules)) if threads < (os.cpu_count() or 1) else []
+    over = [(each, count) for each in found if (count := each.get_num_threads()) > threads]
+    try:
+        for each, _ in over:
+            each.set_num_threads(threads)
+        yield
+    finally:
+        for each, count in over:
+            # That count may have been the limit of another thread's block, which has since ended.
+            each.set_num_threads(max(count, each.get_num_threads()))
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -2516,10 +2524,24 @@ HELPERS = {"scan": scan, "sum": combining(operator.add), "largest": combining(ma
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# Refusing an argument that lacks the property which it was declared to have.
+# Refusing an argument that is no array of real numbers, or lacks the property which it was declared to have.
 
 
 ROUNDING = 1e-5  # wide enough for numbers that were worked out in float32
+
+
+def as_array(name: str, values: Any) -> np.ndarray:
+    """The values as an array of some real type, copied only if they are not one already."""
+    if getattr(values, "_mask", None) is not None and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries")
+    try:
+        array = np.asarray(values)
+        array = array.astype(np.float64) if array.dtype == object else array
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must be a dense array of real numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+    return array
 
 
 def check_property(name: str, array: Any, property: str, first: int = 0) -> None:
@@ -2598,13 +2620,13 @@ FAULTS = (
 )
 
 
-def converted(value: Any, dtype: np.dtype) -> np.ndarray:
-    """An array in C order, with no copy if it is one. Objects may be numbers, but complex ones and text are not."""
-    array = np.asarray(value, order="C")
-    if array.dtype is dtype and array.flags.aligned:
+def converted(name: str, value: Any, dtype: np.dtype) -> np.ndarray:
+    """An array in C order, with no copy if it is one."""
+    array = as_array(name, value)
+    if array.dtype is dtype and array.flags.c_contiguous and array.flags.aligned:
         return array
     with np.errstate(over="ignore"):
-        return array.astype(dtype, "C", "unsafe" if array.dtype == object else "same_kind")
+        return array.astype(dtype, "C")
 
 
 class TooLarge(MemoryError, ValueError):
@@ -2690,7 +2712,7 @@ class Function:
         return n
 
     def _refuse(self, given: Mapping[str, Any]) -> None:
-        """Name what is wrong with the arguments."""
+        """Name an argument that is missing or spare, if there is one."""
         names, parts = self.graph.arguments, self.graph.directions.values()
         if given.keys() != names.keys():
             missing = names.keys() - given
@@ -2698,11 +2720,6 @@ class Function:
             raise ValueError(
                 f"{self.graph.name} takes {', '.join(name for name in names if name not in parts)}, and {fault}"
             ) from None
-        for name in names:
-            try:
-                converted(given[name], self.dtype)
-            except (TypeError, ValueError, OverflowError):
-                raise ValueError(f"{name} must be an array of real numbers") from None
 
     def value(self, /, **given: Any) -> Any:
         """The last equation's value. Each argument is given by its name."""
@@ -2748,7 +2765,7 @@ class Function:
                 array = given[name]
                 # The flag says C order, aligned and writeable.
                 if not (type(array) is np.ndarray and array.dtype is dtype and array.flags.carray):
-                    array = converted(array, dtype)
+                    array = converted(name, array, dtype)
                 arrays.append(array)
                 shapes.append(array.shape)
         except (LookupError, TypeError, ValueError, OverflowError):

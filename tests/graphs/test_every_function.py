@@ -80,3 +80,12 @@ def test_any_call_is_numpys_or_refused(name):
             method = called(name, rest, f"{first}.")
             cases.append((declared, method, prefixed))
     assert [(read.__name__, *texts[:1]) for read, *texts in cases if differs(read, *texts)] == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["torch.var(x)", "torch.transpose(A, 0, 1)", "scipy.linalg.cholesky(A)", "jax.nn.softmax(A)", "x.where(x, 1)"],
+)
+def test_check_refuses_another_librarys_meaning(text):
+    with pytest.raises(ValueError, match="is not"):
+        checked(text)

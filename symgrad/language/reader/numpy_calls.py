@@ -8,6 +8,10 @@ from symgrad.language.reader import syntax
 from symgrad.language.reader.building import call, number, whole_number
 
 MODULES = ("np", "numpy", "jnp", "jax", "scipy", "sp", "torch", "math", "linalg", "la", "special", "nn", "F")
+# `check` takes any of those prefixes, but these have other defaults or arguments than NumPy's.
+UNLIKE_NUMPY = re.compile(
+    r"torch\.(var|std|transpose|svd)|(scipy|sp)\.linalg\.cholesky|(F|jax\.nn|nn)\.softmax|jax\.nn\.gelu"
+)
 CONSTANTS: dict[str, Callable[[], ast.expr]] = {
     "pi": lambda: ast.Name("pi"),
     "e": lambda: call("exp", number(1)),

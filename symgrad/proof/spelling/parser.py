@@ -95,8 +95,10 @@ class Parser(Scripts):
         return name
 
     def _prefixed(self, start: int) -> ast.expr:
-        self.take(rf"(({_MODULE})\.)+")
+        prefix = self.take(rf"(({_MODULE})\.)+")
         name = self.take(r"[A-Za-z]\w*", True)
+        if numpy_calls.UNLIKE_NUMPY.fullmatch(prefix + name):
+            raise self.typed.error(f"{prefix}{name} is not NumPy's {name}; for that, write {name}(...)", start, self.at)
         if self.take(r"\("):
             return self.called(name, self.at - 1, [], dotted=True)
         if name in ("float32", "float64"):

@@ -159,6 +159,8 @@ class Scripts(Grammar):
             return ast.Subscript(value, self.made(ast.Tuple(places), start) if between else places[0])
         if not (name := self.take(r"\.\s*[A-Za-z_]\w*(?<!ᵀ)")[1:].strip()):
             return None
+        if name == "where":  # PyTorch's method has the condition second
+            raise self.typed.error("where is not a method: write where(condition, a, b)", start, self.at)
         if self.take(r"\(", True) and name != "T":
             return self.called(name, self.at - 1, [value], dotted=True)
         self.at -= self.text[self.at - 1] == "("
