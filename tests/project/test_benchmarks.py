@@ -15,14 +15,6 @@ from races import Family, Lead, print_leads
 for family in Family:
     print_leads(family, ["", "Lead"], [("near", Lead(2, 4)), ("far", Lead(1, 8))])
 """
-TIMER = """
-import os
-def timer(library):
-    print("a library's chatter")
-    return {"slower": 1, "faster": -1}.get(library, 0) * len(os.sched_getaffinity(0)), os.getpid()
-def broken(library):
-    raise ValueError
-"""
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.name)
@@ -64,7 +56,15 @@ def test_a_run_outlasts_a_failure_and_draws_only_from_leads_that_stand(load, mon
 
 @pytest.mark.skipif(sys.platform != "linux", reason="processes are held to their cores")
 def test_a_peer_keeps_its_process_and_its_better_time(load, monkeypatch, tmp_path):
-    (tmp_path / "timers.py").write_text(TIMER)
+    timers = """
+import os
+def timer(library):
+    print("a library's chatter")
+    return {"slower": 1, "faster": -1}.get(library, 0) * len(os.sched_getaffinity(0)), os.getpid()
+def broken(library):
+    raise ValueError
+"""
+    (tmp_path / "timers.py").write_text(timers)
     measuring, races, timers = map(load, ("measuring", "races", "timers"))
     monkeypatch.setattr(measuring, "SETTLING", 0)
     first, second = (races.race(timers.timer, ["slower", "faster"]) for _ in range(2))
