@@ -2876,9 +2876,26 @@ def chosen_rows(sample: Sample, rows: Any) -> Sample:
 # What a run remembers of its rows and its objective, so that a later one can tell what has changed.
 
 
+WORDS_AHEAD = 1024
+
+
 @lru_cache(maxsize=8)
 def multipliers(count: int) -> np.ndarray:
     return np.random.PCG64(0).random_raw(count) | np.uint64(1)
+
+
+def weighted_sum(words: Pointer, factors: Pointer, count: Value) -> Value:
+    """Modulo 2⁶⁴, so the width of a vector makes no difference."""
+    total, whole = Variable(0), count & -stage.lanes
+    for _ in when(whole > 0):
+        sums = Variable(convert(0, wide(INT64)))
+        for j in steps(0, whole, stage.lanes):
+            (words + j + WORDS_AHEAD).prefetch(writing=False)
+            sums.value += convert((words + j).load(), wide(INT64)) * (factors + j).load()
+        total.value = call(f"llvm.vector.reduce.add.{suffix(wide(INT64))}", INT64, sums.value)
+    for j in steps(whole, count):
+        total.value += convert(words[j], INT64) * factors[j]
+    return total.value
 
 
 def mark_each(*arrays: Value) -> None:
@@ -2887,10 +2904,8 @@ def mark_each(*arrays: Value) -> None:
     for i in steps(0, count[0]):
         row, mark, factor = convert(Pointer(numbers, INT32)[i], INT64), Variable(0), Pointer(factors, INT64)
         for words, shape, _ in tables:
-            width = shape[1]
-            for j in steps(0, width):
-                mark.value += convert(Pointer(words, INT32)[row * width + j], INT64) * factor[j]
-            factor += width
+            mark.value += weighted_sum(Pointer(words, INT32) + row * shape[1], factor, shape[1])
+            factor += shape[1]
         Pointer(marks, INT32)[row] = maximum(mark.value >> 32, 1)
 
 

@@ -89,3 +89,15 @@ def test_the_old_best_does_not_win_under_any_other_new_objective(change):
     module = compiled(LINEAR, p0=0.9 * (change == "dropout"))
     second = module.fit(X, -y if change == "targets" else y, validation=held, resume=first, **options)
     assert second.best >= len(first.history["epoch"]) and not np.array_equal(second.theta, first.theta)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_rows_mark_does_not_rest_on_the_width_of_a_vector(dtype):
+    """Model files keep the marks, so every machine must find the same."""
+    family = sg.compile("D-1", dtype=dtype)
+    for width in 1, 7, 16, 37:
+        rows = np.random.default_rng(width).normal(size=(9, width + 1)).astype(dtype)
+        fit = family.bind(D=width).fit(rows[:, :-1], rows[:, -1], epochs=1, validation=0)
+        words = rows.view(np.uint32)
+        factors = np.random.PCG64(0).random_raw(words.shape[1]) | np.uint64(1)
+        assert fit.state["marks"].tolist() == ((words @ factors) >> np.uint64(32)).tolist()
