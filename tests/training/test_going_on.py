@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from training.support import CLASSIFIER, LINEAR, SUMMED, compiled, examples, identical, pair
 
+import symgrad as sg
 from symgrad import augment
 
 POOL = np.arange(300)
