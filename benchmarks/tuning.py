@@ -44,8 +44,8 @@ def scikit_learn(path, space, trials, seed, early_stopping):
     return log_loss(data["y_test"], best.predict_proba(data["X_test"]))
 
 
-def ours(trials, seed):
-    options = ["--target", "default", "--trials", str(trials), "--seed", str(seed), "--json"]
+def ours(trials, seed, *more):
+    options = ["--target", "default", "--trials", str(trials), "--seed", str(seed), "--json", *more]
     command = [sys.executable, "-m", "symgrad", "tune", DEFAULT, *options]
     done = subprocess.run(command, env=environment(), capture_output=True, check=True)
     return json.loads(done.stdout)["metrics"]["log_loss"]
@@ -59,14 +59,17 @@ def against_scikit_learn(folder, trials, seeds):
 
     runs = []
     for seed in range(seeds):
-        ours(trials, seed)  # fills the cache: each seed may meet networks of its own
+        searches = [(ours, trials, seed), (ours, trials, seed, "--members", "1")]
+        for search in searches:
+            timed(*search)  # fills the cache: each seed may meet networks of its own
         posed, path = problem.prepare(DEFAULT, "default", TableOptions(seed=seed)), str(folder / "rows.npz")
         np.savez(path, X=posed.X, y=posed.y, X_test=posed.X_test, y_test=posed.y_test)
         job = scikit_learn, path, space.default(len(posed.X)), trials, seed
-        runs.append([timed(ours, trials, seed), timed(elsewhere, *job, False), timed(elsewhere, *job, True)])
+        runs.append([timed(*search) for search in (*searches, (elsewhere, *job, False), (elsewhere, *job, True))])
     means = np.mean(runs, axis=0)
-    for name, (seconds, loss) in zip(["symgrad tune", "Optuna and MLP", "the same, with early_stopping"], means):
-        yield name, seconds, f"{seconds / means[0, 0]:.1f}×", f"{loss:.4f}"
+    names = ["symgrad tune", "the same, with --members 1", "Optuna and MLP", "the same, with early_stopping"]
+    for name, (seconds, loss) in zip(names, means):
+        yield name, seconds, f"{seconds / means[0, 0]:.1f}×", f"{seconds / means[1, 0]:.1f}×", f"{loss:.4f}"
 
 
 def trials_a_minute(count, on_dask, trials):
@@ -109,7 +112,8 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         rows = against_scikit_learn(Path(folder), options.trials, options.seeds)
-        print_table(f"{options.trials} trials on Default", ["Search", "Seconds", "Our lead", "Test log loss"], rows)
+        heads = ["Search", "Seconds", "Our lead", "With --members 1", "Test log loss"]
+        print_table(f"{options.trials} trials on Default", heads, rows)
     heads = ["Workers", "Seconds a trial", "Trials a minute on one", "On two", "Gain"]
     print_table("One-thread workers", heads, scaling(2 * max(1, options.trials // 8)))
 
