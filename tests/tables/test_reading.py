@@ -82,7 +82,7 @@ VARIANTS = {
     "month first": re.sub(r"(\d{4})-(\d\d)-(\d\d)", r"\2/\3/\1", CLEAN),
     "spaces between cells": re.sub(" *, *", "   ", CLEAN.replace("Bob Lee", '"Bob Lee"').replace(",,", ",NA,")),
     "accounting": CLEAN.replace("1234.5", '" $ 1,234.50 "').replace("-7.25", " $ (7.25)"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
 }
 
 
@@ -129,7 +129,7 @@ def test_another_encoding_must_be_named(read, encoding):
         ("x,y\n" + "3,1\n4,2\n" * 3 + "21,9\n", "line 8: this looks like a row of totals"),
         (b"PK\x03\x04", "save its table as CSV"),
         (b"PAR1\x15 and no more", "as Parquet"),
-        (gzip.compress(CLEAN.encode())[:-20], "cannot unpack"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-20], "cannot unpack"),
         (CLEAN.replace("ë", "e").encode("utf-16-le"), "--encoding"),
     ],
 )
