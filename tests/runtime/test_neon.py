@@ -15,6 +15,8 @@ FAULTS = {"a spill": r"\[sp\b", "a load of one lane": r"^ld1\b.*\}\[\d\]", "a sc
 
 
 def blocks_of(assembly):
+    if re.search(r"(add|mov)\s+x29, sp", assembly):  # then x29 points into the stack, and is no array's
+        assembly = assembly.replace("[x29", "[sp")
     blocks = [[]]
     for line in (" ".join(line.split()) for line in assembly.splitlines()):
         if re.fullmatch(r"\S+:", line):
@@ -71,6 +73,12 @@ def test_the_reader_finds_both_faults_and_only_in_inner_loops():
         b.lt .outer
         ret"""
     assert sorted(map(faults_in, inner_loops(assembly)), key=len) == [set(), {"a spill", "a load of one lane"}]
+
+
+@pytest.mark.parametrize(("start", "faults"), [("add x29, sp, #80", {"a spill"}), ("mov x29, x1", set())])
+def test_a_load_at_x29_is_a_spill_only_if_that_is_the_frame_pointer(start, faults):
+    (loop,) = inner_loops(f"f:\n{start}\n.loop:\nldur x8, [x29, #-96]\nb.ne .loop\nret")
+    assert faults_in(loop) == faults
 
 
 @pytest.mark.slow
