@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import tempfile
@@ -24,3 +25,9 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("posix") and os.name != "posix":
         pytest.skip("needs POSIX")
+
+
+def pytest_runtest_logfinish():
+    """Put what outlives a test out of the collector's sight: walking compiled modules took a fifth of the run."""
+    gc.collect()
+    gc.freeze()
