@@ -5,11 +5,15 @@ import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Hypothesis has no setting for this. It would parse every loaded module, generated ones too, for constants to draw:
+# that is slow, and makes a test's examples depend on the tests before it.
+providers.is_local_module_file = lambda path: False
 # A job that a shell starts in the background ignores Ctrl-C, and so would the processes that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -28,6 +32,6 @@ def pytest_runtest_setup(item):
 
 
 def pytest_runtest_logfinish():
-    """Put what outlives a test out of the collector's sight: walking compiled modules took a fifth of the run."""
+    """Put what outlives a test out of the collector's sight: compiled modules make each full collection slow."""
     gc.collect()
     gc.freeze()
