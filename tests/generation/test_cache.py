@@ -28,6 +28,7 @@ def printed(process):
     return words
 
 
+@pytest.mark.slow
 def test_processes_race_to_fill_the_cache_and_the_next_needs_no_sympy(tmp_path):
     for process in [start(PREDICT, tmp_path) for _ in range(3)]:
         assert float(printed(process)[0]) == pytest.approx(np.tanh(2))
@@ -44,6 +45,7 @@ def test_cache_that_cannot_be_written_only_costs_time(tmp_path):
     assert float(printed(start(PREDICT, tmp_path / "file" / "cache"))[0]) == pytest.approx(np.tanh(2))
 
 
+@pytest.mark.slow
 def test_two_files_of_one_name_keep_their_own_code(tmp_path):
     for activation in ("tanh", "sin"):
         (tmp_path / activation).mkdir()

@@ -44,6 +44,7 @@ def test_a_product_in_a_network_of_vectors():
     np.testing.assert_allclose(module.backward(w, X, np.zeros(21))[1], np.mean(2 * f**2) / w)
 
 
+@pytest.mark.slow
 def test_a_table_is_never_passed_over_for_each_example():
     network = sg.Network(3, [sg.Embedding(2_000_000, 2), sg.Dense(1)], "squared")
     module, X = sg.compile(network, dtype="float64"), np.array([[5, 1_999_999, 5]] * 4000)

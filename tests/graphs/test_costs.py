@@ -6,6 +6,7 @@ from graphs.running import assert_matches_differences, assert_matches_jax, compi
 import symgrad as sg
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("title", COSTS)
 def test_cost_agrees_with_numpy_and_differences(title):
     cost = COSTS[title]

@@ -158,6 +158,7 @@ def _wrapped(inner):
 any_text = st.recursive(st.sampled_from([*SHAPES, "s", "N", "(0)", "(2)", "None", "'ij'"]), _wrapped, max_leaves=6)
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(any_text)
 def test_any_text_gives_a_module_or_a_value_error(text):

@@ -94,6 +94,7 @@ c = x**len(x)
 """.strip().splitlines()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("equations", CASES)
 def test_equations_mean_what_they_do_in_numpy(equations):
     def peer(_, **inputs):

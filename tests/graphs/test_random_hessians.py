@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 seeds = st.integers(0, 2**32)
 
 
+@pytest.mark.slow
 @settings(max_examples=2)
 @given(seeds)
 def test_random_graphs_agree_with_differences(seed):

@@ -59,7 +59,8 @@ def assert_follows_the_equations(graph, sizes, dtype="float64"):
         np.testing.assert_allclose(found, expected[name], rtol=0, atol=tolerance, err_msg=name)
 
 
-@pytest.mark.parametrize("dtype", ["float64", pytest.param("float32", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
 @pytest.mark.parametrize("title", GRAPHS)
 @settings(max_examples=8)
 @given(SIZES)

@@ -240,6 +240,7 @@ def test_a_cost_with_no_domain_is_not_taken_for_agreement():
         check(of_x("c = sum(log(-1 - x**2))"), "x", "x")
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(st.permutations("ABC"), st.lists(st.booleans(), min_size=4, max_size=4), st.sampled_from(["2", "N"]))
 def test_only_the_right_arrangement_of_square_matrices_passes(order, turned, n):

@@ -64,6 +64,7 @@ def assert_true(model, seed=0):
             assert_side(line, sides.of(line, passes.shapes, "index")[0], stage)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("title", TITLES)
 def test_exercises(title):
     assert_true(exercise(title))

@@ -59,6 +59,7 @@ def test_matrix_lines_of_known_costs(title):
     assert_matrix_lines_hold(COSTS[title].graph(), COSTS[title].inputs())
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.integers(0, 2**32))
 def test_matrix_lines_of_random_graphs(seed):

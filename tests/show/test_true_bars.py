@@ -84,6 +84,7 @@ def assert_every_formula_passes(seed):
     assert report, report
 
 
+@pytest.mark.slow
 @settings(max_examples=6)
 @given(st.integers(0, 2**32))
 def test_every_intermediate_of_a_random_graph_passes_check(seed):

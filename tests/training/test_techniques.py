@@ -64,6 +64,7 @@ def jobs(draw):
     return module, plain, X, y, options | {"seed": draw(st.integers(0, 2**64 - 1))}
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(jobs())
 def test_techniques_in_combination_and_then_resumed(job):
